@@ -17,11 +17,13 @@ stoker_LDADD = $(libstoker_la_OBJECTS) libui.la libengine.la
 stoker_LDFLAGS = -export-dynamic
 EXTRA_stoker_DEPENDENCIES = $(libstoker_la_OBJECTS)
 stoker_SOURCES = \
-	src/commands.h src/ctl.c src/demo.c src/devices.c src/export.c src/hosting.c src/hosting.h \
-	src/inspect.c src/keeper.c src/keeper.h src/logout.c src/logout.h src/main.c src/metrics.c \
-	src/options.c src/options.h src/output.c src/output.h src/plain.c src/plain.h src/predict.c \
-	src/ranks.c src/ranks.h src/recipes.c src/recipes.h src/resume.c src/runs.c src/signals.c \
-	src/signals.h src/terminal.c src/terminal.h src/train.c src/view.c
+	src/hosting.c src/hosting.h src/keeper.c src/keeper.h src/launcher.c src/launcher.h \
+	src/logout.c src/logout.h src/main.c src/options.c src/options.h src/output.c src/output.h \
+	src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c src/signals.h src/terminal.c \
+	src/terminal.h \
+	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
+	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
+	src/commands/resume.c src/commands/runs.c src/commands/train.c src/commands/view.c
 
 libstoker_la_LIBADD = libengine.la
 libstoker_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^stoker_'
@@ -32,9 +34,10 @@ libstoker_la_SOURCES = \
 libui_la_CPPFLAGS = $(AM_CPPFLAGS) $(CURSES_CFLAGS)
 libui_la_LIBADD = $(CURSES_LIBS)
 libui_la_SOURCES = \
-	ui/app.c ui/app.h ui/canvas.c ui/canvas.h ui/curve.c ui/curve.h ui/frame.c ui/glyphs.c \
-	ui/glyphs.h ui/heading.c ui/keys.c ui/keys.h ui/plot.c ui/plot.h ui/screen.c ui/screen.h \
-	ui/spawn.c ui/steer.c ui/ui.c ui/ui.h ui/watched.c ui/watched.h \
+	ui/app.c ui/app.h ui/curve.c ui/curve.h ui/frame.c ui/heading.c ui/keys.c ui/keys.h ui/plot.c \
+	ui/plot.h ui/screen.c ui/screen.h ui/spawn.c ui/steer.c ui/ui.c ui/ui.h ui/watched.c \
+	ui/watched.h \
+	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/log.c ui/views/menu.c \
 	ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/overview.c \
 	ui/views/panes.h ui/views/report.c ui/views/samples.c ui/views/scores.c ui/views/settings.c \
@@ -49,17 +52,17 @@ libengine_la_SOURCES = \
 	engine/backend/shapes.h engine/backend/trial.h engine/backend/trials.c \
 	engine/backend/cpu/attention.c engine/backend/cpu/cpu.c engine/backend/cpu/cpu.h \
 	engine/backend/cpu/flat.c engine/backend/cpu/interaction.c engine/backend/cpu/kernels.h \
-	engine/backend/cpu/kernels_private.h engine/backend/cpu/layers.c \
-	engine/backend/cpu/operations.h engine/backend/cpu/product.c \
+	engine/backend/cpu/kernels_private.h engine/backend/cpu/layers.c engine/backend/cpu/matmul.c \
+	engine/backend/cpu/operations.h \
 	engine/backend/cuda/module.h \
 	engine/base/crc32c.c engine/base/crc32c.h engine/base/dictionary.c engine/base/dictionary.h \
 	engine/base/error.c engine/base/error.h engine/base/file.c engine/base/file.h \
-	engine/base/file_stream.c engine/base/file_stream.h engine/base/histogram.h \
-	engine/base/json.c engine/base/json.h engine/base/machine.c engine/base/machine.h \
-	engine/base/memory.c engine/base/memory.h engine/base/module.c engine/base/module.h \
-	engine/base/names.h engine/base/number.c engine/base/number.h engine/base/path.c \
-	engine/base/path.h engine/base/phase.h engine/base/process.c engine/base/process.h \
-	engine/base/random.c engine/base/random.h engine/base/text.c \
+	engine/base/file_stream.c engine/base/file_stream.h engine/base/histogram.h engine/base/json.c \
+	engine/base/json.h engine/base/machine.c engine/base/machine.h engine/base/memory.c \
+	engine/base/memory.h engine/base/metrics.c engine/base/metrics.h engine/base/module.c \
+	engine/base/module.h engine/base/names.h engine/base/number.c engine/base/number.h \
+	engine/base/path.c engine/base/path.h engine/base/phase.h engine/base/process.c \
+	engine/base/process.h engine/base/random.c engine/base/random.h engine/base/text.c \
 	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
 	engine/data/batch.c engine/data/batch.h engine/data/dropped.c engine/data/dropped.h \
 	engine/data/idx.c engine/data/parratt.c engine/data/parratt.h engine/data/reflectivity.c \
@@ -69,8 +72,6 @@ libengine_la_SOURCES = \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
 	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
-	engine/data/parallel/sentencepiece.h engine/data/parallel/tokenizer.c \
-	engine/data/parallel/tokenizer.h \
 	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/column.c \
 	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
 	engine/data/table/header.c engine/data/table/header.h engine/data/table/json_rows.c \
@@ -79,67 +80,75 @@ libengine_la_SOURCES = \
 	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
 	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
 	engine/data/table/target.c engine/data/table/target.h \
-	engine/data/text/characters.c engine/data/text/characters.h engine/data/text/characters.inc \
-	engine/data/text/corpus.c engine/data/text/documents.c engine/data/text/documents.h \
-	engine/data/text/pretrained.c engine/data/text/pretrained.h engine/data/text/text.c \
-	engine/data/text/trie.c engine/data/text/trie.h engine/data/text/wordpiece.c \
-	engine/data/text/wordpiece.h engine/data/text/wordpiece_added.c \
-	engine/data/text/wordpiece_added.h engine/data/text/wordpiece_encode.c \
-	engine/data/text/wordpiece_export.c engine/data/text/wordpiece_load.c \
-	engine/formats/archive.c engine/formats/archive.h engine/formats/bert_config.c \
-	engine/formats/bert_config.h engine/formats/cursor.h engine/formats/http.c \
-	engine/formats/http.h engine/formats/hub.c engine/formats/hub.h engine/formats/hub_cache.c \
-	engine/formats/hub_cache.h engine/formats/hub_client.c engine/formats/hub_client.h \
-	engine/formats/hub_download.c engine/formats/hub_download.h engine/formats/pickle.c \
-	engine/formats/pickle.h engine/formats/safetensors.c engine/formats/safetensors.h \
-	engine/formats/sha256.c engine/formats/sha256.h engine/formats/shards.c \
+	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
+	engine/distributed/watch.c \
+	engine/eval/bleu.c engine/eval/bleu.h engine/eval/evaluator.c engine/eval/evaluator.h \
+	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
+	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
+	engine/eval/report.h \
+	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
+	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
+	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
 	engine/formats/shards.h engine/formats/sorted_table.c engine/formats/sorted_table.h \
 	engine/formats/state_dict.c engine/formats/state_dict.h engine/formats/weight_file.c \
-	engine/formats/weight_file.h engine/formats/weight_formats.h \
-	engine/formats/weights_locate.c engine/formats/weights_open.c \
-	engine/formats/weights_safetensors.c engine/formats/weights_tensorflow.c \
-	engine/formats/weights_torch_legacy.c engine/formats/weights_torch_zip.c \
-	engine/models/clicks.c engine/models/mlp.c engine/models/model.c engine/models/model.h \
-	engine/models/stack.c engine/models/stack.h \
-	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/declare.c \
-	engine/models/bert/export.c engine/models/bert/import.c \
-	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c \
-	engine/models/seq2seq/search.c engine/models/seq2seq/seq2seq.c \
-	engine/models/seq2seq/seq2seq.h \
+	engine/formats/weight_file.h engine/formats/weight_formats.h engine/formats/weights_locate.c \
+	engine/formats/weights_open.c engine/formats/weights_safetensors.c \
+	engine/formats/weights_tensorflow.c engine/formats/weights_torch_legacy.c \
+	engine/formats/weights_torch_zip.c \
+	engine/hub/http.c engine/hub/http.h engine/hub/hub.c engine/hub/hub.h engine/hub/hub_cache.c \
+	engine/hub/hub_cache.h engine/hub/hub_client.c engine/hub/hub_client.h \
+	engine/hub/hub_download.c engine/hub/hub_download.h \
+	engine/learner/data_parallel.c engine/learner/data_parallel.h engine/learner/first_weights.c \
+	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
+	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h \
+	engine/models/model.c engine/models/model.h engine/models/stack.c engine/models/stack.h \
+	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/config.c \
+	engine/models/bert/config.h engine/models/bert/corpus_source.c engine/models/bert/declare.c \
+	engine/models/bert/documents.c engine/models/bert/documents.h engine/models/bert/export.c \
+	engine/models/bert/import.c engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
+	engine/models/bert/text_source.c \
+	engine/models/clicks/clicks.c \
+	engine/models/mlp/mlp.c \
+	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c engine/models/seq2seq/search.c \
+	engine/models/seq2seq/seq2seq.c engine/models/seq2seq/seq2seq.h \
 	engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h engine/nn/layers.h \
 	engine/nn/linear.c engine/nn/loss.c engine/nn/norm.c engine/nn/parameters.c \
 	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/shared_norm.c \
 	engine/nn/shared_norm.h engine/nn/tape.c engine/nn/tape.h engine/nn/tensor.h \
 	engine/nn/transformer.c engine/nn/transformer.h engine/nn/weights.c engine/nn/weights.h \
-	engine/optim/climb.c engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c \
-	engine/optim/optimizer.h engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c \
-	engine/optim/rules.h engine/optim/schedule.c engine/optim/schedule.h \
+	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
+	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
+	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
+	engine/predict/predictor.c engine/predict/predictor.h \
 	engine/recipe/finish.c engine/recipe/recipe.c engine/recipe/recipe.h engine/recipe/record.c \
 	engine/recipe/record.h engine/recipe/settings.c engine/recipe/settings.h \
 	engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c engine/recipe/value.h \
 	engine/run/catalog.c engine/run/catalog.h engine/run/command.c engine/run/command.h \
 	engine/run/control.c engine/run/control.h engine/run/directory.c engine/run/directory.h \
-	engine/run/event_reader.c engine/run/event_reader.h engine/run/events.c engine/run/events.h \
-	engine/run/history.c engine/run/history.h engine/run/host.c engine/run/host.h \
-	engine/run/snapshot.c engine/run/snapshot.h engine/run/status.c engine/run/status.h \
-	engine/team/mpi_module.h engine/team/team.c engine/team/team.h engine/team/watch.c \
-	engine/train/alarms.c engine/train/bleu.c engine/train/bleu.h engine/train/callback.c \
-	engine/train/callback.h engine/train/changes.c engine/train/changes.h \
-	engine/train/checkpoint.c engine/train/checkpoint.h engine/train/divergence.c \
-	engine/train/divergence.h engine/train/follower.c engine/train/full_disk.c \
-	engine/train/full_disk.h engine/train/hooks.c engine/train/job.c engine/train/job.h \
-	engine/train/journal.c engine/train/journal.h engine/train/launch.c engine/train/launch.h \
-	engine/train/learner.c engine/train/learner.h engine/train/loggers.c engine/train/loop.c \
-	engine/train/metrics.c engine/train/metrics.h engine/train/monitor.c engine/train/monitor.h \
-	engine/train/orders.c engine/train/orders.h engine/train/overrides.c engine/train/pace.c \
-	engine/train/passes.c engine/train/plan.c engine/train/plan.h engine/train/plateau.c \
-	engine/train/predictor.c engine/train/predictor.h engine/train/progress.c \
-	engine/train/progress.h engine/train/publish.c engine/train/rate.c engine/train/review.c \
-	engine/train/review.h engine/train/saving.c engine/train/scoring.c engine/train/scoring.h \
-	engine/train/sharing.c engine/train/sharing.h engine/train/starting_point.c \
-	engine/train/starting_point.h engine/train/steering.c engine/train/steering.h \
-	engine/train/tally.c engine/train/tally.h engine/train/trainer.c engine/train/trainer.h \
-	engine/train/trust.c engine/train/trust.h engine/train/update.c engine/train/validation.c
+	engine/run/events.c engine/run/events.h engine/run/status.c engine/run/status.h \
+	engine/run/host/host.c engine/run/host/host.h \
+	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
+	engine/run/read/history.h engine/run/read/snapshot.c engine/run/read/snapshot.h \
+	engine/tokenize/characters.c engine/tokenize/characters.h engine/tokenize/characters.inc \
+	engine/tokenize/sentencepiece.h engine/tokenize/tokenizer.c engine/tokenize/tokenizer.h \
+	engine/tokenize/trie.c engine/tokenize/trie.h engine/tokenize/wordpiece.c \
+	engine/tokenize/wordpiece.h engine/tokenize/wordpiece_added.c \
+	engine/tokenize/wordpiece_added.h engine/tokenize/wordpiece_encode.c \
+	engine/tokenize/wordpiece_export.c engine/tokenize/wordpiece_load.c \
+	engine/train/callback.c engine/train/callback.h engine/train/publish.c engine/train/saving.c \
+	engine/train/trainer.c engine/train/trainer.h engine/train/update.c engine/train/validation.c \
+	engine/train/callbacks/alarms.c engine/train/callbacks/hooks.c \
+	engine/train/callbacks/loggers.c engine/train/callbacks/pace.c \
+	engine/train/callbacks/plateau.c engine/train/callbacks/trust.c engine/train/callbacks/trust.h \
+	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
+	engine/train/job/launch.h engine/train/job/loop.c \
+	engine/train/ranks/follower.c engine/train/ranks/leader.c engine/train/ranks/leader.h \
+	engine/train/state/checkpoint.c engine/train/state/checkpoint.h engine/train/state/journal.c \
+	engine/train/state/journal.h engine/train/state/progress.c engine/train/state/progress.h \
+	engine/train/steer/changes.c engine/train/steer/changes.h engine/train/steer/divergence.c \
+	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
+	engine/train/steer/overrides.c engine/train/steer/rate.c engine/train/steer/steering.c \
+	engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h
 CLEANFILES = $(BUILT_SOURCES)
@@ -172,33 +181,32 @@ endif
 moduledir = $(pkglibdir)
 module_DATA =
 module_flags = -shared -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR) -include config.h -I$(srcdir)
-EXTRA_DIST += engine/data/parallel/sentencepiece.cc
+EXTRA_DIST += engine/tokenize/sentencepiece.cc
 CLEANFILES += stoker-sentencepiece.so
 if SENTENCEPIECE
 module_DATA += stoker-sentencepiece.so
 endif
-stoker-sentencepiece.so: engine/data/parallel/sentencepiece.cc engine/data/parallel/sentencepiece.h config.h
+stoker-sentencepiece.so: engine/tokenize/sentencepiece.cc engine/tokenize/sentencepiece.h config.h
 	$(AM_V_GEN)$(CXX) -std=c++17 $(CXXFLAGS) $(module_flags) $(SENTENCEPIECE_CFLAGS) \
-		$(srcdir)/engine/data/parallel/sentencepiece.cc $(LDFLAGS) $(SENTENCEPIECE_LIBS) -lsentencepiece_train -o $@
+		$(srcdir)/engine/tokenize/sentencepiece.cc $(LDFLAGS) $(SENTENCEPIECE_LIBS) -lsentencepiece_train -o $@
 
-EXTRA_DIST += engine/team/mpi_module.c
+EXTRA_DIST += engine/distributed/mpi_module.c
 CLEANFILES += stoker-mpi.so
 if MPI
 module_DATA += stoker-mpi.so
 endif
-stoker-mpi.so: engine/team/mpi_module.c engine/team/mpi_module.h config.h
+stoker-mpi.so: engine/distributed/mpi_module.c engine/distributed/mpi_module.h config.h
 	$(AM_V_GEN)$(CC) -std=c11 -D_GNU_SOURCE $(CFLAGS) $(module_flags) $(MPI_CFLAGS) \
-		$(srcdir)/engine/team/mpi_module.c $(LDFLAGS) $(MPI_LIBS) -o $@
+		$(srcdir)/engine/distributed/mpi_module.c $(LDFLAGS) $(MPI_LIBS) -o $@
 
 # The GPU module holds CUDA's runtime, and finds the driver and cuBLAS when it is loaded. A register
 # spill is a warning.
 cuda_sources = \
-	engine/backend/cuda/across.cuh engine/backend/cuda/attention.cuh \
+	engine/backend/cuda/all_reduce.cuh engine/backend/cuda/attention.cuh \
 	engine/backend/cuda/device.cuh engine/backend/cuda/flat.cuh \
 	engine/backend/cuda/interaction.cuh engine/backend/cuda/loss.cuh \
-	engine/backend/cuda/module.cu engine/backend/cuda/norm.cuh \
-	engine/backend/cuda/pointwise.cuh engine/backend/cuda/product.cuh \
-	engine/backend/cuda/reduce.cuh
+	engine/backend/cuda/matmul.cuh engine/backend/cuda/module.cu engine/backend/cuda/norm.cuh \
+	engine/backend/cuda/pointwise.cuh engine/backend/cuda/reduce.cuh
 cuda_headers = engine/backend/backend.h engine/backend/shapes.h engine/backend/cuda/module.h \
 	engine/base/histogram.h engine/base/module.h engine/base/random.h config.h
 EXTRA_DIST += $(cuda_sources)
@@ -207,7 +215,7 @@ if CUDA
 module_DATA += stoker-cuda.so
 endif
 stoker-cuda.so: $(cuda_sources) $(cuda_headers)
-	$(AM_V_GEN)$(NVCC) -std=c++17 -O3 -ftz=true -shared -cudart=static $(CUDA_TARGETS) $(NVCC_WERROR) \
+	$(AM_V_GEN)$(NVCC) -std=c++20 -O3 -ftz=true -shared -cudart=static $(CUDA_TARGETS) $(NVCC_WERROR) \
 		-Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra \
 		-Xlinker=--exclude-libs=ALL -include config.h -I. -I$(srcdir) \
 		$(srcdir)/engine/backend/cuda/module.cu -ldl -o $@

@@ -10,10 +10,10 @@
 #include "engine/run/control.h"
 #include "engine/run/directory.h"
 #include "src/keeper.h"
+#include "src/launcher.h"
 #include "src/logout.h"
 #include "src/output.h"
 #include "src/plain.h"
-#include "src/ranks.h"
 #include "src/signals.h"
 #include "src/terminal.h"
 #include "ui/ui.h"
@@ -30,7 +30,7 @@ typedef struct Hosting {
     const Options *options;
     Job job;
     int rank_count; /* above 1, the job is in other processes */
-    Ranks ranks;
+    Launcher launcher;
     Path run, log;
     int notices;
     pthread_t worker;
@@ -43,7 +43,7 @@ static void *work(void *context)
 {
     Hosting *hosting = context;
     hosting->ok = hosting->rank_count > 1
-                      ? ranks_run(&hosting->ranks, &hosting->job, &queue, &hosting->error)
+                      ? launcher_run(&hosting->launcher, &hosting->job, &queue, &hosting->error)
                       : job_run(&hosting->job, &hosting->error);
     bool began = hosting->job.began;
     hosting->ended = true;
@@ -165,7 +165,7 @@ static void report(const Hosting *hosting)
 static int ranks_to_launch(const JobRequest *request, const Options *options)
 {
     RunStatus before;
-    if (options->team)
+    if (options->launched)
         return 1;
     if (!options->ranks && request->origin && status_read(request->origin, &before, &(Error){0}) &&
         before.own_ranks)
@@ -181,33 +181,33 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
     request.trusted = options->trust;
     request.add_callbacks = run_add_callbacks;
     request.context = &plugins;
-    request.team = options->team;
-    request.own_ranks = ranks_are_ours();
-    if (options->team && options->detach && !request.own_ranks)
+    request.ranks = options->launched;
+    request.own_ranks = launcher_is_ours();
+    if (options->launched && options->detach && !request.own_ranks)
         return error_input(
             error,
             "--detach cannot leave a launcher; use --ranks, or put the launcher in the background");
-    bool dashboard =
-        !options->plain && !options->json && !options->detach && !options->team && ui_is_possible();
+    bool dashboard = !options->plain && !options->json && !options->detach && !options->launched &&
+                     ui_is_possible();
     sigset_t blocked = signals_block(dashboard);
     if (dashboard)
         terminal_remember();
     Hosting hosting = {.options = options, .rank_count = ranks_to_launch(&request, options)};
-    if (((dashboard || options->detach) && !options->team && !keeper_fork(&blocked, error)) ||
+    if (((dashboard || options->detach) && !options->launched && !keeper_fork(&blocked, error)) ||
         (hosting.rank_count > 1 &&
-         !ranks_prepare(&hosting.ranks, &hosting.job, hosting.rank_count, options, error)) ||
+         !launcher_prepare(&hosting.launcher, &hosting.job, hosting.rank_count, options, error)) ||
         (hosting.notices = signals_start(&blocked, &queue, error)) < 0 ||
         (hosting.rank_count <= 1 && !job_prepare(&hosting.job, &request, &queue, error)))
         return false;
     if (request.own_ranks) {
-        ranks_announce(hosting.job.run.text);
+        launcher_announce(hosting.job.run.text);
         return job_run(&hosting.job, error);
     }
     hosting.run = hosting.job.run;
     hosting.log = path_join(path_absolute(hosting.run.text).text, RUN_LOG);
     Plain plain = plain_start(hosting.run.text);
     if (hosting.rank_count > 1)
-        plain.offset = hosting.ranks.logged;
+        plain.offset = hosting.launcher.logged;
     /* Before the first update: what a non-finite loss leads to depends on it. */
     int watch = dashboard ? control_send(hosting.run.text, CONTROL_WATCH, error) : -1;
 

@@ -2,7 +2,7 @@
 #ifndef STOKER_HOSTING_H
 #define STOKER_HOSTING_H
 
-#include "engine/train/job.h"
+#include "engine/train/job/job.h"
 #include "src/options.h"
 
 /* Completes the request from the options. Returns when the run has ended, detached or not. */

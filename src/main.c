@@ -6,8 +6,8 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/text.h"
-#include "engine/train/orders.h"
-#include "src/commands.h"
+#include "engine/train/ranks/leader.h"
+#include "src/commands/commands.h"
 #include "src/signals.h"
 
 #define HOSTING "device|threads|ranks|detach|plain|json|glyphs"
@@ -64,21 +64,21 @@ static void print_help(void)
          "See `stoker COMMAND --help`, stoker(1) and stoker.cfg(5).");
 }
 
-static Team team;
-static bool in_team;
+static Ranks ranks;
+static bool launched;
 
 static bool run_subcommand(const Subcommand *command, int count, char **words, Error *error)
 {
-    if (text_among("ranks", command->flags) && team_launched_size() > 1) {
+    if (text_among("ranks", command->flags) && ranks_launched_count() > 1) {
         signals_block(false); /* before MPI starts threads. Only rank 0 will listen. */
-        if (!(in_team = team_start(&team, error)))
+        if (!(launched = ranks_start(&ranks, error)))
             return false;
-        if (team.rank)
-            return follower_serve(&team, error);
+        if (ranks.rank)
+            return follower_serve(&ranks, error);
     }
     Options options;
     bool ok = options_parse(&options, count, words, command->flags, error);
-    options.team = in_team ? &team : NULL;
+    options.launched = launched ? &ranks : NULL;
     if (ok && options.help) {
         printf("usage: stoker %s [FLAGS]\n%s\n\n", usage(command).text, command->help);
         options_describe(stdout, command->flags);
@@ -145,13 +145,13 @@ int main(int count, char **words)
     if ((fflush(stdout) != 0 || ferror(stdout)) && ok)
         ok = error_failed(&error, "cannot write the output: %s", strerror(errno));
     int status = ok ? 0 : (int)MAX(error.kind, ERROR_FAILED);
-    if (!ok && !team.rank)
+    if (!ok && !ranks.rank)
         fprintf(stderr, "stoker: %s\n", error.message);
-    if (in_team && !team.rank)
-        orders_dismiss(&team);
-    if (in_team)
-        team_finish(&team, status);
-    if (!ok && team.rank) /* rank 0 is not there to say it */
+    if (launched && !ranks.rank)
+        orders_dismiss(&ranks);
+    if (launched)
+        ranks_finish(&ranks, status);
+    if (!ok && ranks.rank) /* rank 0 is not there to say it */
         fprintf(stderr, "stoker: %s\n", error.message);
     return status;
 }

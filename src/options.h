@@ -12,7 +12,7 @@ typedef struct Options {
     TextList words; /* all, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *tag, *glyphs;
     int threads, ranks;
-    struct Team *team; /* under a launcher, on rank 0 */
+    struct Ranks *launched; /* under a launcher, on rank 0 */
     bool detach, plain, json, trust, check, help;
 } Options;
 

@@ -64,8 +64,9 @@ void output_padded(const char *text, int width)
 
 void output_warnings(const Buffer *lines)
 {
-    for (const char *line = lines->data; line && *line; line += strcspn(line, "\n") + 1)
-        fprintf(stderr, "warning: %.*s\n", (int)strcspn(line, "\n"), line);
+    int length;
+    for (const char *rest = lines->data, *line; (line = text_line(&rest, &length));)
+        fprintf(stderr, "warning: %.*s\n", length, line);
 }
 
 Path output_quoted(const char *path)
@@ -89,12 +90,12 @@ void output_summary(const char *run, const RunStatus *status)
     if (status->train_seconds > 0)
         printf(" (%s examples/s)",
                number_count((double)status->examples / status->train_seconds).text);
-    char figures[2048] = "";
-    figures_append(figures, sizeof figures, &status->metrics);
-    printf("\n%s%s%s", *figures ? "  " : "", figures, *figures ? "\n" : "");
-    figures[0] = '\0';
-    figures_append(figures, sizeof figures, &status->test_metrics);
-    printf("%s%s%s", *figures ? "  test: " : "", figures, *figures ? "\n" : "");
+    char metrics[2048] = "";
+    metrics_append(metrics, sizeof metrics, &status->metrics);
+    printf("\n%s%s%s", *metrics ? "  " : "", metrics, *metrics ? "\n" : "");
+    metrics[0] = '\0';
+    metrics_append(metrics, sizeof metrics, &status->test_metrics);
+    printf("%s%s%s", *metrics ? "  test: " : "", metrics, *metrics ? "\n" : "");
     const char *next = state_is_live(status->state)                                   ? "attach"
                        : status->state == RUN_FINISHED || status->state == RUN_FAILED ? "view"
                                                                                       : "resume";

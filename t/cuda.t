@@ -54,7 +54,7 @@ it_follows_the_cpu_for_twenty_updates() {
     refuses 2 'only 1 GPU' stoker train "${SMALL[@]}" --device cuda:1
 }
 
-it_rounds_only_the_products_in_lower_precisions() {
+it_rounds_only_the_matmuls_in_lower_precisions() {
     emulate
     for precision in fp32 tf32 bf16; do train "$precision" "${TWENTY[@]}" --set "precision=$precision" --set eval.metrics=logloss; done
     close_runs fp32 tf32 2e-3
@@ -119,7 +119,7 @@ it_catches_a_missing_barrier() {
 }
 
 it_catches_a_wrong_leading_dimension() {
-    plant product.cuh 's/a_stride = p->transpose_a ? m : k/a_stride = k/'
+    plant matmul.cuh 's/a_stride = p->transpose_a ? m : k/a_stride = k/'
     refuses 2 'cublasGemmEx: an invalid value' stoker train "${SMALL[@]}" --device cuda
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }

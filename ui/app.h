@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "engine/run/catalog.h"
+#include "ui/keys.h"
 #include "ui/ui.h"
 #include "ui/watched.h"
 #include "ui/widgets/dialog.h"

@@ -4,7 +4,7 @@
 #ifndef STOKER_UI_CURVE_H
 #define STOKER_UI_CURVE_H
 
-#include "engine/run/history.h"
+#include "engine/run/read/history.h"
 #include "ui/widgets/band.h"
 
 typedef enum Axis { AXIS_STEP, AXIS_TIME, AXES } Axis;

@@ -2,7 +2,7 @@
 #ifndef STOKER_UI_SCREEN_H
 #define STOKER_UI_SCREEN_H
 
-#include "ui/canvas.h"
+#include "ui/base/canvas.h"
 #include "ui/keys.h"
 
 typedef struct Screen Screen;

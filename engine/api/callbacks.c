@@ -8,24 +8,24 @@
 enum { LONGEST_TAG = 80 };
 
 static_assert(STOKER_AFTER_CHECKPOINT == 1 << AFTER_CHECKPOINT &&
-                  AFTER_CHECKPOINT + 1 == USER_MOMENTS,
+                  AFTER_CHECKPOINT + 1 == USER_EVENTS,
               "an event is its moment's bit");
 
-static void call_listeners(void *state, Trainer *trainer, Moment moment)
+static void call_listeners(void *state, Trainer *trainer, TrainEvent event)
 {
     StokerRun *run = *(StokerRun **)state;
     for (size_t i = 0; i < run->listener_count; i++) {
         Listener listener = run->listeners[i];
-        if (!period_is_due(&listener.period, trainer, moment))
+        if (!period_is_due(&listener.period, trainer, event))
             continue;
         run->trainer = trainer;
-        run->moment = moment;
-        listener.callback(listener.context, run, (StokerEvent)(1 << moment));
+        run->event = event;
+        listener.callback(listener.context, run, (StokerEvent)(1 << event));
         run->trainer = NULL;
     }
 }
 
-static const CallbackKind listeners_callback = {sizeof(StokerRun *), .hear = call_listeners};
+static const CallbackKind listeners_callback = {sizeof(StokerRun *), .on_event = call_listeners};
 
 /* The library stays loaded: it may have threads or exit handlers of its own. */
 static bool load_library(StokerRun *run, const CallbackSettings *settings, Error *error)
@@ -62,7 +62,7 @@ bool run_add_callbacks(void *context, Trainer *trainer, Error *error)
 int stoker_on(StokerRun *run, unsigned events, int64_t every, int64_t until,
               StokerCallback callback, void *context)
 {
-    if (!callback || !events || events >> USER_MOMENTS || every < 0 || until < 0)
+    if (!callback || !events || events >> USER_EVENTS || every < 0 || until < 0)
         return run_status(
             run,
             error_input(&run->error, "stoker_on needs events, a function, and no negative count"));
@@ -76,11 +76,11 @@ const char *stoker_phase(const StokerRun *run)
 {
     if (!run->trainer)
         return state_name(run->status.state);
-    if (run->moment <= AFTER_FIT)
-        return state_name(run->moment == BEFORE_FIT ? RUN_STARTING : run->trainer->ending);
-    return run->moment >= BEFORE_CHECKPOINT   ? "saving"
-           : run->moment >= BEFORE_VALIDATION ? "validating"
-                                              : "training";
+    if (run->event <= AFTER_FIT)
+        return state_name(run->event == BEFORE_FIT ? RUN_STARTING : run->trainer->ending);
+    return run->event >= BEFORE_CHECKPOINT   ? "saving"
+           : run->event >= BEFORE_VALIDATION ? "validating"
+                                             : "training";
 }
 
 int64_t stoker_step(const StokerRun *run)
@@ -90,18 +90,18 @@ int64_t stoker_step(const StokerRun *run)
 
 int64_t stoker_epoch(const StokerRun *run)
 {
-    return run->trainer ? plan_epoch(&run->trainer->plan, moment_update(run->trainer, run->moment))
+    return run->trainer ? plan_epoch(&run->trainer->plan, event_update(run->trainer, run->event))
                         : run->status.epoch;
 }
 
-static double figure_under(const char *tag, const char *start, const Figures *figures)
+static double metric_under(const char *tag, const char *start, const Metrics *metrics)
 {
-    const Figure *figure =
-        text_starts_with(tag, start) ? figures_find(figures, tag + strlen(start)) : NULL;
-    return figure ? figure->value : NAN;
+    const Metric *metric =
+        text_starts_with(tag, start) ? metrics_find(metrics, tag + strlen(start)) : NULL;
+    return metric ? metric->value : NAN;
 }
 
-static double training_figure(const Trainer *trainer, const char *name)
+static double training_metric(const Trainer *trainer, const char *name)
 {
     const Learner *learner = &trainer->learner;
     if (text_equal(name, "loss"))
@@ -119,13 +119,13 @@ double stoker_metric(const StokerRun *run, const char *tag)
     const Trainer *trainer = run->trainer;
     const RunStatus *status = trainer ? &trainer->status : &run->status;
     if (text_starts_with(tag, "train/"))
-        return trainer ? training_figure(trainer, tag + strlen("train/"))
+        return trainer ? training_metric(trainer, tag + strlen("train/"))
                : text_equal(tag, "train/loss") && status->step ? status->loss
                                                                : NAN;
     if (trainer && text_starts_with(tag, "epoch/"))
-        return figure_under(tag, "epoch/train_", &trainer->epoch_figures);
-    return text_starts_with(tag, "test/") ? figure_under(tag, "test/", &status->test_metrics)
-                                          : figure_under(tag, "valid/", &status->metrics);
+        return metric_under(tag, "epoch/train_", &trainer->epoch_metrics);
+    return text_starts_with(tag, "test/") ? metric_under(tag, "test/", &status->test_metrics)
+                                          : metric_under(tag, "valid/", &status->metrics);
 }
 
 static bool in_callback(const StokerRun *run, Error *error)
@@ -189,7 +189,7 @@ int stoker_command(StokerRun *run, const char *command)
     if (!in_callback(run, &run->error) || !command_parse(&parsed, command, &run->error))
         return run_status(run, false);
     Steering *steering = &run->trainer->steering;
-    if (run->moment == AFTER_FIT || steering->asked_count == MOST_ASKED)
+    if (run->event == AFTER_FIT || steering->asked_count == MOST_ASKED)
         return run_status(
             run, error_failed(&run->error, "the run has ended, or has too many commands waiting"));
     parsed.by = BY_PROGRAM;

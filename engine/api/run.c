@@ -233,8 +233,8 @@ static void copy_answers(const Learner *learner, float *answers)
 {
     size_t classes = task_classes(&learner->source.task), width = learner->model.outputs;
     if (!classes)
-        memcpy(answers, learner->outputs, learner->window.rows * width * sizeof *answers);
-    for (size_t row = 0; classes && row < learner->window.rows; row++) {
+        memcpy(answers, learner->outputs, learner->batch.rows * width * sizeof *answers);
+    for (size_t row = 0; classes && row < learner->batch.rows; row++) {
         const float *logits = learner->outputs + row * width;
         double log_total = logits_log_total(logits, width);
         for (size_t i = 0; i < classes; i++)
@@ -248,11 +248,11 @@ static bool predict(StokerRun *run, const void *argument)
     if (!open_predictor(run, question->folder ? question->folder : run->folder.text))
         return false;
     Learner *learner = &run->predictor->learner;
-    Batch *window = &learner->window;
-    for (size_t first = 0; first < question->rows; first += window->rows) {
-        window->rows = MIN(learner->capacity, question->rows - first);
-        memcpy(window->features, question->inputs + first * run->data.inputs,
-               window->rows * run->data.inputs * sizeof(float));
+    Batch *batch = &learner->batch;
+    for (size_t first = 0; first < question->rows; first += batch->rows) {
+        batch->rows = MIN(learner->capacity, question->rows - first);
+        memcpy(batch->features, question->inputs + first * run->data.inputs,
+               batch->rows * run->data.inputs * sizeof(float));
         if (!learner_forward(learner, false, &run->error))
             return false;
         copy_answers(learner,

@@ -2,9 +2,9 @@
 #ifndef STOKER_API_RUN_H
 #define STOKER_API_RUN_H
 
+#include "engine/predict/predictor.h"
 #include "engine/stoker.h"
-#include "engine/train/job.h"
-#include "engine/train/predictor.h"
+#include "engine/train/job/job.h"
 
 enum { SPLITS = 3 };
 
@@ -45,7 +45,7 @@ struct StokerRun {
 
     bool busy;        /* training or predicting */
     Trainer *trainer; /* while a callback is being called */
-    Moment moment;
+    TrainEvent event;
     Path folder;
     RunStatus status; /* the last of the latest run */
     Predictor *predictor;

@@ -29,7 +29,7 @@ typedef struct BackendOps {
     void (*copy)(Backend *, void *to, const void *from, size_t bytes);
     void (*zero)(Backend *, void *memory, size_t bytes);
 
-    void (*product)(Backend *, float *c, const float *a, const float *b, const Product *);
+    void (*matmul)(Backend *, float *c, const float *a, const float *b, const Matmul *);
     void (*add)(Backend *, float *y, const float *a, const float *b, size_t count);
     /* y += scale x, and y *= x */
     void (*add_scaled)(Backend *, float *y, const float *x, float scale, size_t count);
@@ -71,22 +71,22 @@ typedef struct BackendOps {
     /* losses: [rows]. `gradient`, of the outputs, may be NULL or take their place. */
     void (*loss)(Backend *, float *losses, float *gradient, const float *outputs,
                  const float *targets, const Loss *);
-    void (*likeliest)(Backend *, Choice *choices, const float *logits, const Likeliest *);
+    void (*top_k)(Backend *, TopKEntry *entries, const float *logits, const TopK *);
 
     /* Ranges, segments and the results of these three are host memory. `movements` may be NULL. */
     void (*sum_squares)(Backend *, double *sums, const float *values, const Range *ranges,
                         size_t count);
     void (*histogram)(Backend *, Histogram *histogram, const float *values, size_t count);
-    void (*update)(Backend *, Movement *movements, const Update *, const Segment *segments,
+    void (*update)(Backend *, UpdateSize *update_sizes, const Update *, const Segment *segments,
                    size_t count);
 
-    /* Sums over the devices of several processes; NULL where the host can make them. The first rank
-     * invites, and all join with its ticket. A sum follows what has been asked so far, and runs
-     * beside what is asked next. */
-    void (*invite)(Backend *, Ticket *ticket);
-    void (*join)(Backend *, const Ticket *ticket, int rank, int ranks);
-    void (*sum_across)(Backend *, float *values, size_t count);
-    bool (*sums_are_done)(Backend *);
+    /* All-reduce among the devices of several ranks; NULL where the host does it. Rank 0 makes the
+     * id, and every rank joins with it. An all-reduce starts after the operations queued so far,
+     * and overlaps with later ones. */
+    void (*make_communicator_id)(Backend *, CommunicatorId *id);
+    void (*join)(Backend *, const CommunicatorId *id, int rank, int ranks);
+    void (*all_reduce)(Backend *, float *values, size_t count);
+    bool (*all_reduce_is_done)(Backend *);
     void (*leave)(Backend *);
 } BackendOps;
 
@@ -96,13 +96,13 @@ struct Backend {
     Label device;          /* "cpu", "cuda:0" */
     Label instruction_set; /* "avx2": with the device and threads, this decides a result's bits */
     int threads;
-    double product_flops; /* so far */
-    bool asynchronous;    /* the host is free while it computes */
-    Label bus;            /* a GPU's PCI address */
-    char remark[512];     /* for the user, if this is not all that was hoped for */
+    double matmul_flops; /* so far */
+    bool asynchronous;   /* the host is free while it computes */
+    Label bus;           /* a GPU's PCI address */
+    char remark[512];    /* for the user, if this is not all that was hoped for */
 };
 
-/* Of a GPU's products alone: weights and sums are always single precision. */
+/* Of a GPU's matmuls alone: weights and sums are always single precision. */
 typedef enum Precision { PRECISION_FP32, PRECISION_TF32, PRECISION_BF16 } Precision;
 extern const char *const precision_names[];
 Precision precision_named(const char *name);

@@ -8,11 +8,11 @@
 #include "engine/base/error.h"
 
 /* c[m, n] = a[m, k] b[k, n], where a transposed operand is stored the other way round. */
-typedef struct Product {
+typedef struct Matmul {
     size_t m, n, k;
     bool transpose_a, transpose_b;
     bool accumulate; /* add to c */
-} Product;
+} Matmul;
 
 typedef enum Activation {
     ACTIVATION_NONE,
@@ -145,22 +145,22 @@ typedef enum LossKind {
 typedef struct Loss {
     LossKind kind;
     size_t rows, columns;
-    float gradient_scale;       /* one over the examples, or their weights, in the whole window */
+    float gradient_scale;       /* one over the examples, or their weights, in the whole batch */
     float smoothing;            /* these two: for the cross-entropies, as PyTorch has them */
     const float *class_weights; /* may be NULL */
-    float *verdicts; /* NULL, or [rows, 2] for cross-entropy: -log p(label), and 1 if none is
-                        likelier */
+    float *nll_and_hits; /* NULL, or [rows, 2] for cross-entropy: -log p(label), and 1 if the label
+                            has the largest logit */
 } Loss;
 
-/* The `count` likeliest columns of each row of logits, the best first; of equals, the first. */
-typedef struct Likeliest {
+/* The `count` largest logits of each row, in falling order; of equal ones, the first. */
+typedef struct TopK {
     size_t rows, columns, count;
-} Likeliest;
+} TopK;
 
-/* One that could not be found, as among NaN, has the chance 0 and column 0. */
-typedef struct Choice {
-    float log_chance, column;
-} Choice;
+/* An entry that could not be found, as among NaN, has probability 0 and column 0. */
+typedef struct TopKEntry {
+    float log_probability, column;
+} TopKEntry;
 
 typedef struct Range {
     size_t offset, count;
@@ -193,13 +193,13 @@ typedef struct Update {
     bool nesterov;
 } Update;
 
-/* Sums of squares over a segment. */
-typedef struct Movement {
+/* How far an update moved a segment: the sums of squares of the change and of the weights. */
+typedef struct UpdateSize {
     double change, weight;
-} Movement;
+} UpdateSize;
 
-typedef struct Ticket {
+typedef struct CommunicatorId {
     char bytes[128];
-} Ticket;
+} CommunicatorId;
 
 #endif

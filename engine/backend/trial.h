@@ -36,7 +36,7 @@ typedef struct TriedOperation {
     void (*try)(Trial *t);
 } TriedOperation;
 
-/* comparison_count of them; the first is the products. */
+/* comparison_count of them; the first is the matmuls. */
 extern const TriedOperation tried_operations[];
 
 #endif

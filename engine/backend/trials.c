@@ -12,13 +12,12 @@ static float *normal(Trial *t, size_t count)
     return trial_draw(t, count, DRAW_NORMAL, 0);
 }
 
-static void try_products(Trial *t)
+static void try_matmuls(Trial *t)
 {
     float *a = normal(t, t->rows * DEPTH), *b = normal(t, DEPTH * t->columns),
           *c = normal(t, t->count);
     for (int form = 0; form < 8; form++) {
-        DO(t, product, c, a, b,
-           &(Product){t->rows, t->columns, DEPTH, form & 1, form & 2, form & 4});
+        DO(t, matmul, c, a, b, &(Matmul){t->rows, t->columns, DEPTH, form & 1, form & 2, form & 4});
         trial_keep(t, c, t->count);
     }
 }
@@ -195,22 +194,22 @@ static void try_losses(Trial *t)
         trial_keep(t, losses, t->rows);
         trial_keep(t, gradient, t->count);
     }
-    float *verdicts = normal(t, 2 * t->rows);
+    float *nll_and_hits = normal(t, 2 * t->rows);
     DO(t, loss, losses, outputs, outputs, trial_draw(t, t->rows, DRAW_BELOW, t->columns),
-       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, verdicts});
+       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits});
     trial_keep(t, losses, t->rows);
     trial_keep(t, outputs, t->count);
-    trial_keep(t, verdicts, 2 * t->rows);
+    trial_keep(t, nll_and_hits, 2 * t->rows);
 }
 
-static void try_likeliest(Trial *t)
+static void try_top_k(Trial *t)
 {
-    Likeliest l = {t->rows, t->columns, MIN(t->columns, 5)};
-    float *choices = normal(t, 2 * l.rows * l.count);
+    TopK l = {t->rows, t->columns, MIN(t->columns, 5)};
+    float *entries = normal(t, 2 * l.rows * l.count);
     for (int ties = 0; ties < 2; ties++) {
-        DO(t, likeliest, (Choice *)choices,
+        DO(t, top_k, (TopKEntry *)entries,
            trial_draw(t, t->count, ties ? DRAW_BELOW : DRAW_NORMAL, 3), &l);
-        trial_keep(t, choices, 2 * l.rows * l.count);
+        trial_keep(t, entries, 2 * l.rows * l.count);
     }
 }
 
@@ -230,10 +229,10 @@ static void try_histogram(Trial *t)
     float *values = normal(t, t->count);
     DO(t, upload, values, (float[]){NAN, 0, -INFINITY}, MIN(3, t->count) * sizeof(float));
     DO(t, histogram, &histogram, values, t->count);
-    const double figures[] = {histogram.min, histogram.max, histogram.sum, histogram.sum_squares,
+    const double metrics[] = {histogram.min, histogram.max, histogram.sum, histogram.sum_squares,
                               (double)histogram.nonfinite};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        trial_keep_number(t, figures[i]);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        trial_keep_number(t, metrics[i]);
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
         trial_keep_number(t, (double)histogram.counts[i]);
 }
@@ -260,17 +259,17 @@ static void try_optimizers(Trial *t)
                          0.4F,
                          1.2F,
                          variant > UPDATE_RMSPROP};
-        Movement movements[COUNT_OF(segments)] = {{0}};
-        DO(t, update, variant % 2 ? movements : NULL, &update, segments, COUNT_OF(segments));
+        UpdateSize update_sizes[COUNT_OF(segments)] = {{0}};
+        DO(t, update, variant % 2 ? update_sizes : NULL, &update, segments, COUNT_OF(segments));
         trial_keep(t, weights, t->count);
         trial_keep(t, moments, 2 * t->count);
-        for (size_t i = 0; i < 2 * COUNT_OF(movements); i++)
-            trial_keep_number(t, i % 2 ? movements[i / 2].change : movements[i / 2].weight);
+        for (size_t i = 0; i < 2 * COUNT_OF(update_sizes); i++)
+            trial_keep_number(t, i % 2 ? update_sizes[i / 2].change : update_sizes[i / 2].weight);
     }
 }
 
 const TriedOperation tried_operations[] = {
-    {"products", try_products},
+    {"matmul", try_matmuls},
     {"arithmetic", try_arithmetic},
     {"activations", try_pointwise},
     {"layer norm", try_layer_norm},
@@ -283,7 +282,7 @@ const TriedOperation tried_operations[] = {
     {"attention", try_attention},
     {"table rows", try_rows},
     {"interactions", try_interactions},
-    {"likeliest", try_likeliest},
+    {"top_k", try_top_k},
 };
 
 const size_t comparison_count = COUNT_OF(tried_operations);

@@ -117,3 +117,21 @@ void json_to_fields(const json_t *object, void *record, const JsonField *fields,
             text_printable(member, field->size, json_to_text(value));
     }
 }
+
+json_t *json_from_words(const Dictionary *words)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < words->count; i++)
+        json_array_append_new(array, json_from_text(words->words[i]));
+    return array;
+}
+
+bool json_to_words(Dictionary *words, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *word = json_string_value(json_array_get(array, i));
+        if (!word || dictionary_add(words, word) != i)
+            return false;
+    }
+    return true;
+}

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stddef.h>
 
+#include "engine/base/dictionary.h"
 #include "engine/base/file.h"
 
 /* The object in a file, or NULL. */
@@ -24,6 +25,10 @@ const char *json_to_text(const json_t *value);
 json_t *json_from_numbers(const double *numbers, size_t count);
 /* Returns how many were stored, at most `most`. */
 size_t json_to_numbers(const json_t *array, double *numbers, size_t most);
+
+/* Between a dictionary and an array of strings; false for anything but distinct strings. */
+json_t *json_from_words(const Dictionary *words);
+bool json_to_words(Dictionary *words, const json_t *array);
 
 static inline double json_number_at(const json_t *object, const char *key)
 {

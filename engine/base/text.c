@@ -145,6 +145,17 @@ const char *text_word(const char **text, size_t *length)
     return *length ? word : NULL;
 }
 
+const char *text_line(const char **text, int *length)
+{
+    const char *line = *text;
+    if (!line || !*line)
+        return NULL;
+    const char *end = strchrnul(line, '\n');
+    *length = (int)(end - line);
+    *text = end + (*end == '\n');
+    return line;
+}
+
 bool text_ends_with(const char *text, const char *end)
 {
     size_t length = strlen(text), end_length = strlen(end);

@@ -36,6 +36,9 @@ char *text_trim(char *text);
 void text_plain_spaces(char *text);
 /* The next word between any of Unicode's white space, or NULL. Steps *text past it. */
 const char *text_word(const char **text, size_t *length);
+/* The next line, without its end, or NULL after the last. Steps *text, which may be NULL, past it.
+ */
+const char *text_line(const char **text, int *length);
 bool text_ends_with(const char *text, const char *end);
 /* Whether `word` is one of those in "a|b|c". */
 bool text_among(const char *word, const char *choices);

@@ -31,7 +31,7 @@ typedef struct SourceKind {
     const char *(*show)(const Source *source, const Split *split, uint64_t example);
     /* For translation: an example's own, and the text that some tokens stand for. */
     const char *(*reference)(const Source *source, const Split *split, uint64_t example);
-    void (*spell)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
+    void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
     /* Writes what other programs need to encode data in the same way. */
     bool (*export)(const Source *source, const char *folder, Error *error);
     void (*close)(Source *source);

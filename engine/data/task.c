@@ -23,24 +23,6 @@ Label task_summary(const Task *task)
     return text_label("classification into %zu classes", task_classes(task));
 }
 
-json_t *words_to_json(const Dictionary *words)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < words->count; i++)
-        json_array_append_new(array, json_from_text(words->words[i]));
-    return array;
-}
-
-bool words_from_json(Dictionary *words, const json_t *array)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *word = json_string_value(json_array_get(array, i));
-        if (!word || dictionary_add(words, word) != i)
-            return false;
-    }
-    return true;
-}
-
 json_t *task_to_json(const Task *task)
 {
     json_t *targets = json_array();
@@ -48,7 +30,7 @@ json_t *task_to_json(const Task *task)
         json_array_append_new(
             targets, json_from_fields(&task->targets[i], target_fields, COUNT_OF(target_fields)));
     return json_pack("{sb so so so}", "tokens", task->predicts_tokens, "targets", targets, "labels",
-                     words_to_json(&task->labels), "counts",
+                     json_from_words(&task->labels), "counts",
                      json_from_numbers(task->counts, task->counts ? task_classes(task) : 0));
 }
 
@@ -58,8 +40,8 @@ bool task_from_json(Task *task, const json_t *json, Error *error)
     size_t count = json_array_size(targets);
     task->predicts_tokens = json_is_true(json_object_get(json, "tokens"));
     if ((count < 1 && !task->predicts_tokens) || count > TASK_MOST_TARGETS ||
-        !words_from_json(&task->labels, json_object_get(json, "labels")) ||
-        task_classes(task) == 1 || (task_classes(task) && count != 1))
+        !json_to_words(&task->labels, json_object_get(json, "labels")) || task_classes(task) == 1 ||
+        (task_classes(task) && count != 1))
         return error_input(error, "the targets or labels are damaged");
     task->target_count = count;
     for (size_t i = 0; i < count; i++)

@@ -20,9 +20,10 @@ typedef struct Task {
     double *counts;    /* of each class in the training rows, where those are stored; else NULL */
     Target targets[TASK_MOST_TARGETS];
     size_t target_count;
-    bool alike;           /* any number of targets, all described by the first and scored as one */
-    bool wants_chance;    /* the prediction is the probability of the second class, not a label */
-    bool predicts_tokens; /* besides, or instead */
+    bool alike; /* any number of targets, all described by the first and scored as one */
+    bool predicts_probability; /* the prediction is the probability of the second class, not a label
+                                */
+    bool predicts_tokens;      /* besides, or instead */
 } Task;
 
 static inline size_t task_classes(const Task *task)
@@ -53,9 +54,5 @@ Label task_summary(const Task *task);
 json_t *task_to_json(const Task *task);
 bool task_from_json(Task *task, const json_t *json, Error *error);
 void task_free(Task *task);
-
-/* Between a dictionary and an array of strings; false for anything but distinct strings. */
-json_t *words_to_json(const Dictionary *words);
-bool words_from_json(Dictionary *words, const json_t *array);
 
 #endif

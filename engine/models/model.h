@@ -10,7 +10,8 @@ enum { MOST_LOSS_PARTS = 8 };
 
 typedef struct Model Model;
 
-/* A finished hypothesis scores its log chance over its length to the power `length_penalty`. */
+/* A finished hypothesis scores its log probability over its length to the power `length_penalty`.
+ */
 typedef struct Search {
     size_t beam;
     double length_penalty;

@@ -22,8 +22,7 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
 /* x W' alone. `owner` is W's parameter, if it has one. */
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x);
 /* For those who write layers: takes the gradient of x W' back to W, and to `dx`. */
-void product_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx,
-                      const float *dy);
+void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy);
 
 /* dropout(activation(x)) */
 Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout);
@@ -73,7 +72,7 @@ typedef struct Criterion {
 } Criterion;
 
 /* Writes each row's loss where the pass wants that part and, when training, starts the gradient of
- * `weight` times its mean over the whole window. `targets` get no gradient. */
+ * `weight` times its mean over the whole batch. `targets` get no gradient. */
 void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const Tensor *targets,
                   size_t part, double weight);
 

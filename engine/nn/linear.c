@@ -25,18 +25,18 @@ typedef struct LinearStep {
     Pointwise pointwise;
 } LinearStep;
 
-void product_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy)
+void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy)
 {
     Backend *backend = tape->backend;
     size_t inputs = weight->columns, outputs = weight->rows;
     GradientSink dw = tape_sink(tape, weight);
     if (dx.values)
-        backend->ops->product(backend, dx.values, dy, weight->data,
-                              &(Product){x->rows, inputs, outputs, .accumulate = dx.accumulate});
+        backend->ops->matmul(backend, dx.values, dy, weight->data,
+                             &(Matmul){x->rows, inputs, outputs, .accumulate = dx.accumulate});
     if (dw.values)
-        backend->ops->product(
+        backend->ops->matmul(
             backend, dw.values, dy, x->data,
-            &(Product){outputs, inputs, x->rows, .transpose_a = true, .accumulate = dw.accumulate});
+            &(Matmul){outputs, inputs, x->rows, .transpose_a = true, .accumulate = dw.accumulate});
 }
 
 static void linear_backward(Tape *tape, const TapeStep *step)
@@ -46,7 +46,7 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     if (s->bias)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    product_backward(tape, s->weight, s->x, tape_sink(tape, s->x), dy);
+    matmul_backward(tape, s->weight, s->x, tape_sink(tape, s->x), dy);
 }
 
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
@@ -54,8 +54,8 @@ Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tens
     Tensor *y = weight ? tape_tensor_like(tape, x, weight->rows) : NULL;
     if (!y)
         return NULL;
-    tape->backend->ops->product(tape->backend, y->data, x->data, weight->data,
-                                &(Product){x->rows, y->columns, x->columns, .transpose_b = true});
+    tape->backend->ops->matmul(tape->backend, y->data, x->data, weight->data,
+                               &(Matmul){x->rows, y->columns, x->columns, .transpose_b = true});
     LinearStep step = {{linear_backward, y, .owner = owner}, weight, .x = x};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
@@ -73,8 +73,8 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
     if (!sums)
         return NULL;
     Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y)};
-    backend->ops->product(backend, sums, x->data, weight->data,
-                          &(Product){x->rows, y->columns, x->columns, .transpose_b = true});
+    backend->ops->matmul(backend, sums, x->data, weight->data,
+                         &(Matmul){x->rows, y->columns, x->columns, .transpose_b = true});
     backend->ops->pointwise_forward(backend, y->data, sums, linear->bias->tensor.data, &pointwise);
     LinearStep step = {{linear_backward, y, .owner = linear->weight},
                        weight,

@@ -13,7 +13,7 @@ void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const
     Loss loss = {criterion->kind,
                  outputs->rows,
                  outputs->columns,
-                 (float)(weight / pass->window_weight),
+                 (float)(weight / pass->batch_weight),
                  criterion->smoothing,
                  criterion->class_weights,
                  NULL};
@@ -23,7 +23,7 @@ void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const
         tape_give(tape, outputs, gradient);
 }
 
-/* Logits of a slice: enough rows for a good product, and few enough to stay near the cache. */
+/* Logits of a slice: enough rows for an efficient matmul, and few enough to stay near the cache. */
 enum { SLICE_FLOATS = 1 << 22, FEWEST_SLICE_ROWS = 128 };
 
 void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Tensor *x,
@@ -41,18 +41,17 @@ void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Ten
     for (size_t first = 0; !tape->lacked && first < x->rows; first += slice) {
         Pointwise shape = {MIN(slice, x->rows - first), .columns = table->rows};
         size_t at = first * x->columns, token = x->first_row + first;
-        backend->ops->product(
-            backend, logits, x->data + at, table->data,
-            &(Product){shape.rows, shape.columns, x->columns, .transpose_b = true});
+        backend->ops->matmul(backend, logits, x->data + at, table->data,
+                             &(Matmul){shape.rows, shape.columns, x->columns, .transpose_b = true});
         if (bias)
             backend->ops->pointwise_forward(backend, logits, logits, bias->tensor.data, &shape);
         Loss loss = {LOSS_CROSS_ENTROPY,
                      shape.rows,
                      shape.columns,
-                     1 / (float)pass->window_tokens,
+                     1 / (float)pass->predicted_tokens,
                      smoothing,
                      NULL,
-                     pass->token_verdicts + 2 * token};
+                     pass->token_nll_and_hits + 2 * token};
         backend->ops->loss(backend, pass->token_losses + token, pass->training ? logits : NULL,
                            logits, targets->data + first, &loss);
         if (!pass->training)
@@ -60,7 +59,7 @@ void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Ten
         if (bias)
             backend->ops->pointwise_backward(backend, logits, tape_sink(tape, &bias->tensor),
                                              logits, &shape);
-        product_backward(tape, table, &(Tensor){x->data + at, .rows = shape.rows},
-                         (GradientSink){dx.values ? dx.values + at : NULL, dx.accumulate}, logits);
+        matmul_backward(tape, table, &(Tensor){x->data + at, .rows = shape.rows},
+                        (GradientSink){dx.values ? dx.values + at : NULL, dx.accumulate}, logits);
     }
 }

@@ -39,7 +39,7 @@ static void norm_backward(Tape *tape, const TapeStep *step)
 {
     const NormStep *s = (const NormStep *)step;
     const BackendOps *ops = tape->backend->ops;
-    if (s->norm->kind == NORM_BATCH && tape->pass.team)
+    if (s->norm->kind == NORM_BATCH && tape->pass.ranks)
         shared_norm_backward(tape, step->output->gradient, &s->norm->gain->tensor,
                              &s->norm->shift->tensor, s->x->data, &s->normalization);
     else
@@ -79,7 +79,7 @@ Tensor *norm_forward(Tape *tape, const Norm *norm, Tensor *x)
     };
     if (norm->kind == NORM_BATCH) {
         RunningStatistics running = running_statistics(norm, &tape->pass);
-        if (tape->pass.team)
+        if (tape->pass.ranks)
             shared_norm_forward(tape, y->data, x->data, &n, &running);
         else
             backend->ops->batch_norm_forward(backend, y->data, x->data, &n, &running);

@@ -1,6 +1,6 @@
 #include "engine/nn/shared_norm.h"
 
-#include "engine/team/team.h"
+#include "engine/distributed/ranks.h"
 
 /* For each rank: two numbers for each column, and then its count of rows. */
 typedef struct Meeting {
@@ -11,17 +11,17 @@ typedef struct Meeting {
 
 static Meeting meet(Tape *tape, const float *first, const float *second, const Normalization *n)
 {
-    Team *team = tape->pass.team;
+    Ranks *ranks = tape->pass.ranks;
     size_t columns = n->columns;
-    Meeting m = {.stride = 2 * columns + 1, .ranks = (size_t)team->size};
+    Meeting m = {.stride = 2 * columns + 1, .ranks = (size_t)ranks->size};
     if (!(m.all = tape_host(tape, m.ranks * m.stride, sizeof(float))))
         return m;
-    m.own = m.all + (size_t)team->rank * m.stride;
+    m.own = m.all + (size_t)ranks->rank * m.stride;
     tape->backend->ops->request(tape->backend, m.own, first, columns * sizeof(float));
     tape->backend->ops->download(tape->backend, m.own + columns, second, columns * sizeof(float));
-    m.own[2 * columns] = tape->pass.stands_in ? 0 : (float)n->rows;
-    team_merge(team, m.all, m.ranks * m.stride * sizeof(float));
-    team_wait(team, &(Error){0}); /* a failure is met again at the end of the pass */
+    m.own[2 * columns] = tape->pass.is_padding ? 0 : (float)n->rows;
+    ranks_all_gather(ranks, m.all, m.ranks * m.stride * sizeof(float));
+    ranks_wait(ranks, &(Error){0}); /* a failure is met again at the end of the pass */
     for (size_t rank = 0; rank < m.ranks; rank++)
         m.rows += m.all[rank * m.stride + 2 * columns];
     return m;
@@ -100,7 +100,7 @@ void shared_norm_backward(Tape *tape, float *gradient, Tensor *gain, Tensor *shi
     tape_give(tape, gain, sums);
     tape_give(tape, shift, sums + columns);
     Meeting m = meet(tape, sums, sums + columns, n);
-    if (!m.all || tape->pass.stands_in)
+    if (!m.all || tape->pass.is_padding)
         return;
     for (size_t i = 0; i < 2 * columns; i++) {
         double total = 0, inverse = inverses[i % columns];

@@ -17,18 +17,18 @@ typedef struct Tape Tape;
 typedef struct Pass {
     bool training;        /* record steps, drop out, use batch statistics */
     uint64_t dropout_key; /* the update's */
-    size_t first_row;     /* in the window */
-    double window_weight; /* what the sum of the window's losses is divided by */
-    bool repeated;        /* the window has been through once, and has moved the statistics */
+    size_t first_row;     /* in the batch */
+    double batch_weight;  /* what the sum of the batch's losses is divided by */
+    bool repeated;        /* the batch has been through once, and has moved the statistics */
     float *losses;        /* on the device: gets each row's loss, a part at a time */
     size_t part_stride;
     /* The same for the tokens that are predicted. */
-    double window_tokens;
-    float *token_losses, *token_verdicts;
-    /* The ranks among which the micro-batch is shared out, or NULL. One that got no row stands in
-     * with another's, at no weight, so that it still takes part in every exchange. */
-    struct Team *team;
-    bool stands_in;
+    double predicted_tokens;
+    float *token_losses, *token_nll_and_hits;
+    /* The ranks that split the micro-batch, or NULL. A rank that gets no row runs a padding row
+     * with weight 0, so that it still takes part in every collective. */
+    struct Ranks *ranks;
+    bool is_padding;
 } Pass;
 
 /* The start of a layer's own record of what its backward pass needs. */

@@ -9,7 +9,7 @@ typedef struct Tensor {
     float *data;
     float *gradient; /* a parameter's is always there; an activation's comes in the backward pass */
     size_t rows, columns;
-    size_t first_row; /* its place in the whole window, so that masks do not depend on the cut */
+    size_t first_row; /* its place in the whole batch, so that masks do not depend on the cut */
     bool wants_gradient;
     bool has_gradient; /* `gradient` holds something, so further contributions add to it */
 } Tensor;

@@ -60,10 +60,10 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
                        q->wants_gradient || k->wants_gradient || v->wants_gradient);
 }
 
-Memory memory_forward(Tape *tape, const AttentionBlock *block, Tensor *x)
+KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x)
 {
     Tensor *keys = linear_forward(tape, &block->key, x, ACTIVATION_NONE, 0);
-    return (Memory){keys, linear_forward(tape, &block->value, x, ACTIVATION_NONE, 0)};
+    return (KeysValues){keys, linear_forward(tape, &block->value, x, ACTIVATION_NONE, 0)};
 }
 
 Tensor *block_input(Tape *tape, const BlockStyle *style, const Norm *norm, Tensor *x)
@@ -79,20 +79,20 @@ static Tensor *block_output(Tape *tape, const BlockStyle *style, const Norm *nor
 }
 
 Tensor *block_attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
-                     Tensor *input, Memory memory, const Sequences *sequences)
+                     Tensor *input, KeysValues kv, const Sequences *sequences)
 {
     Tensor *queries = linear_forward(tape, &block->query, input, ACTIVATION_NONE, 0);
-    Tensor *mixed = attention_forward(tape, queries, memory.keys, memory.values, sequences,
-                                      style->heads, style->of_weights);
-    return block_output(
-        tape, style, &block->norm, x,
-        linear_forward(tape, &block->output, mixed, ACTIVATION_NONE, style->of_attention));
+    Tensor *mixed = attention_forward(tape, queries, kv.keys, kv.values, sequences, style->heads,
+                                      style->attention_dropout);
+    return block_output(tape, style, &block->norm, x,
+                        linear_forward(tape, &block->output, mixed, ACTIVATION_NONE,
+                                       style->attention_output_dropout));
 }
 
 Tensor *block_attend_to(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
-                        Memory memory, const Sequences *sequences)
+                        KeysValues kv, const Sequences *sequences)
 {
-    return block_attend(tape, style, block, x, block_input(tape, style, &block->norm, x), memory,
+    return block_attend(tape, style, block, x, block_input(tape, style, &block->norm, x), kv,
                         sequences);
 }
 
@@ -100,15 +100,15 @@ Tensor *block_attend_self(Tape *tape, const BlockStyle *style, const AttentionBl
                           Tensor *x, const Sequences *sequences)
 {
     Tensor *input = block_input(tape, style, &block->norm, x);
-    return block_attend(tape, style, block, x, input, memory_forward(tape, block, input),
+    return block_attend(tape, style, block, x, input, keys_values_forward(tape, block, input),
                         sequences);
 }
 
 Tensor *block_feed_forward(Tape *tape, const BlockStyle *style, const FeedForward *block, Tensor *x)
 {
     Tensor *wide = linear_forward(tape, &block->expand, block_input(tape, style, &block->norm, x),
-                                  style->activation, style->inside);
-    return block_output(
-        tape, style, &block->norm, x,
-        linear_forward(tape, &block->project, wide, ACTIVATION_NONE, style->of_feed_forward));
+                                  style->activation, style->activation_dropout);
+    return block_output(tape, style, &block->norm, x,
+                        linear_forward(tape, &block->project, wide, ACTIVATION_NONE,
+                                       style->feed_forward_output_dropout));
 }

@@ -23,8 +23,9 @@ typedef struct BlockStyle {
     size_t heads;
     Activation activation;
     bool norm_first;
-    /* Dropout: of attention's weights and output; inside the feed-forward, and of its output. */
-    double of_weights, of_attention, inside, of_feed_forward;
+    double attention_dropout;  /* of the attention weights */
+    double activation_dropout; /* inside the feed-forward */
+    double attention_output_dropout, feed_forward_output_dropout;
 } BlockStyle;
 
 typedef struct AttentionBlock {
@@ -42,19 +43,19 @@ typedef struct EncoderLayer {
     FeedForward feed_forward;
 } EncoderLayer;
 
-typedef struct Memory {
+typedef struct KeysValues {
     Tensor *keys, *values;
-} Memory;
+} KeysValues;
 
-Memory memory_forward(Tape *tape, const AttentionBlock *block, Tensor *x);
+KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x);
 
-/* What a sub-layer reads of x. */
+/* A sub-layer's input: x, normalised if norms come first. */
 Tensor *block_input(Tape *tape, const BlockStyle *style, const Norm *norm, Tensor *x);
-/* x, with what its `input` finds in the memory. */
+/* Attends from `input` to the keys and values, and adds the result to x. */
 Tensor *block_attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
-                     Tensor *input, Memory memory, const Sequences *sequences);
+                     Tensor *input, KeysValues kv, const Sequences *sequences);
 Tensor *block_attend_to(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
-                        Memory memory, const Sequences *sequences);
+                        KeysValues kv, const Sequences *sequences);
 Tensor *block_attend_self(Tape *tape, const BlockStyle *style, const AttentionBlock *block,
                           Tensor *x, const Sequences *sequences);
 Tensor *block_feed_forward(Tape *tape, const BlockStyle *style, const FeedForward *block,

@@ -20,17 +20,17 @@ static size_t sparse_tables(const Optimizer *optimizer)
     return count;
 }
 
-static bool init_rows(Optimizer *optimizer, const Source *source, size_t window_rows, Error *error)
+static bool init_rows(Optimizer *optimizer, const Source *source, size_t batch_rows, Error *error)
 {
     const Parameters *parameters = optimizer->parameters;
     bool helen = text_equal(optimizer->settings->kind, "helen");
     return !(parameters->count && (parameters->items[0]->is_sparse || helen)) ||
            rows_init(&optimizer->rows, parameters->backend, &source->shape, source->field_starts,
-                     window_rows, parameters->items[0]->tensor.columns,
+                     batch_rows, parameters->items[0]->tensor.columns,
                      helen || optimizer->settings->lazy ? ROWS_BUFFERS : 1, error);
 }
 
-bool optimizer_init(Optimizer *optimizer, const Source *source, size_t window_rows, Groups *groups,
+bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_rows, Groups *groups,
                     Parameters *parameters, Error *error)
 {
     const OptimizerSettings *settings = &source->recipe->optimizer;
@@ -57,10 +57,10 @@ bool optimizer_init(Optimizer *optimizer, const Source *source, size_t window_ro
         *rest = (Range){rest->offset + optimizer->ranges[i].count,
                         rest->count - optimizer->ranges[i].count};
     }
-    return init_rows(optimizer, source, window_rows, error) &&
+    return init_rows(optimizer, source, batch_rows, error) &&
            (!climbs(settings) || optimizer_init_climb(optimizer, error)) &&
            (optimizer->segments = memory_array(count, sizeof(Segment), error)) &&
-           (optimizer->movements = memory_array(count, sizeof(Movement), error)) &&
+           (optimizer->update_sizes = memory_array(count, sizeof(UpdateSize), error)) &&
            (optimizer->squares = memory_array(count, sizeof(double), error));
 }
 
@@ -78,7 +78,7 @@ void optimizer_free(Optimizer *optimizer)
     free(optimizer->ranges);
     free(optimizer->squares);
     free(optimizer->segments);
-    free(optimizer->movements);
+    free(optimizer->update_sizes);
     *optimizer = (Optimizer){0};
 }
 
@@ -99,24 +99,24 @@ void optimizer_clear_rows(Optimizer *optimizer, bool all)
     }
 }
 
-void optimizer_begin(Optimizer *optimizer, const Batch *window)
+void optimizer_begin(Optimizer *optimizer, const Batch *batch)
 {
     if (!optimizer->rows.backend)
         return;
     optimizer_clear_rows(optimizer, true);
-    rows_find(&optimizer->rows, window);
+    rows_find(&optimizer->rows, batch);
 }
 
-bool optimizer_share_rows(Optimizer *optimizer, Team *team, Error *error)
+bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error)
 {
     const TouchedRows *rows = &optimizer->rows;
-    for (size_t i = 0; team && i < sparse_tables(optimizer); i++) {
+    for (size_t i = 0; ranks && i < sparse_tables(optimizer); i++) {
         const Tensor *table = &optimizer->parameters->items[i]->tensor;
         if (!table->wants_gradient)
             continue;
         rows_take(rows, rows->buffers[0], table->gradient, table->columns);
-        team_sum(team, rows->buffers[0], rows->count * table->columns);
-        if (!team_wait(team, error))
+        ranks_all_reduce(ranks, rows->buffers[0], rows->count * table->columns);
+        if (!ranks_wait(ranks, error))
             return false;
         rows_put(rows, table->gradient, rows->buffers[0], table->columns);
     }
@@ -141,7 +141,7 @@ void optimizer_measure(Optimizer *optimizer, double *squares)
 }
 
 /* The same rule, on a packed copy of the touched rows and their moments. */
-static void step_lazily(Optimizer *optimizer, size_t index, Update update, Movement *movement)
+static void step_lazily(Optimizer *optimizer, size_t index, Update update, UpdateSize *update_size)
 {
     const TouchedRows *rows = &optimizer->rows;
     const Parameter *table = optimizer->parameters->items[index];
@@ -157,7 +157,7 @@ static void step_lazily(Optimizer *optimizer, size_t index, Update update, Movem
     update.weights = rows->buffers[1];
     memcpy(update.moments, rows->buffers + 2, sizeof update.moments);
     segment.range = (Range){0, rows->count * width};
-    rows->backend->ops->update(rows->backend, movement, &update, &segment, 1);
+    rows->backend->ops->update(rows->backend, update_size, &update, &segment, 1);
     for (size_t i = 1; i < MIN(count, ROWS_BUFFERS); i++)
         rows_put(rows, whole[i] + table->offset, rows->buffers[i], width);
 }
@@ -197,18 +197,18 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
                              (double)step->count - optimizer->groups->items[group].idle);
     for (size_t i = 0; i < parameters->count; i++)
         optimizer->segments[i] = segment_for(optimizer, i, group, step);
-    Movement *layers = step->layer_movements;
+    UpdateSize *layers = step->layer_update_sizes;
     size_t lazy = optimizer->settings->lazy ? sparse_tables(optimizer) : 0;
     for (size_t i = 0; i < lazy; i++) {
-        optimizer->movements[i] = (Movement){0};
-        step_lazily(optimizer, i, update, layers ? &optimizer->movements[i] : NULL);
+        optimizer->update_sizes[i] = (UpdateSize){0};
+        step_lazily(optimizer, i, update, layers ? &optimizer->update_sizes[i] : NULL);
     }
     parameters->backend->ops->update(parameters->backend,
-                                     layers ? optimizer->movements + lazy : NULL, &update,
+                                     layers ? optimizer->update_sizes + lazy : NULL, &update,
                                      optimizer->segments + lazy, parameters->count - lazy);
     for (size_t i = 0; layers && i < parameters->count; i++) {
-        layers[parameters->items[i]->layer].change += optimizer->movements[i].change;
-        layers[parameters->items[i]->layer].weight += optimizer->movements[i].weight;
+        layers[parameters->items[i]->layer].change += optimizer->update_sizes[i].change;
+        layers[parameters->items[i]->layer].weight += optimizer->update_sizes[i].weight;
     }
 }
 
@@ -219,8 +219,8 @@ void optimizer_step(Optimizer *optimizer, const OptimizerStep *step)
         parameters->backend->ops->sum_squares(parameters->backend, optimizer->squares,
                                               parameters->gradients, optimizer->ranges,
                                               parameters->count);
-    if (step->layer_movements)
-        memset(step->layer_movements, 0, parameters->layer_count * sizeof(Movement));
+    if (step->layer_update_sizes)
+        memset(step->layer_update_sizes, 0, parameters->layer_count * sizeof(UpdateSize));
     for (size_t i = 0; i < optimizer->groups->count; i++) {
         if (optimizer->groups->items[i].frozen)
             optimizer->groups->items[i].idle++;

@@ -3,10 +3,10 @@
 #define STOKER_OPTIM_OPTIMIZER_H
 
 #include "engine/data/source.h"
+#include "engine/distributed/ranks.h"
 #include "engine/optim/groups.h"
 #include "engine/optim/rows.h"
 #include "engine/optim/rules.h"
-#include "engine/team/team.h"
 
 typedef struct Optimizer {
     const OptimizerKind *kind;
@@ -15,7 +15,7 @@ typedef struct Optimizer {
     Parameters *parameters;
     float *moments[OPTIMIZER_MOST_MOMENTS];
     Segment *segments; /* these four: one per parameter */
-    Movement *movements;
+    UpdateSize *update_sizes;
     Range *ranges;
     double *squares;
     Range *layer_ranges; /* less any sparse table */
@@ -31,21 +31,21 @@ typedef struct OptimizerStep {
     int64_t count;       /* of this update, from 1 */
     const double *rates; /* one per group */
     double gradient_scale;
-    Movement *layer_movements; /* if not NULL, gets how far each layer moved */
+    UpdateSize *layer_update_sizes; /* if not NULL, gets how far each layer moved */
 } OptimizerStep;
 
 /* Borrows all that it is given. Free it even on failure. */
-bool optimizer_init(Optimizer *optimizer, const Source *source, size_t window_rows, Groups *groups,
+bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_rows, Groups *groups,
                     Parameters *parameters, Error *error);
 void optimizer_free(Optimizer *optimizer);
 /* How many buffers the size of the weights such an optimizer needs. */
 size_t optimizer_copies(const OptimizerSettings *settings);
 /* Forgets the moments. */
 void optimizer_clear(Optimizer *optimizer);
-/* Before a window's gradient is taken. */
-void optimizer_begin(Optimizer *optimizer, const Batch *window);
+/* Before a batch's gradient is taken. */
+void optimizer_begin(Optimizer *optimizer, const Batch *batch);
 /* Sums the sparse tables' gradient over the ranks. */
-bool optimizer_share_rows(Optimizer *optimizer, Team *team, Error *error);
+bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error);
 /* The gradient's sum of squares in each layer. */
 void optimizer_measure(Optimizer *optimizer, double *squares);
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step);

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 bool rows_init(TouchedRows *rows, Backend *backend, const BatchShape *shape,
-               const size_t *field_starts, size_t window_rows, size_t width, size_t buffers,
+               const size_t *field_starts, size_t batch_rows, size_t width, size_t buffers,
                Error *error)
 {
     *rows = (TouchedRows){backend, MAX(shape->fields, 1), .field_starts = field_starts};
-    size_t most = MIN(window_rows * shape->tokens, shape->ids);
+    size_t most = MIN(batch_rows * shape->tokens, shape->ids);
     for (size_t field = 0; field < shape->fields; field++)
-        most += MIN(window_rows, field_starts[field + 1] - field_starts[field]);
+        most += MIN(batch_rows, field_starts[field + 1] - field_starts[field]);
     for (size_t i = 0; i < buffers; i++)
         if (!(rows->buffers[i] = backend_floats(backend, most * width, error)))
             return false;
@@ -33,17 +33,17 @@ void rows_free(TouchedRows *rows)
     free(rows->of_field);
 }
 
-void rows_find(TouchedRows *rows, const Batch *window)
+void rows_find(TouchedRows *rows, const Batch *batch)
 {
     size_t count = 0;
     for (size_t field = 0; field < rows->fields; field++) {
         size_t first = count;
         uint32_t most = 1;
-        for (size_t row = 0; row < window->rows; row++) {
-            const int32_t *id = window->shape.tokens ? batch_tokens(window, row)
-                                                     : window->ids + row * rows->fields + field;
-            for (size_t left = window->shape.tokens ? token_total(window->lengths[row]) : 1;
-                 left > 0; left--, id++) {
+        for (size_t row = 0; row < batch->rows; row++) {
+            const int32_t *id = batch->shape.tokens ? batch_tokens(batch, row)
+                                                    : batch->ids + row * rows->fields + field;
+            for (size_t left = batch->shape.tokens ? token_total(batch->lengths[row]) : 1; left > 0;
+                 left--, id++) {
                 uint32_t seen = ++rows->seen[rows->ids[count] = *id];
                 count += seen == 1;
                 most = MAX(most, seen);

@@ -25,10 +25,10 @@ typedef struct TouchedRows {
 /* `width` is the widest table's, and only the first `buffers` are made. Free them even on failure.
  */
 bool rows_init(TouchedRows *rows, Backend *backend, const BatchShape *shape,
-               const size_t *field_starts, size_t window_rows, size_t width, size_t buffers,
+               const size_t *field_starts, size_t batch_rows, size_t width, size_t buffers,
                Error *error);
 void rows_free(TouchedRows *rows);
-void rows_find(TouchedRows *rows, const Batch *window);
+void rows_find(TouchedRows *rows, const Batch *batch);
 
 /* Between a table, or a buffer laid out like one, and its touched rows, packed. NULL puts zeros. */
 void rows_take(const TouchedRows *rows, float *packed, const float *table, size_t width);

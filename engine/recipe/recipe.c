@@ -21,7 +21,7 @@ static bool note_origin(Recipe *recipe, const Setting *setting, const char *orig
 }
 
 /* Spells one bare item as a file would: numbers and flags as they are, all else in quotes. */
-static void spell_item(const Setting *setting, const char *item, Buffer *text)
+static void format_item(const Setting *setting, const char *item, Buffer *text)
 {
     double number;
     bool wants_text = setting->type == SETTING_TEXT || setting->type == SETTING_PATH ||
@@ -36,7 +36,7 @@ static void spell_item(const Setting *setting, const char *item, Buffer *text)
         value_write_text(item, text);
 }
 
-static void spell_list(const Setting *setting, const char *value, Buffer *text)
+static void format_list(const Setting *setting, const char *value, Buffer *text)
 {
     if (strchr(value, '"')) {
         buffer_printf(text, strchr("[(", value[0]) ? "%s" : "(%s)", value);
@@ -50,7 +50,7 @@ static void spell_list(const Setting *setting, const char *value, Buffer *text)
     for (char *rest = copy.data, *item; (item = strsep(&rest, ","));) {
         item = text_trim(item);
         if (*item) {
-            spell_item(setting, item, text);
+            format_item(setting, item, text);
             buffer_add(text, ",");
         }
     }
@@ -58,8 +58,8 @@ static void spell_list(const Setting *setting, const char *value, Buffer *text)
     buffer_free(&copy);
 }
 
-static bool store_spelt(Recipe *recipe, void *owner, const Setting *setting, const char *value,
-                        Error *error)
+static bool store_text(Recipe *recipe, void *owner, const Setting *setting, const char *value,
+                       Error *error)
 {
     Buffer text = {0};
     buffer_add(&text, "value = ");
@@ -67,9 +67,9 @@ static bool store_spelt(Recipe *recipe, void *owner, const Setting *setting, con
         buffer_add(&text, *value ? value : "()");
     else if (setting->type >= SETTING_INTEGERS ||
              (setting->or_pair && strchr(value, ',') && !path_exists(value)))
-        spell_list(setting, value, &text);
+        format_list(setting, value, &text);
     else
-        spell_item(setting, value, &text);
+        format_item(setting, value, &text);
 
     config_t config;
     config_init(&config);
@@ -90,7 +90,7 @@ static bool store_default(Recipe *recipe, const Setting *setting, Error *error)
     /* A default of 0 may lie outside the range, to mean "not set". */
     if (setting->type == SETTING_INTEGER && text_equal(setting->initial, "0"))
         *(int64_t *)setting_place(setting, recipe) = 0;
-    else if (!store_spelt(recipe, recipe, setting, setting->initial, error))
+    else if (!store_text(recipe, recipe, setting, setting->initial, error))
         return false;
     return note_origin(recipe, setting, NULL, error);
 }
@@ -125,7 +125,7 @@ static bool store_member(Recipe *recipe, const Setting *setting, const char *res
     void *record = member ? record_named(&recipe->arena, setting_place(setting, recipe), setting,
                                          text_label("%.*s", (int)length, rest).text, error)
                           : NULL;
-    return record && store_spelt(recipe, record, member, value, error);
+    return record && store_text(recipe, record, member, value, error);
 }
 
 bool recipe_set(Recipe *recipe, const char *name, const char *value, const char *origin,
@@ -134,7 +134,7 @@ bool recipe_set(Recipe *recipe, const char *name, const char *value, const char 
     const Setting *setting = setting_holding(name);
     bool ok = !setting ? setting_unknown(name, error)
               : text_equal(name, setting->name)
-                  ? store_spelt(recipe, recipe, setting, value, error)
+                  ? store_text(recipe, recipe, setting, value, error)
                   : store_member(recipe, setting, name + strlen(setting->name) + 1, value, error);
     return ok && setting ? note_origin(recipe, setting, origin, error)
                          : error_within(error, "%s", origin);

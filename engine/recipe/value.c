@@ -6,7 +6,7 @@
 
 #include "engine/base/number.h"
 #include "engine/base/path.h"
-#include "engine/formats/hub.h"
+#include "engine/hub/hub.h"
 #include "engine/recipe/record.h"
 
 typedef struct Conversion {

@@ -18,11 +18,6 @@ const char *run_root(void)
     return root && *root ? root : "runs";
 }
 
-bool run_exists(const char *path)
-{
-    return path_exists(path_join(path, RUN_STATUS).text);
-}
-
 static bool create_wanted(const char *path, Error *error)
 {
     if (run_exists(path))

@@ -5,17 +5,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
-
-enum { RUN_FORMAT = 1 };
-
-#define RUN_RECIPE "recipe.cfg"
-#define RUN_STATUS "status.json"
-#define RUN_JOURNAL "journal.json"
-#define RUN_LOG "run.log"
-#define RUN_LOCK ".lock"
-#define RUN_CHECKPOINTS "checkpoints"
-#define RUN_MODEL "model.safetensors"
-#define RUN_ASSETS "assets/data.json"
+#include "engine/formats/run_files.h"
 
 /* $STOKER_RUNS, or "runs". */
 const char *run_root(void);
@@ -23,7 +13,6 @@ const char *run_root(void);
 /* Makes the folder `wanted`, which may exist if it is empty; or, when that is NULL, the next free
  * NAME-N under the root. */
 bool run_create(Path *run, const char *wanted, const char *name, Error *error);
-bool run_exists(const char *path);
 
 /* Takes the lock that says that the run is live. Returns a descriptor to close, or -1. */
 int run_lock(const char *run, Error *error);

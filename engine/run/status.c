@@ -115,60 +115,13 @@ RunStatus status_fresh(const char *name)
     return status;
 }
 
-const Figure *figures_find(const Figures *figures, const char *name)
-{
-    for (size_t i = 0; i < figures->count; i++)
-        if (text_equal(figures->items[i].name, name))
-            return &figures->items[i];
-    return NULL;
-}
-
-void figures_add(Figures *figures, const char *name, const char *unit, double value)
-{
-    if (figures->count == MOST_FIGURES)
-        return;
-    Figure *figure = &figures->items[figures->count++];
-    text_printable(figure->name, sizeof figure->name, name);
-    text_printable(figure->unit, sizeof figure->unit, unit);
-    figure->value = value;
-}
-
-void figures_append(char *out, size_t size, const Figures *figures)
-{
-    for (const Figure *f = figures->items; f < figures->items + figures->count; f++)
-        text_append(out, size, "%s%s %s%s%s", f == figures->items ? "" : "  ", f->name,
-                    number_brief(f->value).text, *f->unit ? " " : "", f->unit);
-}
-
-void figures_to_json(const Figures *figures, json_t *object)
-{
-    json_t *metrics = json_object(), *units = json_object();
-    for (const Figure *f = figures->items; f < figures->items + figures->count; f++) {
-        json_object_set_new(metrics, f->name, json_from_number(f->value));
-        if (*f->unit)
-            json_object_set_new(units, f->name, json_from_text(f->unit));
-    }
-    json_object_set_new(object, "metrics", metrics);
-    json_object_set_new(object, "units", units);
-}
-
-void figures_from_json(Figures *figures, const json_t *object)
-{
-    json_t *metrics = json_object_get(object, "metrics"), *value;
-    const char *name;
-    figures->count = 0;
-    json_object_foreach (metrics, name, value)
-        figures_add(figures, name, json_text_at(json_object_get(object, "units"), name),
-                    json_to_number(value));
-}
-
 static json_t *to_json(const RunStatus *status)
 {
     json_t *object = json_pack("{si ss}", "format", RUN_FORMAT, "state", state_name(status->state));
-    figures_to_json(&status->metrics, object);
+    metrics_to_json(&status->metrics, object);
     if (status->test_metrics.count) {
         json_t *test = json_object();
-        figures_to_json(&status->test_metrics, test);
+        metrics_to_json(&status->test_metrics, test);
         json_object_set_new(object, "test", test);
     }
     json_object_update_new(object, json_from_fields(status, fields, COUNT_OF(fields)));
@@ -226,8 +179,8 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
            !text_equal(state_name(status->state), json_text_at(object, "state")))
         status->state++;
     json_to_fields(object, status, fields, COUNT_OF(fields));
-    figures_from_json(&status->metrics, object);
-    figures_from_json(&status->test_metrics, json_object_get(object, "test"));
+    metrics_from_json(&status->metrics, object);
+    metrics_from_json(&status->test_metrics, json_object_get(object, "test"));
     status->spark_count =
         json_to_numbers(json_object_get(object, "spark"), status->spark, SPARK_POINTS);
     const json_t *groups = json_object_get(object, "groups");

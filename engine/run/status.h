@@ -2,10 +2,9 @@
 #ifndef STOKER_RUN_STATUS_H
 #define STOKER_RUN_STATUS_H
 
-#include "engine/base/json.h"
-#include "engine/base/text.h"
+#include "engine/base/metrics.h"
 
-enum { MOST_FIGURES = 40, MOST_GROUPS = 16, SPARK_POINTS = 32 };
+enum { MOST_GROUPS = 16, SPARK_POINTS = 32 };
 
 typedef enum RunState {
     RUN_STARTING,
@@ -16,16 +15,6 @@ typedef enum RunState {
     RUN_FAILED,
     RUN_LOST,
 } RunState;
-
-typedef struct Figure {
-    char name[48], unit[24];
-    double value; /* NaN: not available */
-} Figure;
-
-typedef struct Figures {
-    Figure items[MOST_FIGURES];
-    size_t count;
-} Figures;
 
 /* A parameter group's rate for the next update: lr = scheduled x manual. */
 typedef struct GroupRate {
@@ -46,7 +35,7 @@ typedef struct RunStatus {
     int64_t step, steps, epoch, epochs, epoch_steps, examples;
     bool by_epochs; /* it is train.epochs that ends the run */
     double train_seconds, elapsed_seconds, examples_per_second, tokens_per_second, eta_seconds;
-    double flops_per_example; /* of matrix products, less those within attention */
+    double flops_per_example; /* of matmuls, less those within attention */
     int64_t saved_step;
     double saved_time; /* NaN before the first checkpoint */
 
@@ -61,7 +50,7 @@ typedef struct RunStatus {
     size_t spark_count;
     GroupRate groups[MOST_GROUPS];
     size_t group_count;
-    Figures metrics, test_metrics;
+    Metrics metrics, test_metrics;
     char monitor[96], headline[48]; /* the headline names the metric that stands for the run */
     int64_t best_step;              /* 0: none */
     double best_headline;
@@ -93,14 +82,5 @@ Label status_state_text(const RunStatus *status);
 Label status_devices(const RunStatus *status);
 /* "accuracy 0.8970": the best so far; "" before any validation. */
 Label status_headline(const RunStatus *status);
-
-/* NULL when absent. */
-const Figure *figures_find(const Figures *figures, const char *name);
-void figures_add(Figures *figures, const char *name, const char *unit, double value);
-/* Adds "loss 0.29  mae 3.1 Å" to `out`. */
-void figures_append(char *out, size_t size, const Figures *figures);
-/* Between figures and an object's "metrics" and "units". */
-void figures_to_json(const Figures *figures, json_t *object);
-void figures_from_json(Figures *figures, const json_t *object);
 
 #endif

@@ -47,40 +47,40 @@ void callbacks_close(Callbacks *callbacks)
     *callbacks = (Callbacks){0};
 }
 
-void callbacks_notify(Trainer *trainer, Moment moment)
+void callbacks_notify(Trainer *trainer, TrainEvent event)
 {
     for (size_t i = 0; i < trainer->callbacks.count; i++) {
         const Callback *callback = &trainer->callbacks.items[i];
-        if (callback->kind->hear)
-            callback->kind->hear(callback->state, trainer, moment);
+        if (callback->kind->on_event)
+            callback->kind->on_event(callback->state, trainer, event);
     }
 }
 
-const char *moment_name(Moment moment)
+const char *event_name(TrainEvent event)
 {
-    static const char *const names[USER_MOMENTS] = {
+    static const char *const names[USER_EVENTS] = {
         "before_fit",        "after_fit",        "before_epoch",      "after_epoch",
         "before_batch",      "after_batch",      "before_loss",       "after_loss",
         "before_update",     "after_update",     "before_validation", "after_validation",
         "before_checkpoint", "after_checkpoint",
     };
-    return names[moment];
+    return names[event];
 }
 
-int64_t moment_update(const Trainer *trainer, Moment moment)
+int64_t event_update(const Trainer *trainer, TrainEvent event)
 {
-    bool underway = moment == BEFORE_EPOCH || moment == BEFORE_BATCH || moment == BEFORE_LOSS ||
-                    moment == AFTER_LOSS || moment == BEFORE_UPDATE;
+    bool underway = event == BEFORE_EPOCH || event == BEFORE_BATCH || event == BEFORE_LOSS ||
+                    event == AFTER_LOSS || event == BEFORE_UPDATE;
     return trainer->progress.step + underway;
 }
 
-bool period_is_due(const Period *period, const Trainer *trainer, Moment moment)
+bool period_is_due(const Period *period, const Trainer *trainer, TrainEvent event)
 {
-    if (moment >= USER_MOMENTS || !(period->moments >> moment & 1))
+    if (event >= USER_EVENTS || !(period->events >> event & 1))
         return false;
-    int64_t count = moment_update(trainer, moment);
-    if (moment == BEFORE_EPOCH || moment == AFTER_EPOCH)
+    int64_t count = event_update(trainer, event);
+    if (event == BEFORE_EPOCH || event == AFTER_EPOCH)
         count = plan_epoch(&trainer->plan, count);
-    return moment <= AFTER_FIT || ((!period->every || count % period->every == 0) &&
-                                   (!period->until || count <= period->until));
+    return event <= AFTER_FIT || ((!period->every || count % period->every == 0) &&
+                                  (!period->until || count <= period->until));
 }

@@ -1,4 +1,4 @@
-/* The moments of a run, and those who listen to them. The rules for the best weights, the plateau
+/* The events of a run, and those who listen to them. The rules for the best weights, the plateau
  * and checkpoints listen as a user's callback does, and so do the loggers. */
 #ifndef STOKER_TRAIN_CALLBACK_H
 #define STOKER_TRAIN_CALLBACK_H
@@ -7,8 +7,8 @@
 
 typedef struct Trainer Trainer;
 
-/* A batch is the window of one update; its loss takes the forward and backward passes. */
-typedef enum Moment {
+/* A batch is the batch of one update; its loss takes the forward and backward passes. */
+typedef enum TrainEvent {
     BEFORE_FIT,
     AFTER_FIT,
     BEFORE_EPOCH,
@@ -23,22 +23,22 @@ typedef enum Moment {
     AFTER_VALIDATION,
     BEFORE_CHECKPOINT,
     AFTER_CHECKPOINT,
-    USER_MOMENTS,
-    AFTER_RESTORE = USER_MOMENTS, /* the state is a checkpoint's, or that of the start */
-    BEFORE_WAIT,                  /* what has been logged should be on disk */
-} Moment;
+    USER_EVENTS,
+    AFTER_RESTORE = USER_EVENTS, /* the state is a checkpoint's, or that of the start */
+    BEFORE_WAIT,                 /* what has been logged should be on disk */
+} TrainEvent;
 
 /* Any of the functions may be NULL. */
 typedef struct CallbackKind {
     size_t state_bytes; /* zeroed at first, and in no checkpoint */
-    void (*hear)(void *state, Trainer *trainer, Moment moment);
+    void (*on_event)(void *state, Trainer *trainer, TrainEvent event);
     void (*log)(void *state, Trainer *trainer, const Scalar *scalars, size_t count);
     void (*close)(void *state); /* once the run has let go of its folder */
 } CallbackKind;
 
 /* When a periodic callback is due. 0 for either number is no limit. */
 typedef struct Period {
-    unsigned moments; /* a bit for each */
+    unsigned events; /* a bit for each */
     int64_t every, until;
 } Period;
 
@@ -62,15 +62,15 @@ bool callbacks_open(Callbacks *callbacks, Error *error);
 void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error);
 void callbacks_close(Callbacks *callbacks);
 /* Every callback hears, whatever an earlier one asks for. */
-void callbacks_notify(Trainer *trainer, Moment moment);
+void callbacks_notify(Trainer *trainer, TrainEvent event);
 
 /* "after_fit" */
-const char *moment_name(Moment moment);
-/* The update that a moment is about: the one being made, or else the latest. */
-int64_t moment_update(const Trainer *trainer, Moment moment);
-/* Epochs are counted for the moments of an epoch, nothing for the fit's, and updates for the rest.
+const char *event_name(TrainEvent event);
+/* The update that a event is about: the one being made, or else the latest. */
+int64_t event_update(const Trainer *trainer, TrainEvent event);
+/* Epochs are counted for the events of an epoch, nothing for the fit's, and updates for the rest.
  */
-bool period_is_due(const Period *period, const Trainer *trainer, Moment moment);
+bool period_is_due(const Period *period, const Trainer *trainer, TrainEvent event);
 
 /* loggers.c: adds those of log.formats. */
 bool loggers_add(Trainer *trainer, Error *error);

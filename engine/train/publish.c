@@ -20,8 +20,9 @@ void trainer_tell(Trainer *trainer, const char *tag, const char *format, ...)
 
 void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines)
 {
-    for (const char *line = lines->data; line && *line; line += strcspn(line, "\n") + 1)
-        trainer_tell(trainer, tag, "%.*s", (int)strcspn(line, "\n"), line);
+    int length;
+    for (const char *rest = lines->data, *line; (line = text_line(&rest, &length));)
+        trainer_tell(trainer, tag, "%.*s", length, line);
 }
 
 void trainer_log_scalars(Trainer *trainer, const Scalar *scalars, size_t count)
@@ -33,15 +34,15 @@ void trainer_log_scalars(Trainer *trainer, const Scalar *scalars, size_t count)
     }
 }
 
-void trainer_log_figures(Trainer *trainer, const char *prefix, const Figures *figures)
+void trainer_log_metrics(Trainer *trainer, const char *prefix, const Metrics *metrics)
 {
-    Label tags[MOST_FIGURES];
-    Scalar scalars[MOST_FIGURES];
-    for (size_t i = 0; i < figures->count; i++) {
-        tags[i] = text_label("%s%s", prefix, figures->items[i].name);
-        scalars[i] = (Scalar){tags[i].text, figures->items[i].value};
+    Label tags[MOST_METRICS];
+    Scalar scalars[MOST_METRICS];
+    for (size_t i = 0; i < metrics->count; i++) {
+        tags[i] = text_label("%s%s", prefix, metrics->items[i].name);
+        scalars[i] = (Scalar){tags[i].text, metrics->items[i].value};
     }
-    trainer_log_scalars(trainer, scalars, figures->count);
+    trainer_log_scalars(trainer, scalars, metrics->count);
 }
 
 static void describe_progress(Trainer *trainer)
@@ -56,13 +57,13 @@ static void describe_progress(Trainer *trainer)
     status->epoch_steps = plan->epoch_steps;
     status->by_epochs = trainer->recipe.train.max_steps != plan->steps;
     status->examples = progress->examples;
-    status->flops_per_example = trainer->own_work.product_flops / trainer->own_work.examples;
+    status->flops_per_example = trainer->own_work.matmul_flops / trainer->own_work.examples;
     status->train_seconds = progress->train_seconds;
     status->elapsed_seconds = progress->elapsed_seconds;
     status->loss = progress->loss;
     status->spark_count = progress_spark(progress, status->spark);
     status->best_step = progress->best_step;
-    const Figure *headline = figures_find(&progress->best, status->headline);
+    const Metric *headline = metrics_find(&progress->best, status->headline);
     status->best_headline = headline ? headline->value : NAN;
     status->group_count = trainer->groups.count;
     for (size_t i = 0; i < trainer->groups.count; i++) {
@@ -92,7 +93,7 @@ void trainer_publish(Trainer *trainer)
 
 void trainer_set_phase(Trainer *trainer, const char *phase)
 {
-    if (team_rank(trainer->learner.team))
+    if (ranks_own(trainer->learner.ranks))
         return;
     text_printable(trainer->status.phase, sizeof trainer->status.phase, phase);
     trainer_publish(trainer);

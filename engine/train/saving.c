@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "engine/base/machine.h"
+#include "engine/learner/first_weights.h"
 #include "engine/nn/weights.h"
 #include "engine/run/directory.h"
-#include "engine/train/changes.h"
-#include "engine/train/starting_point.h"
+#include "engine/train/steer/changes.h"
 
 enum { SAVE_SECONDS = 180 };
 
@@ -14,7 +14,7 @@ enum { SAVE_SECONDS = 180 };
 static TensorSet tensors_at(const Trainer *trainer, const Progress *progress, size_t epoch_rows)
 {
     const Parameters *parameters = &trainer->learner.model.parameters;
-    const Tally *epoch = &trainer->epoch;
+    const MetricSums *epoch = &trainer->epoch;
     TensorSet set = {0};
     tensors_add(&set, (StoredTensor){
                           {"epoch.sums"}, ELEMENT_F64, 1, {epoch->sum_count}, .data = epoch->sums});
@@ -86,21 +86,21 @@ bool trainer_save(Trainer *trainer, Error *error)
     return true;
 }
 
-static void save_when_due(void *state, Trainer *trainer, Moment moment)
+static void save_when_due(void *state, Trainer *trainer, TrainEvent event)
 {
     (void)state;
     int64_t every = trainer->recipe.checkpoint.every;
-    if (moment == AFTER_UPDATE)
+    if (event == AFTER_UPDATE)
         trainer->save_wanted |= every ? trainer->progress.step % every == 0
                                       : machine_clock() - trainer->saved_at >= SAVE_SECONDS;
 }
 
-const CallbackKind saving_callback = {.hear = save_when_due};
+const CallbackKind saving_callback = {.on_event = save_when_due};
 
 static bool start_afresh(Trainer *trainer, Error *error)
 {
     optimizer_clear(&trainer->optimizer);
-    tally_clear(&trainer->epoch);
+    metric_sums_clear(&trainer->epoch);
     Model *model = &trainer->learner.model;
     return (*trainer->recipe.model.pretrained
                 ? model->family->import(model, &trainer->learner.source, error) ||
@@ -136,7 +136,7 @@ bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *erro
         return false;
     trainer->progress = checkpoint->state ? checkpoint->progress : progress_start();
     changes_restore_groups(&trainer->groups, json_object_get(checkpoint->state, "groups"));
-    trainer->epoch_figures.count = trainer->steering.asked_count = 0;
+    trainer->epoch_metrics.count = trainer->steering.asked_count = 0;
     trainer->steering.undo_count = 0;
     trainer->steering.diverged = false;
     trainer->others_have_weights = false;

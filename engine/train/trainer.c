@@ -19,7 +19,7 @@ static bool build_layer_figures(LayerFigures *layers, const Parameters *paramete
 {
     size_t count = parameters->layer_count;
     return (layers->squares = memory_array(count, sizeof(double), error)) &&
-           (layers->movements = memory_array(count, sizeof(Movement), error));
+           (layers->update_sizes = memory_array(count, sizeof(UpdateSize), error));
 }
 
 static bool build_scoring(Trainer *trainer, Error *error)
@@ -27,7 +27,7 @@ static bool build_scoring(Trainer *trainer, Error *error)
     const Source *source = &trainer->learner.source;
     const Model *model = &trainer->learner.model;
     const Recipe *recipe = &trainer->recipe;
-    if (!scoring_plan(&trainer->scoring, recipe, &source->task, error))
+    if (!evaluator_init(&trainer->evaluator, recipe, &source->task, error))
         return false;
     if (!source->valid.rows) {
         if (*recipe->eval.monitor && !text_among(recipe->eval.monitor, "loss|train_loss")) {
@@ -35,10 +35,10 @@ static bool build_scoring(Trainer *trainer, Error *error)
                       "with no validation data, only \"loss\" can be monitored");
             return recipe_blame(recipe, "eval.monitor", error);
         }
-        monitor_parse(&trainer->scoring.monitor, "train_loss", recipe->eval.mode, error);
+        monitor_parse(&trainer->evaluator.monitor, "train_loss", recipe->eval.mode, error);
     }
-    size_t ranked = trainer->scoring.metrics.ranks ? source->train.rows : 0;
-    return tally_init(&trainer->epoch, &source->task, model->outputs, ranked, error) &&
+    size_t ranked = trainer->evaluator.metrics.needs_scores ? source->train.rows : 0;
+    return metric_sums_init(&trainer->epoch, &source->task, model->outputs, ranked, error) &&
            (!*recipe->eval.monitor ||
             (trainer->best_weights =
                  memory_array(parameters_size(&model->parameters), sizeof(float), error)));
@@ -57,10 +57,10 @@ bool trainer_build(Trainer *trainer, const char *device, int threads, const json
         return false;
     trainer_set_phase(trainer, "building the model");
     size_t copies = optimizer_copies(&recipe->optimizer) + (*recipe->eval.monitor != 0);
-    return learner_build(learner, recipe, trainer->plan.window_rows, copies, error) &&
+    return learner_build(learner, recipe, trainer->plan.batch_rows, copies, error) &&
            learner_weigh_classes(learner, recipe, error) && build_scoring(trainer, error) &&
            build_layer_figures(&trainer->layers, &learner->model.parameters, error) &&
-           optimizer_init(&trainer->optimizer, &learner->source, trainer->plan.window_rows,
+           optimizer_init(&trainer->optimizer, &learner->source, trainer->plan.batch_rows,
                           &trainer->groups, &learner->model.parameters, error) &&
            trainer_configure(trainer, error) && callbacks_open(&trainer->callbacks, error);
 }
@@ -83,12 +83,12 @@ void trainer_free(Trainer *trainer)
     callbacks_close(&trainer->callbacks);
     free(trainer->steering.script);
     free(trainer->layers.squares);
-    free(trainer->layers.movements);
+    free(trainer->layers.update_sizes);
     free(trainer->best_weights);
     free(trainer->work);
-    tally_free(&trainer->epoch);
+    metric_sums_free(&trainer->epoch);
     plan_free(&trainer->plan);
-    team_leave_gpus(trainer->learner.team);
+    ranks_leave_gpus(trainer->learner.ranks);
     optimizer_free(&trainer->optimizer);
     learner_free(&trainer->learner);
     journal_free(&trainer->journal);

@@ -3,22 +3,22 @@
 #ifndef STOKER_TRAIN_TRAINER_H
 #define STOKER_TRAIN_TRAINER_H
 
+#include "engine/eval/evaluator.h"
+#include "engine/learner/plan.h"
 #include "engine/optim/optimizer.h"
 #include "engine/optim/schedule.h"
 #include "engine/run/events.h"
-#include "engine/run/host.h"
+#include "engine/run/host/host.h"
 #include "engine/train/callback.h"
-#include "engine/train/checkpoint.h"
-#include "engine/train/journal.h"
-#include "engine/train/plan.h"
-#include "engine/train/scoring.h"
+#include "engine/train/state/checkpoint.h"
+#include "engine/train/state/journal.h"
 
 enum { UNDO_DEPTH = 64, MOST_ASKED = 32 };
 
 /* The latest gradient, a layer at a time. */
 typedef struct LayerFigures {
     double *squares;
-    Movement *movements;
+    UpdateSize *update_sizes;
     double loss, parts[MOST_LOSS_PARTS], norm; /* of the whole model */
     double logged_at;                          /* elapsed seconds at the latest histograms */
 } LayerFigures;
@@ -48,7 +48,7 @@ typedef struct Steering {
 
 /* What a rank has done in updates, without its waiting. */
 typedef struct RankWork {
-    double examples, seconds, product_flops;
+    double examples, seconds, matmul_flops;
 } RankWork;
 
 struct Trainer {
@@ -62,16 +62,16 @@ struct Trainer {
     Journal journal;
     Plan plan;
     Schedule schedule;
-    Scoring scoring;
+    Evaluator evaluator;
     Learner learner;
     Groups groups;
     Optimizer optimizer;
 
     Progress progress;
     int64_t restored_step;   /* of the latest start or rollback */
-    int64_t upcoming_update; /* that the learner's upcoming window is for, or 0 */
-    Figures epoch_figures;   /* of the latest whole epoch */
-    Tally epoch;             /* this epoch's training predictions */
+    int64_t upcoming_update; /* that the learner's upcoming batch is for, or 0 */
+    Metrics epoch_metrics;   /* of the latest whole epoch */
+    MetricSums epoch;        /* this epoch's training predictions */
     float *best_weights;     /* on the host; NULL unless the run is to end on them */
     LayerFigures layers;
     Steering steering;
@@ -108,7 +108,7 @@ void trainer_fail(Trainer *trainer, const Error *error);
 void trainer_tell(Trainer *trainer, const char *tag, const char *format, ...) PRINTF_LIKE(3, 4);
 void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines);
 void trainer_log_scalars(Trainer *trainer, const Scalar *scalars, size_t count);
-void trainer_log_figures(Trainer *trainer, const char *prefix, const Figures *figures);
+void trainer_log_metrics(Trainer *trainer, const char *prefix, const Metrics *metrics);
 void trainer_set_phase(Trainer *trainer, const char *phase);
 /* Hands the status and the events to the service thread. */
 void trainer_publish(Trainer *trainer);
@@ -135,7 +135,7 @@ void trainer_move(Trainer *trainer, const OptimizerStep *step);
 /* A validation on demand is shown, but no rule hears of it. */
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error);
 void trainer_end_epoch(Trainer *trainer);
-/* Puts the weights that the run ends with into the model, and their figures into the status: on
+/* Puts the weights that the run ends with into the model, and their metrics into the status: on
  * the test data too, if the run has finished. */
 bool trainer_settle(Trainer *trainer, Error *error);
 

@@ -1,8 +1,8 @@
-/* One update: draw the window, take its gradient, check it, clip it, and move the weights. */
+/* One update: draw the batch, take its gradient, check it, clip it, and move the weights. */
 #include "engine/base/machine.h"
 #include "engine/base/random.h"
-#include "engine/train/divergence.h"
-#include "engine/train/orders.h"
+#include "engine/train/ranks/leader.h"
+#include "engine/train/steer/divergence.h"
 
 /* Unless the recipe says how often: at most two sets a second, and rarer as the run grows. */
 #define HISTOGRAM_SECONDS 0.5
@@ -31,7 +31,7 @@ static void log_layers(Trainer *trainer)
                                 layer->range.count);
         events_histogram(&trainer->records, trainer->progress.step,
                          text_label("grad/%s", layer->name.text).text, &histogram);
-        Movement moved = trainer->layers.movements[i];
+        UpdateSize moved = trainer->layers.update_sizes[i];
         Label tag = text_label("update_ratio/%s", layer->name.text);
         trainer_log_scalars(trainer, &(Scalar){tag.text, sqrt(moved.change / moved.weight)}, 1);
     }
@@ -70,16 +70,16 @@ static double gradient_norm(Trainer *trainer)
     return sqrt(total);
 }
 
-static bool is_finite(const LayerFigures *figures)
+static bool is_finite(const LayerFigures *metrics)
 {
-    return isfinite(figures->loss) && isfinite(figures->norm);
+    return isfinite(metrics->loss) && isfinite(metrics->norm);
 }
 
-static bool fill_window(Trainer *trainer, int64_t finished, Batch *window, Error *error)
+static bool fill_batch(Trainer *trainer, int64_t finished, Batch *batch, Error *error)
 {
     const Source *source = &trainer->learner.source;
-    plan_draw(&trainer->plan, &source->train, (uint64_t)trainer->recipe.seed, finished, window);
-    return source_fill(source, &source->train, window, error);
+    plan_draw(&trainer->plan, &source->train, (uint64_t)trainer->recipe.seed, finished, batch);
+    return source_fill(source, &source->train, batch, error);
 }
 
 /* While the device computes. A failure is met again when that update's turn comes. */
@@ -87,25 +87,25 @@ static void prepare_upcoming(Trainer *trainer)
 {
     int64_t finished = trainer->progress.step + 1;
     bool ready = trainer->learner.backend->asynchronous && finished < trainer->plan.steps &&
-                 fill_window(trainer, finished, &trainer->learner.upcoming, &(Error){0});
+                 fill_batch(trainer, finished, &trainer->learner.prefetched, &(Error){0});
     trainer->upcoming_update = ready ? finished + 1 : 0;
 }
 
 /* A clock that stands still while this rank waits for others. */
 static double working_clock(const Trainer *trainer)
 {
-    return machine_clock() - (trainer->learner.team ? trainer->learner.team->waited : 0);
+    return machine_clock() - (trainer->learner.ranks ? trainer->learner.ranks->waited : 0);
 }
 
 /* It travels with the update's results. */
 static void report_work(Trainer *trainer)
 {
-    Team *team = trainer->learner.team;
-    if (!team)
+    Ranks *ranks = trainer->learner.ranks;
+    if (!ranks)
         return;
-    memset(trainer->work, 0, (size_t)team->size * sizeof(RankWork));
-    trainer->work[team->rank] = trainer->own_work;
-    team_merge(team, trainer->work, (size_t)team->size * sizeof(RankWork));
+    memset(trainer->work, 0, (size_t)ranks->size * sizeof(RankWork));
+    trainer->work[ranks->rank] = trainer->own_work;
+    ranks_all_gather(ranks, trainer->work, (size_t)ranks->size * sizeof(RankWork));
 }
 
 /* SAM and Helen take a second gradient, uphill and with the same masks. The loss stays the first
@@ -115,9 +115,9 @@ static bool take_gradient(Trainer *trainer, Error *error)
     Learner *learner = &trainer->learner;
     uint64_t key = random_key((uint64_t)trainer->recipe.seed, RANDOM_DROPOUT,
                               (uint64_t)trainer->progress.step);
-    optimizer_begin(&trainer->optimizer, &learner->window);
+    optimizer_begin(&trainer->optimizer, &learner->batch);
     if (!learner_gradient(learner, key, false, error) ||
-        !optimizer_share_rows(&trainer->optimizer, learner->team, error))
+        !optimizer_all_reduce_rows(&trainer->optimizer, learner->ranks, error))
         return false;
     prepare_upcoming(trainer);
     trainer->layers.norm = gradient_norm(trainer); /* the update's one wait for the device */
@@ -131,7 +131,7 @@ static bool take_gradient(Trainer *trainer, Error *error)
         return true;
     optimizer_climb(&trainer->optimizer);
     bool ok = learner_gradient(learner, key, true, error) &&
-              optimizer_share_rows(&trainer->optimizer, learner->team, error);
+              optimizer_all_reduce_rows(&trainer->optimizer, learner->ranks, error);
     optimizer_return(&trainer->optimizer);
     trainer->layers.norm = gradient_norm(trainer);
     return ok && tape_check(&learner->tape, error);
@@ -158,20 +158,20 @@ static void move_weights(Trainer *trainer, const double *rates, bool measure)
     orders_give(trainer, order,
                 &(Error){0}); /* this update is sound even if the team no longer is */
     trainer_move(trainer, &(OptimizerStep){order.step, rates, order.gradient_scale,
-                                           measure ? trainer->layers.movements : NULL});
+                                           measure ? trainer->layers.update_sizes : NULL});
     if (trainer->plan.epoch_steps)
         learner_tally(&trainer->learner, &trainer->epoch);
     trainer->progress.skipped_in_a_row = 0;
 }
 
-static bool draw_window(Trainer *trainer, Error *error)
+static bool draw_batch(Trainer *trainer, Error *error)
 {
     Learner *learner = &trainer->learner;
     if (trainer->upcoming_update != trainer->progress.step + 1)
-        return fill_window(trainer, trainer->progress.step, &learner->window, error);
-    Batch spare = learner->window;
-    learner->window = learner->upcoming;
-    learner->upcoming = spare;
+        return fill_batch(trainer, trainer->progress.step, &learner->batch, error);
+    Batch spare = learner->batch;
+    learner->batch = learner->prefetched;
+    learner->prefetched = spare;
     trainer->upcoming_update = 0;
     return true;
 }
@@ -179,15 +179,15 @@ static bool draw_window(Trainer *trainer, Error *error)
 bool trainer_differentiate(Trainer *trainer, Error *error)
 {
     const Backend *backend = trainer->learner.backend;
-    double began = working_clock(trainer), flops = backend->product_flops;
-    if (!draw_window(trainer, error))
+    double began = working_clock(trainer), flops = backend->matmul_flops;
+    if (!draw_batch(trainer, error))
         return false;
     callbacks_notify(trainer, BEFORE_LOSS);
     if (!take_gradient(trainer, error))
         return false;
     callbacks_notify(trainer, AFTER_LOSS);
     trainer->own_work.seconds += working_clock(trainer) - began;
-    trainer->own_work.product_flops += backend->product_flops - flops;
+    trainer->own_work.matmul_flops += backend->matmul_flops - flops;
     trainer->own_work.examples += (double)trainer->learner.own_rows;
     return true;
 }
@@ -199,7 +199,7 @@ bool trainer_update(Trainer *trainer)
     Error error;
     if (!orders_give(trainer, (Order){ORDER_DIFFERENTIATE, .step = progress->step}, &error) ||
         !trainer_differentiate(trainer, &error)) {
-        team_fail(trainer->learner.team, &error);
+        ranks_fail(trainer->learner.ranks, &error);
         trainer_fail(trainer, &error);
         return false;
     }
@@ -215,7 +215,7 @@ bool trainer_update(Trainer *trainer)
         move_weights(trainer, rates, measure);
     progress->skipped += !finite;
 
-    progress_advance(progress, trainer->layers.loss, trainer->learner.window.rows);
+    progress_advance(progress, trainer->layers.loss, trainer->learner.batch.rows);
     progress->tokens += (int64_t)token_total(trainer->learner.tokens);
     trainer->unsaved = true;
     log_update(trainer, rates);

@@ -1,21 +1,22 @@
-/* Validation, the figures of an epoch, and the rule that keeps the best weights. */
+/* Validation, the metrics of an epoch, and the rule that keeps the best weights. */
 #include <inttypes.h>
 
 #include "engine/base/number.h"
 #include "engine/run/directory.h"
-#include "engine/run/history.h"
-#include "engine/train/orders.h"
+#include "engine/run/read/history.h"
+#include "engine/train/ranks/leader.h"
 
-static bool score(Trainer *trainer, OrderKind kind, Figures *figures, Review *review, Error *error)
+static bool score(Trainer *trainer, OrderKind kind, Metrics *metrics, EvalReport *report,
+                  Error *error)
 {
     Learner *learner = &trainer->learner;
     trainer_set_phase(trainer, kind == ORDER_TEST ? "testing" : "validating");
     bool ok = orders_give(trainer, (Order){.kind = kind}, error) &&
-              scoring_run(&trainer->scoring, learner,
-                          kind == ORDER_TEST ? &learner->source.test : &learner->source.valid,
-                          figures, review, error);
+              evaluator_run(&trainer->evaluator, learner,
+                            kind == ORDER_TEST ? &learner->source.test : &learner->source.valid,
+                            metrics, report, error);
     trainer->status.phase[0] = '\0';
-    return ok || team_fail(learner->team, error);
+    return ok || ranks_fail(learner->ranks, error);
 }
 
 /* What was logged at a checkpoint's step after it was saved survives a return to it. */
@@ -40,7 +41,7 @@ static void log_line(const Trainer *trainer, bool on_demand)
         text_format(line, sizeof line, "epoch %" PRId64 "  ",
                     plan_epoch(&trainer->plan, progress->step));
     text_append(line, sizeof line, "%s", trainer->learner.source.valid.rows ? "valid " : "");
-    figures_append(line, sizeof line, &progress->latest);
+    metrics_append(line, sizeof line, &progress->latest);
     bool best = trainer->best_weights && progress->best_step == progress->step;
     run_log(trainer->run.text, "step %" PRId64 ": %s%s", progress->step, line,
             on_demand ? "  (on demand)"
@@ -56,17 +57,17 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
     if (!on_demand)
         callbacks_notify(trainer, BEFORE_VALIDATION);
     if (trainer->learner.source.valid.rows) {
-        Review review = {0};
-        if (!score(trainer, ORDER_VALIDATE, &progress->latest, &review, error))
+        EvalReport report = {0};
+        if (!score(trainer, ORDER_VALIDATE, &progress->latest, &report, error))
             return false;
         if (!(progress->step && progress->validated_step == progress->step) &&
             !is_logged(trainer, "valid/loss")) {
-            trainer_log_figures(trainer, "valid/", &progress->latest);
-            review_log(&review, &trainer->learner.source, progress->step, &trainer->records);
+            trainer_log_metrics(trainer, "valid/", &progress->latest);
+            report_log(&report, &trainer->learner.source, progress->step, &trainer->records);
         }
     } else {
         progress->latest.count = 0;
-        figures_add(&progress->latest, "train_loss", "",
+        metrics_add(&progress->latest, "train_loss", "",
                     progress->recent_loss / progress->recent_examples);
     }
     progress->validated_step = progress->step;
@@ -81,20 +82,20 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
 
 void trainer_end_epoch(Trainer *trainer)
 {
-    metrics_compute(&trainer->scoring.metrics, &trainer->epoch, &trainer->epoch_figures);
-    trainer_log_figures(trainer, "epoch/train_", &trainer->epoch_figures);
-    tally_clear(&trainer->epoch);
+    metric_list_compute(&trainer->evaluator.metrics, &trainer->epoch, &trainer->epoch_metrics);
+    trainer_log_metrics(trainer, "epoch/train_", &trainer->epoch_metrics);
+    metric_sums_clear(&trainer->epoch);
     callbacks_notify(trainer, AFTER_EPOCH);
 }
 
-static void keep_best(void *state, Trainer *trainer, Moment moment)
+static void keep_best(void *state, Trainer *trainer, TrainEvent event)
 {
     (void)state;
     Progress *progress = &trainer->progress;
-    if (moment != AFTER_VALIDATION)
+    if (event != AFTER_VALIDATION)
         return;
-    double value = monitor_value(&trainer->scoring.monitor, &progress->latest);
-    if (!monitor_improves(&trainer->scoring.monitor, value, progress->best_value)) {
+    double value = monitor_value(&trainer->evaluator.monitor, &progress->latest);
+    if (!monitor_improves(&trainer->evaluator.monitor, value, progress->best_value)) {
         progress->waited++;
         return;
     }
@@ -111,7 +112,7 @@ static void keep_best(void *state, Trainer *trainer, Moment moment)
     }
 }
 
-const CallbackKind best_callback = {.hear = keep_best};
+const CallbackKind best_callback = {.on_event = keep_best};
 
 static bool choose_weights(Trainer *trainer, Error *error)
 {
@@ -134,16 +135,16 @@ static bool choose_weights(Trainer *trainer, Error *error)
 bool trainer_settle(Trainer *trainer, Error *error)
 {
     const Split *test = &trainer->learner.source.test;
-    Figures *figures = &trainer->status.test_metrics;
+    Metrics *metrics = &trainer->status.test_metrics;
     if (!choose_weights(trainer, error))
         return false;
     if (!test->rows || trainer->ending != RUN_FINISHED)
         return true;
-    bool ok = score(trainer, ORDER_TEST, figures, NULL, error);
+    bool ok = score(trainer, ORDER_TEST, metrics, NULL, error);
     if (ok && !is_logged(trainer, "test/loss")) {
         char line[512] = "test ";
-        figures_append(line, sizeof line, figures);
-        trainer_log_figures(trainer, "test/", figures);
+        metrics_append(line, sizeof line, metrics);
+        trainer_log_metrics(trainer, "test/", metrics);
         trainer_tell(trainer, TAG_NOTE, "%s", line);
     }
     return ok;

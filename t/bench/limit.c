@@ -22,13 +22,13 @@ int main(int count, char **words)
     }
     for (size_t i = 0; i < 2 * floats; i++)
         memory[i] = (float)random_uniform(1, i);
-    const Product product = {SIDE, SIDE, SIDE, .transpose_b = true};
-    backend->ops->product(backend, memory + 2 * floats, memory, memory + floats, &product);
-    backend->product_flops = 0;
+    const Matmul matmul = {SIDE, SIDE, SIDE, .transpose_b = true};
+    backend->ops->matmul(backend, memory + 2 * floats, memory, memory + floats, &matmul);
+    backend->matmul_flops = 0;
     double began = machine_clock();
     while (machine_clock() - began < SECONDS)
-        backend->ops->product(backend, memory + 2 * floats, memory, memory + floats, &product);
-    printf("{\"flops\": %.4g}\n", backend->product_flops / (machine_clock() - began));
+        backend->ops->matmul(backend, memory + 2 * floats, memory, memory + floats, &matmul);
+    printf("{\"flops\": %.4g}\n", backend->matmul_flops / (machine_clock() - began));
     backend->ops->release(backend, memory);
     backend_close(backend);
     return 0;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "engine/base/crc32c.h"
-#include "engine/data/text/wordpiece.h"
 #include "engine/formats/weight_file.h"
 #include "engine/run/command.h"
-#include "engine/run/history.h"
-#include "engine/train/changes.h"
+#include "engine/run/read/history.h"
+#include "engine/tokenize/wordpiece.h"
+#include "engine/train/steer/changes.h"
 
 typedef struct Bytes {
     const uint8_t *at;

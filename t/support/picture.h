@@ -2,7 +2,7 @@
 #ifndef STOKER_TEST_PICTURE_H
 #define STOKER_TEST_PICTURE_H
 
-#include "ui/canvas.h"
+#include "ui/base/canvas.h"
 
 /* A line per row, without the spaces that end it. Valid until the next call. */
 const char *picture_of(const Canvas *canvas);

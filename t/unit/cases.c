@@ -103,17 +103,17 @@ static double check_gradients(Trainer *trainer, const Safetensors *file)
 {
     Learner *learner = &trainer->learner;
     const Parameters *parameters = &learner->model.parameters;
-    learner->window.rows = learner->source.train.rows;
-    for (size_t row = 0; row < learner->window.rows; row++)
-        learner->window.examples[row] = row;
-    SUCCEEDS(source_fill(&learner->source, &learner->source.train, &learner->window, &error));
-    take_given_batch(file, &learner->window);
-    optimizer_begin(&trainer->optimizer, &learner->window);
+    learner->batch.rows = learner->source.train.rows;
+    for (size_t row = 0; row < learner->batch.rows; row++)
+        learner->batch.examples[row] = row;
+    SUCCEEDS(source_fill(&learner->source, &learner->source.train, &learner->batch, &error));
+    take_given_batch(file, &learner->batch);
+    optimizer_begin(&trainer->optimizer, &learner->batch);
     SUCCEEDS(learner_gradient(learner, 0, false, &error) && learner_collect(learner, &error));
     CLOSE(learner_loss(learner), stored(file, "", "losses").values[0], 1e-5);
     double worst = 0;
     Stored outputs = stored(file, "", "outputs");
-    assert_int_equal(outputs.count, learner->window.rows * learner->model.outputs);
+    assert_int_equal(outputs.count, learner->batch.rows * learner->model.outputs);
     if (outputs.count)
         expect(distance(outputs.values, learner->outputs, outputs.count) /
                    distance(outputs.values, NULL, outputs.count),

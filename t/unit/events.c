@@ -3,7 +3,7 @@
 
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
-#include "engine/run/history.h"
+#include "engine/run/read/history.h"
 #include "t/support/test.h"
 
 static void add_steps(Buffer *records, int64_t first, int64_t last, double value)

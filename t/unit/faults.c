@@ -6,9 +6,9 @@
 
 #include "engine/run/command.h"
 #include "engine/run/directory.h"
-#include "engine/run/history.h"
+#include "engine/run/read/history.h"
 #include "engine/stoker.h"
-#include "engine/train/checkpoint.h"
+#include "engine/train/state/checkpoint.h"
 #include "t/support/rig.h"
 #include "t/support/test.h"
 

@@ -1,5 +1,5 @@
 /* Fetching by name, from the mock in t/support/mock_hub.py and nowhere else. */
-#include "engine/formats/hub.h"
+#include "engine/hub/hub.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -8,13 +8,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "engine/formats/sha256.h"
 #include "t/support/test.h"
 
 enum { WEIGHTS_BYTES = 8 * 40001 };
 
 #define FIRST "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 #define SECOND "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
+/* The SHA-256 of the mock's weights, from Python's hashlib. */
+#define WEIGHTS_ETAG "fa1b850b30f4713081622535567331e03368747c59064cd5408eb75993c1403a"
 #define PLAIN "home/hub/models--t--plain"
 
 static Path folder;
@@ -93,14 +94,6 @@ static size_t files_in(const char *path)
     return count;
 }
 
-static Label weights_etag(void)
-{
-    Sha256 hash = {0};
-    for (size_t i = 0; i < WEIGHTS_BYTES / 8; i++)
-        sha256_add(&hash, "weights ", 8);
-    return sha256_digest(hash);
-}
-
 TEST(names_cannot_be_paths)
 {
     static const char *const wrong[] = {"",     "/a",  "./a",  "../a", "a/..",  "a/b/c", "a/",
@@ -108,17 +101,6 @@ TEST(names_cannot_be_paths)
     assert_true(hub_is_name("bert-base-uncased") && hub_is_name("Owner_1/model-v1.5"));
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_false(hub_is_name(wrong[i]));
-}
-
-TEST(sha256_gives_the_published_digests)
-{
-    static const char TWO_BLOCKS[] = "abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq";
-    Sha256 hash = {0};
-    assert_string_equal(sha256_digest(hash).text,
-                        "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
-    sha256_add(&hash, TWO_BLOCKS, sizeof TWO_BLOCKS - 1);
-    assert_string_equal(sha256_digest(hash).text,
-                        "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
 }
 
 TEST(a_fetch_fills_the_usual_cache_once)
@@ -134,7 +116,7 @@ TEST(a_fetch_fills_the_usual_cache_once)
     assert_false(holds("pytorch_model.bin"));
     Path link = {""};
     assert_true(readlink(PLAIN "/snapshots/" FIRST "/model.safetensors", link.text, PATH_MAX) > 0);
-    assert_string_equal(link.text, path_join("../../blobs", weights_etag().text).text);
+    assert_string_equal(link.text, path_join("../../blobs", WEIGHTS_ETAG).text);
 
     test_write("requests", "");
     SUCCEEDS(fetch("t/plain", true));
@@ -270,7 +252,7 @@ TEST(a_download_waits_for_another_and_clears_what_it_left)
 {
     begin();
     SUCCEEDS(fetch("t/plain", false));
-    Label etag = weights_etag();
+    Label etag = text_label(WEIGHTS_ETAG);
     test_write(path_format(PLAIN "/blobs/%s.incomplete", etag.text).text, "left behind");
     File lock;
     Path path = path_format("home/hub/.locks/models--t--plain/%s.lock", etag.text);
@@ -303,9 +285,8 @@ TEST(fetches_at_once_share_one_download)
     assert_int_equal(files_in(PLAIN "/blobs"), 4);
 }
 
-RUN_TESTS(CASE(names_cannot_be_paths), CASE(sha256_gives_the_published_digests),
-          CASE(a_fetch_fills_the_usual_cache_once), CASE(the_cache_is_where_the_variables_say),
-          CASE(other_forms_of_weights_are_fetched),
+RUN_TESTS(CASE(names_cannot_be_paths), CASE(a_fetch_fills_the_usual_cache_once),
+          CASE(the_cache_is_where_the_variables_say), CASE(other_forms_of_weights_are_fetched),
           CASE(a_complete_snapshot_serves_without_the_hub), CASE(refusals_say_the_way_out),
           CASE(a_broken_download_leaves_nothing), CASE(the_server_cannot_name_a_path),
           CASE(the_token_goes_to_the_hub_alone),

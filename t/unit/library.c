@@ -2,7 +2,7 @@
 #include "engine/stoker.h"
 
 #include "engine/base/random.h"
-#include "engine/run/history.h"
+#include "engine/run/read/history.h"
 #include "t/support/test.h"
 
 #define OK(call) test_succeeds((call) == 0 || !TEXT_ERROR(run), #call, __FILE__, __LINE__)

@@ -82,7 +82,7 @@ static double net_loss(Net *net)
     parameters_begin_gradient(&net->parameters, false);
     tape_begin(
         tape,
-        (Pass){.training = true, .dropout_key = 9, .window_weight = ROWS, .losses = net->losses});
+        (Pass){.training = true, .dropout_key = 9, .batch_weight = ROWS, .losses = net->losses});
     Tensor *x = embedding_forward(tape, &net->embedding, tape_input(tape, inputs, ROWS, INPUTS),
                                   ids, FIELDS);
     x = linear_forward(tape, &net->first, x, shape->activation, shape->dropout);
@@ -202,7 +202,7 @@ static float *random_floats(Backend *backend, float *host, size_t count, uint64_
     return device;
 }
 
-static void check_products(Backend *backend)
+static void check_matmuls(Backend *backend)
 {
     enum { M = 75, N = 83, K = 70 }; /* enough for two threads to take unequal shares */
     for (int form = 0; form < 8; form++) {
@@ -210,14 +210,14 @@ static void check_products(Backend *backend)
         float *operands[] = {random_floats(backend, c, COUNT_OF(c), 1),
                              random_floats(backend, a, COUNT_OF(a), 2),
                              random_floats(backend, b, COUNT_OF(b), 3)};
-        Product product = {M, N, K, form & 1, form & 2, form & 4};
-        backend->ops->product(backend, operands[0], operands[1], operands[2], &product);
+        Matmul matmul = {M, N, K, form & 1, form & 2, form & 4};
+        backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
         backend->ops->download(backend, got, operands[0], sizeof got);
         for (size_t i = 0; i < COUNT_OF(c); i++) {
-            double wanted = product.accumulate ? c[i] : 0;
+            double wanted = matmul.accumulate ? c[i] : 0;
             for (size_t k = 0, m = i / N, n = i % N; k < K; k++)
-                wanted += (double)a[product.transpose_a ? k * M + m : m * K + k] *
-                          b[product.transpose_b ? n * K + k : k * N + n];
+                wanted += (double)a[matmul.transpose_a ? k * M + m : m * K + k] *
+                          b[matmul.transpose_b ? n * K + k : k * N + n];
             CLOSE(got[i], wanted, 1e-5);
         }
         for (size_t i = 0; i < COUNT_OF(operands); i++)
@@ -225,9 +225,9 @@ static void check_products(Backend *backend)
     }
 }
 
-TEST(products_match_plain_loops)
+TEST(matmuls_match_plain_loops)
 {
-    with_each_backend(check_products);
+    with_each_backend(check_matmuls);
 }
 
 /* Large enough to be shared among threads. */
@@ -352,26 +352,27 @@ TEST(attention_matches_plain_loops)
     with_each_backend(check_attention);
 }
 
-static void check_likeliest(Backend *backend)
+static void check_top_k(Backend *backend)
 {
     const float logits[] = {0, 2, -1, 2, 1, NAN, NAN, NAN, NAN, NAN};
-    Choice got[6];
+    TopKEntry got[6];
     float *memory = backend_floats(backend, 22, &error);
     backend->ops->upload(backend, memory, logits, sizeof logits);
-    backend->ops->likeliest(backend, (Choice *)(memory + 10), memory, &(Likeliest){2, 5, 3});
+    backend->ops->top_k(backend, (TopKEntry *)(memory + 10), memory, &(TopK){2, 5, 3});
     backend->ops->download(backend, got, memory + 10, sizeof got);
     for (size_t i = 0; i < 3; i++) {
         size_t column = (size_t[]){1, 3, 4}[i];
         CLOSE(got[i].column, (double)column, 0);
-        CLOSE(got[i].log_chance, logits[column] - log(1 + 2 * exp(2) + exp(-1) + exp(1)), 1e-6);
-        assert_true(got[3 + i].column == 0 && got[3 + i].log_chance == -INFINITY);
+        CLOSE(got[i].log_probability, logits[column] - log(1 + 2 * exp(2) + exp(-1) + exp(1)),
+              1e-6);
+        assert_true(got[3 + i].column == 0 && got[3 + i].log_probability == -INFINITY);
     }
     backend->ops->release(backend, memory);
 }
 
-TEST(the_likeliest_come_in_order_with_their_chances)
+TEST(the_top_k_come_in_order_with_their_probabilities)
 {
-    with_each_backend(check_likeliest);
+    with_each_backend(check_top_k);
 }
 
 static void check_agreement(Backend *backend)
@@ -388,8 +389,9 @@ TEST(back_ends_agree_at_awkward_sizes)
     with_each_backend(check_agreement);
 }
 
-RUN_TESTS(CASE(gradients_match_finite_differences), CASE(products_match_plain_loops),
+RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loops),
           CASE(dropout_follows_its_counter_and_keeps_the_mean),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
-          CASE(attention_matches_plain_loops), CASE(the_likeliest_come_in_order_with_their_chances),
+          CASE(attention_matches_plain_loops),
+          CASE(the_top_k_come_in_order_with_their_probabilities),
           CASE(back_ends_agree_at_awkward_sizes))

@@ -67,7 +67,7 @@ TEST(the_plateau_rule_follows_pytorch)
     size_t i;
     json_array_foreach (json_object_get(plateau, "losses"), i, loss) {
         trainer->progress.step++;
-        trainer->progress.latest = (Figures){{{"loss", "", json_to_number(loss)}}, 1};
+        trainer->progress.latest = (Metrics){{{"loss", "", json_to_number(loss)}}, 1};
         callbacks_notify(trainer, AFTER_VALIDATION);
         double rates[2];
         assert_int_equal(
@@ -88,23 +88,23 @@ static void check_metrics(const json_t *each)
         dictionary_add(&task.labels, text_label("%d", i).text);
     float outputs[MOST_VALUES], targets[MOST_VALUES], losses[MOST_VALUES] = {0};
     size_t rows = floats_of(json_object_get(each, "targets"), targets);
-    Tally tally;
-    SUCCEEDS(tally_init(&tally, &task,
-                        floats_of(json_object_get(each, "outputs"), outputs) / MAX(rows, 1), rows,
-                        &error));
-    tally_add(&tally, outputs, targets, losses, rows, (double)rows);
+    MetricSums totals;
+    SUCCEEDS(metric_sums_init(&totals, &task,
+                              floats_of(json_object_get(each, "outputs"), outputs) / MAX(rows, 1),
+                              rows, &error));
+    metric_sums_add(&totals, outputs, targets, losses, rows, (double)rows);
     const char *name;
     json_t *wanted;
     json_object_foreach (json_object_get(each, "figures"), name, wanted) {
         MetricList list = {0};
-        Figures figures;
-        SUCCEEDS(metrics_add(&list, name, &task, &error));
-        metrics_compute(&list, &tally, &figures);
-        test_close(figures.items[0].value, json_to_number(wanted), 1e-6,
+        Metrics metrics;
+        SUCCEEDS(metric_list_add(&list, name, &task, &error));
+        metric_list_compute(&list, &totals, &metrics);
+        test_close(metrics.items[0].value, json_to_number(wanted), 1e-6,
                    text_label("%s of %s", name, json_text_at(each, "name")).text, __FILE__,
                    __LINE__);
     }
-    tally_free(&tally);
+    metric_sums_free(&totals);
     task_free(&task);
 }
 

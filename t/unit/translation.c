@@ -42,7 +42,7 @@ static void uncached(Learner *learner, size_t row, const int32_t *said, size_t c
 {
     const Seq2seq *s = learner->model.structure;
     Tape tape = {.backend = learner->backend};
-    Batch one = batch_slice(&learner->window, row, 1);
+    Batch one = batch_slice(&learner->batch, row, 1);
     memcpy(one.tokens + one.lengths->first + 1, said, count * sizeof *said);
     one.lengths->second = count + 1;
     Tensor *all =
@@ -64,7 +64,7 @@ static void check_cache(const char *device, bool norm_first)
                  {2, {{1, 2, 4}, {1, 2, 9}}}};
     Trainer *trainer = open_translator(device, norm_first);
     Learner *learner = &trainer->learner;
-    Batch two = batch_slice(&learner->window, 0, 2);
+    Batch two = batch_slice(&learner->batch, 0, 2);
     Decoder decoder;
     tape_begin(&learner->tape, (Pass){0});
     assert_true(
@@ -111,7 +111,7 @@ static double rescore(Learner *learner, size_t row, bool *greedy)
         uncached(learner, row, said, i, logits);
         total += logits[token] - logits_log_total(logits, words);
         *greedy &= logits[token] > logits[logits_class(logits, words)] - 1e-4 ||
-                   i == search_limit(learner->window.lengths[row].first - 2);
+                   i == search_limit(learner->batch.lengths[row].first - 2);
     }
     return total;
 }
@@ -141,15 +141,15 @@ TEST(batches_by_tokens_are_even_and_take_each_pair_once)
 {
     Trainer *trainer = open_translator("cpu", false);
     const Split *train = &trainer->learner.source.train;
-    Batch *window = &trainer->learner.window;
+    Batch *batch = &trainer->learner.batch;
     int seen[ROWS] = {0};
     for (int64_t step = 0; step < 3 * trainer->plan.epoch_steps; step++) {
         double tokens = 0;
-        plan_draw(&trainer->plan, train, 1, step, window);
-        assert_in_range(window->rows, 1, trainer->plan.window_rows);
-        for (size_t row = 0; row < window->rows; row++) {
-            assert_int_equal(seen[window->examples[row]]++, step / trainer->plan.epoch_steps);
-            tokens += train->targets[window->examples[row]];
+        plan_draw(&trainer->plan, train, 1, step, batch);
+        assert_in_range(batch->rows, 1, trainer->plan.batch_rows);
+        for (size_t row = 0; row < batch->rows; row++) {
+            assert_int_equal(seen[batch->examples[row]]++, step / trainer->plan.epoch_steps);
+            tokens += train->targets[batch->examples[row]];
         }
         assert_in_range(tokens, 26, 48);
     }

@@ -48,7 +48,7 @@ TEST(a_steady_update_calls_no_allocator)
     rig_close(trainer);
 }
 
-/* 141 rows leave a last window of 13, which 8 x 4 cuts into 8 and 5. */
+/* 141 rows leave a last batch of 13, which 8 x 4 cuts into 8 and 5. */
 TEST(accumulation_changes_neither_the_update_nor_the_loss)
 {
 #define COMMON \
@@ -58,7 +58,7 @@ TEST(accumulation_changes_neither_the_update_nor_the_loss)
     Trainer *parts = rig_open(COMMON "train = { batch_size = 8; accumulate = 4; };", 1);
     for (int update = 1; update <= 10; update++) {
         CLOSE(rig_update(parts), rig_update(whole), 1e-6);
-        assert_int_equal(parts->learner.window.rows, update % 5 ? 32 : 13);
+        assert_int_equal(parts->learner.batch.rows, update % 5 ? 32 : 13);
     }
     float *a = weights_of(whole), *b = weights_of(parts);
     for (size_t i = 0; i < whole->learner.model.parameters.trained; i++)
@@ -117,9 +117,9 @@ TEST(each_epoch_takes_every_row_once_in_a_new_order)
         int uses[100] = {0};
         for (int update = 0; update < 4; update++) {
             rig_update(trainer);
-            for (size_t row = 0; row < trainer->learner.window.rows; row++)
-                uses[trainer->learner.window.examples[row]]++;
-            firsts[epoch] = firsts[epoch] * 100 + trainer->learner.window.examples[0];
+            for (size_t row = 0; row < trainer->learner.batch.rows; row++)
+                uses[trainer->learner.batch.examples[row]]++;
+            firsts[epoch] = firsts[epoch] * 100 + trainer->learner.batch.examples[0];
         }
         for (int row = 0; row < 100; row++)
             assert_int_equal(uses[row], 1);
@@ -152,9 +152,9 @@ TEST(a_non_finite_update_touches_nothing_and_names_its_layer)
 TEST(a_monitor_is_a_weighted_sum_with_a_direction)
 {
     Monitor monitor;
-    Figures figures = {{{"auc", "", 0.9}, {"logloss", "", 0.4}}, 2};
+    Metrics metrics = {{{"auc", "", 0.9}, {"logloss", "", 0.4}}, 2};
     SUCCEEDS(monitor_parse(&monitor, "auc - 0.5 * logloss", "auto", &error));
-    CLOSE(monitor_value(&monitor, &figures), 0.7, 1e-12);
+    CLOSE(monitor_value(&monitor, &metrics), 0.7, 1e-12);
     assert_true(monitor_improves(&monitor, 0.7, NAN) && monitor_improves(&monitor, 0.70001, 0.7));
     assert_false(monitor_improves(&monitor, 0.7000005, 0.7) ||
                  monitor_improves(&monitor, NAN, NAN));

@@ -1,5 +1,5 @@
 /* The tokenizer against Transformers' ids, which t/oracle/wordpiece.py wrote down. */
-#include "engine/data/text/wordpiece.h"
+#include "engine/tokenize/wordpiece.h"
 
 #include <zlib.h>
 

@@ -32,7 +32,7 @@ typedef struct Scores {
     size_t count;
 } Scores;
 
-/* `with_training` adds the epochs' training figures. */
+/* `with_training` adds the epochs' training metrics. */
 Scores scores_find(const Watched *run, bool with_training);
 Table scores_table(const Scores *scores);
 /* The metrics' latest values, a row each. */

@@ -1,4 +1,4 @@
-/* The validation figures, as a table over time or as their latest values. */
+/* The validation metrics, as a table over time or as their latest values. */
 #include <inttypes.h>
 
 #include "engine/base/number.h"
@@ -35,8 +35,8 @@ static const char *short_name(const Scores *scores, const Series *series)
 
 static const char *unit_of(const Scores *scores, const Series *series)
 {
-    const Figure *figure = figures_find(&scores->run->status.metrics, short_name(scores, series));
-    return figure ? figure->unit : "";
+    const Metric *metric = metrics_find(&scores->run->status.metrics, short_name(scores, series));
+    return metric ? metric->unit : "";
 }
 
 static Label heading_of(const Scores *scores, const Series *series)

@@ -2,7 +2,7 @@
 #ifndef STOKER_UI_WIDGETS_CHART_H
 #define STOKER_UI_WIDGETS_CHART_H
 
-#include "ui/canvas.h"
+#include "ui/base/canvas.h"
 #include "ui/widgets/band.h"
 
 typedef enum TraceKind {

@@ -2,8 +2,8 @@
 #ifndef STOKER_UI_WIDGETS_DIALOG_H
 #define STOKER_UI_WIDGETS_DIALOG_H
 
-#include "ui/canvas.h"
-#include "ui/keys.h"
+#include "ui/base/canvas.h"
+#include "ui/base/key.h"
 
 enum { DIALOG_CHOICES = 256, DIALOG_INPUT_BYTES = 256 };
 

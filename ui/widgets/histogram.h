@@ -3,8 +3,8 @@
 #ifndef STOKER_UI_WIDGETS_HISTOGRAM_H
 #define STOKER_UI_WIDGETS_HISTOGRAM_H
 
-#include "engine/run/snapshot.h"
-#include "ui/canvas.h"
+#include "engine/run/read/snapshot.h"
+#include "ui/base/canvas.h"
 
 /* The axis reaches 10^top either way. This is the least top that holds a histogram. */
 int histogram_top(const Snapshot *snapshot);

@@ -2,7 +2,7 @@
 #ifndef STOKER_UI_WIDGETS_SPARKLINE_H
 #define STOKER_UI_WIDGETS_SPARKLINE_H
 
-#include "ui/canvas.h"
+#include "ui/base/canvas.h"
 
 /* Squeezes more values than cells to each cell's largest. NaN leaves a gap, and infinity a "!". */
 void sparkline_draw(Area line, const double *values, size_t count, Style style);

@@ -2,7 +2,7 @@
 #ifndef STOKER_UI_WIDGETS_TABLE_H
 #define STOKER_UI_WIDGETS_TABLE_H
 
-#include "ui/canvas.h"
+#include "ui/base/canvas.h"
 
 enum { TABLE_COLUMNS = 64 };
 #define TABLE_HEADING SIZE_MAX

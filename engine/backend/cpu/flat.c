@@ -77,13 +77,13 @@ void cpu_histogram(Backend *backend, Histogram *histogram, const float *values, 
 
 /* A thread gets the same part of each segment every time, which keeps it in that thread's cache.
  * Segments that are too small to share go to the threads in turn. */
-void cpu_update(Backend *backend, Movement *movements, const Update *update,
+void cpu_update(Backend *backend, UpdateSize *update_sizes, const Update *update,
                 const Segment *segments, size_t count)
 {
     size_t all = 0;
     for (size_t s = 0; s < count; s++)
         all += CEIL_DIV(segments[s].range.count, UPDATE_ELEMENTS);
-    Movement *partial = movements ? cpu_scratch(backend, all * sizeof *partial) : NULL;
+    UpdateSize *partial = update_sizes ? cpu_scratch(backend, all * sizeof *partial) : NULL;
 #pragma omp parallel if (all > 2)
     for (size_t s = 0, first = 0, threads = (size_t)omp_get_num_threads(); s < count; s++) {
         const Range range = segments[s].range;
@@ -92,7 +92,7 @@ void cpu_update(Backend *backend, Movement *movements, const Update *update,
         for (size_t piece = turn * pieces / threads; piece < (turn + 1) * pieces / threads;
              piece++) {
             size_t at = piece * UPDATE_ELEMENTS;
-            Movement moved = {0};
+            UpdateSize moved = {0};
             cpu_kernels(backend)->update(
                 partial ? &moved : NULL, update, &segments[s],
                 (Range){range.offset + at, MIN(UPDATE_ELEMENTS, range.count - at)});
@@ -101,11 +101,11 @@ void cpu_update(Backend *backend, Movement *movements, const Update *update,
         }
         first += pieces;
     }
-    for (size_t i = 0; movements && i < count; i++) {
-        movements[i] = (Movement){0};
+    for (size_t i = 0; update_sizes && i < count; i++) {
+        update_sizes[i] = (UpdateSize){0};
         for (size_t at = 0; partial && at < segments[i].range.count;
              at += UPDATE_ELEMENTS, partial++)
-            movements[i] = (Movement){movements[i].change + partial->change,
-                                      movements[i].weight + partial->weight};
+            update_sizes[i] = (UpdateSize){update_sizes[i].change + partial->change,
+                                           update_sizes[i].weight + partial->weight};
     }
 }

@@ -66,12 +66,11 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
       (const AttentionGradients *g, const Attention *a, size_t task, float *scratch))              \
     X(float, loss_row,                                                                             \
       (float *gradient, const float *outputs, const float *targets, const Loss *loss, size_t row)) \
-    X(void, likeliest_row,                                                                         \
-      (Choice * choices, const float *logits, const Likeliest *l, size_t row))                     \
+    X(void, top_k_row, (TopKEntry * entries, const float *logits, const TopK *l, size_t row))      \
     X(void, add_scaled, (float *y, const float *x, float scale, size_t count))                     \
     X(void, multiply, (float *y, const float *x, size_t count))                                    \
     X(double, sum_squares, (const float *values, size_t count))                                    \
-    X(void, update, (Movement * movement, const Update *u, const Segment *segment, Range part))
+    X(void, update, (UpdateSize * update_size, const Update *u, const Segment *segment, Range part))
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration */
 #define KERNEL_MEMBER(type, name, parameters) type(*name) parameters;

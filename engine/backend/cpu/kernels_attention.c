@@ -81,7 +81,7 @@ static void copy(Matrix to, Matrix from)
             to.at[row * to.row_step + i] = from.at[row * from.row_step + i * from.column_step];
 }
 
-/* The matrix as the second factor of a product: itself, or a padded copy. */
+/* The matrix as the right operand of a matmul: itself, or a padded copy. */
 static Matrix as_factor(float **scratch, Matrix m)
 {
     if (m.column_step == 1 && m.columns % VECTOR_FLOATS == 0)
@@ -92,7 +92,7 @@ static Matrix as_factor(float **scratch, Matrix m)
     return padded;
 }
 
-/* Where a product that is meant for `m` goes, until `deliver`. */
+/* Where a result that is meant for `m` goes, until `deliver`. */
 static Matrix as_result(float **scratch, Matrix m)
 {
     return m.columns % VECTOR_FLOATS ? take(scratch, m.rows, m.columns) : m;

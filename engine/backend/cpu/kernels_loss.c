@@ -84,9 +84,9 @@ static float cross_entropy(float *gradient, const float *logits, size_t label, c
         weigh_all(&gaps, &weights, logits, top, loss);
     float gap = top - logits[label], sum = sum_powers(gradient, logits, count, top);
     float log_sum = logf(sum), own = (1 - loss->smoothing) * class_weight(loss, label);
-    if (loss->verdicts) {
-        loss->verdicts[2 * row] = log_sum + gap;
-        loss->verdicts[2 * row + 1] = gap == 0 ? 1 : 0;
+    if (loss->nll_and_hits) {
+        loss->nll_and_hits[2 * row] = log_sum + gap;
+        loss->nll_and_hits[2 * row + 1] = gap == 0 ? 1 : 0;
     }
     if (gradient) {
         float scale = loss->gradient_scale * (own + even * weights) / sum;
@@ -136,23 +136,24 @@ float KERNEL(loss_row)(float *gradient, const float *outputs, const float *targe
     return sum / (float)loss->columns;
 }
 
-void KERNEL(likeliest_row)(Choice *choices, const float *logits, const Likeliest *l, size_t row)
+void KERNEL(top_k_row)(TopKEntry *entries, const float *logits, const TopK *l, size_t row)
 {
-    choices += row * l->count;
+    entries += row * l->count;
     logits += row * l->columns;
     for (size_t i = 0; i < l->count; i++)
-        choices[i] = (Choice){-INFINITY, 0};
+        entries[i] = (TopKEntry){-INFINITY, 0};
     float least = -INFINITY;
     for (size_t column = 0; column < l->columns; column++) {
         if (!(logits[column] > least))
             continue;
         size_t at = l->count - 1;
-        for (; at > 0 && logits[column] > choices[at - 1].log_chance; at--)
-            choices[at] = choices[at - 1];
-        choices[at] = (Choice){logits[column], (float)column};
-        least = choices[l->count - 1].log_chance;
+        for (; at > 0 && logits[column] > entries[at - 1].log_probability; at--)
+            entries[at] = entries[at - 1];
+        entries[at] = (TopKEntry){logits[column], (float)column};
+        least = entries[l->count - 1].log_probability;
     }
-    float top = choices[0].log_chance, log_sum = logf(sum_powers(NULL, logits, l->columns, top));
-    for (size_t i = 0; i < l->count && choices[i].log_chance > -INFINITY; i++)
-        choices[i].log_chance = choices[i].log_chance - top - log_sum;
+    float top = entries[0].log_probability,
+          log_sum = logf(sum_powers(NULL, logits, l->columns, top));
+    for (size_t i = 0; i < l->count && entries[i].log_probability > -INFINITY; i++)
+        entries[i].log_probability = entries[i].log_probability - top - log_sum;
 }

@@ -94,17 +94,17 @@ static void (*const rules[])(Update, Segment, Range) = {
     [UPDATE_RMSPROP] = update_rmsprop,
 };
 
-void KERNEL(update)(Movement *movement, const Update *u, const Segment *segment, Range part)
+void KERNEL(update)(UpdateSize *update_size, const Update *u, const Segment *segment, Range part)
 {
     float before[UPDATE_ELEMENTS];
     const float *weights = u->weights + part.offset;
-    if (movement)
+    if (update_size)
         memcpy(before, weights, part.count * sizeof *before);
     rules[u->rule](*u, *segment, part);
-    if (!movement)
+    if (!update_size)
         return;
-    movement->weight += KERNEL(sum_squares)(before, part.count);
+    update_size->weight += KERNEL(sum_squares)(before, part.count);
     for (size_t i = 0; i < part.count; i++)
         before[i] -= weights[i];
-    movement->change += KERNEL(sum_squares)(before, part.count);
+    update_size->change += KERNEL(sum_squares)(before, part.count);
 }

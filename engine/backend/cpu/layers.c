@@ -167,9 +167,9 @@ void cpu_loss(Backend *backend, float *losses, float *gradient, const float *out
         losses[row] = cpu_kernels(backend)->loss_row(gradient, outputs, targets, loss, row);
 }
 
-void cpu_likeliest(Backend *backend, Choice *choices, const float *logits, const Likeliest *l)
+void cpu_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l)
 {
 #pragma omp parallel for if (WORTH_THREADS(l))
     for (size_t row = 0; row < l->rows; row++)
-        cpu_kernels(backend)->likeliest_row(choices, logits, l, row);
+        cpu_kernels(backend)->top_k_row(entries, logits, l, row);
 }

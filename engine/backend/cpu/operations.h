@@ -24,8 +24,8 @@ static inline const Kernels *cpu_kernels(Backend *backend)
 /* cpu.c: memory for one operation, which only ever grows. NULL is a failure of the back end. */
 void *cpu_scratch(Backend *backend, size_t bytes);
 
-/* product.c */
-void cpu_product(Backend *backend, float *c, const float *a, const float *b, const Product *p);
+/* matmul.c */
+void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p);
 
 /* attention.c */
 void cpu_attention_forward(Backend *backend, float *y, const Attention *a);
@@ -60,7 +60,7 @@ void cpu_lookup_backward(Backend *backend, float *table_gradient, const float *g
                          const Lookup *l);
 void cpu_loss(Backend *backend, float *losses, float *gradient, const float *outputs,
               const float *targets, const Loss *loss);
-void cpu_likeliest(Backend *backend, Choice *choices, const float *logits, const Likeliest *l);
+void cpu_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l);
 
 /* flat.c */
 void cpu_add_scaled(Backend *backend, float *y, const float *x, float scale, size_t count);
@@ -68,7 +68,7 @@ void cpu_multiply(Backend *backend, float *y, const float *x, size_t count);
 void cpu_sum_squares(Backend *backend, double *sums, const float *values, const Range *ranges,
                      size_t count);
 void cpu_histogram(Backend *backend, Histogram *histogram, const float *values, size_t count);
-void cpu_update(Backend *backend, Movement *movements, const Update *update,
+void cpu_update(Backend *backend, UpdateSize *update_sizes, const Update *update,
                 const Segment *segments, size_t count);
 
 #endif

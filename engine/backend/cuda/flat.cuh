@@ -121,10 +121,10 @@ static __global__ void update_kernel(double *partials, Update u, const Segment *
     }
 }
 
-static void cuda_update(Backend *backend, Movement *movements, const Update *update,
+static void cuda_update(Backend *backend, UpdateSize *update_sizes, const Update *update,
                         const Segment *segments, size_t count)
 {
-    static_assert(sizeof(Movement) == 2 * sizeof(double),
+    static_assert(sizeof(UpdateSize) == 2 * sizeof(double),
                   "movements are downloaded as pairs of sums");
     Cuda *cuda = cuda_of(backend);
     size_t longest = 0;
@@ -132,11 +132,11 @@ static void cuda_update(Backend *backend, Movement *movements, const Update *upd
         longest = MAX(longest, segments[r].range.count);
     dim3 grid = grid_for_ranges(longest, count);
     double *partials =
-        movements ? scratch_for<double>(cuda, &cuda->partials, 2 * count * grid.x) : nullptr;
+        update_sizes ? scratch_for<double>(cuda, &cuda->partials, 2 * count * grid.x) : nullptr;
     const Segment *table = table_on_device(cuda, segments, count);
     LAUNCH(cuda, update_kernel, grid, partials, *update, table, count);
-    if (movements)
-        download_sums(cuda, movements, partials, 2 * count, grid.x);
+    if (update_sizes)
+        download_sums(cuda, update_sizes, partials, 2 * count, grid.x);
 }
 
 /* What one block found. The last count is of the values that are not finite. */

@@ -22,9 +22,9 @@ static __device__ float cross_entropy(float *gradient, const float *logits, size
     sum = warp_sum(sum);
     float log_sum = logf(sum), own = (1 - loss.smoothing) * class_weight(loss, label);
     float shares = own, value = own * (log_sum - (chosen - top));
-    if (loss.verdicts && threadIdx.x % WARP == 0) {
-        loss.verdicts[2 * row] = log_sum - (chosen - top);
-        loss.verdicts[2 * row + 1] = chosen >= top;
+    if (loss.nll_and_hits && threadIdx.x % WARP == 0) {
+        loss.nll_and_hits[2 * row] = log_sum - (chosen - top);
+        loss.nll_and_hits[2 * row + 1] = chosen >= top;
     }
     if (even > 0) {
         float weights = 0, surprises = 0;
@@ -91,7 +91,7 @@ static void cuda_loss(Backend *backend, float *losses, float *gradient, const fl
 }
 
 /* Each round finds the best of what comes after the previous one. */
-static __global__ void likeliest_kernel(Choice *choices, const float *all, Likeliest l)
+static __global__ void top_k_kernel(TopKEntry *entries, const float *all, TopK l)
 {
     FOR_ROWS (row, l.rows) {
         const float *logits = all + row * l.columns;
@@ -116,14 +116,13 @@ static __global__ void likeliest_kernel(Choice *choices, const float *all, Likel
                 log_sum = logf(warp_sum(sum));
             }
             if (threadIdx.x % WARP == 0)
-                choices[row * l.count + round] = {
+                entries[row * l.count + round] = {
                     previous > -INFINITY ? previous - top - log_sum : -INFINITY, previous_at};
         }
     }
 }
 
-static void cuda_likeliest(Backend *backend, Choice *choices, const float *logits,
-                           const Likeliest *l)
+static void cuda_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l)
 {
-    LAUNCH(cuda_of(backend), likeliest_kernel, blocks_for(l->rows, WARPS), choices, logits, *l);
+    LAUNCH(cuda_of(backend), top_k_kernel, blocks_for(l->rows, WARPS), entries, logits, *l);
 }

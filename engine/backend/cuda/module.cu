@@ -1,13 +1,13 @@
 /* The CUDA module: opening a GPU, and its table of operations. It is one translation unit, since
  * nvcc reads the toolkit's headers again for each architecture. */
-#include "engine/backend/cuda/across.cuh"
+#include "engine/backend/cuda/all_reduce.cuh"
 #include "engine/backend/cuda/attention.cuh"
 #include "engine/backend/cuda/flat.cuh"
 #include "engine/backend/cuda/interaction.cuh"
 #include "engine/backend/cuda/loss.cuh"
+#include "engine/backend/cuda/matmul.cuh"
 #include "engine/backend/cuda/norm.cuh"
 #include "engine/backend/cuda/pointwise.cuh"
-#include "engine/backend/cuda/product.cuh"
 
 constexpr int FIRST_WITH_BF16 = 8; /* Ampere */
 
@@ -32,47 +32,47 @@ static void cuda_close(Backend *backend)
 }
 
 static const BackendOps operations = {
-    cuda_close,
-    cuda_check,
-    cuda_room,
-    cuda_allocate,
-    cuda_release,
-    cuda_upload,
-    cuda_download,
-    cuda_request,
-    cuda_wait,
-    cuda_copy,
-    cuda_zero,
-    cuda_product,
-    cuda_add,
-    cuda_add_scaled,
-    cuda_multiply,
-    cuda_pointwise_forward,
-    cuda_pointwise_backward,
-    cuda_layer_norm_forward,
-    cuda_layer_norm_backward,
-    cuda_batch_norm_forward,
-    cuda_batch_norm_backward,
-    cuda_lookup_forward,
-    cuda_lookup_backward,
-    cuda_put_rows,
-    cuda_copy_columns,
-    cuda_pairs_forward,
-    cuda_pairs_backward,
-    cuda_cross_forward,
-    cuda_cross_backward,
-    cuda_attention_forward,
-    cuda_attention_backward,
-    cuda_loss,
-    cuda_likeliest,
-    cuda_sum_squares,
-    cuda_histogram,
-    cuda_update,
-    cuda_invite,
-    cuda_join,
-    cuda_sum_across,
-    cuda_sums_are_done,
-    cuda_leave,
+    .close = cuda_close,
+    .check = cuda_check,
+    .room = cuda_room,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .upload = cuda_upload,
+    .download = cuda_download,
+    .request = cuda_request,
+    .wait = cuda_wait,
+    .copy = cuda_copy,
+    .zero = cuda_zero,
+    .matmul = cuda_matmul,
+    .add = cuda_add,
+    .add_scaled = cuda_add_scaled,
+    .multiply = cuda_multiply,
+    .pointwise_forward = cuda_pointwise_forward,
+    .pointwise_backward = cuda_pointwise_backward,
+    .layer_norm_forward = cuda_layer_norm_forward,
+    .layer_norm_backward = cuda_layer_norm_backward,
+    .batch_norm_forward = cuda_batch_norm_forward,
+    .batch_norm_backward = cuda_batch_norm_backward,
+    .lookup_forward = cuda_lookup_forward,
+    .lookup_backward = cuda_lookup_backward,
+    .put_rows = cuda_put_rows,
+    .copy_columns = cuda_copy_columns,
+    .pairs_forward = cuda_pairs_forward,
+    .pairs_backward = cuda_pairs_backward,
+    .cross_forward = cuda_cross_forward,
+    .cross_backward = cuda_cross_backward,
+    .attention_forward = cuda_attention_forward,
+    .attention_backward = cuda_attention_backward,
+    .loss = cuda_loss,
+    .top_k = cuda_top_k,
+    .sum_squares = cuda_sum_squares,
+    .histogram = cuda_histogram,
+    .update = cuda_update,
+    .make_communicator_id = cuda_make_communicator_id,
+    .join = cuda_join,
+    .all_reduce = cuda_all_reduce,
+    .all_reduce_is_done = cuda_all_reduce_is_done,
+    .leave = cuda_leave,
 };
 
 static int count_devices(Error *error)

@@ -79,7 +79,7 @@ static bool make_room(Encoder *e, size_t more, Error *error)
 
 /* The cell, trimmed, in e->spelt; "" if it is missing. libsvm's `id:1` is its id, and a number its
  * value. */
-static char *spell(Encoder *e, const Cell *cell, SlotKind kind)
+static char *decode(Encoder *e, const Cell *cell, SlotKind kind)
 {
     bool numeric = kind == SLOT_NUMBER || kind == SLOT_BUCKET;
     buffer_truncate(&e->spelt, 0);
@@ -109,7 +109,7 @@ static bool read_number(Encoder *e, size_t slot, double *value, Error *error)
         *value = *value * 10 + (cell->text[digits] - '0');
     if (digits && digits == cell->length && !e->settings->missing.count)
         return true;
-    const char *text = cell->length ? spell(e, cell, SLOT_NUMBER) : "";
+    const char *text = cell->length ? decode(e, cell, SLOT_NUMBER) : "";
     *value = NAN;
     return !*text ||
            (cell_number(text, sheet_decimal(sample, e->slots[slot].column), value) &&
@@ -133,7 +133,7 @@ static const char *word_for(Encoder *e, size_t slot, Label *spare, Error *error)
         *spare = text_label("%.9g", (value > 2 ? floor(log(value) * log(value)) : value) + 0.0);
         return isnan(value) ? "" : spare->text;
     }
-    const char *word = cell_category(spell(e, &e->lines->cells[e->slots[slot].column], kind),
+    const char *word = cell_category(decode(e, &e->lines->cells[e->slots[slot].column], kind),
                                      e->lines->sample.decimal, spare);
     if (kind != SLOT_HASH || !*word)
         return word;

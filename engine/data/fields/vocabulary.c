@@ -30,7 +30,7 @@ static bool set_shape(Source *source, Error *error)
         field->first_id = shape->ids;
         source->field_starts[++shape->fields] = shape->ids += field->words.count + 1;
     }
-    source->task.wants_chance = true;
+    source->task.predicts_probability = true;
     if (shape->ids > INT32_MAX)
         return error_input(error, "more than %d ids in all; raise data.min_count, or use data.hash",
                            INT32_MAX);

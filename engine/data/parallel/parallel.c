@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/data/parallel/pairs.h"
-#include "engine/data/parallel/tokenizer.h"
+#include "engine/tokenize/tokenizer.h"
 
 typedef struct Parallel {
     Tokenizer tokenizer;
@@ -189,7 +189,7 @@ static const char *parallel_reference(const Source *source, const Split *split, 
     return text_of(source, split, example, 1);
 }
 
-static void parallel_spell(const Source *source, const int32_t *ids, size_t count, Buffer *text)
+static void parallel_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text)
 {
     tokenizer_decode(&((const Parallel *)source->state)->tokenizer, ids, count, text);
 }
@@ -217,7 +217,7 @@ const SourceKind parallel_source = {
     .fill = parallel_fill,
     .show = parallel_show,
     .reference = parallel_reference,
-    .spell = parallel_spell,
+    .decode = parallel_decode,
     .export = parallel_export,
     .close = parallel_close,
 };

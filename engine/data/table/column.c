@@ -123,7 +123,7 @@ json_t *column_to_json(const Column *column, bool whole)
     } else {
         json_object_set_new(json, "embedded", json_boolean(column->embedded));
         json_object_set_new(json, "categories",
-                            whole ? words_to_json(&column->categories)
+                            whole ? json_from_words(&column->categories)
                                   : json_integer((json_int_t)column->categories.count));
     }
     return json;
@@ -149,7 +149,7 @@ bool column_from_json(Column *column, const json_t *json)
     if (column->type == COLUMN_NUMBER)
         return column->role != USE_INPUT || (isfinite(column->mean) && column->deviation > 0);
     column->embedded = json_is_true(json_object_get(json, "embedded"));
-    return words_from_json(&column->categories, json_object_get(json, "categories")) &&
+    return json_to_words(&column->categories, json_object_get(json, "categories")) &&
            column->categories.count < COLUMN_MOST_CATEGORIES;
 }
 

@@ -94,7 +94,7 @@ static Tensor *encode(Tape *tape, const Bert *bert, const BlockStyle *style, con
     }
     Tensor *read = select_forward(tape, x, packing->read_rows);
     read = block_attend(tape, style, &layer->attention, read, read,
-                        memory_forward(tape, &layer->attention, x), &packing->read);
+                        keys_values_forward(tape, &layer->attention, x), &packing->read);
     return block_feed_forward(tape, style, &layer->feed_forward, read);
 }
 
@@ -103,9 +103,9 @@ static Tensor *bert_predict(const Model *model, Tape *tape, const Batch *batch)
     const Bert *bert = model->structure;
     const BertConfig config = bert_current_config(bert);
     const BlockStyle style = {config.heads, config.relu ? ACTIVATION_RELU : ACTIVATION_GELU,
-                              .of_weights = config.attention_dropout,
-                              .of_attention = config.distilled ? 0 : config.dropout,
-                              .of_feed_forward = config.dropout};
+                              .attention_dropout = config.attention_dropout,
+                              .attention_output_dropout = config.distilled ? 0 : config.dropout,
+                              .feed_forward_output_dropout = config.dropout};
     Packing packing = {0};
     pack_tokens(tape, bert, batch, &packing);
     pack_read_rows(tape, batch, &packing);

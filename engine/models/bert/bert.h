@@ -2,7 +2,7 @@
 #ifndef STOKER_MODELS_BERT_BERT_H
 #define STOKER_MODELS_BERT_BERT_H
 
-#include "engine/formats/bert_config.h"
+#include "engine/models/bert/config.h"
 #include "engine/models/model.h"
 #include "engine/nn/transformer.h"
 

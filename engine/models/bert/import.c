@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "engine/base/names.h"
-#include "engine/data/text/pretrained.h"
+#include "engine/formats/run_files.h"
 #include "engine/formats/weight_file.h"
 #include "engine/models/bert/bert.h"
-#include "engine/run/directory.h"
+#include "engine/models/bert/pretrained.h"
 
 /* Ends of names: TensorFlow's, and those of early PyTorch ports. */
 static const char *const endings[][2] = {

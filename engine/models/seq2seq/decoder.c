@@ -15,7 +15,7 @@ bool decoder_open(Decoder *d, Tape *tape, const Seq2seq *s, const Batch *batch,
         d->sources[row] = (AttentionSpan){.first_key = (int32_t)first,
                                           .keys = (int32_t)batch->lengths[row].first};
     for (size_t i = 0; i < s->layers; i++)
-        d->of_source[i] = memory_forward(tape, &s->decoder[i].cross, source);
+        d->of_source[i] = keys_values_forward(tape, &s->decoder[i].cross, source);
     size_t floats = most_hypotheses * most_steps * s->width;
     for (size_t i = 0; i < 2 * s->layers; i++)
         d->cached[i] = tape_floats(tape, floats);
@@ -87,10 +87,10 @@ Tensor *decoder_step(Decoder *d, const Extension *extensions, size_t count)
     for (size_t i = 0; i < s->layers; i++) {
         const DecoderLayer *layer = &s->decoder[i];
         Tensor *input = block_input(tape, &style, &layer->attention.norm, x);
-        Memory memory = memory_forward(tape, &layer->attention, input);
-        memory.keys = remember(d, &d->cached[2 * i], memory.keys, packing.cached_rows);
-        memory.values = remember(d, &d->cached[2 * i + 1], memory.values, packing.cached_rows);
-        x = block_attend(tape, &style, &layer->attention, x, input, memory, &packing.within);
+        KeysValues kv = keys_values_forward(tape, &layer->attention, input);
+        kv.keys = remember(d, &d->cached[2 * i], kv.keys, packing.cached_rows);
+        kv.values = remember(d, &d->cached[2 * i + 1], kv.values, packing.cached_rows);
+        x = block_attend(tape, &style, &layer->attention, x, input, kv, &packing.within);
         x = block_attend_to(tape, &style, &layer->cross, x, d->of_source[i], &packing.across);
         x = block_feed_forward(tape, &style, &layer->feed_forward, x);
     }

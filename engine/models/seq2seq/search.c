@@ -29,10 +29,10 @@ typedef struct Searcher {
     Search search;
     Translations translations;
     int32_t start, end;
-    size_t longest, choice_count, step;
+    size_t longest, entry_count, step;
     Sentence *sentences;
     Generation now, next;
-    Choice *choices;
+    TopKEntry *entries;
     Candidate *candidates;
 } Searcher;
 
@@ -72,10 +72,10 @@ static size_t advance(Searcher *s, size_t first)
     size_t sentence = (size_t)s->now.extensions[first].sentence, end = first, count = 0,
            kept = s->next.count;
     for (; end < s->now.count && (size_t)s->now.extensions[end].sentence == sentence; end++)
-        for (const Choice *c = s->choices + end * s->choice_count;
-             c < s->choices + (end + 1) * s->choice_count; c++)
-            if ((int32_t)c->column != s->start && isfinite(c->log_chance))
-                s->candidates[count++] = (Candidate){s->now.scores[end] + c->log_chance,
+        for (const TopKEntry *c = s->entries + end * s->entry_count;
+             c < s->entries + (end + 1) * s->entry_count; c++)
+            if ((int32_t)c->column != s->start && isfinite(c->log_probability))
+                s->candidates[count++] = (Candidate){s->now.scores[end] + c->log_probability,
                                                      (int32_t)end, (int32_t)c->column};
     qsort(s->candidates, count, sizeof(Candidate), best_first);
     bool last = s->step == s->sentences[sentence].limit;
@@ -105,10 +105,10 @@ static bool begin(Searcher *s, Tape *tape, const Batch *batch)
         s->longest = MAX(s->longest, search_limit(batch->lengths[row].first - 2));
     s->start = batch->tokens[0];
     s->end = batch->tokens[batch->lengths[0].first - 1];
-    s->choice_count = MIN(s->search.beam + 2, batch->shape.ids); /* two may be marks */
+    s->entry_count = MIN(s->search.beam + 2, batch->shape.ids); /* two may be marks */
     s->sentences = tape_host(tape, batch->rows, sizeof(Sentence));
-    s->choices = tape_host(tape, most * s->choice_count, sizeof(Choice));
-    s->candidates = tape_host(tape, s->search.beam * s->choice_count, sizeof(Candidate));
+    s->entries = tape_host(tape, most * s->entry_count, sizeof(TopKEntry));
+    s->candidates = tape_host(tape, s->search.beam * s->entry_count, sizeof(Candidate));
     s->now = make_generation(tape, most, s->longest);
     s->next = make_generation(tape, most, s->longest);
     for (size_t row = 0; !tape->lacked && row < batch->rows; row++) {
@@ -124,12 +124,12 @@ static bool take_step(Searcher *s, Decoder *decoder, Error *error)
 {
     Backend *backend = decoder->steps.backend;
     Tensor *logits = decoder_step(decoder, s->now.extensions, s->now.count);
-    size_t count = s->now.count * s->choice_count;
-    Choice *choices = (Choice *)tape_floats(&decoder->steps, 2 * count);
-    if (logits && choices) {
-        backend->ops->likeliest(backend, choices, logits->data,
-                                &(Likeliest){logits->rows, logits->columns, s->choice_count});
-        backend->ops->download(backend, s->choices, choices, count * sizeof *choices);
+    size_t count = s->now.count * s->entry_count;
+    TopKEntry *entries = (TopKEntry *)tape_floats(&decoder->steps, 2 * count);
+    if (logits && entries) {
+        backend->ops->top_k(backend, entries, logits->data,
+                            &(TopK){logits->rows, logits->columns, s->entry_count});
+        backend->ops->download(backend, s->entries, entries, count * sizeof *entries);
     }
     if (!tape_check(&decoder->steps, error))
         return false;

@@ -5,8 +5,13 @@ BlockStyle seq2seq_style(const Seq2seq *s)
 {
     const ModelSettings *m = &s->recipe->model;
     double inner = recipe_given(s->recipe, "model.inner_dropout") ? m->inner_dropout : m->dropout;
-    return (BlockStyle){(size_t)m->heads, ACTIVATION_RELU, m->norm_first, inner,
-                        m->dropout,       inner,           m->dropout};
+    return (BlockStyle){(size_t)m->heads,
+                        ACTIVATION_RELU,
+                        m->norm_first,
+                        .attention_dropout = inner,
+                        .activation_dropout = inner,
+                        .attention_output_dropout = m->dropout,
+                        .feed_forward_output_dropout = m->dropout};
 }
 
 Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, Selection ids, const int32_t *positions)
@@ -77,7 +82,7 @@ Tensor *seq2seq_decode(Tape *tape, const Seq2seq *s, const Batch *batch)
     for (const DecoderLayer *layer = s->decoder; layer < s->decoder + s->layers; layer++) {
         x = block_attend_self(tape, &style, &layer->attention, x, &within);
         x = block_attend_to(tape, &style, &layer->cross, x,
-                            memory_forward(tape, &layer->cross, source), &across);
+                            keys_values_forward(tape, &layer->cross, source), &across);
         x = block_feed_forward(tape, &style, &layer->feed_forward, x);
     }
     return norm_forward(tape, &s->decoder_norm, x);

@@ -45,7 +45,7 @@ typedef struct Decoder {
     const Seq2seq *model;
     Tape steps;
     AttentionSpan *sources; /* on the host: each sentence's keys */
-    Memory *of_source;      /* [layers] */
+    KeysValues *of_source;  /* [layers] */
     float **cached, *spare; /* [layers, 2], each [hypotheses, position, width] */
     size_t position, hypotheses;
 } Decoder;

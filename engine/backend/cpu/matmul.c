@@ -1,0 +1,64 @@
+/* Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. */
+#include "engine/backend/cpu/operations.h"
+#include "engine/base/memory.h"
+
+#ifdef USE_CBLAS
+#include <cblas.h>
+
+static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
+{
+    int m = (int)p->m, n = (int)p->n, k = (int)p->k;
+    cblas_sgemm(CblasRowMajor, p->transpose_a ? CblasTrans : CblasNoTrans,
+                p->transpose_b ? CblasTrans : CblasNoTrans, m, n, k, 1, a, p->transpose_a ? m : k,
+                b, p->transpose_b ? k : n, p->accumulate ? 1 : 0, c, n);
+    return true;
+}
+#else
+#include <omp.h>
+#include <oneapi/dnnl/dnnl.h>
+
+enum { SMALL_BATCH = 256, LEAST_SHARE = 32, SHARE_STEP = 16 };
+
+/* The given rows and columns of the result. */
+static bool multiply_part(float *c, const float *a, const float *b, const Matmul *p, Range rows,
+                          Range columns)
+{
+    return dnnl_sgemm(p->transpose_a ? 'T' : 'N', p->transpose_b ? 'T' : 'N', (int64_t)rows.count,
+                      (int64_t)columns.count, (int64_t)p->k, 1,
+                      a + rows.offset * (p->transpose_a ? 1 : p->k),
+                      (int64_t)(p->transpose_a ? p->m : p->k),
+                      b + columns.offset * (p->transpose_b ? p->k : 1),
+                      (int64_t)(p->transpose_b ? p->k : p->n), p->accumulate ? 1 : 0,
+                      c + rows.offset * p->n + columns.offset, (int64_t)p->n) == dnnl_success;
+}
+
+/* With a small batch, moving weights between the cores' caches costs more than moving the batch. So
+ * a thread then multiplies by the same units whose gradient it computes and whose weights it
+ * updates. Other shapes are left to oneDNN to divide. */
+static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
+{
+    const Range rows = {0, p->m}, columns = {0, p->n};
+    size_t batch = p->transpose_a ? p->k : p->m, units = p->transpose_a ? p->m : p->n;
+    size_t threads = (size_t)omp_get_max_threads();
+    if (threads == 1 || batch > SMALL_BATCH || units < MAX(batch, threads * LEAST_SHARE))
+        return multiply_part(c, a, b, p, rows, columns);
+
+    size_t steps = CEIL_DIV(units, SHARE_STEP);
+    bool ok = true;
+#pragma omp parallel for reduction(&& : ok)
+    for (size_t i = 0; i < threads; i++) {
+        size_t from = i * steps / threads * SHARE_STEP, to = (i + 1) * steps / threads * SHARE_STEP;
+        const Range own = {from, MIN(to, units) - from};
+        ok &=
+            multiply_part(c, a, b, p, p->transpose_a ? own : rows, p->transpose_a ? columns : own);
+    }
+    return ok;
+}
+#endif
+
+void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
+{
+    backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
+    if (!multiply(c, a, b, p))
+        ((Cpu *)backend)->failed = true;
+}

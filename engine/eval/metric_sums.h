@@ -1,0 +1,70 @@
+/* Running sums over predictions, from which every metric follows. */
+#ifndef STOKER_EVAL_METRIC_SUMS_H
+#define STOKER_EVAL_METRIC_SUMS_H
+
+#include "engine/data/task.h"
+#include "engine/eval/bleu.h"
+
+/* Checkpoints hold the sums in this order: add at the ends only with a new format. */
+enum {
+    SUM_LOSS,
+    SUM_WEIGHT,
+    SUM_LOGLOSS,
+    SUM_TOKENS,
+    SUM_TOKEN_LOSS,
+    SUM_TOKEN_NLL,
+    SUM_TOKEN_HITS,
+    SUMS_OVERALL
+};
+enum { SUM_HITS, SUM_PREDICTED, SUM_ACTUAL, SUMS_PER_CLASS };
+/* y is the target and p the prediction, both standardised. */
+enum { SUM_ABSOLUTE, SUM_SQUARED, SUM_Y, SUM_YY, SUM_P, SUM_PP, SUM_PY, SUMS_PER_TARGET };
+
+typedef struct Scored {
+    float score, positive;
+} Scored;
+
+/* Over predicted tokens. `nll`, the negative log-likelihood, is the loss without smoothing. */
+typedef struct TokenSums {
+    double count, loss, nll, hits;
+} TokenSums;
+
+typedef struct MetricSums {
+    const Task *task;
+    size_t outputs; /* per example */
+    size_t rows;
+    double *sums;
+    size_t sum_count;
+    Scored *scored; /* [rows], for ranking; NULL unless room was asked for */
+    size_t scored_room;
+    const Bleu *bleu; /* [BLEU_KINDS], or NULL where nothing was translated */
+} MetricSums;
+
+/* `ranked_rows` is the most rows that will be added, if a metric ranks them, and else 0. */
+bool metric_sums_init(MetricSums *totals, const Task *task, size_t outputs, size_t ranked_rows,
+                      Error *error);
+void metric_sums_clear(MetricSums *totals);
+void metric_sums_free(MetricSums *totals);
+/* The rows' mean loss is the sum of `losses` over `weight`. */
+void metric_sums_add(MetricSums *totals, const float *outputs, const float *targets,
+                     const float *losses, size_t rows, double weight);
+void metric_sums_add_tokens(MetricSums *totals, const TokenSums *sums);
+
+/* The sums of one class, or of one target. */
+static inline double *metric_sums_of(const MetricSums *totals, size_t index)
+{
+    return totals->sums + SUMS_OVERALL +
+           index * (task_classes(totals->task) ? SUMS_PER_CLASS : SUMS_PER_TARGET);
+}
+
+/* What one example's logits say. A single logit is that of the second of two classes. */
+size_t logits_class(const float *logits, size_t count);
+double logits_log_total(const float *logits, size_t count);
+
+static inline double logits_log_probability(const float *logits, size_t count, size_t class,
+                                            double log_total)
+{
+    return (count > 1 ? logits[class] : class ? logits[0] : 0) - log_total;
+}
+
+#endif

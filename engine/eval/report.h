@@ -1,0 +1,35 @@
+/* What a validation shows besides its metrics: the confusion matrix and the worst examples, or a
+ * few translations. */
+#ifndef STOKER_EVAL_REPORT_H
+#define STOKER_EVAL_REPORT_H
+
+#include "engine/learner/learner.h"
+
+enum { REPORT_CLASSES = 40, REPORT_WORST = 10, REPORT_SAMPLES = 6, SAMPLE_BYTES = 400 };
+
+typedef struct Mistake {
+    uint64_t place; /* its line in its file, or its number */
+    float loss;
+    Label target, prediction;
+    const char *text; /* the source's, or NULL */
+} Mistake;
+
+/* Start from {0}. */
+typedef struct EvalReport {
+    uint64_t confusion[REPORT_CLASSES]
+                      [REPORT_CLASSES]; /* [actual][predicted]; not for more classes */
+    Mistake worst[REPORT_WORST];
+    size_t worst_count;
+    char samples[REPORT_SAMPLES][3][SAMPLE_BYTES]; /* source, reference and translation */
+    size_t sample_count;
+} EvalReport;
+
+/* Takes in the learner's batch after a pass. */
+void report_add(EvalReport *report, const Learner *learner, const Split *split);
+/* Keeps the translations of a few examples, the same each time. */
+void report_add_sample(EvalReport *report, const Source *source, const Split *split,
+                       uint64_t example, const char *hypothesis);
+/* Appends the event records of its tables. */
+void report_log(const EvalReport *report, const Source *source, int64_t step, Buffer *records);
+
+#endif

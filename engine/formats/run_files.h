@@ -1,0 +1,24 @@
+/* The files of a run directory, for those who take weights or a tokenizer from one as well as
+ * for engine/run. stoker(1) describes them. */
+#ifndef STOKER_FORMATS_RUN_FILES_H
+#define STOKER_FORMATS_RUN_FILES_H
+
+#include "engine/base/path.h"
+
+enum { RUN_FORMAT = 1 };
+
+#define RUN_RECIPE "recipe.cfg"
+#define RUN_STATUS "status.json"
+#define RUN_JOURNAL "journal.json"
+#define RUN_LOG "run.log"
+#define RUN_LOCK ".lock"
+#define RUN_CHECKPOINTS "checkpoints"
+#define RUN_MODEL "model.safetensors"
+#define RUN_ASSETS "assets/data.json"
+
+static inline bool run_exists(const char *path)
+{
+    return path_exists(path_join(path, RUN_STATUS).text);
+}
+
+#endif

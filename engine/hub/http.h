@@ -1,0 +1,34 @@
+/* Single HTTP requests. libcurl is loaded on first use, so that the program starts without it.
+ * Proxies and certificates follow the usual environment variables. */
+#ifndef STOKER_HUB_HTTP_H
+#define STOKER_HUB_HTTP_H
+
+#include <stddef.h>
+
+#include "engine/base/path.h"
+
+/* Keeps connections between requests. Start from {0}. */
+typedef struct Http {
+    void *handle;
+} Http;
+
+typedef struct HttpRequest {
+    const char *url;
+    const char *token; /* "" for none */
+    double patience;   /* seconds that may pass with nothing received */
+    void *context;
+    void (*header)(void *context, const char *name, const char *value); /* may be NULL */
+    /* Takes the body of a 200 reply piece by piece. NULL makes the request a HEAD. */
+    bool (*body)(void *context, const void *bytes, size_t length, Error *error);
+} HttpRequest;
+
+typedef struct HttpReply {
+    long status;
+    char location[8192]; /* where a redirect leads, or ""; none is followed */
+} HttpReply;
+
+/* True when a whole reply came, whatever its status. */
+bool http_request(Http *http, const HttpRequest *request, HttpReply *reply, Error *error);
+void http_close(Http *http);
+
+#endif

@@ -1,0 +1,18 @@
+/* Models by name from the Hugging Face hub, kept in the cache that Python's huggingface_hub uses.
+ */
+#ifndef STOKER_HUB_HUB_H
+#define STOKER_HUB_HUB_H
+
+#include "engine/base/path.h"
+#include "engine/base/phase.h"
+
+/* "bert-base-uncased" or "owner/name". */
+bool hub_is_name(const char *text);
+
+/* Finds the snapshot folder, which holds config.json, whichever tokenizer files the model has and,
+ * if `with_weights`, the weights. A complete cached one serves when the hub does not. The listener
+ * hears a few times a second at most, in under 60 bytes. */
+bool hub_fetch(const char *name, bool with_weights, PhaseListener listener, Path *folder,
+               Error *error);
+
+#endif

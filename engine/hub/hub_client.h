@@ -1,0 +1,41 @@
+/* Asks the hub about one model's files, at ENDPOINT/NAME/resolve/REVISION/FILE. */
+#ifndef STOKER_HUB_HUB_CLIENT_H
+#define STOKER_HUB_HUB_CLIENT_H
+
+#include "engine/base/text.h"
+#include "engine/hub/http.h"
+#include "engine/hub/hub.h"
+#include "engine/hub/hub_cache.h"
+
+typedef struct HubClient {
+    const char *name;
+    PhaseListener listener;
+    double told_at;
+    Http http;
+    Path endpoint; /* with no slash at its end */
+    Label host;    /* for messages: without any password */
+    char token[2048];
+} HubClient;
+
+/* The commit and the etag are safe in a path. */
+typedef struct HubFile {
+    const char *revision, *name;
+    bool exists;
+    Label commit; /* may be "" when the file does not exist */
+    Label etag;
+    int64_t size;
+} HubFile;
+
+/* Close the client even on failure. */
+bool hub_client_open(HubClient *client, const char *name, PhaseListener listener, Error *error);
+void hub_client_close(HubClient *client);
+
+/* Tells the listener, unless it was told a moment ago. */
+void hub_client_tell(HubClient *client, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Fills in the rest of `file` from its revision and name. That it does not exist is no error. */
+bool hub_client_describe(HubClient *client, HubFile *file, Error *error);
+/* Sends the file's bytes to the `body` of `request`. */
+bool hub_client_get(HubClient *client, const HubFile *file, HttpRequest request, Error *error);
+
+#endif

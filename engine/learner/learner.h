@@ -1,0 +1,85 @@
+/* A model on a device with its data: the passes that training, evaluation and prediction share. */
+#ifndef STOKER_LEARNER_LEARNER_H
+#define STOKER_LEARNER_LEARNER_H
+
+#include "engine/data/source.h"
+#include "engine/distributed/ranks.h"
+#include "engine/eval/metric_sums.h"
+#include "engine/models/model.h"
+
+/* Fixed, so that the validation of a run and a later `stoker eval` give the same bits. */
+enum { EVAL_BATCH_ROWS = 256 };
+
+/* What a program brings of its own. Either may be NULL. */
+typedef struct Supplied {
+    const SourceKind *source;
+    const ModelFamily *family;
+} Supplied;
+
+/* Start from {0}; then open the back end and the source, and build. */
+typedef struct Learner {
+    Supplied supplied;
+    Ranks *ranks;    /* NULL, or the ranks that all make the same calls, and each compute a share */
+    size_t own_rows; /* of the latest gradient */
+    Backend *backend;
+    Source source;
+    Model model;
+    Tape tape;
+    size_t micro_rows;    /* of a training pass */
+    float *class_weights; /* on the host, or NULL; the model's criterion has the device's copy */
+
+    /* The examples in hand and, after a pass, what the model made of them. */
+    Batch batch;
+    Batch prefetched;    /* for an asynchronous device: the next update's batch, filled meanwhile */
+    size_t capacity;     /* rows */
+    double weight;       /* of the examples: their count, unless classes are weighted */
+    float *losses;       /* [rows], less any part of tokens */
+    float *outputs;      /* [rows, model.outputs] */
+    float *parts;        /* [model.part_count, capacity] */
+    double penalties[2]; /* of the tables and of the net */
+    TokenCounts tokens;
+    TokenSums token_sums;
+    float *token_results; /* [predicted tokens] losses, then [predicted tokens, 2] verdicts */
+    Translations translations;
+    float *device_parts, *device_outputs, *device_token_results;
+} Learner;
+
+/* Lays out the model, with room for updates of that many examples, after checking that it will fit
+ * in memory along with `more_copies` of its weights. The weights are not set. */
+bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, size_t more_copies,
+                   Error *error);
+/* Has the loss weigh classes as the recipe says. */
+bool learner_weigh_classes(Learner *learner, const Recipe *recipe, Error *error);
+void learner_free(Learner *learner);
+
+/* Text takes so much memory that no pass is larger than a training one. */
+static inline size_t learner_eval_micro_rows(const Learner *learner)
+{
+    return learner->source.shape.tokens ? learner->micro_rows : learner->capacity;
+}
+
+/* passes.c */
+
+/* Leaves the gradient of the mean loss over the filled batch in the model's parameters. A repeated
+ * pass leaves the losses, outputs and statistics as the first one made them. Sparse tables are left
+ * with this rank's share. */
+bool learner_gradient(Learner *learner, uint64_t dropout_key, bool repeated, Error *error);
+/* Waits for the losses and outputs of that pass. */
+bool learner_collect(Learner *learner, Error *error);
+/* The batch's mean loss, and that of one part. */
+double learner_loss(const Learner *learner);
+double learner_part(const Learner *learner, size_t part);
+void learner_tally(const Learner *learner, MetricSums *totals);
+
+/* Runs the model on the filled batch, as in validation. */
+bool learner_forward(Learner *learner, bool labelled, Error *error);
+/* Fills the batch with some rows of `split`, from `first` on. */
+bool learner_take(Learner *learner, const Split *split, size_t first, Error *error);
+/* Both at once. */
+bool learner_infer(Learner *learner, const Split *split, size_t first, bool labelled, Error *error);
+
+/* Searches for the filled batch's translations; the second then puts one's text in `text`. */
+bool learner_translate(Learner *learner, Error *error);
+bool learner_decode(const Learner *learner, size_t row, Buffer *text, Error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* What BERT's sources start from: a tokenizer and the model's config. They come from
+ * model.pretrained, or else from the recipe, and then stay with the run. */
+#ifndef STOKER_MODELS_BERT_PRETRAINED_H
+#define STOKER_MODELS_BERT_PRETRAINED_H
+
+#include "engine/data/source.h"
+#include "engine/tokenize/wordpiece.h"
+
+/* The start of such a source's state. */
+typedef struct TokenizedText {
+    WordPiece tokenizer;
+    Buffer ids; /* int32_t: the tokens of all splits */
+} TokenizedText;
+
+static inline size_t tokenized_length(const TokenizedText *tokenized)
+{
+    return tokenized->ids.length / sizeof(int32_t);
+}
+
+static inline const int32_t *tokenized_ids(const TokenizedText *tokenized, size_t first)
+{
+    return (const int32_t *)tokenized->ids.data + first;
+}
+
+/* These two fill the tokenizer, the source's config, and the most tokens of its shape. */
+bool pretrained_open(Source *source, Error *error);
+bool pretrained_restore(Source *source, const json_t *saved, Error *error);
+json_t *pretrained_save(const Source *source);
+bool pretrained_export(const Source *source, const char *folder, Error *error);
+void pretrained_close(Source *source);
+
+/* The file or folder of model.pretrained's weights, downloaded if need be. */
+bool pretrained_find_weights(const Source *source, Path *path, Error *error);
+
+/* Writes [CLS] a [SEP], then b [SEP] unless `b` is NULL, as a row of the batch. */
+void pretrained_fill(const Source *source, const int32_t *a, size_t a_count, const int32_t *b,
+                     size_t b_count, Batch *batch, size_t row);
+
+#endif

@@ -1,0 +1,273 @@
+/* The source for a table with one or two columns of text, and a class or a number to predict. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/data/table/reading.h"
+#include "engine/data/table/target.h"
+#include "engine/models/bert/pretrained.h"
+
+enum { MOST_TEXTS = 2, TARGET = MOST_TEXTS, USED_COLUMNS, SHOWN_BYTES = 200 };
+
+typedef struct Example {
+    size_t first, lengths[MOST_TEXTS]; /* in the tokenized's ids */
+    size_t shown;                      /* in Texts.shown */
+} Example;
+
+typedef struct Texts {
+    TokenizedText tokenized;
+    Buffer shown;
+    /* The training file's columns. */
+    json_t *names;
+    size_t places[USED_COLUMNS];
+    bool has_header;
+} Texts;
+
+static size_t text_count(const Source *source)
+{
+    return source->recipe->data.text.count;
+}
+
+/* Returns whether the row was cut. */
+static bool encode_row(Source *source, const Sheet *sheet, const size_t *places, size_t row,
+                       Example *example)
+{
+    Texts *texts = source->state;
+    TokenizedText *tokenized = &texts->tokenized;
+    size_t count = text_count(source), whole[MOST_TEXTS] = {0};
+    char shown[SHOWN_BYTES] = "";
+    *example = (Example){tokenized_length(tokenized), .shown = texts->shown.length};
+    for (size_t i = 0; i < MIN(count, MOST_TEXTS); i++) {
+        const char *cell = sheet_cell(sheet, row, places[i]);
+        wordpiece_encode(&tokenized->tokenizer, cell, &tokenized->ids);
+        example->lengths[i] = whole[i] =
+            tokenized_length(tokenized) - example->first - (i ? whole[0] : 0);
+        text_append(shown, sizeof shown, "%s%s", i ? " / " : "", cell);
+    }
+    buffer_append(&texts->shown, shown, strlen(shown) + 1);
+    size_t *kept = example->lengths, room = source->shape.tokens - 1 - count;
+    if (whole[0] + whole[1] <= room)
+        return false;
+    wordpiece_truncate(&kept[0], &kept[1], room);
+    int32_t *ids = (int32_t *)tokenized_ids(tokenized, example->first);
+    memmove(ids + kept[0], ids + whole[0], kept[1] * sizeof *ids);
+    buffer_truncate(&tokenized->ids, (example->first + kept[0] + kept[1]) * sizeof *ids);
+    return true;
+}
+
+static void report_tokens(Source *source, const Sheet *sheet, size_t first, size_t rows, size_t cut)
+{
+    const TokenizedText *tokenized = source->state;
+    size_t tokens = tokenized_length(tokenized) - first, unknown = 0;
+    for (size_t i = 0; i < tokens; i++)
+        unknown += *tokenized_ids(tokenized, first + i) == tokenized->tokenizer.unknown;
+    size_t mean = CEIL_DIV(tokens, MAX(rows, 1)) + 1 + text_count(source);
+    source->shape.usual_tokens = MAX(source->shape.usual_tokens, mean);
+    Path name = path_name(sheet->path);
+    source_note(source, "%s: about %zu tokens a row; %zu row%s cut to %zu", name.text, mean, cut,
+                text_plural(cut), source->shape.tokens);
+    if (cut && (10 * cut > rows || !source->report))
+        source_warn(source, "%s: %zu of %zu rows were cut to %zu tokens; see data.max_tokens",
+                    name.text, cut, rows, source->shape.tokens);
+    if (10 * unknown > tokens)
+        source_warn(
+            source,
+            "%s: the tokenizer does not know %zu%% of the tokens; is the model for this language?",
+            name.text, 100 * unknown / tokens);
+}
+
+/* Rows whose target is NaN are left out; without `targets`, all stay. */
+static bool encode(Source *source, const Sheet *sheet, const size_t *places, const double *targets,
+                   Split *split, Error *error)
+{
+    Texts *texts = source->state;
+    size_t first = tokenized_length(&texts->tokenized), cut = 0;
+    if (!split_init(split, sheet->rows, sizeof(Example), error))
+        return false;
+    buffer_extend(&texts->tokenized.ids, 0);
+    split->rows = 0;
+    for (size_t row = 0; row < sheet->rows; row++) {
+        if (targets && isnan(targets[row]))
+            continue;
+        cut += encode_row(source, sheet, places, row, (Example *)split->records + split->rows);
+        reading_keep(source, sheet, targets, row, split);
+    }
+    if (texts->tokenized.ids.failed || texts->shown.failed)
+        return error_memory(error);
+    report_tokens(source, sheet, first, split->rows, cut);
+    return true;
+}
+
+static const char *column_name(const Texts *texts, size_t used)
+{
+    return json_to_text(json_array_get(texts->names, texts->places[used]));
+}
+
+/* By name; else by position, among the training file's columns, those less the target, or the texts
+ * alone. */
+static bool match_columns(const Source *source, const Sheet *sheet, bool labelled, size_t *places,
+                          Error *error)
+{
+    const Texts *texts = source->state;
+    size_t width = json_array_size(texts->names), count = text_count(source);
+    for (size_t i = 0; i < USED_COLUMNS; i++) {
+        size_t place = texts->places[i];
+        if (i == TARGET ? !labelled : i >= count)
+            continue;
+        if (texts->has_header && sheet->has_header)
+            places[i] = sheet_find(sheet, column_name(texts, i));
+        else
+            places[i] = sheet->width == width       ? place
+                        : labelled                  ? SHEET_ABSENT
+                        : sheet->width == count     ? i
+                        : sheet->width + 1 == width ? place - (place > texts->places[TARGET])
+                                                    : SHEET_ABSENT;
+        if (places[i] == SHEET_ABSENT)
+            return error_input(error, "%s has no column \"%s\", which %s", sheet->path,
+                               text_excerpt(column_name(texts, i)).text,
+                               i == TARGET ? "is the target" : "holds the text");
+    }
+    return true;
+}
+
+static bool text_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
+{
+    const Texts *texts = source->state;
+    const char *names[] = {column_name(texts, 0), column_name(texts, text_count(source) - 1)};
+    SheetOptions options = reading_options(&source->recipe->data);
+    options.expected = names;
+    options.expected_count = texts->has_header ? text_count(source) : 0;
+    options.or_lines = !labelled && text_count(source) == 1;
+    if (!texts->has_header && options.header == HEADER_DETECT)
+        options.header = HEADER_ABSENT;
+    Sheet sheet;
+    size_t places[USED_COLUMNS] = {0};
+    double *targets = NULL;
+    bool ok = reading_sheet(source, &sheet, path, &options, split, error) &&
+              match_columns(source, &sheet, labelled, places, error) &&
+              (!labelled ||
+               (targets = target_read(
+                    source, &(Cells){&sheet, places[TARGET], &source->recipe->data}, error))) &&
+              encode(source, &sheet, places, targets, split, error);
+    free(targets);
+    sheet_free(&sheet);
+    return ok;
+}
+
+static bool survey(Source *source, const Sheet *sheet, Error *error)
+{
+    Texts *texts = source->state;
+    const DataSettings *data = &source->recipe->data;
+    texts->names = json_from_words(&sheet->names);
+    texts->has_header = sheet->has_header;
+    if (!sheet_need(sheet, data->target, &texts->places[TARGET], error))
+        return false;
+    for (size_t i = 0; i < data->text.count; i++)
+        if (!sheet_need(sheet, data->text.items[i], &texts->places[i], error) ||
+            !(texts->places[i] != texts->places[TARGET] ||
+              error_input(error, "names the target's column")))
+            return recipe_blame(source->recipe, "data.text", error);
+    if (!target_survey(source, &(Cells){sheet, texts->places[TARGET], data}, error))
+        return false;
+    json_t *columns = json_array();
+    for (size_t i = 0; i < sheet->width; i++) {
+        bool target = i == texts->places[TARGET];
+        bool text = i == texts->places[0] || i == texts->places[data->text.count - 1];
+        json_array_append_new(columns, json_pack("{so ss ss}", "name",
+                                                 json_from_text(sheet->names.words[i]), "type",
+                                                 !target                       ? "text"
+                                                 : task_classes(&source->task) ? "category"
+                                                                               : "number",
+                                                 "role",
+                                                 target ? "target"
+                                                 : text ? "input"
+                                                        : "left out"));
+    }
+    source->report = reading_report(sheet, columns);
+    return true;
+}
+
+static bool encode_training(Source *source, const Sheet *sheet, const double *targets,
+                            const bool *training, Error *error)
+{
+    (void)training;
+    return encode(source, sheet, ((const Texts *)source->state)->places, targets, &source->train,
+                  error);
+}
+
+static bool text_open(Source *source, Error *error)
+{
+    const Texts *texts = source->state;
+    const DataSettings *data = &source->recipe->data;
+    SheetOptions options = reading_options(data);
+    options.expected = data->text.items;
+    options.expected_count = data->text.count;
+    Sheet sheet = {0};
+    bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
+              survey(source, &sheet, error) && pretrained_open(source, error) &&
+              reading_training(source, &sheet, texts->places[TARGET], encode_training, error);
+    sheet_free(&sheet);
+    return ok && source_read_others(source, error);
+}
+
+static json_t *text_save(const Source *source)
+{
+    const Texts *texts = source->state;
+    json_t *saved = pretrained_save(source);
+    json_object_update_new(
+        saved, json_pack("{sO sb s[III]}", "columns", texts->names, "header", texts->has_header,
+                         "places", (json_int_t)texts->places[0], (json_int_t)texts->places[1],
+                         (json_int_t)texts->places[TARGET]));
+    return saved;
+}
+
+static bool text_restore(Source *source, const json_t *saved, Error *error)
+{
+    Texts *texts = source->state;
+    texts->names = json_incref(json_object_get(saved, "columns"));
+    texts->has_header = json_is_true(json_object_get(saved, "header"));
+    for (size_t i = 0; i < USED_COLUMNS; i++) {
+        texts->places[i] =
+            (size_t)json_integer_value(json_array_get(json_object_get(saved, "places"), i));
+        if (texts->places[i] >= json_array_size(texts->names) || source->task.target_count != 1)
+            return error_input(error, "the columns are damaged");
+    }
+    return pretrained_restore(source, saved, error);
+}
+
+static void text_fill(const Source *source, const Split *split, uint64_t number, Batch *batch,
+                      size_t row)
+{
+    const Example *example = (const Example *)split->records + number;
+    const int32_t *ids = tokenized_ids(source->state, example->first);
+    pretrained_fill(source, ids, example->lengths[0],
+                    text_count(source) > 1 ? ids + example->lengths[0] : NULL, example->lengths[1],
+                    batch, row);
+    batch->targets[row] = split->targets[number];
+}
+
+static const char *text_show(const Source *source, const Split *split, uint64_t number)
+{
+    return ((const Texts *)source->state)->shown.data +
+           ((const Example *)split->records)[number].shown;
+}
+
+static void text_close(Source *source)
+{
+    Texts *texts = source->state;
+    pretrained_close(source);
+    buffer_free(&texts->shown);
+    json_decref(texts->names);
+}
+
+const SourceKind text_source = {
+    .name = "text",
+    .state_bytes = sizeof(Texts),
+    .open = text_open,
+    .save = text_save,
+    .restore = text_restore,
+    .read = text_read,
+    .fill = text_fill,
+    .show = text_show,
+    .export = pretrained_export,
+    .close = text_close,
+};

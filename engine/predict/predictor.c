@@ -1,0 +1,140 @@
+#include "engine/predict/predictor.h"
+
+#include "engine/nn/weights.h"
+#include "engine/run/command.h"
+#include "engine/run/directory.h"
+#include "engine/train/state/checkpoint.h"
+
+static bool open_source(Predictor *predictor, const PredictorRequest *request, Error *error)
+{
+    Source *source = &predictor->learner.source;
+    Path path = path_join(request->run, RUN_ASSETS);
+    json_t *saved = json_read_file(path.text, error);
+    bool ok = saved != NULL;
+    if (ok && (request->data || request->without_data)) {
+        predictor->split = &predictor->read;
+        ok = (source_restore(source, &predictor->recipe, saved, error) ||
+              error_within(error, "%s", path.text)) &&
+             (!request->data ||
+              source_read(source, request->data, request->labelled, &predictor->read, error));
+        buffer_append(&predictor->warnings, source->warnings.data, source->warnings.length);
+    } else if (ok) {
+        predictor->split = &source->valid;
+        ok = source_open(source, &predictor->recipe, request->supplied.source, saved,
+                         (PhaseListener){0}, error) &&
+             source_check_unchanged(source, saved, error) &&
+             (source->valid.rows || !request->labelled ||
+              error_input(error, "%s has no validation data; name a file to score", request->run));
+    }
+    json_decref(saved);
+    return ok;
+}
+
+static bool read_checkpoint(Predictor *predictor, const PredictorRequest *request, Error *error)
+{
+    Checkpoint checkpoint = {0};
+    bool ok =
+        checkpoint_open(&checkpoint, request->run, MAX(request->from, FROM_NEWEST),
+                        &predictor->warnings, error) &&
+        (checkpoint.state ||
+         error_input(
+             error,
+             "%s has saved no such weights yet; `stoker ctl %s checkpoint` saves a live run's",
+             request->run, request->run));
+    const Progress *progress = &checkpoint.progress;
+    bool best = request->from < 0 && checkpoint_keeps_best(&checkpoint) && progress->best_step;
+    if (ok && request->from == FROM_BEST && !best)
+        ok = error_input(error, "%s has no best weights: that takes eval.monitor, and a validation",
+                         request->run);
+    predictor->step = best ? progress->best_step : progress->step;
+    ok = ok && weights_read(&predictor->learner.model.parameters, &checkpoint.file,
+                            predictor->step == progress->step ? "" : BEST_PREFIX, error);
+    checkpoint_close(&checkpoint);
+    return ok;
+}
+
+static bool read_weights(Predictor *predictor, const PredictorRequest *request,
+                         const RunStatus *status, Error *error)
+{
+    Path path = path_join(request->run, RUN_MODEL);
+    bool ended = status->state == RUN_FINISHED || status->state == RUN_STOPPED;
+    if (request->from != FROM_NEWEST || !ended || !path_exists(path.text))
+        return read_checkpoint(predictor, request, error);
+    Safetensors file;
+    bool ok = safetensors_open(&file, path.text, error) &&
+              safetensors_verify_if_ours(&file, error) &&
+              weights_read(&predictor->learner.model.parameters, &file, "", error);
+    safetensors_close(&file);
+    predictor->step = *status->monitor && status->best_step ? status->best_step : status->step;
+    return ok;
+}
+
+static bool override(Recipe *recipe, TextList overrides, Error *error)
+{
+    for (size_t i = 0; i < overrides.count; i++) {
+        if (!recipe_override(recipe, overrides.items[i], error))
+            return false;
+        if (!text_starts_with(overrides.items[i], "eval."))
+            return error_input(error, "--set %s: only the settings under eval can change here",
+                               text_excerpt(overrides.items[i]).text);
+    }
+    return true;
+}
+
+bool predictor_open(Predictor *predictor, const PredictorRequest *request, Error *error)
+{
+    *predictor = (Predictor){.learner.supplied = request->supplied};
+    Recipe *recipe = &predictor->recipe;
+    RunStatus status;
+    return status_read(request->run, &status, error) && recipe_init(recipe, error) &&
+           recipe_read(recipe, path_join(request->run, RUN_RECIPE).text, error) &&
+           override(recipe, request->overrides, error) && recipe_finish(recipe, error) &&
+           (predictor->learner.backend = backend_open(
+                request->device, precision_named(recipe->precision), request->threads, error)) &&
+           open_source(predictor, request, error) &&
+           learner_build(&predictor->learner, recipe, 0, 0, error) &&
+           learner_weigh_classes(&predictor->learner, recipe, error) &&
+           read_weights(predictor, request, &status, error);
+}
+
+void predictor_close(Predictor *predictor)
+{
+    split_free(&predictor->read);
+    learner_free(&predictor->learner);
+    recipe_free(&predictor->recipe);
+    buffer_free(&predictor->warnings);
+}
+
+bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error)
+{
+    Evaluator evaluator;
+    return evaluator_init(&evaluator, &predictor->recipe, &predictor->learner.source.task, error) &&
+           evaluator_run(&evaluator, &predictor->learner, predictor->split, metrics, NULL, error);
+}
+
+/* For a model of no ecosystem: its weights, and what says how to use them. */
+static bool export_plainly(const Predictor *predictor, const char *run, const char *folder,
+                           Error *error)
+{
+    return weights_write(&predictor->learner.model.parameters, path_join(folder, RUN_MODEL).text,
+                         error) &&
+           file_copy(path_join(run, RUN_ASSETS).text, path_join(folder, "data.json").text, error) &&
+           file_copy(path_join(run, RUN_RECIPE).text, path_join(folder, RUN_RECIPE).text, error);
+}
+
+bool predictor_export(Predictor *predictor, const char *run, const char *folder, Error *error)
+{
+    Model *model = &predictor->learner.model;
+    const Source *source = &predictor->learner.source;
+    if (!folder_is_vacant(folder))
+        return error_input(error, "%s is in the way; name a new or an empty folder", folder);
+    bool ok = folder_make(folder, error) &&
+              (!source->kind->export || source->kind->export(source, folder, error)) &&
+              (model->family->export ? model->family->export(model, source, folder, error)
+                                     : export_plainly(predictor, run, folder, error));
+    Listing listing = ok ? (Listing){0} : folder_list(folder);
+    for (size_t i = 0; i < listing.count; i++)
+        file_remove(path_join(folder, listing_name(&listing, i)).text, &(Error){0});
+    listing_free(&listing);
+    return ok;
+}

@@ -1,0 +1,35 @@
+/* A run's model, loaded to score or to predict. It needs no lock and changes nothing. */
+#ifndef STOKER_PREDICT_PREDICTOR_H
+#define STOKER_PREDICT_PREDICTOR_H
+
+#include "engine/eval/evaluator.h"
+
+typedef struct PredictorRequest {
+    const char *run;
+    int64_t from;     /* a step, FROM_BEST, or FROM_NEWEST for what the run ends with */
+    const char *data; /* NULL for the run's own validation data */
+    bool labelled, without_data;
+    TextList overrides; /* of settings under eval */
+    const char *device;
+    int threads;
+    Supplied supplied;
+} PredictorRequest;
+
+typedef struct Predictor {
+    Recipe recipe;
+    Learner learner;
+    Split read;
+    const Split *split; /* the examples asked for */
+    int64_t step;       /* of the weights */
+    Buffer warnings;    /* a line each */
+} Predictor;
+
+/* Close the predictor even on failure. */
+bool predictor_open(Predictor *predictor, const PredictorRequest *request, Error *error);
+void predictor_close(Predictor *predictor);
+
+bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error);
+/* Fills a new or empty folder, or leaves it empty. The model is of no use afterwards. */
+bool predictor_export(Predictor *predictor, const char *run, const char *folder, Error *error);
+
+#endif

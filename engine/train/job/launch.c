@@ -1,0 +1,265 @@
+#include "engine/train/job/launch.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/base/machine.h"
+#include "engine/base/number.h"
+#include "engine/base/version.h"
+#include "engine/run/directory.h"
+#include "engine/run/read/event_reader.h"
+#include "engine/train/callbacks/trust.h"
+#include "engine/train/ranks/leader.h"
+#include "engine/train/steer/changes.h"
+#include "engine/train/steer/steering.h"
+
+typedef struct Launch {
+    Trainer *trainer;
+    const JobRequest *request;
+    const RunStatus *before; /* the origin's */
+    Checkpoint checkpoint;
+    json_t *set;    /* settings that change from here on */
+    json_t *assets; /* the origin's, or NULL */
+    Buffer warnings;
+} Launch;
+
+/* Takes out what belongs to the origin's own replay, and ends where the origin stands. */
+static void plan_replay(Launch *launch)
+{
+    json_t *entries = launch->trainer->journal.entries;
+    int64_t end = launch->before->step;
+    bool finished = launch->before->state == RUN_FINISHED;
+    for (size_t i = json_array_size(entries); i-- > launch->trainer->journal.position;) {
+        const json_t *entry = json_array_get(entries, i);
+        if (json_object_get(entry, "stop") ||
+            (!finished && json_number_at(entry, "at") > (double)end))
+            json_array_remove(entries, i);
+    }
+    if (!finished)
+        json_array_append_new(entries,
+                              json_pack("{sb ss sI}", "stop", true, "text",
+                                        "the replayed run got this far", "at", (json_int_t)end));
+    launch->trainer->steering.replaying = true;
+}
+
+static bool has_a_way_on(const Launch *launch, Error *error)
+{
+    const char *origin = launch->request->origin;
+    CheckpointList list = run_checkpoints(origin);
+    bool gone = launch->before->state == RUN_FINISHED &&
+                (!list.count || list.steps[list.count - 1] < launch->before->step);
+    free(list.steps);
+    return !gone || error_input(error,
+                                "%s has finished, and its last checkpoint is gone; start a new run "
+                                "with --set model.init=%s",
+                                origin, origin);
+}
+
+/* Finds the checkpoint to start from, and the settings that held there. */
+static bool read_origin(Launch *launch, Error *error)
+{
+    const JobRequest *request = launch->request;
+    Trainer *trainer = launch->trainer;
+    Checkpoint *checkpoint = &launch->checkpoint;
+    trainer_set_phase(trainer, "reading the checkpoint");
+    int64_t from = request->kind == JOB_FORK     ? request->from
+                   : request->kind == JOB_REPLAY ? 0
+                                                 : FROM_NEWEST;
+    if (!checkpoint_open(checkpoint, request->origin, from, &launch->warnings, error))
+        return false;
+    if (!journal_read(&trainer->journal, request->origin, error)) {
+        if (!checkpoint->state)
+            return false;
+        buffer_printf(&launch->warnings, "%s; using the checkpoint's copy\n", error->message);
+    }
+    journal_rewind(&trainer->journal, json_object_get(checkpoint->state, "journal"),
+                   request->kind != JOB_FORK);
+    if (request->kind == JOB_REPLAY)
+        plan_replay(launch);
+    return (from != FROM_NEWEST || has_a_way_on(launch, error)) &&
+           (launch->set = launch_sort_overrides(&trainer->journal, request, error)) &&
+           journal_recipe(&trainer->journal, request->origin, &trainer->recipe, error);
+}
+
+static bool read_assets(Launch *launch, Error *error)
+{
+    Path path = path_join(launch->request->origin, RUN_ASSETS);
+    if (!launch->checkpoint.state && !path_exists(path.text))
+        return true; /* killed while it was loading */
+    return (launch->assets = json_read_file(path.text, error));
+}
+
+static Path machine_text(const RunStatus *status)
+{
+    return path_format("%s (%s, build %s)", status_devices(status).text, status->instruction_set,
+                       status->build);
+}
+
+static void describe(Launch *launch)
+{
+    Trainer *trainer = launch->trainer;
+    RunStatus *status = &trainer->status;
+    const Learner *learner = &trainer->learner;
+    TEXT_COPY(status->model, learner->model.summary.text);
+    TEXT_COPY(status->device, learner->backend->device.text);
+    TEXT_COPY(status->instruction_set, learner->backend->instruction_set.text);
+    TEXT_COPY(status->build, version_build().text);
+    TEXT_COPY(status->monitor, trainer->recipe.eval.monitor);
+    TEXT_COPY(status->headline, trainer->evaluator.monitor.terms[0].name);
+    const MetricKind *headline = metric_kind_of(status->headline);
+    status->higher_is_better = headline && headline->higher_is_better;
+    status->ranks = ranks_count(learner->ranks);
+    status->own_ranks = launch->request->own_ranks;
+    status->waiting_share = NAN;
+    status->threads = learner->backend->threads;
+    status->parameters = (int64_t)learner->model.parameters.trained;
+    if (*learner->backend->remark)
+        buffer_printf(&launch->warnings, "%s\n", learner->backend->remark);
+    if (launch->before->threads &&
+        !text_equal(machine_text(status).text, machine_text(launch->before).text))
+        buffer_printf(&launch->warnings,
+                      "the run was on %s and is now on %s, so its last digits may differ\n",
+                      machine_text(launch->before).text, machine_text(status).text);
+}
+
+static bool copy_checkpoint(const char *from, const char *to, int64_t step, Error *error)
+{
+    return file_copy(run_checkpoint_path(from, step).text, run_checkpoint_path(to, step).text,
+                     error);
+}
+
+/* A fork starts with its origin's curves and checkpoint, and those of its best and first weights.
+ */
+static bool inherit(const Launch *launch, Error *error)
+{
+    const char *from = launch->request->origin, *to = launch->trainer->run.text;
+    const Checkpoint *checkpoint = &launch->checkpoint;
+    int64_t step = checkpoint->progress.step, best = checkpoint->progress.best_step;
+    if (!checkpoint->state)
+        return true;
+    if (checkpoint_keeps_best(checkpoint) && best && best != step)
+        copy_checkpoint(from, to, best,
+                        error); /* it may have been pruned; `step` has its weights */
+    if (recipe_borrows_weights(&launch->trainer->recipe) && step)
+        copy_checkpoint(from, to, 0, error);
+    return event_reader_copy(from, to, step, error) &&
+           file_replace(run_checkpoint_path(to, step).text, checkpoint->file.mapping.bytes,
+                        checkpoint->file.mapping.size, FILE_DURABLE, error);
+}
+
+static bool write_directory(const Launch *launch, Error *error)
+{
+    Trainer *trainer = launch->trainer;
+    const char *run = trainer->run.text;
+    Path assets = path_join(run, RUN_ASSETS);
+    json_t *learnt = source_save(&trainer->learner.source);
+    bool ok = folder_make(path_join(run, RUN_CHECKPOINTS).text, error) &&
+              folder_make(path_folder(assets.text).text, error) &&
+              json_write_file(assets.text, learnt, FILE_DURABLE, error) &&
+              trainer_write_settings(trainer, error) &&
+              (launch->request->kind == JOB_RESUME || inherit(launch, error)) &&
+              checkpoints_set_aside(run, launch->checkpoint.state ? trainer->progress.step : -1,
+                                    "damaged", error) &&
+              host_open_events(&trainer->host, trainer->progress.step + 1, error);
+    json_decref(learnt);
+    return ok;
+}
+
+static void tell_start(const Launch *launch)
+{
+    Trainer *trainer = launch->trainer;
+    const RunStatus *status = &trainer->status;
+    const Source *source = &trainer->learner.source;
+    JobKind kind = launch->request->kind;
+    if (!trainer->progress.step) {
+        trainer_tell_lines(trainer, TAG_NOTE, &source->notes);
+        trainer_tell_lines(trainer, TAG_WARNING, &source->warnings);
+    }
+    trainer_tell_lines(trainer, TAG_WARNING, &trainer->recipe.warnings);
+    trainer_tell_lines(trainer, TAG_WARNING, &launch->warnings);
+    if (kind == JOB_RESUME)
+        trainer_tell(trainer, TAG_NOTE, "resumed%s",
+                     launch->checkpoint.state ? "" : " from the start: there is no checkpoint");
+    else if (kind != JOB_NEW)
+        trainer_tell(trainer, TAG_NOTE, "%s %s", kind == JOB_FORK ? "forked from" : "replaying",
+                     path_name(launch->request->origin).text);
+    run_log(trainer->run.text, "%s, %s parameters, on %s (%s): %" PRId64 " steps of %s",
+            status->model, number_count((double)status->parameters).text,
+            status_devices(status).text, status->instruction_set, trainer->plan.steps,
+            trainer->plan.cuts
+                ? text_label("about %" PRIu64 " target tokens",
+                             trainer->plan.tokens / (uint64_t)trainer->plan.epoch_steps)
+                      .text
+                : text_label("%zu examples", trainer->plan.batch_rows).text);
+    if (launch->before->state == RUN_FINISHED && trainer_is_complete(trainer) &&
+        !json_array_get(trainer->journal.entries, trainer->journal.position))
+        trainer_tell(
+            trainer, TAG_WARNING, "nothing is left to do; lengthen the run with --set train.%s=N",
+            trainer->recipe.train.max_steps == trainer->plan.steps ? "max_steps" : "epochs");
+}
+
+static bool add_callbacks(const Launch *launch, Error *error)
+{
+    const JobRequest *request = launch->request;
+    Trainer *trainer = launch->trainer;
+    bool granted =
+        request->kind == JOB_NEW || request->trusted || json_object_get(launch->set, "callbacks");
+    return trust_check(&trainer->recipe, granted, error) && loggers_add(trainer, error) &&
+           hooks_add(trainer, error) && request->add_callbacks(request->context, trainer, error);
+}
+
+/* 0 leaves it to the back end. */
+static int choose_threads(const Launch *launch)
+{
+    const Ranks *ranks = launch->request->ranks;
+    if (launch->request->threads)
+        return launch->request->threads;
+    if (launch->before->threads && MAX(launch->before->ranks, 1) == ranks_count(ranks))
+        return (int)MIN(launch->before->threads, MOST_THREADS);
+    return ranks && !getenv("OMP_NUM_THREADS")
+               ? MAX(1, backend_usual_threads() / ranks->on_same_cpus)
+               : 0;
+}
+
+static bool prepare(Launch *launch, Error *error)
+{
+    Trainer *trainer = launch->trainer;
+    const JobRequest *request = launch->request;
+    int threads = choose_threads(launch);
+    bool stays_on_cpu =
+        text_equal(request->device, "auto") && text_equal(launch->before->device, "cpu");
+    if ((request->kind != JOB_NEW && !(read_origin(launch, error) && read_assets(launch, error))) ||
+        !trainer_build(trainer, stays_on_cpu ? "cpu" : request->device, threads, launch->assets,
+                       error) ||
+        (launch->assets &&
+         !source_check_unchanged(&trainer->learner.source, launch->assets, error)) ||
+        !steering_read_script(trainer, error) ||
+        !trainer_restore(trainer, &launch->checkpoint, error) || !orders_enlist(trainer, error))
+        return false;
+    /* The first recipe gains what the data decided: the batch size and the length. */
+    if (!trainer->journal.position &&
+        !journal_set_recipe(&trainer->journal, &trainer->recipe, error))
+        return false;
+    describe(launch);
+    return !json_object_size(launch->set) ||
+           changes_make(trainer, changes_of_settings(json_incref(launch->set)), false, error);
+}
+
+bool launch(Trainer *trainer, const Job *job, Error *error)
+{
+    Launch launch = {.trainer = trainer, .request = &job->request, .before = &job->status};
+    bool ok =
+        prepare(&launch, error) && add_callbacks(&launch, error) && write_directory(&launch, error);
+    if (ok) {
+        tell_start(&launch);
+        trainer->status.state = RUN_RUNNING;
+        trainer->status.phase[0] = '\0';
+        trainer->ticked_at = machine_clock();
+        trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
+    }
+    checkpoint_close(&launch.checkpoint);
+    json_decref(launch.set);
+    json_decref(launch.assets);
+    buffer_free(&launch.warnings);
+    return ok;
+}

@@ -1,0 +1,39 @@
+/* Checkpoint files: finding a sound one, and tidying their folder.
+ *
+ * A checkpoint is a safetensors file. It has the weights under their own names, the optimizer's
+ * moments after "moment1." and "moment2.", the best weights after "best." when they are not the
+ * current ones, and the epoch's running sums; its metadata has the rest as JSON, under "state". */
+#ifndef STOKER_TRAIN_STATE_CHECKPOINT_H
+#define STOKER_TRAIN_STATE_CHECKPOINT_H
+
+#include "engine/formats/safetensors.h"
+#include "engine/train/state/progress.h"
+
+#define BEST_PREFIX "best."
+
+/* Start from {0}. One with no `state` stands for the start of the run. */
+typedef struct Checkpoint {
+    Safetensors file;
+    json_t *state;
+    Progress progress;
+} Checkpoint;
+
+/* Opens and verifies the checkpoint of a step, FROM_BEST, or FROM_NEWEST: the newest sound one,
+ * with a line in `warnings` for each that was skipped. Step 0, and the newest of none, give the
+ * start. Close the checkpoint even on failure. */
+bool checkpoint_open(Checkpoint *checkpoint, const char *run, int64_t from, Buffer *warnings,
+                     Error *error);
+void checkpoint_close(Checkpoint *checkpoint);
+
+/* Whether the run ends on its best weights, so that their checkpoint stays. */
+static inline bool checkpoint_keeps_best(const Checkpoint *checkpoint)
+{
+    return json_is_true(json_object_get(checkpoint->state, "keeps_best"));
+}
+
+/* Removes all but the newest `keep`, that of `best_step`, and those saved by hand. */
+void checkpoints_prune(const char *run, int64_t keep, int64_t best_step);
+/* Moves those after `step` into a new folder checkpoints/NAME-K, and clears unfinished files. */
+bool checkpoints_set_aside(const char *run, int64_t step, const char *name, Error *error);
+
+#endif

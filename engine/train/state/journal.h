@@ -1,0 +1,51 @@
+/* The journal: a run's first recipe, and every later change to its results, with exact values.
+ * Together they give the settings at any step, which is what resume, rollback and replay need.
+ *
+ * An entry is an object. "at" and "scripted" place it: after so many updates and script lines.
+ * "again" marks one whose script or callback will make it again. "text" describes it. It has one of
+ *     "set":   {KEY: VALUE, or null for the default}
+ *     "rates": {GROUP: manual factor}
+ *     "skip":  true, to pass over the next update if it is not finite
+ *     "stop":  true, where the run that is being replayed stopped
+ * Entries from `position` on are still to come: they were made before a kill, or by another run. */
+#ifndef STOKER_TRAIN_STATE_JOURNAL_H
+#define STOKER_TRAIN_STATE_JOURNAL_H
+
+#include "engine/base/json.h"
+#include "engine/recipe/recipe.h"
+
+/* Start from {0}. */
+typedef struct Journal {
+    json_t *recipe, *entries;
+    size_t position;
+} Journal;
+
+void journal_free(Journal *journal);
+bool journal_set_recipe(Journal *journal, const Recipe *recipe, Error *error);
+
+/* From a run's file, with every entry still to come. */
+bool journal_read(Journal *journal, const char *run, Error *error);
+bool journal_write(const Journal *journal, const char *run, Error *error);
+/* The recipe and the past entries, for a checkpoint. */
+json_t *journal_past(const Journal *journal);
+
+/* Goes back to `past`, or to the start if that is NULL. With `repeat`, what users did after that
+ * is to come again. */
+void journal_rewind(Journal *journal, const json_t *past, bool repeat);
+/* The settings at the journal's position. Free the recipe even on failure. */
+bool journal_recipe(const Journal *journal, const char *run, Recipe *recipe, Error *error);
+
+/* Puts an entry, which it takes over, at the position. */
+void journal_record(Journal *journal, json_t *entry);
+/* Steps past the next entry, and returns it, if it is due. */
+const json_t *journal_take_due(Journal *journal, int64_t step, int64_t scripted);
+/* Takes whatever would undo the settings `set` out of the entries to come. */
+void journal_yield_to(Journal *journal, const json_t *set);
+
+/* The settings that users changed in the past entries from number `first` on, as one "set". */
+json_t *journal_settings_since(const Journal *journal, size_t first);
+
+/* Applies an entry's "set". */
+bool journal_apply_settings(Recipe *recipe, const json_t *set, Error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* Where a run stands: all of its state that is not a tensor, a setting or a group's factor. */
+#ifndef STOKER_TRAIN_STATE_PROGRESS_H
+#define STOKER_TRAIN_STATE_PROGRESS_H
+
+#include "engine/run/status.h"
+
+typedef struct Progress {
+    int64_t step;    /* finished updates; the data's position follows from it */
+    int64_t skipped; /* of those, the non-finite ones that moved nothing */
+    int64_t skipped_in_a_row;
+    int64_t examples, tokens;
+    int64_t scripted;  /* lines of the script that have run */
+    int64_t skip_step; /* an update to skip if it is not finite, whatever the policy */
+    int64_t kept_step; /* the latest that was saved by hand, plus one */
+    double train_seconds, elapsed_seconds;
+
+    double loss;                         /* of the latest update */
+    double recent_loss, recent_examples; /* sums since the latest scheduled validation */
+    double spark_sums[SPARK_POINTS];     /* of the loss, over `spark_width` updates each */
+    int64_t spark_width;
+
+    int64_t validated_step; /* of `latest`; 0 before the first */
+    Metrics latest;
+    int64_t best_step, waited; /* 0 before the first; validations since */
+    int64_t plateau_waited;    /* validations without gain since the latest cut */
+    double best_value;
+    Metrics best;
+} Progress;
+
+Progress progress_start(void);
+/* Counts an update. */
+void progress_advance(Progress *progress, double loss, size_t examples);
+/* The mean losses for a sparkline; returns how many. */
+size_t progress_spark(const Progress *progress, double *means);
+
+json_t *progress_to_json(const Progress *progress);
+Progress progress_from_json(const json_t *json);
+
+#endif

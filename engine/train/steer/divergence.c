@@ -1,0 +1,95 @@
+#include "engine/train/steer/divergence.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/run/directory.h"
+#include "engine/train/steer/changes.h"
+#include "engine/train/steer/steering.h"
+
+enum { MOST_ROLLBACKS = 3, MOST_SKIPS_IN_A_ROW = 100 };
+
+/* Where the forward pass broke; failing that, where the backward pass did. */
+static const char *guilty_layer(const Trainer *trainer)
+{
+    const Parameters *parameters = &trainer->learner.model.parameters;
+    const Parameter *first = tape_first_nonfinite(&trainer->learner.tape);
+    if (first)
+        return parameters->layers[first->layer].name.text;
+    for (size_t i = parameters->layer_count; i-- > 0;)
+        if (!isfinite(trainer->layers.squares[i]))
+            return parameters->layers[i].name.text;
+    return parameters->layers[parameters->layer_count - 1].name.text;
+}
+
+int64_t divergence_refuge(const Trainer *trainer)
+{
+    CheckpointList list = run_checkpoints(trainer->run.text);
+    int64_t step = 0;
+    for (size_t i = 0; i < list.count && list.steps[i] < trainer->progress.step; i++)
+        step = list.steps[i];
+    free(list.steps);
+    return step;
+}
+
+/* The weights of this step may be beyond saving, so the way out starts before it. */
+static void give_up(Trainer *trainer, Error *cause, const char *detail)
+{
+    text_append(cause->message, sizeof cause->message,
+                "%s%s; try `stoker fork %s --from %" PRId64 " --set optimizer.lr=LOWER`",
+                *detail ? "; " : "", detail, path_name(trainer->run.text).text,
+                divergence_refuge(trainer));
+    trainer_fail(trainer, cause);
+}
+
+static void retry_at_half_rate(Trainer *trainer, Error *cause)
+{
+    if (trainer->steering.rollbacks++ == MOST_ROLLBACKS) {
+        give_up(trainer, cause, "three rollbacks did not help");
+        return;
+    }
+    Groups failed = trainer->groups;
+    Error error;
+    if (!trainer_roll_back(trainer, divergence_refuge(trainer), true, &error)) {
+        give_up(trainer, cause, error.message);
+        return;
+    }
+    Groups halved = trainer->groups;
+    for (Group *group = halved.items; group < halved.items + halved.count; group++) {
+        const Group *before = groups_find(&failed, group->name, &error);
+        group->manual = fmin(group->manual, before ? before->manual : INFINITY) / 2;
+    }
+    changes_make(trainer, changes_of_rates(&halved, "lr halved after a non-finite value"), false,
+                 &error);
+}
+
+bool divergence_skips(Trainer *trainer, double loss)
+{
+    Steering *steering = &trainer->steering;
+    int64_t update = trainer->progress.step + 1;
+    const char *policy = trainer->recipe.train.on_nonfinite;
+    if (text_equal(policy, "auto"))
+        policy = host_is_watched(&trainer->host) ? "pause" : "stop";
+    Error cause;
+    error_set(&cause, ERROR_FAILED, "non-finite %s in update %" PRId64 ", first in %s",
+              isfinite(loss) ? "gradient" : "loss", update, guilty_layer(trainer));
+
+    bool skips = trainer->progress.skip_step == update || text_equal(policy, "skip");
+    if (skips && trainer->progress.skipped_in_a_row < MOST_SKIPS_IN_A_ROW) {
+        if (!trainer->progress.skipped_in_a_row++)
+            trainer_tell(trainer, TAG_WARNING, "%s; skipping it", cause.message);
+        return true;
+    }
+    steering->diverged = true;
+    if (skips) {
+        give_up(trainer, &cause, "so were the hundred before it");
+    } else if (text_equal(policy, "stop")) {
+        give_up(trainer, &cause, "");
+    } else if (text_equal(policy, "pause")) {
+        steering_pause_for(trainer, cause.message, "roll back, or continue to skip it");
+    } else {
+        trainer_tell(trainer, TAG_WARNING, "%s", cause.message);
+        retry_at_half_rate(trainer, &cause);
+    }
+    return false;
+}

@@ -1,0 +1,237 @@
+#include "engine/train/steer/steering.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/base/machine.h"
+#include "engine/run/directory.h"
+#include "engine/train/steer/changes.h"
+#include "engine/train/steer/divergence.h"
+#include "engine/train/steer/full_disk.h"
+
+enum { UNANSWERED_SECONDS = 30 * 60 };
+
+static bool say(Error *outcome, const char *text)
+{
+    error_set(outcome, ERROR_NONE, "%s", text);
+    return true;
+}
+
+static bool pause_run(Trainer *trainer, const Command *command, Error *outcome)
+{
+    (void)command;
+    if (!trainer->steering.paused)
+        trainer_tell(trainer, TAG_COMMAND, "paused");
+    trainer->steering.paused = true;
+    trainer->steering.awaits_room = false;
+    return say(outcome, text_label("paused at step %" PRId64, trainer->progress.step).text);
+}
+
+static void forget_trouble(Trainer *trainer)
+{
+    trainer->steering.deadline = 0;
+    trainer->steering.awaits_room = false;
+    trainer->status.trouble[0] = '\0';
+}
+
+static bool continue_run(Trainer *trainer, const Command *command, Error *outcome)
+{
+    (void)command;
+    Steering *steering = &trainer->steering;
+    /* The same weights and examples would fail again. */
+    if (steering->diverged)
+        changes_make(trainer,
+                     json_pack("{sb ss}", "skip", true, "text", "continued past the update"), false,
+                     outcome);
+    else if (steering->paused)
+        trainer_tell(trainer, TAG_COMMAND, "continued");
+    steering->paused = steering->diverged = false;
+    forget_trouble(trainer);
+    return say(outcome, "running");
+}
+
+static bool save_by_hand(Trainer *trainer, const Command *command, Error *outcome)
+{
+    (void)command;
+    trainer->progress.kept_step = trainer->progress.step + 1;
+    if (!trainer_save(trainer, outcome)) {
+        trainer_tell(trainer, TAG_WARNING, "%s", outcome->message);
+        return false;
+    }
+    return say(outcome,
+               text_label("saved %s", run_checkpoint_path(".", trainer->progress.step).text).text);
+}
+
+static bool evaluate(Trainer *trainer, const Command *command, Error *outcome)
+{
+    (void)command;
+    if (!trainer->learner.source.valid.rows)
+        return error_input(outcome, "the run has no validation data");
+    if (!trainer_validate(trainer, true, outcome))
+        return false;
+    say(outcome, text_label("step %" PRId64 ": ", trainer->progress.step).text);
+    metrics_append(outcome->message, sizeof outcome->message, &trainer->progress.latest);
+    return true;
+}
+
+static bool stop(Trainer *trainer, const Command *command, Error *outcome)
+{
+    trainer->ending = RUN_STOPPED;
+    trainer->steering.stop = *command;
+    return say(outcome, "stopped");
+}
+
+static bool roll_back(Trainer *trainer, const Command *command, Error *outcome)
+{
+    bool refuge = command->count == FROM_NEWEST && trainer->steering.diverged;
+    if (!trainer_roll_back(trainer, refuge ? divergence_refuge(trainer) : command->count, false,
+                           outcome))
+        return false;
+    forget_trouble(trainer);
+    trainer->steering.paused = true;
+    return say(
+        outcome,
+        text_label("rolled back to step %" PRId64 ", and paused", trainer->progress.step).text);
+}
+
+/* The other limit is lifted: whoever asks for N epochs means N. */
+static bool set_length(Trainer *trainer, const Command *command, Error *outcome)
+{
+    const char *keys[] = {"train.max_steps", "train.epochs"};
+    bool epochs = command->kind == COMMAND_EPOCHS;
+    json_t *set = json_pack("{ss sn}", keys[epochs], text_label("%" PRId64, command->count).text,
+                            keys[!epochs]);
+    return changes_make(trainer, changes_of_settings(set), command->by == BY_PROGRAM, outcome);
+}
+
+static bool (*const handlers[COMMAND_KINDS])(Trainer *, const Command *, Error *outcome) = {
+    [COMMAND_PAUSE] = pause_run,
+    [COMMAND_CONTINUE] = continue_run,
+    [COMMAND_CHECKPOINT] = save_by_hand,
+    [COMMAND_EVAL] = evaluate,
+    [COMMAND_STOP] = stop,
+    [COMMAND_LR] = steering_change_rate,
+    [COMMAND_ROLLBACK] = roll_back,
+    [COMMAND_EPOCHS] = set_length,
+    [COMMAND_STEPS] = set_length,
+};
+
+static void obey(Trainer *trainer, const Command *command)
+{
+    Error outcome;
+    bool ok = handlers[command->kind](trainer, command, &outcome);
+    if (!ok && command->by == BY_PROGRAM)
+        trainer_tell(trainer, TAG_WARNING, "the recipe's own command was refused: %s",
+                     outcome.message);
+    if (command->kind == COMMAND_STOP)
+        return;
+    trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
+    command_answer(command, ok, outcome.message);
+}
+
+static int by_step(const void *a, const void *b)
+{
+    const ScriptedCommand *x = a, *y = b;
+    return x->at != y->at ? (x->at > y->at) - (x->at < y->at)
+                          : (x->order > y->order) - (x->order < y->order);
+}
+
+static bool read_line(ScriptedCommand *scripted, const ScriptLine *line, Error *error)
+{
+    Command *command = &scripted->command;
+    if (!command_parse(command, line->command, error))
+        return false;
+    scripted->at = line->at;
+    command->by = BY_PROGRAM;
+    if (command->kind == COMMAND_ROLLBACK)
+        return error_input(error,
+                           "a script cannot roll back: it would reach the same line for ever");
+    return command->change != RATE_UNDO ||
+           error_input(error, "a script cannot undo; give the rate");
+}
+
+bool steering_read_script(Trainer *trainer, Error *error)
+{
+    Steering *steering = &trainer->steering;
+    const ScriptLine *lines = trainer->recipe.script.items;
+    steering->script_count = trainer->recipe.script.count;
+    if (!(steering->script = memory_array(steering->script_count, sizeof(ScriptedCommand), error)))
+        return false;
+    for (size_t i = 0; i < steering->script_count; i++) {
+        ScriptedCommand *scripted = &steering->script[i];
+        scripted->order = i;
+        if (!read_line(scripted, &lines[i], error) ||
+            (*scripted->command.group.text &&
+             !groups_find(&trainer->groups, scripted->command.group.text, error)))
+            return recipe_blame(&trainer->recipe, "script", error);
+    }
+    qsort(steering->script, steering->script_count, sizeof(ScriptedCommand), by_step);
+    return true;
+}
+
+/* A replay must not wait for anyone, and its journal says where it stops. */
+static void obey_program(Trainer *trainer, const Command *command)
+{
+    if (!trainer->steering.replaying ||
+        (command->kind != COMMAND_PAUSE && command->kind != COMMAND_STOP))
+        obey(trainer, command);
+}
+
+void steering_obey_callbacks(Trainer *trainer)
+{
+    /* A copy: obeying may bring events, and those more commands, which wait for the next time. */
+    Command asked[MOST_ASKED];
+    size_t count = trainer->steering.asked_count;
+    memcpy(asked, trainer->steering.asked, count * sizeof *asked);
+    trainer->steering.asked_count = 0;
+    for (size_t i = 0; i < count && trainer->ending != RUN_FAILED; i++)
+        obey_program(trainer, &asked[i]);
+}
+
+static void follow_script(Trainer *trainer)
+{
+    const Steering *steering = &trainer->steering;
+    Progress *progress = &trainer->progress;
+    changes_catch_up(trainer);
+    while (trainer->ending == RUN_RUNNING && (size_t)progress->scripted < steering->script_count &&
+           steering->script[progress->scripted].at <= progress->step) {
+        const Command *command = &steering->script[progress->scripted++].command;
+        trainer->unsaved = true;
+        obey_program(trainer, command);
+        changes_catch_up(trainer);
+    }
+}
+
+void steering_pause_for(Trainer *trainer, const char *trouble, const char *advice)
+{
+    trainer_tell(trainer, TAG_WARNING, "%s; paused: %s", trouble, advice);
+    TEXT_COPY(trainer->status.trouble, trouble);
+    trainer->steering.paused = true;
+    trainer->steering.deadline = machine_clock() + UNANSWERED_SECONDS;
+    trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
+}
+
+void steering_attend(Trainer *trainer)
+{
+    Steering *steering = &trainer->steering;
+    steering_obey_callbacks(trainer);
+    for (follow_script(trainer); trainer->ending == RUN_RUNNING; follow_script(trainer)) {
+        Command command;
+        if (queue_take(trainer->queue, &command, steering->paused ? 1 : 0)) {
+            obey(trainer, &command);
+            if (trainer->ending == RUN_RUNNING)
+                steering_obey_callbacks(trainer);
+        } else if (!steering->paused) {
+            return;
+        } else if (!ranks_check(trainer->learner.ranks, &(Error){0})) {
+            trainer_fail(trainer, &trainer->learner.ranks->failure);
+        } else if (steering->awaits_room && full_disk_is_over(trainer)) {
+            obey(trainer, &(Command){.kind = COMMAND_CONTINUE, .reply = -1});
+        } else if (steering->deadline > 0 && machine_clock() > steering->deadline) {
+            Error error;
+            error_set(&error, ERROR_FAILED, "%s; no one answered for 30 minutes",
+                      trainer->status.trouble);
+            trainer_fail(trainer, &error);
+        }
+    }
+}

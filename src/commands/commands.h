@@ -1,0 +1,24 @@
+/* The subcommands. On failure, main prints the error and exits with its kind. */
+#ifndef STOKER_COMMANDS_COMMANDS_H
+#define STOKER_COMMANDS_COMMANDS_H
+
+#include "src/options.h"
+
+bool do_menu(const Options *options, Error *error);
+bool do_demo(const Options *options, Error *error);
+bool do_train(const Options *options, Error *error);
+bool do_resume(const Options *options, Error *error);
+bool do_fork(const Options *options, Error *error);
+bool do_replay(const Options *options, Error *error);
+bool do_attach(const Options *options, Error *error);
+bool do_view(const Options *options, Error *error);
+bool do_ctl(const Options *options, Error *error);
+bool do_runs(const Options *options, Error *error);
+bool do_metrics(const Options *options, Error *error);
+bool do_inspect(const Options *options, Error *error);
+bool do_eval(const Options *options, Error *error);
+bool do_predict(const Options *options, Error *error);
+bool do_export(const Options *options, Error *error);
+bool do_devices(const Options *options, Error *error);
+
+#endif

@@ -1,0 +1,88 @@
+/* stoker menu, attach and view: the dashboard on runs that this process does not host. */
+#include <unistd.h>
+
+#include "engine/run/catalog.h"
+#include "engine/run/directory.h"
+#include "engine/run/read/event_reader.h"
+#include "src/commands/commands.h"
+#include "src/output.h"
+#include "src/signals.h"
+#include "src/terminal.h"
+#include "ui/ui.h"
+
+static bool show(const char *const *paths, size_t count, const Options *options, Error *error)
+{
+    if (!ui_is_possible())
+        return error_input(error, "the dashboard needs a terminal (try `ssh -t`); `stoker ctl RUN "
+                                  "status` and `stoker metrics` need none");
+    sigset_t blocked = signals_block(true);
+    int notices = signals_start(&blocked, NULL, error);
+    if (notices < 0)
+        return false;
+    terminal_remember();
+    ui_run(&(UiOptions){.paths = paths,
+                        .path_count = count,
+                        .output = STDOUT_FILENO,
+                        .notices = notices,
+                        .glyphs = options->glyphs});
+    terminal_forget();
+    RunStatus status;
+    if (count == 1 && status_read(paths[0], &status, &(Error){0}))
+        output_summary(paths[0], &status);
+    return true;
+}
+
+bool do_menu(const Options *options, Error *error)
+{
+    return ui_is_possible() ? show(NULL, 0, options, error) : do_runs(options, error);
+}
+
+/* The one live run; of several, none, so that the menu opens. */
+static bool find_live(Path *run, size_t *live, Error *error)
+{
+    Catalog catalog = {0};
+    catalog_read(&catalog);
+    *live = 0;
+    for (size_t i = 0; i < catalog.count; i++)
+        if (state_is_live(catalog.entries[i].status.state) && ++*live == 1)
+            *run = path_format("%s", catalog.entries[i].path);
+    catalog_free(&catalog);
+    return *live || error_input(error, "no run is live; `stoker` lists the past ones, and `stoker "
+                                       "view last` opens the latest");
+}
+
+bool do_attach(const Options *options, Error *error)
+{
+    Path run;
+    size_t live = 1;
+    return (options->arguments.count ? catalog_find(options->arguments.items[0], &run, error)
+                                     : find_live(&run, &live, error)) &&
+           show(&(const char *){run.text}, live == 1, options, error);
+}
+
+static bool find_viewable(const char *name, Path *path, Error *error)
+{
+    if (run_exists(name) || !path_exists(name))
+        return catalog_find(name, path, error) && status_read(path->text, &(RunStatus){0}, error);
+    *path = path_is_folder(name) ? path_format("%s", name) : path_folder(name);
+    Dictionary folders = {0};
+    event_reader_find_folders(path->text, &folders);
+    size_t count = folders.count;
+    dictionary_free(&folders);
+    return count || (path_is_folder(name) && catalog_find(name, path, error)) ||
+           error_input(error, "%s holds no run and no TensorBoard event files", name);
+}
+
+bool do_view(const Options *options, Error *error)
+{
+    Dictionary paths = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < options->arguments.count; i++) {
+        Path path;
+        ok = find_viewable(options->arguments.items[i], &path, error) &&
+             (dictionary_add(&paths, path.text) != DICTIONARY_ABSENT || error_memory(error));
+    }
+    ok = ok && show(paths.words, paths.count, options, error);
+    dictionary_free(&paths);
+    return ok;
+}
