@@ -47,6 +47,7 @@ libui_la_SOURCES = \
 
 libengine_la_LIBADD = libkernels_portable.la $(ENGINE_LIBS) $(CBLAS_LIBS) -lm
 libengine_la_SOURCES = \
+	engine/registry.c engine/registry.h \
 	engine/backend/backend.c engine/backend/backend.h engine/backend/comparison.c \
 	engine/backend/comparison.h engine/backend/gpu.c engine/backend/gpu.h engine/backend/nvml.c \
 	engine/backend/shapes.h engine/backend/trial.h engine/backend/trials.c \
@@ -100,7 +101,8 @@ libengine_la_SOURCES = \
 	engine/hub/hub_download.c engine/hub/hub_download.h \
 	engine/learner/data_parallel.c engine/learner/data_parallel.h engine/learner/first_weights.c \
 	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
-	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h \
+	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \
+	engine/learner/updater.h \
 	engine/models/model.c engine/models/model.h engine/models/stack.c engine/models/stack.h \
 	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/config.c \
 	engine/models/bert/config.h engine/models/bert/corpus_source.c engine/models/bert/declare.c \
@@ -120,13 +122,15 @@ libengine_la_SOURCES = \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
 	engine/predict/predictor.c engine/predict/predictor.h \
-	engine/recipe/finish.c engine/recipe/recipe.c engine/recipe/recipe.h engine/recipe/record.c \
-	engine/recipe/record.h engine/recipe/settings.c engine/recipe/settings.h \
-	engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c engine/recipe/value.h \
+	engine/recipe/finish.c engine/recipe/kind.c engine/recipe/kind.h engine/recipe/recipe.c \
+	engine/recipe/recipe.h engine/recipe/record.c engine/recipe/record.h engine/recipe/settings.c \
+	engine/recipe/settings.h engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c \
+	engine/recipe/value.h \
 	engine/run/catalog.c engine/run/catalog.h engine/run/command.c engine/run/command.h \
 	engine/run/control.c engine/run/control.h engine/run/directory.c engine/run/directory.h \
 	engine/run/events.c engine/run/events.h engine/run/status.c engine/run/status.h \
-	engine/run/host/host.c engine/run/host/host.h \
+	engine/run/host/host.c engine/run/host/host.h engine/run/host/live_run.c \
+	engine/run/host/live_run.h \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
 	engine/run/read/history.h engine/run/read/snapshot.c engine/run/read/snapshot.h \
 	engine/tokenize/characters.c engine/tokenize/characters.h engine/tokenize/characters.inc \
@@ -137,17 +141,23 @@ libengine_la_SOURCES = \
 	engine/tokenize/wordpiece_export.c engine/tokenize/wordpiece_load.c \
 	engine/train/callback.c engine/train/callback.h engine/train/publish.c engine/train/saving.c \
 	engine/train/trainer.c engine/train/trainer.h engine/train/update.c engine/train/validation.c \
-	engine/train/callbacks/alarms.c engine/train/callbacks/hooks.c \
+	engine/train/validator.c engine/train/validator.h \
+	engine/train/callbacks/alarms.c engine/train/callbacks/autosave.c \
+	engine/train/callbacks/best.c engine/train/callbacks/built_in.c \
+	engine/train/callbacks/built_in.h engine/train/callbacks/hooks.c \
 	engine/train/callbacks/loggers.c engine/train/callbacks/pace.c \
 	engine/train/callbacks/plateau.c engine/train/callbacks/trust.c engine/train/callbacks/trust.h \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
-	engine/train/job/launch.h engine/train/job/loop.c \
-	engine/train/ranks/follower.c engine/train/ranks/leader.c engine/train/ranks/leader.h \
+	engine/train/job/launch.h engine/train/job/loop.c engine/train/job/loop.h \
+	engine/train/ranks/follower.c engine/train/ranks/follower.h engine/train/ranks/leader.c \
+	engine/train/ranks/leader.h engine/train/ranks/messages.c engine/train/ranks/messages.h \
 	engine/train/state/checkpoint.c engine/train/state/checkpoint.h engine/train/state/journal.c \
 	engine/train/state/journal.h engine/train/state/progress.c engine/train/state/progress.h \
+	engine/train/state/saver.c engine/train/state/saver.h engine/train/state/training_state.c \
+	engine/train/state/training_state.h \
 	engine/train/steer/changes.c engine/train/steer/changes.h engine/train/steer/divergence.c \
 	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
-	engine/train/steer/overrides.c engine/train/steer/rate.c engine/train/steer/steering.c \
+	engine/train/steer/rate.c engine/train/steer/rollback.c engine/train/steer/steering.c \
 	engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h

@@ -6,6 +6,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/text.h"
+#include "engine/train/ranks/follower.h"
 #include "engine/train/ranks/leader.h"
 #include "src/commands/commands.h"
 #include "src/signals.h"
@@ -148,7 +149,7 @@ int main(int count, char **words)
     if (!ok && !ranks.rank)
         fprintf(stderr, "stoker: %s\n", error.message);
     if (launched && !ranks.rank)
-        orders_dismiss(&ranks);
+        leader_dismiss(&ranks);
     if (launched)
         ranks_finish(&ranks, status);
     if (!ok && ranks.rank) /* rank 0 is not there to say it */

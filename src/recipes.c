@@ -4,6 +4,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "engine/registry.h"
 
 enum { SNIFFED_BYTES = 4096, LONGEST_NAME = 60 };
 
@@ -79,7 +80,7 @@ static bool start_usual(Recipe *recipe, const Options *options, const char *path
 bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error)
 {
     const char *path = options->arguments.items[0];
-    if (!recipe_init(recipe, error))
+    if (!recipe_init(recipe, &registry, error))
         return false;
     if (is_recipe(path))
         return recipe_read(recipe, path, error) && recipes_apply_flags(recipe, options, error) &&

@@ -9,7 +9,7 @@ enum { LONGEST_TAG = 80 };
 
 static_assert(STOKER_AFTER_CHECKPOINT == 1 << AFTER_CHECKPOINT &&
                   AFTER_CHECKPOINT + 1 == USER_EVENTS,
-              "an event is its moment's bit");
+              "a StokerEvent is its TrainEvent's bit");
 
 static void call_listeners(void *state, Trainer *trainer, TrainEvent event)
 {
@@ -49,7 +49,7 @@ bool run_add_callbacks(void *context, Trainer *trainer, Error *error)
     const CallbackSettings *entries = trainer->recipe.callbacks.items;
     run->busy = true;
     if (!*run->folder.text)
-        run->folder = trainer->run;
+        run->folder = trainer->run->path;
     for (size_t i = 0; i < trainer->recipe.callbacks.count; i++)
         if (*entries[i].library && !load_library(run, &entries[i], error))
             return recipe_blame(&trainer->recipe, "callbacks", error);
@@ -77,7 +77,7 @@ const char *stoker_phase(const StokerRun *run)
     if (!run->trainer)
         return state_name(run->status.state);
     if (run->event <= AFTER_FIT)
-        return state_name(run->event == BEFORE_FIT ? RUN_STARTING : run->trainer->ending);
+        return state_name(run->event == BEFORE_FIT ? RUN_STARTING : run->trainer->run->ending);
     return run->event >= BEFORE_CHECKPOINT   ? "saving"
            : run->event >= BEFORE_VALIDATION ? "validating"
                                              : "training";
@@ -90,8 +90,9 @@ int64_t stoker_step(const StokerRun *run)
 
 int64_t stoker_epoch(const StokerRun *run)
 {
-    return run->trainer ? plan_epoch(&run->trainer->plan, event_update(run->trainer, run->event))
-                        : run->status.epoch;
+    return run->trainer
+               ? plan_epoch(&run->trainer->updater.plan, event_update(run->trainer, run->event))
+               : run->status.epoch;
 }
 
 static double metric_under(const char *tag, const char *start, const Metrics *metrics)
@@ -105,25 +106,25 @@ static double training_metric(const Trainer *trainer, const char *name)
 {
     const Learner *learner = &trainer->learner;
     if (text_equal(name, "loss"))
-        return trainer->layers.loss;
+        return trainer->updater.gradient.loss;
     if (text_equal(name, "grad_norm"))
-        return trainer->layers.norm;
+        return trainer->updater.gradient.norm;
     for (size_t i = 0; i < learner->model.part_count; i++)
         if (text_equal(name, learner->model.parts[i].name))
-            return trainer->layers.parts[i];
+            return trainer->updater.gradient.parts[i];
     return NAN;
 }
 
 double stoker_metric(const StokerRun *run, const char *tag)
 {
     const Trainer *trainer = run->trainer;
-    const RunStatus *status = trainer ? &trainer->status : &run->status;
+    const RunStatus *status = trainer ? &trainer->run->status : &run->status;
     if (text_starts_with(tag, "train/"))
         return trainer ? training_metric(trainer, tag + strlen("train/"))
                : text_equal(tag, "train/loss") && status->step ? status->loss
                                                                : NAN;
     if (trainer && text_starts_with(tag, "epoch/"))
-        return metric_under(tag, "epoch/train_", &trainer->epoch_metrics);
+        return metric_under(tag, "epoch/train_", &trainer->validator.epoch_metrics);
     return text_starts_with(tag, "test/") ? metric_under(tag, "test/", &status->test_metrics)
                                           : metric_under(tag, "valid/", &status->metrics);
 }
@@ -136,14 +137,14 @@ static bool in_callback(const StokerRun *run, Error *error)
 static Group *group_named(const StokerRun *run, const char *name, Error *error)
 {
     return !in_callback(run, error) ? NULL
-           : name                   ? groups_find(&run->trainer->groups, name, error)
-                                    : run->trainer->groups.items;
+           : name                   ? groups_find(&run->trainer->updater.groups, name, error)
+                                    : run->trainer->updater.groups.items;
 }
 
 const char *stoker_group(const StokerRun *run, size_t index)
 {
-    return run->trainer && index < run->trainer->groups.count
-               ? run->trainer->groups.items[index].name
+    return run->trainer && index < run->trainer->updater.groups.count
+               ? run->trainer->updater.groups.items[index].name
                : NULL;
 }
 
@@ -188,11 +189,11 @@ int stoker_command(StokerRun *run, const char *command)
     Command parsed;
     if (!in_callback(run, &run->error) || !command_parse(&parsed, command, &run->error))
         return run_status(run, false);
-    Steering *steering = &run->trainer->steering;
-    if (run->event == AFTER_FIT || steering->asked_count == MOST_ASKED)
+    Callbacks *callbacks = &run->trainer->callbacks;
+    if (run->event == AFTER_FIT || callbacks->command_count == MOST_CALLBACK_COMMANDS)
         return run_status(
             run, error_failed(&run->error, "the run has ended, or has too many commands waiting"));
     parsed.by = BY_PROGRAM;
-    steering->asked[steering->asked_count++] = parsed;
+    callbacks->commands[callbacks->command_count++] = parsed;
     return 0;
 }

@@ -11,8 +11,10 @@ static bool program_open(Source *source, Error *error)
     if (!data->splits[STOKER_TRAIN].fill)
         return error_input(error, "there is no training data; call stoker_use_split");
     source->shape = (BatchShape){.features = data->inputs, .targets = data->targets};
-    source->task = (Task){
-        .targets = {{"target", .deviation = 1}}, .target_count = data->targets, .alike = true};
+    source->task = (Task){.kind = data->classes ? TASK_CLASSIFICATION : TASK_REGRESSION,
+                          .targets = {{"target", .deviation = 1}},
+                          .target_count = data->targets,
+                          .alike = true};
     for (size_t i = 0; i < data->classes; i++)
         if (dictionary_add(&source->task.labels, text_label("%zu", i).text) == DICTIONARY_ABSENT)
             return error_memory(error);
@@ -59,7 +61,7 @@ int stoker_use_data(StokerRun *run, size_t inputs, size_t targets, size_t classe
                                       "targets, or one target and at least two classes"));
     run_drop_predictor(run);
     run->data = (ProgramData){.inputs = inputs, .targets = targets, .classes = classes};
-    run->source = (SourceKind){.name = "program",
+    run->source = (SourceKind){.kind = program_source.kind,
                                .open = program_open,
                                .save = program_save,
                                .fill_batch = program_fill,

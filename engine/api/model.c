@@ -278,7 +278,7 @@ int stoker_use_model(StokerRun *run, StokerForward forward, void *context)
             run, error_input(&run->error, "stoker_use_model needs a function, before training"));
     run_drop_predictor(run);
     run->model = (ProgramModel){forward, context};
-    run->family = (ModelFamily){"program", program_build, program_predict, program_loss,
+    run->family = (ModelFamily){program_family.kind, program_build, program_predict, program_loss,
                                 .context = &run->model};
     return 0;
 }

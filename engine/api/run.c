@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "engine/registry.h"
 #include "engine/run/catalog.h"
 
 int run_status(StokerRun *run, bool ok)
@@ -82,7 +83,7 @@ static int with_plain_numbers(StokerRun *run, bool (*work)(StokerRun *run, const
 static bool check_recipe(StokerRun *run, const void *path)
 {
     Recipe trial;
-    bool ok = recipe_init(&trial, &run->error) && recipe_read(&trial, path, &run->error);
+    bool ok = recipe_init(&trial, &registry, &run->error) && recipe_read(&trial, path, &run->error);
     recipe_free(&trial);
     return ok && (dictionary_add(&run->recipes, path_absolute(path).text) != DICTIONARY_ABSENT ||
                   error_memory(&run->error));
@@ -97,7 +98,7 @@ static bool check_setting(StokerRun *run, const void *argument)
 {
     const char *const *pair = argument;
     Recipe trial;
-    bool ok = recipe_init(&trial, &run->error) &&
+    bool ok = recipe_init(&trial, &registry, &run->error) &&
               recipe_set(&trial, pair[0], pair[1], "stoker_set", &run->error);
     recipe_free(&trial);
     if (ok)
@@ -166,7 +167,7 @@ static bool train(StokerRun *run, const void *folder)
     Supplied supplied = run_supplied(run);
     Recipe recipe;
     TextList settings = {0};
-    bool ok = recipe_init(&recipe, error) && list_settings(run, &settings);
+    bool ok = recipe_init(&recipe, &registry, error) && list_settings(run, &settings);
     for (size_t i = 0; ok && i < run->recipes.count; i++)
         ok = recipe_read(&recipe, run->recipes.words[i], error);
     for (size_t i = 0; ok && i < settings.count; i++)

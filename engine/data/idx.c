@@ -102,6 +102,7 @@ static bool learn_classes(Task *task, const IdxFile *file, const char *path, Err
             dictionary_add(&task->labels, text_label("%d", value).text) == DICTIONARY_ABSENT)
             return error_memory(error);
     task->targets[0] = (Target){"label", .deviation = 1};
+    task->kind = TASK_CLASSIFICATION;
     task->target_count = 1;
     return task_classes(task) > 1 || error_input(error, "%s holds only one label", path);
 }
@@ -201,8 +202,23 @@ static void idx_fill(const Source *source, const Split *split, uint64_t example,
         features[i] = (float)record[i] / 255;
 }
 
+static bool idx_check(const Recipe *recipe, Error *error)
+{
+    const DataSettings *data = &recipe->data;
+    const SettingRule rules[] = {
+        {!*data->valid != !*data->valid_labels, *data->valid ? "data.valid" : "data.valid_labels",
+         "give both data.valid and data.valid_labels, or neither"},
+        {!*data->test != !*data->test_labels, *data->test ? "data.test" : "data.test_labels",
+         "give both data.test and data.test_labels, or neither"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
 const SourceKind idx_source = {
-    .name = "idx",
+    .kind = {.names = "idx",
+             .settings = "train|train_labels|valid|valid_labels|test|test_labels|valid_share",
+             .required = "train|train_labels",
+             .check = idx_check},
     .open = idx_open,
     .save = idx_save,
     .restore = idx_restore,

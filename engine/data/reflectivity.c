@@ -138,7 +138,7 @@ static bool reflectivity_read(Source *source, const char *path, bool labelled, S
 }
 
 const SourceKind reflectivity_source = {
-    .name = "reflectivity",
+    .kind = {.names = "reflectivity", .settings = "noise|valid_examples"},
     .open = reflectivity_open,
     .save = reflectivity_save,
     .restore = reflectivity_restore,

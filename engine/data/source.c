@@ -6,17 +6,13 @@
 
 enum { ROWS_WORTH_THREADS = 32 };
 
-static const SourceKind *const kinds[] = {&table_source,   &idx_source,    &reflectivity_source,
-                                          &text_source,    &corpus_source, &fields_source,
-                                          &parallel_source};
+const SourceKind program_source = {.kind.names = "program"};
 
 static bool source_init(Source *source, const Recipe *recipe, const SourceKind *supplied,
                         Error *error)
 {
-    *source = (Source){.kind = supplied, .recipe = recipe};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (text_equal(kinds[i]->name, recipe->data.kind))
-            source->kind = kinds[i];
+    const SourceKind *named = source_kind(recipe);
+    *source = (Source){.kind = named == &program_source ? supplied : named, .recipe = recipe};
     if (!source->kind)
         return error_input(error, "data.kind is \"program\": only the program that supplies the "
                                   "data can go on with it; see libstoker(3)");
@@ -26,7 +22,7 @@ static bool source_init(Source *source, const Recipe *recipe, const SourceKind *
 static bool count_classes(Source *source, Error *error)
 {
     Task *task = &source->task;
-    if (!task_classes(task) || !source->train.targets || task->predicts_tokens)
+    if (task->kind != TASK_CLASSIFICATION || !source->train.targets)
         return true;
     task->counts = memory_array(task_classes(task), sizeof(double), error);
     for (size_t row = 0; task->counts && row < source->train.rows; row++)
@@ -51,7 +47,7 @@ bool source_restore(Source *source, const Recipe *recipe, const json_t *saved, E
 {
     return source_init(source, recipe, NULL, error) && (source->restored = true) &&
            task_from_json(&source->task, json_object_get(saved, "task"), error) &&
-           source->kind->restore(source, json_object_get(saved, source->kind->name), error);
+           source->kind->restore(source, json_object_get(saved, source_name(source)), error);
 }
 
 void source_close(Source *source)
@@ -83,7 +79,7 @@ json_t *source_save(const Source *source)
 {
     return json_pack("{s{ss ss} so so}", "fingerprints", "train", source->train.fingerprint.text,
                      "valid", source->valid.fingerprint.text, "task", task_to_json(&source->task),
-                     source->kind->name, source->kind->save(source));
+                     source_name(source), source->kind->save(source));
 }
 
 bool source_check_unchanged(const Source *source, const json_t *saved, Error *error)

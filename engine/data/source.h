@@ -7,12 +7,14 @@
 #include "engine/data/dropped.h"
 #include "engine/data/split.h"
 #include "engine/data/task.h"
-#include "engine/recipe/recipe.h"
+#include "engine/recipe/kind.h"
 
 typedef struct Source Source;
 
 typedef struct SourceKind {
-    const char *name; /* data.kind */
+    Kind kind;          /* its one name is data.kind */
+    bool reports_lines; /* reports place an example by its line in the file, not its number */
+    bool opens_without_target; /* for `inspect`, to list the columns */
     size_t state_bytes;
     /* Reads the recipe's files; fills the shape, task, splits and report. */
     bool (*open)(Source *source, Error *error);
@@ -29,7 +31,7 @@ typedef struct SourceKind {
     bool (*fill_batch)(const Source *source, const Split *split, Batch *batch, Error *error);
     /* The rest may be NULL. The text of an example, for people: */
     const char *(*show)(const Source *source, const Split *split, uint64_t example);
-    /* For translation: an example's own, and the text that some tokens stand for. */
+    /* For translation: an example's reference translation, and token ids turned back into text. */
     const char *(*reference)(const Source *source, const Split *split, uint64_t example);
     void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
     /* Writes what other programs need to encode data in the same way. */
@@ -57,8 +59,16 @@ struct Source {
     json_t *report; /* for `inspect`: at least "rows" and "columns" */
 };
 
-extern const SourceKind table_source, idx_source, reflectivity_source, text_source, corpus_source,
-    fields_source, parallel_source;
+/* The sources of this folder. A family may have others in its own. */
+extern const SourceKind table_source, idx_source, reflectivity_source, fields_source,
+    parallel_source;
+/* The row for data.kind = "program". It has no functions: a program supplies those. */
+extern const SourceKind program_source;
+
+static inline const SourceKind *source_kind(const Recipe *recipe)
+{
+    return (const SourceKind *)recipe_kind(recipe, SECTION_DATA);
+}
 
 /* For training. `supplied` is the kind "program", or NULL. Close the source even when this or the
  * next fails. */
@@ -79,6 +89,12 @@ bool source_check_unchanged(const Source *source, const json_t *saved, Error *er
 bool source_fill(const Source *source, const Split *split, Batch *batch, Error *error);
 
 /* For the kinds. */
+/* The key of what it has learnt, in what source_save gives. */
+static inline const char *source_name(const Source *source)
+{
+    return source->kind->kind.names;
+}
+
 /* Reads data.valid and data.test, where the recipe has them. */
 bool source_read_others(Source *source, Error *error);
 /* Moves the marked training rows to validation, and says so. */

@@ -19,6 +19,7 @@ void split_free(Split *split)
 {
     free(split->records);
     free(split->targets);
+    free(split->token_counts);
     free(split->lines);
     *split = (Split){0};
 }

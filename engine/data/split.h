@@ -13,9 +13,10 @@ typedef struct Split {
     /* Stored examples, each a record in its source's own form. */
     size_t record_bytes;
     uint8_t *records;
-    float *targets;    /* [rows]; for translation, how many tokens each has to predict */
-    uint64_t *lines;   /* [rows]: where each was in its file */
-    Label fingerprint; /* of the files that it came from */
+    float *targets;         /* [rows] */
+    uint32_t *token_counts; /* [rows]: the tokens that each has to predict; or NULL */
+    uint64_t *lines;        /* [rows]: where each was in its file */
+    Label fingerprint;      /* of the files that it came from */
 } Split;
 
 bool split_init(Split *split, size_t rows, size_t record_bytes, Error *error);

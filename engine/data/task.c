@@ -11,14 +11,14 @@ static const JsonField target_fields[] = {
 
 const char *task_name(const Task *task)
 {
-    if (task->predicts_tokens)
-        return task_translates(task) ? "translation" : "pre-training";
-    return task_classes(task) ? "classification" : "regression";
+    static const char *const names[TASK_KINDS] = {"regression", "classification", "pre-training",
+                                                  "translation"};
+    return names[task->kind];
 }
 
 Label task_summary(const Task *task)
 {
-    if (task->predicts_tokens || !task_classes(task))
+    if (task->kind != TASK_CLASSIFICATION)
         return text_label("%s", task_name(task));
     return text_label("classification into %zu classes", task_classes(task));
 }
@@ -29,8 +29,8 @@ json_t *task_to_json(const Task *task)
     for (size_t i = 0; i < (task->alike ? 1 : task->target_count); i++)
         json_array_append_new(
             targets, json_from_fields(&task->targets[i], target_fields, COUNT_OF(target_fields)));
-    return json_pack("{sb so so so}", "tokens", task->predicts_tokens, "targets", targets, "labels",
-                     json_from_words(&task->labels), "counts",
+    return json_pack("{sb so so so}", "tokens", task_predicts_tokens(task), "targets", targets,
+                     "labels", json_from_words(&task->labels), "counts",
                      json_from_numbers(task->counts, task->counts ? task_classes(task) : 0));
 }
 
@@ -38,11 +38,16 @@ bool task_from_json(Task *task, const json_t *json, Error *error)
 {
     const json_t *targets = json_object_get(json, "targets");
     size_t count = json_array_size(targets);
-    task->predicts_tokens = json_is_true(json_object_get(json, "tokens"));
-    if ((count < 1 && !task->predicts_tokens) || count > TASK_MOST_TARGETS ||
+    bool tokens = json_is_true(json_object_get(json, "tokens"));
+    if ((count < 1 && !tokens) || count > TASK_MOST_TARGETS ||
         !json_to_words(&task->labels, json_object_get(json, "labels")) || task_classes(task) == 1 ||
         (task_classes(task) && count != 1))
         return error_input(error, "the targets or labels are damaged");
+    /* Format 1 stores no kind: it follows from what is predicted. */
+    if (tokens)
+        task->kind = count ? TASK_PRETRAINING : TASK_TRANSLATION;
+    else
+        task->kind = task_classes(task) ? TASK_CLASSIFICATION : TASK_REGRESSION;
     task->target_count = count;
     for (size_t i = 0; i < count; i++)
         json_to_fields(json_array_get(targets, i), &task->targets[i], target_fields,

@@ -1,4 +1,4 @@
-/* What a model is to predict: one of some labels, or a few numbers. */
+/* What a model is to predict: a class, a few numbers, or tokens. */
 #ifndef STOKER_DATA_TASK_H
 #define STOKER_DATA_TASK_H
 
@@ -14,8 +14,17 @@ typedef struct Target {
     double mean, deviation;
 } Target;
 
-/* Start from {0}. */
+typedef enum TaskKind {
+    TASK_REGRESSION,
+    TASK_CLASSIFICATION,
+    TASK_PRETRAINING, /* masked tokens, and a class for each example */
+    TASK_TRANSLATION, /* tokens alone */
+    TASK_KINDS,
+} TaskKind;
+
+/* Start from {0}. Its source says which kind it is. */
 typedef struct Task {
+    TaskKind kind;
     Dictionary labels; /* in class order; empty for regression. Of two, the second is positive. */
     double *counts;    /* of each class in the training rows, where those are stored; else NULL */
     Target targets[TASK_MOST_TARGETS];
@@ -23,7 +32,7 @@ typedef struct Task {
     bool alike; /* any number of targets, all described by the first and scored as one */
     bool predicts_probability; /* the prediction is the probability of the second class, not a label
                                 */
-    bool predicts_tokens;      /* besides, or instead */
+
 } Task;
 
 static inline size_t task_classes(const Task *task)
@@ -31,9 +40,9 @@ static inline size_t task_classes(const Task *task)
     return task->labels.count;
 }
 
-static inline bool task_translates(const Task *task)
+static inline bool task_predicts_tokens(const Task *task)
 {
-    return task->predicts_tokens && !task->target_count;
+    return task->kind == TASK_PRETRAINING || task->kind == TASK_TRANSLATION;
 }
 
 static inline const Target *task_target(const Task *task, size_t index)

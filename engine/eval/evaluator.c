@@ -20,12 +20,11 @@ static bool plan_monitor(Evaluator *evaluator, const Recipe *recipe, const Task 
     metric_sums_free(&empty);
     if (ok && !*settings->monitor)
         return monitor_parse(
-            monitor,
-            names.items[names.count > 1 && !text_equal(recipe->schedule.kind, "plateau")].name,
+            monitor, names.items[names.count > 1 && !recipe_has(recipe, FEATURE_PLATEAU)].name,
             "auto", error);
     for (size_t i = 0; ok && i < monitor->count; i++)
         if (!metrics_find(&names, monitor->terms[i].name))
-            return error_input(error, "validation gives no figure \"%s\"; name one such as %s",
+            return error_input(error, "validation gives no metric \"%s\"; name one such as %s",
                                monitor->terms[i].name, names.items[names.count - 1].name);
     return ok;
 }
@@ -69,7 +68,7 @@ bool evaluator_run(const Evaluator *evaluator, Learner *learner, const Split *sp
     totals.bleu = bleu;
     while (ok && totals.rows < split->rows &&
            (ok = learner_infer(learner, split, totals.rows, true, error))) {
-        learner_tally(learner, &totals);
+        metric_sums_add_batch(&totals, learner);
         if (evaluator->metrics.translates)
             ok = score_translations(learner, split, bleu, report, error);
         else if (report && learner->model.outputs)

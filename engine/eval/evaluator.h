@@ -1,4 +1,5 @@
-/* Scoring a model on a whole split, as a recipe asks. */
+/* Evaluating a model on a whole split, as a recipe asks. Validation, the test at the end of a run
+ * and `stoker eval` all use this. */
 #ifndef STOKER_EVAL_EVALUATOR_H
 #define STOKER_EVAL_EVALUATOR_H
 
@@ -9,8 +10,9 @@
 
 typedef struct Evaluator {
     MetricList metrics; /* those that the monitor names among them */
-    Monitor monitor; /* without eval.monitor it picks no weights, and is the first metric or, for a
-                        plateau, the loss */
+    /* Without eval.monitor it picks no weights: it is then the first metric after the loss or, for
+     * the plateau schedule, the loss. */
+    Monitor monitor;
 } Evaluator;
 
 bool evaluator_init(Evaluator *evaluator, const Recipe *recipe, const Task *task, Error *error);

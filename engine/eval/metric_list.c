@@ -22,7 +22,7 @@ RATIO(token_accuracy, SUM_TOKEN_HITS, SUM_TOKENS)
 static double loss(const MetricSums *totals, size_t target)
 {
     return example_loss(totals, target) +
-           (totals->task->predicts_tokens ? token_loss(totals, target) : 0);
+           (task_predicts_tokens(totals->task) ? token_loss(totals, target) : 0);
 }
 
 static double logloss(const MetricSums *totals, size_t target)
@@ -33,7 +33,7 @@ static double logloss(const MetricSums *totals, size_t target)
 
 static double perplexity(const MetricSums *totals, size_t target)
 {
-    return exp((totals->task->predicts_tokens ? token_nll : logloss)(totals, target));
+    return exp((task_predicts_tokens(totals->task) ? token_nll : logloss)(totals, target));
 }
 
 static double accuracy(const MetricSums *totals, size_t target)
@@ -187,16 +187,22 @@ const MetricKind *metric_kind_of(const char *name)
     return NULL;
 }
 
+/* For each kind of task: the metrics that suit it, and those that it reports unless told. */
+static const struct {
+    unsigned suited;
+    const char *usual[5];
+} tasks[TASK_KINDS] = {
+    [TASK_REGRESSION] = {FOR_NUMBERS, {"r2", "rmse", "mae"}},
+    [TASK_CLASSIFICATION] = {FOR_CLASSES, {"accuracy"}},
+    [TASK_PRETRAINING] = {FOR_CLASSES | FOR_TOKENS | FOR_PRETRAINING,
+                          {"mlm_loss", "nsp_loss", "token_accuracy", "accuracy"}},
+    [TASK_TRANSLATION] = {FOR_TOKENS | FOR_TRANSLATION, {"bleu", "bleu_13a"}},
+};
+
 static bool suits(const MetricKind *kind, const Task *task)
 {
-    size_t classes = task_classes(task);
     return kind->suits &
-           ((classes                 ? FOR_CLASSES
-             : task->predicts_tokens ? 0
-                                     : FOR_NUMBERS) |
-            (classes == 2 ? FOR_TWO_CLASSES : 0) |
-            (task->predicts_tokens ? FOR_TOKENS | (classes ? FOR_PRETRAINING : FOR_TRANSLATION)
-                                   : 0));
+           (tasks[task->kind].suited | (task_classes(task) == 2 ? FOR_TWO_CLASSES : 0));
 }
 
 bool metric_list_add(MetricList *list, const char *name, const Task *task, Error *error)
@@ -222,13 +228,10 @@ bool metric_list_add(MetricList *list, const char *name, const Task *task, Error
 bool metric_list_choose(MetricList *list, const char *const *names, size_t count, const Task *task,
                         Error *error)
 {
-    const char *const *usual =
-        task_translates(task) ? (const char *const[]){"bleu", "bleu_13a", NULL}
-        : task->predicts_tokens
-            ? (const char *const[]){"mlm_loss", "nsp_loss", "token_accuracy", "accuracy", NULL}
-        : task_classes(task) == 2 ? (const char *const[]){"accuracy", "auc", NULL}
-        : task_classes(task)      ? (const char *const[]){"accuracy", NULL}
-                                  : (const char *const[]){"r2", "rmse", "mae", NULL};
+    static const char *const of_two_classes[] = {"accuracy", "auc", NULL};
+    const char *const *usual = task->kind == TASK_CLASSIFICATION && task_classes(task) == 2
+                                   ? of_two_classes
+                                   : tasks[task->kind].usual;
     if (!count)
         for (names = usual; names[count];)
             count++;
@@ -236,7 +239,7 @@ bool metric_list_choose(MetricList *list, const char *const *names, size_t count
     for (size_t i = 0; i < count; i++)
         if (!metric_list_add(list, names[i], task, error))
             return false;
-    return !task_translates(task) || metric_list_add(list, "perplexity", task, error);
+    return task->kind != TASK_TRANSLATION || metric_list_add(list, "perplexity", task, error);
 }
 
 void metric_list_compute(const MetricList *list, const MetricSums *totals, Metrics *metrics)

@@ -92,10 +92,14 @@ void metric_sums_add(MetricSums *totals, const float *outputs, const float *targ
     }
 }
 
-void metric_sums_add_tokens(MetricSums *totals, const TokenSums *sums)
+void metric_sums_add_batch(MetricSums *totals, const Learner *learner)
 {
-    totals->sums[SUM_TOKENS] += sums->count;
-    totals->sums[SUM_TOKEN_LOSS] += sums->loss;
-    totals->sums[SUM_TOKEN_NLL] += sums->nll;
-    totals->sums[SUM_TOKEN_HITS] += sums->hits;
+    const TokenSums *tokens = &learner->token_sums;
+    metric_sums_add(totals, learner->outputs, learner->batch.targets, learner->losses,
+                    learner->batch.rows, learner->weight);
+    totals->sums[SUM_LOSS] += (learner->penalties[0] + learner->penalties[1]) * learner->weight;
+    totals->sums[SUM_TOKENS] += tokens->count;
+    totals->sums[SUM_TOKEN_LOSS] += tokens->loss;
+    totals->sums[SUM_TOKEN_NLL] += tokens->nll;
+    totals->sums[SUM_TOKEN_HITS] += tokens->hits;
 }

@@ -4,6 +4,7 @@
 
 #include "engine/data/task.h"
 #include "engine/eval/bleu.h"
+#include "engine/learner/learner.h"
 
 /* Checkpoints hold the sums in this order: add at the ends only with a new format. */
 enum {
@@ -24,11 +25,6 @@ typedef struct Scored {
     float score, positive;
 } Scored;
 
-/* Over predicted tokens. `nll`, the negative log-likelihood, is the loss without smoothing. */
-typedef struct TokenSums {
-    double count, loss, nll, hits;
-} TokenSums;
-
 typedef struct MetricSums {
     const Task *task;
     size_t outputs; /* per example */
@@ -48,7 +44,8 @@ void metric_sums_free(MetricSums *totals);
 /* The rows' mean loss is the sum of `losses` over `weight`. */
 void metric_sums_add(MetricSums *totals, const float *outputs, const float *targets,
                      const float *losses, size_t rows, double weight);
-void metric_sums_add_tokens(MetricSums *totals, const TokenSums *sums);
+/* Adds the results of the learner's latest pass. */
+void metric_sums_add_batch(MetricSums *totals, const Learner *learner);
 
 /* The sums of one class, or of one target. */
 static inline double *metric_sums_of(const MetricSums *totals, size_t index)

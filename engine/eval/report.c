@@ -121,8 +121,8 @@ void report_log(const EvalReport *report, const Source *source, int64_t step, Bu
         events_text(records, step, TAG_CONFUSION, confusion.data);
     bool shown = source->kind->show;
     buffer_printf(&worst, "|%s|loss|target|prediction|%s\n|-|-|-|-|%s",
-                  text_among(source->kind->name, "table|text|fields") ? "line" : "example",
-                  shown ? "text|" : "", shown ? "-|" : "");
+                  source->kind->reports_lines ? "line" : "example", shown ? "text|" : "",
+                  shown ? "-|" : "");
     for (const Mistake *m = report->worst; m < report->worst + report->worst_count; m++) {
         char text[256];
         make_cell(text, sizeof text, shown ? m->text : "");

@@ -33,7 +33,7 @@ typedef struct Buckets {
     Range filling;
 } Buckets;
 
-static void send_off(Buckets *b)
+static void start_all_reduce(Buckets *b)
 {
     if (b->filling.count)
         ranks_all_reduce(b->ranks, b->parameters->gradients + b->filling.offset, b->filling.count);
@@ -52,7 +52,7 @@ static void add_next(Buckets *b)
             (Range){parameter->offset, b->filling.count + tensor_count(&parameter->tensor)};
     }
     if (!summed || b->filling.count >= BUCKET_FLOATS)
-        send_off(b);
+        start_all_reduce(b);
 }
 
 void data_parallel_backward(Tape *tape, const Parameters *parameters)
@@ -72,5 +72,5 @@ void data_parallel_backward(Tape *tape, const Parameters *parameters)
             add_next(&buckets);
         ranks_progress(buckets.ranks);
     }
-    send_off(&buckets);
+    start_all_reduce(&buckets);
 }

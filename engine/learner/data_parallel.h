@@ -1,4 +1,4 @@
-/* How ranks share out a pass, and add up its gradient. */
+/* Data parallelism: how the ranks split a micro-batch, and all-reduce its gradient. */
 #ifndef STOKER_LEARNER_DATA_PARALLEL_H
 #define STOKER_LEARNER_DATA_PARALLEL_H
 
@@ -7,11 +7,11 @@
 #include "engine/nn/parameters.h"
 #include "engine/nn/tape.h"
 
-/* This rank's share of those rows, which may be empty. Text is shared out by its tokens. */
+/* This rank's part of those rows, which may be empty. Text is split by its number of tokens. */
 Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows);
 
-/* The backward pass of an update's last micro-batch. It begins the sums of the gradient, a bucket
- * at a time, as the layers are finished. Sparse tables are left out. */
+/* The backward pass of an update's last micro-batch. It starts the all-reduce of the gradient, a
+ * bucket at a time, as the layers are finished. Sparse tables are left out. */
 void data_parallel_backward(Tape *tape, const Parameters *parameters);
 
 #endif

@@ -5,7 +5,6 @@
 #include "engine/base/names.h"
 #include "engine/formats/run_files.h"
 #include "engine/nn/weights.h"
-#include "engine/train/state/checkpoint.h"
 
 static void names_tell(Source *source, const char *what, const NameList *names)
 {
@@ -77,8 +76,8 @@ static void compare_encodings(Source *source, const char *run)
 {
     json_t *theirs = json_read_file(path_join(run, RUN_ASSETS).text, &(Error){0}),
            *ours = source_save(source);
-    if (theirs && !json_equal(json_object_get(theirs, source->kind->name),
-                              json_object_get(ours, source->kind->name)))
+    if (theirs && !json_equal(json_object_get(theirs, source_name(source)),
+                              json_object_get(ours, source_name(source))))
         source_warn(source,
                     "model.init: %s was trained on other columns or rows, so its inputs were "
                     "scaled or ordered differently",
@@ -117,7 +116,7 @@ static bool load_chosen(Learner *learner, const Safetensors *file, TextList patt
     return ok;
 }
 
-bool starting_point_load(Learner *learner, const Recipe *recipe, Error *error)
+static bool load_init(Learner *learner, const Recipe *recipe, Error *error)
 {
     const ModelSettings *settings = &recipe->model;
     if (!check_patterns(&learner->model.parameters, settings->init_layers, error))
@@ -129,4 +128,14 @@ bool starting_point_load(Learner *learner, const Recipe *recipe, Error *error)
         compare_encodings(&learner->source, settings->init);
     safetensors_close(&file);
     return ok || recipe_blame(recipe, "model.init", error);
+}
+
+bool first_weights_set(Learner *learner, const Recipe *recipe, Error *error)
+{
+    Model *model = &learner->model;
+    bool ok = *recipe->model.pretrained
+                  ? model->family->import(model, &learner->source, error) ||
+                        recipe_blame(recipe, "model.pretrained", error)
+                  : parameters_initialize(&model->parameters, (uint64_t)recipe->seed, error);
+    return ok && (!*recipe->model.init || load_init(learner, recipe, error));
 }

@@ -1,11 +1,10 @@
-/* model.init: first weights from an earlier run or a file. */
+/* A new run's weights: random or model.pretrained's, and then model.init's over those. */
 #ifndef STOKER_LEARNER_FIRST_WEIGHTS_H
 #define STOKER_LEARNER_FIRST_WEIGHTS_H
 
 #include "engine/learner/learner.h"
 
-/* Loads over the new weights, and adds to the source's notes what was loaded, skipped and left new.
- */
-bool starting_point_load(Learner *learner, const Recipe *recipe, Error *error);
+/* Adds what was loaded, skipped and left new to the source's notes. */
+bool first_weights_set(Learner *learner, const Recipe *recipe, Error *error);
 
 #endif

@@ -4,11 +4,15 @@
 
 #include "engine/data/source.h"
 #include "engine/distributed/ranks.h"
-#include "engine/eval/metric_sums.h"
 #include "engine/models/model.h"
 
 /* Fixed, so that the validation of a run and a later `stoker eval` give the same bits. */
 enum { EVAL_BATCH_ROWS = 256 };
+
+/* Over predicted tokens. `nll`, the negative log-likelihood, is the loss without smoothing. */
+typedef struct TokenSums {
+    double count, loss, nll, hits;
+} TokenSums;
 
 /* What a program brings of its own. Either may be NULL. */
 typedef struct Supplied {
@@ -19,7 +23,7 @@ typedef struct Supplied {
 /* Start from {0}; then open the back end and the source, and build. */
 typedef struct Learner {
     Supplied supplied;
-    Ranks *ranks;    /* NULL, or the ranks that all make the same calls, and each compute a share */
+    Ranks *ranks; /* NULL, or the ranks: all make the same calls, and each computes its own rows */
     size_t own_rows; /* of the latest gradient */
     Backend *backend;
     Source source;
@@ -28,9 +32,10 @@ typedef struct Learner {
     size_t micro_rows;    /* of a training pass */
     float *class_weights; /* on the host, or NULL; the model's criterion has the device's copy */
 
-    /* The examples in hand and, after a pass, what the model made of them. */
+    /* The global batch: all examples of one update, which go through the model in micro-batches.
+     * After a pass, the fields below it hold the results. */
     Batch batch;
-    Batch prefetched;    /* for an asynchronous device: the next update's batch, filled meanwhile */
+    Batch prefetched;    /* the next update's, filled while an asynchronous device computes */
     size_t capacity;     /* rows */
     double weight;       /* of the examples: their count, unless classes are weighted */
     float *losses;       /* [rows], less any part of tokens */
@@ -39,7 +44,7 @@ typedef struct Learner {
     double penalties[2]; /* of the tables and of the net */
     TokenCounts tokens;
     TokenSums token_sums;
-    float *token_results; /* [predicted tokens] losses, then [predicted tokens, 2] verdicts */
+    float *token_results; /* [predicted tokens] losses, then [predicted tokens, 2] NLL and hits */
     Translations translations;
     float *device_parts, *device_outputs, *device_token_results;
 } Learner;
@@ -61,15 +66,14 @@ static inline size_t learner_eval_micro_rows(const Learner *learner)
 /* passes.c */
 
 /* Leaves the gradient of the mean loss over the filled batch in the model's parameters. A repeated
- * pass leaves the losses, outputs and statistics as the first one made them. Sparse tables are left
- * with this rank's share. */
+ * pass leaves the losses, outputs and statistics as the first one made them. The gradient of a
+ * sparse table is not all-reduced here. */
 bool learner_gradient(Learner *learner, uint64_t dropout_key, bool repeated, Error *error);
 /* Waits for the losses and outputs of that pass. */
 bool learner_collect(Learner *learner, Error *error);
 /* The batch's mean loss, and that of one part. */
 double learner_loss(const Learner *learner);
 double learner_part(const Learner *learner, size_t part);
-void learner_tally(const Learner *learner, MetricSums *totals);
 
 /* Runs the model on the filled batch, as in validation. */
 bool learner_forward(Learner *learner, bool labelled, Error *error);

@@ -34,7 +34,7 @@ static bool forward(Learner *learner, const Batch *micro, Pass pass, bool labell
     return true;
 }
 
-/* Results are merged over the ranks, so those of others' rows must be 0. */
+/* ranks_all_gather needs the results of other ranks' rows to be 0. */
 static void clear_results(Learner *learner, size_t first_row, const Batch *micro)
 {
     Backend *backend = learner->backend;
@@ -52,7 +52,7 @@ static void clear_results(Learner *learner, size_t first_row, const Batch *micro
         backend, learner->device_token_results + learner->tokens.predicted + 2 * first, 2 * tokens);
 }
 
-static bool merge_results(Learner *learner, Error *error)
+static bool gather_results(Learner *learner, Error *error)
 {
     size_t bytes = learner->batch.rows * sizeof(float);
     ranks_all_gather(learner->ranks, learner->outputs, bytes * learner->model.outputs);
@@ -93,7 +93,7 @@ bool learner_collect(Learner *learner, Error *error)
 {
     const Model *model = &learner->model;
     learner->backend->ops->wait(learner->backend);
-    if (!merge_results(learner, error))
+    if (!gather_results(learner, error))
         return false;
     learner->token_sums = sum_tokens(learner->token_results, learner->tokens.predicted);
     memset(learner->losses, 0, learner->batch.rows * sizeof(float));
@@ -118,7 +118,7 @@ static void regularise(Learner *learner, bool repeated)
     }
 }
 
-/* This rank's share of a micro-batch, forward and back. */
+/* The forward and backward pass of this rank's part of a micro-batch. */
 static bool forward_backward(Learner *learner, Range rows, Pass pass, Error *error)
 {
     Range own = data_parallel_rows(learner->ranks, &learner->batch, rows);
@@ -189,14 +189,6 @@ double learner_part(const Learner *learner, size_t part)
         return learner->penalties[kind == PART_OF_NET];
     return kind == PART_OF_TOKENS ? token_mean(learner)
                                   : batch_mean(learner, learner->parts + part * learner->capacity);
-}
-
-void learner_tally(const Learner *learner, MetricSums *totals)
-{
-    metric_sums_add(totals, learner->outputs, learner->batch.targets, learner->losses,
-                    learner->batch.rows, learner->weight);
-    totals->sums[SUM_LOSS] += (learner->penalties[0] + learner->penalties[1]) * learner->weight;
-    metric_sums_add_tokens(totals, &learner->token_sums);
 }
 
 bool learner_forward(Learner *learner, bool labelled, Error *error)

@@ -19,9 +19,9 @@ static bool plan_by_tokens(Plan *plan, Recipe *recipe, const Split *train, Error
 {
     uint64_t longest = 1, shortest = UINT32_MAX, wanted = (uint64_t)recipe->train.batch_tokens;
     for (size_t row = 0; row < train->rows; row++) {
-        plan->tokens += (uint64_t)train->targets[row];
-        longest = MAX(longest, (uint64_t)train->targets[row]);
-        shortest = MIN(shortest, (uint64_t)train->targets[row]);
+        plan->tokens += train->token_counts[row];
+        longest = MAX(longest, train->token_counts[row]);
+        shortest = MIN(shortest, train->token_counts[row]);
     }
     uint64_t steps = CLAMP(CEIL_DIV(plan->tokens, wanted * (uint64_t)recipe->train.accumulate), 1,
                            plan->tokens / longest);
@@ -84,7 +84,7 @@ static void cut_epoch(Plan *plan, const Split *train, uint64_t key)
     size_t steps = (size_t)plan->epoch_steps, step = 1;
     double passed = 0;
     for (size_t place = 0; place < train->rows && step < steps; place++) {
-        passed += train->targets[shuffled(plan, key, place, train->rows)];
+        passed += train->token_counts[shuffled(plan, key, place, train->rows)];
         if (passed * (double)steps >= (double)plan->tokens * (double)step)
             plan->cuts[step++] = place + 1;
     }

@@ -1,7 +1,9 @@
 #include "engine/models/model.h"
 
-static const ModelFamily *const families[] = {&mlp_family, &bert_family, &clicks_family,
-                                              &seq2seq_family};
+const Kind *const dense_sources[] = {&table_source.kind, &idx_source.kind,
+                                     &reflectivity_source.kind, &program_source.kind, NULL};
+
+const ModelFamily program_family = {.kind = {.names = "program", .sources = dense_sources}};
 
 static const char *const loss_names[] = {
     [LOSS_CROSS_ENTROPY] = "cross_entropy",
@@ -14,13 +16,13 @@ static bool loss_suits(LossKind kind, const Task *task)
 {
     if (kind == LOSS_BINARY_CROSS_ENTROPY)
         return task_classes(task) == 2;
-    return (kind == LOSS_CROSS_ENTROPY) == (task_classes(task) > 0 || task->predicts_tokens);
+    return (kind == LOSS_CROSS_ENTROPY) == (task->kind != TASK_REGRESSION);
 }
 
 static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Error *error)
 {
     size_t classes = model->classes = task_classes(task);
-    bool regresses = !classes && !task->predicts_tokens;
+    bool regresses = task->kind == TASK_REGRESSION;
     model->criterion.kind = regresses      ? LOSS_MSE
                             : classes == 2 ? LOSS_BINARY_CROSS_ENTROPY
                                            : LOSS_CROSS_ENTROPY;
@@ -50,16 +52,24 @@ static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Er
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,
                  const Source *source, Error *error)
 {
-    *model = (Model){supplied, .parts = {{"", 1, PART_OF_EXAMPLES}}, .part_count = 1};
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (text_among(recipe->model.kind, families[i]->name))
-            model->family = families[i];
+    const ModelFamily *named = (const ModelFamily *)recipe_kind(recipe, SECTION_MODEL);
+    *model = (Model){named == &program_family ? supplied : named,
+                     .parts = {{"", 1, PART_OF_EXAMPLES}}, .part_count = 1};
     if (!model->family)
         return error_input(error, "model.kind is \"program\": only the program that defines the "
                                   "model can use it; see libstoker(3)");
     return choose_loss(model, recipe, &source->task, error) &&
            model->family->build(model, recipe, source, error) &&
            (!model->parameters.failed || error_memory(error));
+}
+
+void model_default_transformer_size(Recipe *recipe)
+{
+    int64_t width = recipe->model.width ? recipe->model.width : 256;
+    recipe_default(recipe, "model.layers", 4);
+    recipe_default(recipe, "model.width", (double)width);
+    recipe_default(recipe, "model.heads", width % 64 ? 1 : (double)width / 64);
+    recipe_default(recipe, "model.feed_forward", 4 * (double)width);
 }
 
 size_t model_activations(const Model *model, const BatchShape *shape)

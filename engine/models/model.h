@@ -30,7 +30,7 @@ typedef struct Translations {
 } Translations;
 
 typedef struct ModelFamily {
-    const char *name; /* model.kind, or several as "a|b" */
+    Kind kind;
     /* Declares the parameters and sets `structure` and `summary`. */
     bool (*build)(Model *model, const Recipe *recipe, const Source *source, Error *error);
     /* [rows, model->outputs]: logits, or standardised values. */
@@ -38,8 +38,8 @@ typedef struct ModelFamily {
     /* Records the loss of those outputs, or each of its parts. */
     void (*loss)(const Model *model, Tape *tape, const Batch *batch, Tensor *outputs);
     void *context; /* of a family that a program has supplied */
-    /* These may be NULL. The first sets all weights from model.pretrained, with notes to the
-     * source. The second writes the model in its ecosystem's form, and may spoil the weights. */
+    /* The rest may be NULL. `import` sets all weights from model.pretrained, and adds notes to the
+     * source. `export` writes the model in its ecosystem's form, and may change the weights. */
     bool (*import)(Model *model, Source *source, Error *error);
     bool (*export)(Model *model, const Source *source, const char *folder, Error *error);
     bool (*translate)(const Model *model, Tape *tape, const Batch *batch, Search search,
@@ -72,7 +72,10 @@ struct Model {
     Label summary;  /* "mlp 784-512-256-10" */
 };
 
-extern const ModelFamily mlp_family, bert_family, clicks_family, seq2seq_family;
+/* The row for model.kind = "program". It has no functions: a program supplies those. */
+extern const ModelFamily program_family;
+/* The sources whose examples are rows of numbers, for a family's Kind. */
+extern const Kind *const dense_sources[];
 
 /* Lays the model out for this data, with no memory for its weights yet. `supplied` is the family
  * "program", or NULL. Free it even on failure. */
@@ -81,6 +84,9 @@ bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied
 /* About how many floats a training pass holds for each example. */
 size_t model_activations(const Model *model, const BatchShape *shape);
 void model_free(Model *model);
+
+/* For the `fill_defaults` of a transformer: its layers, width, heads and feed-forward. */
+void model_default_transformer_size(Recipe *recipe);
 
 /* The `loss` of a family that compares its outputs with the batch's targets. */
 void model_supervised_loss(const Model *model, Tape *tape, const Batch *batch, Tensor *outputs);

@@ -27,7 +27,7 @@ typedef struct Parameter {
     size_t offset; /* in the weights; statistics follow all that is trained */
     bool is_table; /* it has a row for each id of a click log */
     /* Only the rows of a batch's ids or tokens get a gradient, and the optimizer keeps the others'
-     * at 0. Such parameters come first, each at the start of a layer. */
+     * at 0. Such a parameter is the first of its layer. */
     bool is_sparse;
     float *staged; /* a statistic as this update's passes have left it, until the commit */
 } Parameter;
@@ -46,6 +46,7 @@ typedef struct Parameters {
     size_t count, capacity;
     Layer *layers;
     size_t layer_count, layer_capacity;
+    Parameter *field_table;     /* the embeddings of a click log's fields, or NULL */
     size_t trained, statistics; /* floats */
     bool failed;                /* a declaration ran out of memory */
     Arena arena;

@@ -113,9 +113,11 @@ bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters
     for (size_t i = 0; i < list->count; i++)
         add_group(groups, &before, &recipe->optimizer, &given[i]);
     /* A click-through model's vectors are a group whether or not the recipe lists it. */
-    if (parameters->items[0]->is_table && parameters->layers[0].group == NO_GROUP &&
-        groups->count < GROUP_LIMIT && !groups_find(groups, "embed", &(Error){0})) {
-        parameters->layers[0].group = list->count;
+    Layer *vectors =
+        parameters->field_table ? &parameters->layers[parameters->field_table->layer] : NULL;
+    if (vectors && vectors->group == NO_GROUP && groups->count < GROUP_LIMIT &&
+        !groups_find(groups, "embed", &(Error){0})) {
+        vectors->group = list->count;
         add_group(groups, &before, &recipe->optimizer,
                   &(GroupSettings){"embed", .lr = NAN, .weight_decay = NAN});
     }
@@ -123,4 +125,28 @@ bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters
          layer++)
         layer->group = layer->group == NO_GROUP ? rest : layer->group + shift;
     return freeze(groups, parameters, error) || recipe_blame(recipe, "optimizer.groups", error);
+}
+
+static const JsonField group_fields[] = {JSON_FIELD(Group, manual), JSON_FIELD(Group, plateau),
+                                         JSON_FIELD(Group, idle)};
+
+json_t *groups_to_json(const Groups *groups)
+{
+    json_t *saved = json_object();
+    for (const Group *group = groups->items; group < groups->items + groups->count; group++)
+        json_object_set_new(saved, group->name,
+                            json_from_fields(group, group_fields, COUNT_OF(group_fields)));
+    return saved;
+}
+
+void groups_from_json(Groups *groups, const json_t *saved)
+{
+    for (Group *group = groups->items; group < groups->items + groups->count; group++) {
+        json_to_fields(json_object_get(saved, group->name), group, group_fields,
+                       COUNT_OF(group_fields));
+        if (isnan(group->manual + group->plateau + group->idle)) {
+            group->manual = group->plateau = 1;
+            group->idle = 0;
+        }
+    }
 }

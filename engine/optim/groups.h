@@ -2,6 +2,7 @@
 #ifndef STOKER_OPTIM_GROUPS_H
 #define STOKER_OPTIM_GROUPS_H
 
+#include "engine/base/json.h"
 #include "engine/nn/parameters.h"
 #include "engine/recipe/recipe.h"
 
@@ -13,7 +14,7 @@ typedef struct Group {
     double base_lr, weight_decay;
     double plateau, manual;
     bool frozen;
-    double idle; /* updates that it has sat out, which Adam must not count */
+    double idle; /* updates during which it was frozen, which Adam must not count */
 } Group;
 
 /* Start from {0}. */
@@ -26,5 +27,9 @@ typedef struct Groups {
 bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters, Error *error);
 /* NULL, with the names that there are, for an unknown one. */
 Group *groups_find(Groups *groups, const char *name, Error *error);
+
+/* What a run changes in its groups, the factors and idle counts, as an object by their names. */
+json_t *groups_to_json(const Groups *groups);
+void groups_from_json(Groups *groups, const json_t *saved);
 
 #endif

@@ -2,47 +2,61 @@
 
 #include <stdlib.h>
 
-static bool climbs(const OptimizerSettings *settings)
+static Ascent ascent_of(const Recipe *recipe)
 {
-    return optimizer_rule(settings) != settings->kind;
+    return ((const OptimizerKind *)recipe_kind(recipe, SECTION_OPTIMIZER))->ascent;
 }
 
-size_t optimizer_copies(const OptimizerSettings *settings)
+static const OptimizerKind *base_of(const Recipe *recipe)
 {
-    return rule_named(optimizer_rule(settings))->moments + climbs(settings);
+    return (const OptimizerKind *)recipe_base_kind(recipe, SECTION_OPTIMIZER);
 }
 
-static size_t sparse_tables(const Optimizer *optimizer)
+size_t optimizer_copies(const Recipe *recipe)
 {
-    size_t count = 0;
-    while (count < optimizer->parameters->count && optimizer->parameters->items[count]->is_sparse)
-        count++;
-    return count;
+    return base_of(recipe)->moments + (ascent_of(recipe) != ASCENT_NONE);
 }
 
-static bool init_rows(Optimizer *optimizer, const Source *source, size_t batch_rows, Error *error)
+static bool find_sparse_tables(Optimizer *optimizer, Error *error)
 {
     const Parameters *parameters = optimizer->parameters;
-    bool helen = text_equal(optimizer->settings->kind, "helen");
-    return !(parameters->count && (parameters->items[0]->is_sparse || helen)) ||
-           rows_init(&optimizer->rows, parameters->backend, &source->shape, source->field_starts,
-                     batch_rows, parameters->items[0]->tensor.columns,
-                     helen || optimizer->settings->lazy ? ROWS_BUFFERS : 1, error);
+    if (!(optimizer->sparse = memory_array(parameters->count, sizeof *optimizer->sparse, error)))
+        return false;
+    for (size_t i = 0; i < parameters->count; i++)
+        if (parameters->items[i]->is_sparse)
+            optimizer->sparse[optimizer->sparse_count++] = i;
+    return true;
 }
 
-bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_rows, Groups *groups,
-                    Parameters *parameters, Error *error)
+static const Parameter *sparse_table(const Optimizer *optimizer, size_t index)
 {
-    const OptimizerSettings *settings = &source->recipe->optimizer;
-    *optimizer =
-        (Optimizer){rule_named(optimizer_rule(settings)), settings, groups,
-                    .parameters = parameters, .whole_tables = source->recipe->model.embed_reg > 0};
+    return optimizer->parameters->items[optimizer->sparse[index]];
+}
+
+static bool init_rows(Optimizer *optimizer, const IdLayout *layout, Error *error)
+{
+    const Parameters *parameters = optimizer->parameters;
+    bool helen = optimizer->ascent == ASCENT_HELEN;
+    size_t widest = helen ? parameters->field_table->tensor.columns : 0;
+    for (size_t i = 0; i < optimizer->sparse_count; i++)
+        widest = MAX(widest, sparse_table(optimizer, i)->tensor.columns);
+    return !widest || rows_init(&optimizer->rows, parameters->backend, layout, widest,
+                                helen || optimizer->settings->lazy ? ROWS_BUFFERS : 1, error);
+}
+
+bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
+                    Groups *groups, Parameters *parameters, Error *error)
+{
+    *optimizer = (Optimizer){base_of(recipe),          ascent_of(recipe),
+                             &recipe->optimizer,       groups,
+                             .parameters = parameters, .whole_tables = recipe->model.embed_reg > 0};
     size_t count = parameters->count;
     for (size_t i = 0; i < optimizer->kind->moments; i++)
         if (!(optimizer->moments[i] =
                   backend_floats(parameters->backend, parameters->trained, error)))
             return false;
-    if (!(optimizer->ranges = memory_array(count, sizeof(Range), error)))
+    if (!find_sparse_tables(optimizer, error) ||
+        !(optimizer->ranges = memory_array(count, sizeof(Range), error)))
         return false;
     for (size_t i = 0; i < count; i++)
         if (parameters->items[i]->role != ROLE_STATISTIC)
@@ -52,13 +66,13 @@ bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_row
         return false;
     for (size_t i = 0; i < parameters->layer_count; i++)
         optimizer->layer_ranges[i] = parameters->layers[i].range;
-    for (size_t i = 0; i < sparse_tables(optimizer); i++) {
-        Range *rest = &optimizer->layer_ranges[parameters->items[i]->layer];
-        *rest = (Range){rest->offset + optimizer->ranges[i].count,
-                        rest->count - optimizer->ranges[i].count};
+    for (size_t i = 0; i < optimizer->sparse_count; i++) {
+        Range *rest = &optimizer->layer_ranges[sparse_table(optimizer, i)->layer];
+        size_t floats = tensor_count(&sparse_table(optimizer, i)->tensor);
+        *rest = (Range){rest->offset + floats, rest->count - floats};
     }
-    return init_rows(optimizer, source, batch_rows, error) &&
-           (!climbs(settings) || optimizer_init_climb(optimizer, error)) &&
+    return init_rows(optimizer, layout, error) &&
+           (!optimizer->ascent || sam_init(optimizer, error)) &&
            (optimizer->segments = memory_array(count, sizeof(Segment), error)) &&
            (optimizer->update_sizes = memory_array(count, sizeof(UpdateSize), error)) &&
            (optimizer->squares = memory_array(count, sizeof(double), error));
@@ -66,7 +80,7 @@ bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_row
 
 void optimizer_free(Optimizer *optimizer)
 {
-    float *buffers[] = {optimizer->moments[0], optimizer->moments[1], optimizer->unmoved};
+    float *buffers[] = {optimizer->moments[0], optimizer->moments[1], optimizer->saved_weights};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         if (buffers[i])
             optimizer->parameters->backend->ops->release(optimizer->parameters->backend,
@@ -75,6 +89,7 @@ void optimizer_free(Optimizer *optimizer)
     free(optimizer->field_ranges);
     free(optimizer->field_squares);
     free(optimizer->layer_ranges);
+    free(optimizer->sparse);
     free(optimizer->ranges);
     free(optimizer->squares);
     free(optimizer->segments);
@@ -92,26 +107,18 @@ void optimizer_clear(Optimizer *optimizer)
 
 void optimizer_clear_rows(Optimizer *optimizer, bool all)
 {
-    for (size_t i = 0; i < sparse_tables(optimizer); i++) {
-        const Tensor *table = &optimizer->parameters->items[i]->tensor;
+    for (size_t i = 0; i < optimizer->sparse_count; i++) {
+        const Tensor *table = &sparse_table(optimizer, i)->tensor;
         if (all || table->wants_gradient)
             rows_put(&optimizer->rows, table->gradient, NULL, table->columns);
     }
 }
 
-void optimizer_begin(Optimizer *optimizer, const Batch *batch)
-{
-    if (!optimizer->rows.backend)
-        return;
-    optimizer_clear_rows(optimizer, true);
-    rows_find(&optimizer->rows, batch);
-}
-
 bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error)
 {
     const TouchedRows *rows = &optimizer->rows;
-    for (size_t i = 0; ranks && i < sparse_tables(optimizer); i++) {
-        const Tensor *table = &optimizer->parameters->items[i]->tensor;
+    for (size_t i = 0; ranks && i < optimizer->sparse_count; i++) {
+        const Tensor *table = &sparse_table(optimizer, i)->tensor;
         if (!table->wants_gradient)
             continue;
         rows_take(rows, rows->buffers[0], table->gradient, table->columns);
@@ -130,13 +137,13 @@ void optimizer_measure(Optimizer *optimizer, double *squares)
     const TouchedRows *rows = &optimizer->rows;
     backend->ops->sum_squares(backend, squares, parameters->gradients, optimizer->layer_ranges,
                               parameters->layer_count);
-    for (size_t i = 0; i < sparse_tables(optimizer); i++) {
-        const Tensor *table = &parameters->items[i]->tensor;
+    for (size_t i = 0; i < optimizer->sparse_count; i++) {
+        const Tensor *table = &sparse_table(optimizer, i)->tensor;
         double of_rows;
         rows_take(rows, rows->buffers[0], table->gradient, table->columns);
         backend->ops->sum_squares(backend, &of_rows, rows->buffers[0],
                                   &(Range){0, rows->count * table->columns}, 1);
-        squares[parameters->items[i]->layer] += of_rows;
+        squares[sparse_table(optimizer, i)->layer] += of_rows;
     }
 }
 
@@ -185,6 +192,12 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
     };
 }
 
+static void add_update_size(UpdateSize *total, UpdateSize part)
+{
+    total->change += part.change;
+    total->weight += part.weight;
+}
+
 static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *step)
 {
     const Parameters *parameters = optimizer->parameters;
@@ -198,18 +211,17 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
     for (size_t i = 0; i < parameters->count; i++)
         optimizer->segments[i] = segment_for(optimizer, i, group, step);
     UpdateSize *layers = step->layer_update_sizes;
-    size_t lazy = optimizer->settings->lazy ? sparse_tables(optimizer) : 0;
-    for (size_t i = 0; i < lazy; i++) {
-        optimizer->update_sizes[i] = (UpdateSize){0};
-        step_lazily(optimizer, i, update, layers ? &optimizer->update_sizes[i] : NULL);
+    for (size_t i = 0; optimizer->settings->lazy && i < optimizer->sparse_count; i++) {
+        UpdateSize size = {0};
+        step_lazily(optimizer, optimizer->sparse[i], update, layers ? &size : NULL);
+        optimizer->segments[optimizer->sparse[i]] = (Segment){0};
+        if (layers)
+            add_update_size(&layers[sparse_table(optimizer, i)->layer], size);
     }
-    parameters->backend->ops->update(parameters->backend,
-                                     layers ? optimizer->update_sizes + lazy : NULL, &update,
-                                     optimizer->segments + lazy, parameters->count - lazy);
-    for (size_t i = 0; layers && i < parameters->count; i++) {
-        layers[parameters->items[i]->layer].change += optimizer->update_sizes[i].change;
-        layers[parameters->items[i]->layer].weight += optimizer->update_sizes[i].weight;
-    }
+    parameters->backend->ops->update(parameters->backend, layers ? optimizer->update_sizes : NULL,
+                                     &update, optimizer->segments, parameters->count);
+    for (size_t i = 0; layers && i < parameters->count; i++)
+        add_update_size(&layers[parameters->items[i]->layer], optimizer->update_sizes[i]);
 }
 
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step)

@@ -2,14 +2,14 @@
 #ifndef STOKER_OPTIM_OPTIMIZER_H
 #define STOKER_OPTIM_OPTIMIZER_H
 
-#include "engine/data/source.h"
 #include "engine/distributed/ranks.h"
 #include "engine/optim/groups.h"
 #include "engine/optim/rows.h"
 #include "engine/optim/rules.h"
 
 typedef struct Optimizer {
-    const OptimizerKind *kind;
+    const OptimizerKind *kind; /* that moves the weights: for SAM, its base */
+    Ascent ascent;
     const OptimizerSettings *settings;
     Groups *groups;
     Parameters *parameters;
@@ -20,9 +20,11 @@ typedef struct Optimizer {
     double *squares;
     Range *layer_ranges; /* less any sparse table */
 
-    TouchedRows rows;  /* for Helen and for sparse tables */
-    bool whole_tables; /* a regulariser gives every row a gradient */
-    float *unmoved;    /* a copy of the weights that are moved uphill, or NULL */
+    size_t *sparse; /* the indices of the sparse tables among the parameters */
+    size_t sparse_count;
+    TouchedRows rows;     /* for Helen and for sparse tables; else {0} */
+    bool whole_tables;    /* a regulariser gives every row a gradient */
+    float *saved_weights; /* as they were before SAM's ascent step, or NULL */
     Range *field_ranges;
     double *field_squares;
 } Optimizer;
@@ -35,29 +37,27 @@ typedef struct OptimizerStep {
 } OptimizerStep;
 
 /* Borrows all that it is given. Free it even on failure. */
-bool optimizer_init(Optimizer *optimizer, const Source *source, size_t batch_rows, Groups *groups,
-                    Parameters *parameters, Error *error);
+bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
+                    Groups *groups, Parameters *parameters, Error *error);
 void optimizer_free(Optimizer *optimizer);
 /* How many buffers the size of the weights such an optimizer needs. */
-size_t optimizer_copies(const OptimizerSettings *settings);
+size_t optimizer_copies(const Recipe *recipe);
 /* Forgets the moments. */
 void optimizer_clear(Optimizer *optimizer);
-/* Before a batch's gradient is taken. */
-void optimizer_begin(Optimizer *optimizer, const Batch *batch);
-/* Sums the sparse tables' gradient over the ranks. */
+/* Zeroes the gradient of the sparse tables' touched rows: of all tables, or those that want one. */
+void optimizer_clear_rows(Optimizer *optimizer, bool all);
+/* All-reduces the sparse tables' gradient. */
 bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error);
 /* The gradient's sum of squares in each layer. */
 void optimizer_measure(Optimizer *optimizer, double *squares);
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step);
 
-/* climb.c, for those that have `unmoved`. The first moves the weights uphill, spoiling the
- * gradient; once the gradient there has been taken, the second puts them back. */
-void optimizer_climb(Optimizer *optimizer);
-void optimizer_return(Optimizer *optimizer);
+/* sam.c, for an optimizer with an `ascent`. */
 
-/* Between this folder's files. */
-bool optimizer_init_climb(Optimizer *optimizer, Error *error);
-/* Zeroes the gradient of the sparse tables: all, or those that want one. */
-void optimizer_clear_rows(Optimizer *optimizer, bool all);
+bool sam_init(Optimizer *optimizer, Error *error);
+/* Saves the weights and moves them along the gradient, which it overwrites. */
+void sam_ascend(Optimizer *optimizer);
+/* Puts the saved weights back, once the gradient at the moved ones has been taken. */
+void sam_restore(Optimizer *optimizer);
 
 #endif

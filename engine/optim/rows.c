@@ -2,18 +2,18 @@
 
 #include <stdlib.h>
 
-bool rows_init(TouchedRows *rows, Backend *backend, const BatchShape *shape,
-               const size_t *field_starts, size_t batch_rows, size_t width, size_t buffers,
-               Error *error)
+bool rows_init(TouchedRows *rows, Backend *backend, const IdLayout *layout, size_t width,
+               size_t buffers, Error *error)
 {
-    *rows = (TouchedRows){backend, MAX(shape->fields, 1), .field_starts = field_starts};
-    size_t most = MIN(batch_rows * shape->tokens, shape->ids);
-    for (size_t field = 0; field < shape->fields; field++)
-        most += MIN(batch_rows, field_starts[field + 1] - field_starts[field]);
+    *rows = (TouchedRows){backend, MAX(layout->fields, 1), .field_starts = layout->field_starts};
+    size_t most = MIN(layout->batch_rows * layout->tokens, layout->ids);
+    for (size_t field = 0; field < layout->fields; field++)
+        most +=
+            MIN(layout->batch_rows, layout->field_starts[field + 1] - layout->field_starts[field]);
     for (size_t i = 0; i < buffers; i++)
         if (!(rows->buffers[i] = backend_floats(backend, most * width, error)))
             return false;
-    return (rows->seen = memory_array(shape->ids, sizeof *rows->seen, error)) &&
+    return (rows->seen = memory_array(layout->ids, sizeof *rows->seen, error)) &&
            (rows->ids = memory_array(most + 1, sizeof *rows->ids, error)) &&
            (rows->shares = memory_array(most, sizeof *rows->shares, error)) &&
            (rows->of_field = memory_array(rows->fields, sizeof *rows->of_field, error)) &&
@@ -33,31 +33,35 @@ void rows_free(TouchedRows *rows)
     free(rows->of_field);
 }
 
-void rows_find(TouchedRows *rows, const Batch *batch)
+void rows_begin(TouchedRows *rows)
 {
-    size_t count = 0;
-    for (size_t field = 0; field < rows->fields; field++) {
-        size_t first = count;
-        uint32_t most = 1;
-        for (size_t row = 0; row < batch->rows; row++) {
-            const int32_t *id = batch->shape.tokens ? batch_tokens(batch, row)
-                                                    : batch->ids + row * rows->fields + field;
-            for (size_t left = batch->shape.tokens ? token_total(batch->lengths[row]) : 1; left > 0;
-                 left--, id++) {
-                uint32_t seen = ++rows->seen[rows->ids[count] = *id];
-                count += seen == 1;
-                most = MAX(most, seen);
-            }
-        }
-        for (size_t i = first; i < count; i++) {
-            rows->shares[i] = (float)rows->seen[rows->ids[i]] / (float)most;
-            rows->seen[rows->ids[i]] = 0;
-        }
-        rows->of_field[field] = (Range){first, count - first};
+    rows->count = 0;
+}
+
+void rows_add(TouchedRows *rows, const int32_t *ids, size_t count, size_t stride)
+{
+    size_t distinct = rows->count;
+    for (size_t i = 0; i < count; i++) {
+        int32_t id = rows->ids[distinct] = ids[i * stride];
+        distinct += ++rows->seen[id] == 1;
     }
-    rows->count = count;
-    rows->backend->ops->upload(rows->backend, rows->device_ids, rows->ids,
-                               count * sizeof *rows->ids);
+    rows->count = distinct;
+}
+
+void rows_end_field(TouchedRows *rows, size_t field)
+{
+    size_t first = field ? rows->of_field[field - 1].offset + rows->of_field[field - 1].count : 0;
+    uint32_t most = 1;
+    for (size_t i = first; i < rows->count; i++)
+        most = MAX(most, rows->seen[rows->ids[i]]);
+    for (size_t i = first; i < rows->count; i++) {
+        rows->shares[i] = (float)rows->seen[rows->ids[i]] / (float)most;
+        rows->seen[rows->ids[i]] = 0;
+    }
+    rows->of_field[field] = (Range){first, rows->count - first};
+    if (field + 1 == rows->fields)
+        rows->backend->ops->upload(rows->backend, rows->device_ids, rows->ids,
+                                   rows->count * sizeof *rows->ids);
 }
 
 void rows_take(const TouchedRows *rows, float *packed, const float *table, size_t width)

@@ -1,7 +1,5 @@
 #include "engine/optim/rules.h"
 
-#include <assert.h>
-
 static void prepare_sgd(Update *update, const OptimizerSettings *settings, double t)
 {
     (void)t;
@@ -80,23 +78,75 @@ static void prepare_radam(Update *update, const OptimizerSettings *settings, dou
     update->of_root = 1;
 }
 
-static const OptimizerKind kinds[] = {
-    {"sgd", 1, .prepare = prepare_sgd},
-    {"adagrad", 1, .prepare = prepare_adagrad},
-    {"rmsprop", 2, .prepare = prepare_rmsprop},
-    {"adam", 2, .prepare = prepare_adam},
-    {"adamw", 2, prepare_adam, .decoupled_decay = true},
-    {"nadam", 2, .prepare = prepare_nadam},
-    {"radam", 2, .prepare = prepare_radam},
-    {"bertadam", 2, prepare_bertadam, .decoupled_decay = true, .clips_tensors = true},
-};
-
-const OptimizerKind *rule_named(const char *name)
+static void adagrad_fill_defaults(Recipe *recipe)
 {
-    const OptimizerKind *kind = kinds;
-    while (!text_equal(kind->name, name)) {
-        kind++;
-        assert(kind < kinds + COUNT_OF(kinds));
-    }
-    return kind;
+    recipe_default(recipe, "optimizer.eps", 1e-10);
 }
+
+static void adamw_fill_defaults(Recipe *recipe)
+{
+    recipe_default(recipe, "optimizer.weight_decay", 0.01);
+}
+
+static void bertadam_fill_defaults(Recipe *recipe)
+{
+    adamw_fill_defaults(recipe);
+    recipe_default(recipe, "optimizer.eps", 1e-6);
+}
+
+static void asam_fill_defaults(Recipe *recipe)
+{
+    recipe_default(recipe, "optimizer.rho", 0.5);
+}
+
+static const char *sam_base(const Recipe *recipe)
+{
+    return recipe->optimizer.base;
+}
+
+static const char *helen_base(const Recipe *recipe)
+{
+    (void)recipe;
+    return "adam";
+}
+
+static bool helen_check(const Recipe *recipe, Error *error)
+{
+    const SettingRule rules[] = {
+        {!recipe_has(recipe, FEATURE_FIELD_TABLE), "optimizer.kind",
+         "helen is for the click-through models"},
+        {recipe->optimizer.adaptive && !recipe->optimizer.perturb_net, "optimizer.adaptive",
+         "needs optimizer.perturb_net"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
+#define ROW(...) (&(const OptimizerKind){__VA_ARGS__}.kind)
+
+const Kind *const optimizer_kinds[] = {
+    ROW({.names = "sgd", .settings = "momentum|nesterov"}, .moments = 1, .prepare = prepare_sgd),
+    ROW({.names = "adagrad", .settings = "eps", .fill_defaults = adagrad_fill_defaults},
+        .moments = 1, .prepare = prepare_adagrad),
+    ROW({.names = "rmsprop", .settings = "eps|momentum|alpha"}, .moments = 2,
+        .prepare = prepare_rmsprop),
+    ROW({.names = "adam", .settings = "betas|eps"}, .moments = 2, .prepare = prepare_adam),
+    ROW({.names = "adamw", .settings = "betas|eps", .fill_defaults = adamw_fill_defaults},
+        .moments = 2, .prepare = prepare_adam, .decoupled_decay = true),
+    ROW({.names = "nadam", .settings = "betas|eps|momentum_decay"}, .moments = 2,
+        .prepare = prepare_nadam),
+    ROW({.names = "radam", .settings = "betas|eps"}, .moments = 2, .prepare = prepare_radam),
+    ROW({.names = "bertadam", .settings = "betas|eps", .fill_defaults = bertadam_fill_defaults},
+        .moments = 2, .prepare = prepare_bertadam, .decoupled_decay = true, .clips_tensors = true),
+    ROW({.names = "sam", .settings = "base|rho", .base = sam_base}, .ascent = ASCENT_SAM),
+    ROW({.names = "asam",
+         .settings = "base|rho",
+         .base = sam_base,
+         .fill_defaults = asam_fill_defaults},
+        .ascent = ASCENT_ASAM),
+    ROW({.names = "helen",
+         .settings = "rho|bound|perturb_net|adaptive",
+         .base = helen_base,
+         .check = helen_check},
+        .ascent = ASCENT_HELEN),
+    NULL,
+};

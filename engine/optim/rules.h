@@ -4,12 +4,16 @@
 #define STOKER_OPTIM_RULES_H
 
 #include "engine/backend/backend.h"
-#include "engine/recipe/recipe.h"
+#include "engine/recipe/kind.h"
 
 enum { OPTIMIZER_MOST_MOMENTS = 2 };
 
+/* How an optimizer of the SAM family moves the weights before it takes its gradient: see sam.c. */
+typedef enum Ascent { ASCENT_NONE, ASCENT_SAM, ASCENT_ASAM, ASCENT_HELEN } Ascent;
+
 typedef struct OptimizerKind {
-    const char *name; /* optimizer.kind */
+    Kind kind;
+    Ascent ascent; /* with one, the rest comes from the row of its base */
     size_t moments;
     /* Fills in the rule and its constants for update number `t`, from 1. */
     void (*prepare)(Update *update, const OptimizerSettings *settings, double t);
@@ -17,6 +21,7 @@ typedef struct OptimizerKind {
     bool clips_tensors; /* each to a norm of 1 */
 } OptimizerKind;
 
-const OptimizerKind *rule_named(const char *name);
+/* The values of optimizer.kind, up to a NULL. */
+extern const Kind *const optimizer_kinds[];
 
 #endif

@@ -1,21 +1,17 @@
-/* The optimizers that take their gradient uphill. SAM (Foret et al. 2021) moves the weights by
- * rho g / |g|, and ASAM (Kwon et al. 2021) by rho w^2 g / |w g|. Helen (Zhu et al. 2024) moves each
- * row of a field's table by rho max(its share of occurrences, bound) g / |the field's g|. */
+/* The ascent step of the optimizers that take their gradient at perturbed weights. SAM (Foret et
+ * al. 2021) moves the weights by rho g / |g|, and ASAM (Kwon et al. 2021) by rho w^2 g / |w g|.
+ * Helen (Zhu et al. 2024) moves each row of a field's table by rho max(its share of occurrences,
+ * bound) g / |the field's g|. */
 #include "engine/optim/optimizer.h"
 
 #define LEAST_NORM 1e-12
 
+/* The trained weights, in three ranges: Helen's table, and the net on either side of it. */
+enum { TABLE, NET_BEFORE, NET_AFTER, PARTS };
+
 static bool is_helen(const Optimizer *optimizer)
 {
-    return text_equal(optimizer->settings->kind, "helen");
-}
-
-/* All that is not in Helen's table, which comes first. */
-static Range net_of(const Optimizer *optimizer)
-{
-    const Parameters *parameters = optimizer->parameters;
-    size_t table = is_helen(optimizer) ? tensor_count(&parameters->items[0]->tensor) : 0;
-    return (Range){table, parameters->trained - table};
+    return optimizer->ascent == ASCENT_HELEN;
 }
 
 static bool net_moves(const Optimizer *optimizer)
@@ -23,19 +19,41 @@ static bool net_moves(const Optimizer *optimizer)
     return !is_helen(optimizer) || optimizer->settings->perturb_net;
 }
 
-/* The weights that are copied whole. */
-static Range copied_range(const Optimizer *optimizer)
+/* A part is empty unless all of its weights move, and so are saved. */
+static Range moved_part(const Optimizer *optimizer, int part)
 {
-    Range net = net_of(optimizer);
-    size_t first = optimizer->whole_tables ? 0 : net.offset;
-    return (Range){first, net.offset + (net_moves(optimizer) ? net.count : 0) - first};
+    const Parameters *parameters = optimizer->parameters;
+    const Parameter *own = is_helen(optimizer) ? parameters->field_table : NULL;
+    Range table = own ? (Range){own->offset, tensor_count(&own->tensor)} : (Range){0};
+    size_t end = table.offset + table.count;
+    const Range parts[PARTS] = {table, {0, table.offset}, {end, parameters->trained - end}};
+    return (part == TABLE ? optimizer->whole_tables : net_moves(optimizer)) ? parts[part]
+                                                                            : (Range){0};
 }
 
-bool optimizer_init_climb(Optimizer *optimizer, Error *error)
+/* To or from `saved_weights`, where the parts lie end to end. */
+static void copy_weights(const Optimizer *optimizer, bool saving)
 {
+    Backend *backend = optimizer->parameters->backend;
+    float *saved = optimizer->saved_weights;
+    for (int part = 0; part < PARTS; part++) {
+        Range range = moved_part(optimizer, part);
+        float *live = optimizer->parameters->weights + range.offset;
+        if (range.count)
+            backend->ops->copy(backend, saving ? saved : live, saving ? live : saved,
+                               range.count * sizeof(float));
+        saved += range.count;
+    }
+}
+
+bool sam_init(Optimizer *optimizer, Error *error)
+{
+    size_t floats = 0;
+    for (int part = 0; part < PARTS; part++)
+        floats += moved_part(optimizer, part).count;
     size_t fields = optimizer->rows.fields;
-    return (optimizer->unmoved = backend_floats(optimizer->parameters->backend,
-                                                copied_range(optimizer).count, error)) &&
+    return (optimizer->saved_weights =
+                backend_floats(optimizer->parameters->backend, floats, error)) &&
            (optimizer->field_ranges = memory_array(fields, sizeof(Range), error)) &&
            (optimizer->field_squares = memory_array(fields, sizeof(double), error));
 }
@@ -51,11 +69,11 @@ static double squares_of(Backend *backend, const float *values, Range range)
 enum { SLOPES, SCALES, SAVED };
 
 /* Returns the table's part of the squared norm that the net's move is divided by. */
-static double climb_table(Optimizer *optimizer, bool adaptive)
+static double ascend_table(Optimizer *optimizer, bool adaptive)
 {
     const TouchedRows *rows = &optimizer->rows;
     Backend *backend = rows->backend;
-    const Tensor *table = &optimizer->parameters->items[0]->tensor;
+    const Tensor *table = &optimizer->parameters->field_table->tensor;
     const double rho = optimizer->settings->rho, bound = optimizer->settings->bound;
     bool whole = optimizer->whole_tables;
     size_t width = table->columns;
@@ -90,7 +108,7 @@ static double climb_table(Optimizer *optimizer, bool adaptive)
     if (!adaptive)
         return squares;
     size_t count = whole ? tensor_count(table) : rows->count * width;
-    backend->ops->multiply(backend, slopes, whole ? optimizer->unmoved : rows->buffers[SAVED],
+    backend->ops->multiply(backend, slopes, whole ? optimizer->saved_weights : rows->buffers[SAVED],
                            count);
     return squares_of(backend, slopes, (Range){0, count});
 }
@@ -99,46 +117,57 @@ static double climb_table(Optimizer *optimizer, bool adaptive)
 static void hold_net(Optimizer *optimizer, bool held)
 {
     const Parameters *parameters = optimizer->parameters;
-    for (size_t i = 1; !net_moves(optimizer) && i < parameters->count; i++) {
+    for (size_t i = 0; !net_moves(optimizer) && i < parameters->count; i++) {
         Parameter *parameter = parameters->items[i];
-        parameter->tensor.wants_gradient = !held && parameter->role != ROLE_STATISTIC &&
-                                           !parameters->layers[parameter->layer].frozen;
+        if (parameter != parameters->field_table)
+            parameter->tensor.wants_gradient = !held && parameter->role != ROLE_STATISTIC &&
+                                               !parameters->layers[parameter->layer].frozen;
     }
 }
 
-void optimizer_climb(Optimizer *optimizer)
+/* Returns a part's share of the squared norm, and leaves the direction of its move in the gradient.
+ */
+static double prepare_net(const Parameters *parameters, Range net, bool adaptive)
 {
-    const OptimizerSettings *settings = optimizer->settings;
-    const Parameters *parameters = optimizer->parameters;
     Backend *backend = parameters->backend;
-    Range net = net_of(optimizer), copied = copied_range(optimizer);
     float *weights = parameters->weights + net.offset,
           *gradients = parameters->gradients + net.offset;
-    bool adaptive = text_equal(settings->kind, "asam") || settings->adaptive;
-    backend->ops->copy(backend, optimizer->unmoved, parameters->weights + copied.offset,
-                       copied.count * sizeof(float));
-    double squares = is_helen(optimizer) ? climb_table(optimizer, adaptive) : 0;
-    if (net_moves(optimizer)) {
-        if (adaptive)
-            backend->ops->multiply(backend, gradients, weights, net.count);
-        squares += squares_of(backend, parameters->gradients, net);
-        if (adaptive)
-            backend->ops->multiply(backend, gradients, weights, net.count);
-        backend->ops->add_scaled(backend, weights, gradients,
-                                 (float)(settings->rho / (sqrt(squares) + LEAST_NORM)), net.count);
+    if (!net.count)
+        return 0;
+    if (adaptive)
+        backend->ops->multiply(backend, gradients, weights, net.count);
+    double squares = squares_of(backend, parameters->gradients, net);
+    if (adaptive)
+        backend->ops->multiply(backend, gradients, weights, net.count);
+    return squares;
+}
+
+void sam_ascend(Optimizer *optimizer)
+{
+    const Parameters *parameters = optimizer->parameters;
+    Backend *backend = parameters->backend;
+    bool adaptive = optimizer->ascent == ASCENT_ASAM || optimizer->settings->adaptive;
+    copy_weights(optimizer, true);
+    double squares = is_helen(optimizer) ? ascend_table(optimizer, adaptive) : 0;
+    for (int part = NET_BEFORE; part <= NET_AFTER; part++)
+        squares += prepare_net(parameters, moved_part(optimizer, part), adaptive);
+    float scale = (float)(optimizer->settings->rho / (sqrt(squares) + LEAST_NORM));
+    for (int part = NET_BEFORE; part <= NET_AFTER; part++) {
+        Range net = moved_part(optimizer, part);
+        if (net.count)
+            backend->ops->add_scaled(backend, parameters->weights + net.offset,
+                                     parameters->gradients + net.offset, scale, net.count);
     }
     hold_net(optimizer, true);
     optimizer_clear_rows(optimizer, false);
 }
 
-void optimizer_return(Optimizer *optimizer)
+void sam_restore(Optimizer *optimizer)
 {
-    const Parameters *parameters = optimizer->parameters;
-    const Tensor *table = &parameters->items[0]->tensor;
-    Range copied = copied_range(optimizer);
-    parameters->backend->ops->copy(parameters->backend, parameters->weights + copied.offset,
-                                   optimizer->unmoved, copied.count * sizeof(float));
-    if (is_helen(optimizer) && !optimizer->whole_tables)
+    copy_weights(optimizer, false);
+    if (is_helen(optimizer) && !optimizer->whole_tables) {
+        const Tensor *table = &optimizer->parameters->field_table->tensor;
         rows_put(&optimizer->rows, table->data, optimizer->rows.buffers[SAVED], table->columns);
+    }
     hold_net(optimizer, false);
 }

@@ -1,9 +1,6 @@
 #include "engine/optim/schedule.h"
 
-#include <assert.h>
 #include <math.h>
-
-#include "engine/base/text.h"
 
 /* From 0 as the warm-up ends to 1 as the run does. */
 static double progress(const Schedule *schedule, double finished)
@@ -84,25 +81,39 @@ static double one_cycle(const Schedule *schedule, double finished, double base_l
     return half_cosine(1, first / settings->end_divisor, fmin(1, (at - peak) / (span - 1 - peak)));
 }
 
-static const struct {
-    const char *name;
+static void cyclic_fill_defaults(Recipe *recipe)
+{
+    recipe_default(recipe, "schedule.min_lr", recipe->optimizer.lr / 10);
+    recipe_default(recipe, "schedule.factor", 1);
+}
+
+typedef struct ScheduleKind {
+    Kind kind;
     double (*after_warmup)(const Schedule *schedule, double finished, double base_lr);
-} kinds[] = {
-    {"constant", constant},         {"linear", linear},    {"cosine", cosine},
-    {"inverse_sqrt", inverse_sqrt}, {"step", step},        {"cyclic", cyclic},
-    {"one_cycle", one_cycle},       {"plateau", constant}, /* its cuts are each group's own factor
-                                                            */
+} ScheduleKind;
+
+#define ROW(function, ...) (&(const ScheduleKind){{__VA_ARGS__}, function}.kind)
+
+const Kind *const schedule_kinds[] = {
+    ROW(constant, .names = "constant"),
+    ROW(linear, .names = "linear"),
+    ROW(cosine, .names = "cosine", .settings = "min_lr"),
+    ROW(inverse_sqrt, .names = "inverse_sqrt"),
+    ROW(step, .names = "step", .settings = "step_size|factor"),
+    ROW(cyclic, .names = "cyclic", .settings = "min_lr|step_size|factor",
+        .fill_defaults = cyclic_fill_defaults),
+    ROW(one_cycle, .names = "one_cycle", .settings = "rise|start_divisor|end_divisor"),
+    /* A callback makes the cuts, in each group's own factor. */
+    ROW(constant, .names = "plateau", .settings = "min_lr|factor|patience",
+        .features = FEATURE_PLATEAU),
+    NULL,
 };
 
-Schedule schedule_plan(const ScheduleSettings *settings, int64_t length)
+Schedule schedule_plan(const Recipe *recipe, int64_t length)
 {
-    Schedule schedule = {
-        .warmup = in_updates(settings->warmup, length), .length = length, .settings = settings};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (text_equal(kinds[i].name, settings->kind))
-            schedule.after_warmup = kinds[i].after_warmup;
-    assert(schedule.after_warmup);
-    return schedule;
+    const ScheduleKind *kind = (const ScheduleKind *)recipe_kind(recipe, SECTION_SCHEDULE);
+    return (Schedule){kind->after_warmup, in_updates(recipe->schedule.warmup, length), length,
+                      &recipe->schedule};
 }
 
 double schedule_factor(const Schedule *schedule, int64_t finished, double base_lr)

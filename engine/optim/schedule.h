@@ -2,7 +2,7 @@
 #ifndef STOKER_OPTIM_SCHEDULE_H
 #define STOKER_OPTIM_SCHEDULE_H
 
-#include "engine/recipe/recipe.h"
+#include "engine/recipe/kind.h"
 
 typedef struct Schedule {
     double (*after_warmup)(const struct Schedule *schedule, double finished, double base_lr);
@@ -10,7 +10,10 @@ typedef struct Schedule {
     const ScheduleSettings *settings; /* borrowed */
 } Schedule;
 
-Schedule schedule_plan(const ScheduleSettings *settings, int64_t length);
+/* The values of schedule.kind, up to a NULL. */
+extern const Kind *const schedule_kinds[];
+
+Schedule schedule_plan(const Recipe *recipe, int64_t length);
 
 /* What multiplies a group's base rate for the update that follows `finished` ones. */
 double schedule_factor(const Schedule *schedule, int64_t finished, double base_lr);

@@ -1,6 +1,7 @@
 #include "engine/predict/predictor.h"
 
 #include "engine/nn/weights.h"
+#include "engine/registry.h"
 #include "engine/run/command.h"
 #include "engine/run/directory.h"
 #include "engine/train/state/checkpoint.h"
@@ -86,7 +87,7 @@ bool predictor_open(Predictor *predictor, const PredictorRequest *request, Error
     *predictor = (Predictor){.learner.supplied = request->supplied};
     Recipe *recipe = &predictor->recipe;
     RunStatus status;
-    return status_read(request->run, &status, error) && recipe_init(recipe, error) &&
+    return status_read(request->run, &status, error) && recipe_init(recipe, &registry, error) &&
            recipe_read(recipe, path_join(request->run, RUN_RECIPE).text, error) &&
            override(recipe, request->overrides, error) && recipe_finish(recipe, error) &&
            (predictor->learner.backend = backend_open(

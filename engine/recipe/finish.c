@@ -14,7 +14,7 @@ static bool drop_inapplicable(Recipe *recipe, const Setting *setting, Error *err
     const char *origin = setting_origin(recipe, setting);
     error_set(error, ERROR_INPUT, "%s: %s does not apply when %s is \"%s\", only for %s", origin,
               setting->name, kind->name, *(const char **)setting_place(kind, recipe),
-              setting->kinds);
+              kind_names(recipe, kind_section(setting->name), kind_takes, setting->name).text);
     bool rebased = text_starts_with(setting->name, "optimizer.") &&
                    is_override(setting_origin(recipe, setting_find("optimizer.base")));
     if (!(rebased || is_override(setting_origin(recipe, kind))) || is_override(origin))
@@ -24,174 +24,112 @@ static bool drop_inapplicable(Recipe *recipe, const Setting *setting, Error *err
     return recipe_unset(recipe, setting->name, error);
 }
 
-/* The model families that take a kind of data; the first is the default. */
-static const char *models_for(const char *data)
+static bool has_feature(const Kind *kind, const char *name, const void *feature)
 {
-    if (text_equal(data, "fields"))
-        return CLICK_MODELS;
-    if (text_equal(data, "parallel"))
-        return "seq2seq";
-    return text_among(data, "text|corpus") ? "bert" : "mlp|program";
+    (void)name;
+    return kind->features & *(const Feature *)feature;
 }
 
-static const char *given_among(const Recipe *recipe, const char *const *names)
-{
-    while (*names && !recipe_given(recipe, *names))
-        names++;
-    return *names;
-}
-
-static bool check_together(const Recipe *recipe, Error *error)
+/* The settings that need a feature of some kind. */
+static bool check_features(const Recipe *recipe, Error *error)
 {
     const DataSettings *data = &recipe->data;
+    const char *paired = *data->train_second   ? "data.train"
+                         : *data->valid_second ? "data.valid"
+                         : *data->test_second  ? "data.test"
+                                               : NULL;
+    const char *searched =
+        recipe_first_given(recipe, (const char *const[]){"eval.beam", "eval.length_penalty", NULL});
+    Label one_file = text_label(
+        "give one file that exists; two are for data.kind \"%s\"",
+        kind_names(recipe, SECTION_DATA, has_feature, &(Feature){FEATURE_FILE_PAIRS}).text);
+    const SettingRule rules[] = {
+        {recipe->optimizer.lazy && !recipe_has(recipe, FEATURE_FIELD_TABLE), "optimizer.lazy",
+         "is for the click-through models"},
+        {paired && !recipe_has(recipe, FEATURE_FILE_PAIRS), paired, one_file.text},
+        {recipe_given(recipe, "train.batch_tokens") && !recipe_has(recipe, FEATURE_TOKEN_COUNTS),
+         "train.batch_tokens", "is for translation"},
+        {searched && !recipe_has(recipe, FEATURE_BEAM_SEARCH), searched, "is for translation"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
+/* The rules that hold for every kind. */
+static bool check_common(const Recipe *recipe, Error *error)
+{
     const ModelSettings *model = &recipe->model;
-    bool clicks = text_equal(data->kind, "fields"), translates = text_equal(data->kind, "parallel");
-    const char *of_translation = *data->train_second   ? "data.train"
-                                 : *data->valid_second ? "data.valid"
-                                 : *data->test_second  ? "data.test"
-                                                       : NULL;
-    const char *of_decoding =
-        given_among(recipe, (const char *const[]){"train.batch_tokens", "eval.beam",
-                                                  "eval.length_penalty", NULL});
-    const char *size =
-        given_among(recipe, (const char *const[]){"model.layers", "model.width", "model.heads",
-                                                  "model.feed_forward", NULL});
-    const struct {
-        bool broken;
-        const char *name, *rule;
-    } rules[] = {
-        {recipe->optimizer.betas.count != 2, "optimizer.betas", "give two numbers"},
-        {recipe->optimizer.nesterov && recipe->optimizer.momentum == 0, "optimizer.nesterov",
+    const OptimizerSettings *optimizer = &recipe->optimizer;
+    const SettingRule rules[] = {
+        {optimizer->betas.count != 2, "optimizer.betas", "give two numbers"},
+        {optimizer->nesterov && optimizer->momentum == 0, "optimizer.nesterov",
          "needs optimizer.momentum"},
-        {recipe->schedule.min_lr > recipe->optimizer.lr, "schedule.min_lr",
+        {recipe->schedule.min_lr > optimizer->lr, "schedule.min_lr",
          "must not exceed optimizer.lr"},
-        {text_equal(data->kind, "idx") && !*data->valid != !*data->valid_labels,
-         *data->valid ? "data.valid" : "data.valid_labels",
-         "give both data.valid and data.valid_labels, or neither"},
-        {text_equal(data->kind, "idx") && !*data->test != !*data->test_labels,
-         *data->test ? "data.test" : "data.test_labels",
-         "give both data.test and data.test_labels, or neither"},
-        {text_equal(recipe->optimizer.kind, "helen") && !clicks, "optimizer.kind",
-         "helen is for the click-through models"},
-        {recipe->optimizer.adaptive && !recipe->optimizer.perturb_net, "optimizer.adaptive",
-         "needs optimizer.perturb_net"},
-        {recipe->optimizer.lazy && !clicks, "optimizer.lazy", "is for the click-through models"},
-        {recipe->optimizer.lazy && model->embed_reg > 0, "optimizer.lazy",
-         "model.embed_reg touches every row; set it to 0, and give the embed group a weight_decay"},
-        {text_equal(data->kind, "text") && (data->text.count < 1 || data->text.count > 2),
-         "data.text", "name one column of text, or two"},
-        {of_translation && !translates, of_translation,
-         "give one file that exists; two are for data.kind \"parallel\""},
-        {of_decoding && !translates, of_decoding, "is for translation"},
-        {translates && (data->text.count > 2 || (data->text.count == 2 && *data->target)),
-         "data.text", "name the source's column, then the target's"},
-        {translates && (recipe->loss.balanced || recipe->loss.class_weights.count),
-         recipe->loss.balanced ? "loss.balanced" : "loss.class_weights",
-         "is for classes, not for translation"},
-        {text_equal(model->kind, "bert") && !*model->pretrained && !*data->vocab,
-         "model.pretrained",
-         "name a model with --pretrained, or give data.vocab to start from random weights"},
-        {*model->pretrained && size, size, "the size is that of model.pretrained"},
         {model->heads && model->width % model->heads, "model.heads", "must divide model.width"},
-        {recipe->model.init_layers.count && !*recipe->model.init, "model.init_layers",
-         "needs model.init"},
+        {model->init_layers.count && !*model->init, "model.init_layers", "needs model.init"},
         {recipe->loss.balanced && recipe->loss.class_weights.count, "loss.balanced",
          "give this or loss.class_weights, not both"},
         {strchr(recipe->name, '/') || recipe->name[0] == '.' || strlen(recipe->name) > 80, "name",
          "must be at most 80 bytes, with no slash and no dot first"},
     };
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (rules[i].broken) {
-            error_set(error, ERROR_INPUT, "%s", rules[i].rule);
-            return recipe_blame(recipe, rules[i].name, error);
-        }
-    }
-    return true;
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
 }
 
-/* The defaults that depend on a kind. */
-static void fill_defaults(Recipe *recipe)
+static bool learns_from(const Kind *family, const char *name, const void *source)
 {
-    const char *rule = optimizer_rule(&recipe->optimizer), *schedule = recipe->schedule.kind;
-    const ModelSettings *model = &recipe->model;
-    bool bert = text_equal(model->kind, "bert"), translates = text_equal(model->kind, "seq2seq");
-    bool sized = translates || (bert && !*model->pretrained);
-    int64_t width = model->width ? model->width : 256;
-    const struct {
-        const char *name;
-        bool holds;
-        double value;
-    } defaults[] = {
-        {"model.layers", sized, 4},
-        {"model.width", sized, (double)width},
-        {"model.heads", sized, width % 64 ? 1 : (double)width / 64},
-        {"model.feed_forward", sized, 4 * (double)width},
-        {"model.dropout", translates, 0.1},
-        {"data.valid_share", translates, 0.05},
-        {"train.batch_size", bert || translates, bert ? 32 : 64},
-        {"train.epochs", bert && !recipe->train.max_steps, 3},
-        {"optimizer.lr", bert, sized ? 2e-4 : 5e-5},
-        {"optimizer.weight_decay", text_among(rule, "adamw|bertadam"), 0.01},
-        {"optimizer.eps", text_equal(rule, "bertadam"), 1e-6},
-        {"optimizer.eps", text_equal(rule, "adagrad"), 1e-10},
-        {"optimizer.rho", text_equal(recipe->optimizer.kind, "asam"), 0.5},
-        {"schedule.min_lr", text_equal(schedule, "cyclic"), recipe->optimizer.lr / 10},
-        {"schedule.factor", text_equal(schedule, "cyclic"), 1},
-    };
-    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        const Setting *setting = setting_find(defaults[i].name);
-        if (!defaults[i].holds || setting_origin(recipe, setting))
-            continue;
-        if (setting->type == SETTING_INTEGER)
-            *(int64_t *)setting_place(setting, recipe) = (int64_t)defaults[i].value;
-        else
-            *(double *)setting_place(setting, recipe) = defaults[i].value;
-    }
+    (void)name;
+    for (const Kind *const *own = family->sources; *own; own++)
+        if (*own == source)
+            return true;
+    return false;
 }
 
-static bool choose_model(Recipe *recipe, Error *error)
+static bool choose_family(Recipe *recipe, Error *error)
 {
-    const char *kinds = models_for(recipe->data.kind);
-    if (!recipe_given(recipe, "model.kind"))
-        return (recipe->model.kind = arena_string(
-                    &recipe->arena, text_label("%.*s", (int)strcspn(kinds, "|"), kinds).text)) ||
-               error_memory(error);
-    if (text_among(recipe->model.kind, kinds))
+    Path suited = kind_names(recipe, SECTION_MODEL, learns_from, recipe_kind(recipe, SECTION_DATA));
+    if (!recipe_given(recipe, "model.kind")) {
+        suited.text[strcspn(suited.text, "|")] = '\0';
+        const char *first = arena_string(&recipe->arena, suited.text);
+        recipe->model.kind = first ? first : recipe->model.kind;
+        return first || error_memory(error);
+    }
+    if (text_among(recipe->model.kind, suited.text))
         return true;
     error_set(error, ERROR_INPUT, "%s cannot learn from data.kind \"%s\"; that takes %s",
-              recipe->model.kind, recipe->data.kind, kinds);
+              recipe->model.kind, recipe->data.kind, suited.text);
     return recipe_blame(recipe, "model.kind", error);
 }
 
-static void choose_for_translation(Recipe *recipe)
+static void fill_defaults(Recipe *recipe)
 {
-    const TextList *metrics = &recipe->eval.metrics;
-    if (!recipe_given(recipe, "data.tokenizer") && text_ends_with(recipe->data.vocab, ".model"))
-        recipe->data.tokenizer = "sentencepiece";
-    if (!recipe_given(recipe, "eval.monitor") &&
-        (*recipe->data.valid || recipe->data.valid_share > 0))
-        recipe->eval.monitor = metrics->count ? metrics->items[0] : "bleu";
+    for (Section section = 0; section < SECTIONS; section++) {
+        const Kind *kind = recipe_kind(recipe, section), *base = recipe_base_kind(recipe, section);
+        if (base != kind && base->fill_defaults)
+            base->fill_defaults(recipe);
+        if (kind->fill_defaults)
+            kind->fill_defaults(recipe);
+    }
+    if (recipe->eval.patience && !*recipe->eval.monitor)
+        recipe->eval.monitor = "loss";
 }
 
 bool recipe_finish(Recipe *recipe, Error *error)
 {
-    if (!choose_model(recipe, error))
+    if (!choose_family(recipe, error))
         return false;
     for (const Setting *setting = settings; setting < settings + setting_count; setting++) {
-        bool applies = setting_applies(setting, recipe);
-        if (!applies && setting_origin(recipe, setting) &&
+        if (!setting_applies(setting, recipe) && setting_origin(recipe, setting) &&
             !drop_inapplicable(recipe, setting, error))
             return false;
-        /* libsvm and aligned files have no column to name. */
-        bool required = setting->required || (text_equal(setting->name, "data.target") &&
-                                              !text_among(recipe->data.kind, "fields|parallel"));
-        if (applies && required && !**(const char **)setting_place(setting, recipe))
+        if (recipe_requires(recipe, setting->name) &&
+            !**(const char **)setting_place(setting, recipe))
             return error_input(error, "the recipe needs %s, %s", setting->name, setting->help);
     }
     fill_defaults(recipe);
-    if (text_equal(recipe->data.kind, "parallel"))
-        choose_for_translation(recipe);
-    if (recipe->eval.patience && !*recipe->eval.monitor)
-        recipe->eval.monitor = "loss";
-    return check_together(recipe, error);
+    for (Section section = 0; section < SECTIONS; section++) {
+        const Kind *kind = recipe_kind(recipe, section);
+        if (kind->check && !kind->check(recipe, error))
+            return false;
+    }
+    return check_features(recipe, error) && check_common(recipe, error);
 }

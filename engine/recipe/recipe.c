@@ -20,7 +20,7 @@ static bool note_origin(Recipe *recipe, const Setting *setting, const char *orig
     return !origin || *place || error_memory(error);
 }
 
-/* Spells one bare item as a file would: numbers and flags as they are, all else in quotes. */
+/* Writes one bare item as a file has it: numbers and flags as they are, all else in quotes. */
 static void format_item(const Setting *setting, const char *item, Buffer *text)
 {
     double number;
@@ -78,8 +78,7 @@ static bool store_text(Recipe *recipe, void *owner, const Setting *setting, cons
                config_setting_length(config_root_setting(&config)) != 1))
         ok = error_input(error, "cannot read %s as a value of %s", text_excerpt(value).text,
                          setting->name);
-    ok = ok &&
-         value_store(&recipe->arena, owner, setting, config_lookup(&config, "value"), ".", error);
+    ok = ok && value_store(recipe, owner, setting, config_lookup(&config, "value"), ".", error);
     config_destroy(&config);
     buffer_free(&text);
     return ok;
@@ -101,9 +100,9 @@ bool recipe_unset(Recipe *recipe, const char *name, Error *error)
     return setting ? store_default(recipe, setting, error) : setting_unknown(name, error);
 }
 
-bool recipe_init(Recipe *recipe, Error *error)
+bool recipe_init(Recipe *recipe, const Registry *registry, Error *error)
 {
-    *recipe = (Recipe){0};
+    *recipe = (Recipe){.registry = registry};
     for (const Setting *setting = settings; setting < settings + setting_count; setting++)
         if (!store_default(recipe, setting, error))
             return false;
@@ -161,8 +160,7 @@ static bool read_group(Recipe *recipe, const config_setting_t *group, const char
         Path origin = path_format("%s:%u", path, config_setting_source_line(member));
         const Setting *setting = setting_find(name.text);
         if (setting) {
-            if (!value_store(&recipe->arena, recipe, setting, member, path_folder(path).text,
-                             error) ||
+            if (!value_store(recipe, recipe, setting, member, path_folder(path).text, error) ||
                 !note_origin(recipe, setting, origin.text, error))
                 return error_within(error, "%s", origin.text);
         } else if (config_setting_is_group(member) && config_setting_length(member) > 0) {
@@ -214,12 +212,9 @@ bool recipe_blame(const Recipe *recipe, const char *name, Error *error)
     return origin ? error_within(error, "%s", origin) : false;
 }
 
-/* A setting whose absence says something that no value can is written only when it is set. */
 static bool is_written(const Recipe *recipe, const Setting *setting)
 {
-    if (text_among(setting->name,
-                   "log.histograms_every|model.inner_dropout|eval.beam|eval.length_penalty") ||
-        (text_equal(setting->name, "model.dropout") && text_equal(recipe->model.kind, "bert")))
+    if (setting->only_if_given || kind_in_use_omits(recipe, setting->name))
         return setting_origin(recipe, setting) != NULL;
     if (setting->type == SETTING_INTEGER && setting->low > 0)
         return *(const int64_t *)setting_place(setting, recipe) > 0 &&

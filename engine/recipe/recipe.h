@@ -9,7 +9,7 @@
 
 enum { RECIPE_MAX_SETTINGS = 160 };
 
-#define CLICK_MODELS "deepfm|dnn|widedeep|pnn|dcn|dcnv2|dlrm"
+typedef struct Registry Registry;
 
 typedef struct IntegerList {
     const int64_t *items;
@@ -139,6 +139,7 @@ typedef struct Recipe {
     RecordList script;    /* ScriptLine */
     RecordList callbacks; /* CallbackSettings */
 
+    const Registry *registry; /* the kinds that it may name: see kind.h */
     /* Per row of the settings table: "file:line" or "--set", or NULL for a default. */
     const char *origins[RECIPE_MAX_SETTINGS];
     Buffer warnings; /* a line each */
@@ -146,7 +147,7 @@ typedef struct Recipe {
 } Recipe;
 
 /* Every setting at its default. Call recipe_free whatever this and the next calls return. */
-bool recipe_init(Recipe *recipe, Error *error);
+bool recipe_init(Recipe *recipe, const Registry *registry, Error *error);
 void recipe_free(Recipe *recipe);
 
 /* Applies a recipe file; its paths are relative to it. */
@@ -165,9 +166,6 @@ bool recipe_override(Recipe *recipe, const char *assignment, Error *error);
 
 /* Checks the settings against each other and fills defaults that depend on others. */
 bool recipe_finish(Recipe *recipe, Error *error);
-
-/* The optimizer that moves the weights: the kind, or its base. */
-const char *optimizer_rule(const OptimizerSettings *optimizer);
 
 /* Whether the first weights come from a file. */
 static inline bool recipe_borrows_weights(const Recipe *recipe)

@@ -75,7 +75,7 @@ const Setting *record_member(const Setting *setting, const char *name, Error *er
     return NULL;
 }
 
-static bool store_record(Arena *arena, void *record, const Setting *setting,
+static bool store_record(Recipe *recipe, void *record, const Setting *setting,
                          const config_setting_t *group, const char *folder, Error *error)
 {
     for (unsigned i = 0; i < (unsigned)config_setting_length(group); i++) {
@@ -83,7 +83,7 @@ static bool store_record(Arena *arena, void *record, const Setting *setting,
         const Setting *member = record_member(setting, config_setting_name(value), error);
         if (!member)
             return false;
-        if (!value_store(arena, record, member, value, folder, error))
+        if (!value_store(recipe, record, member, value, folder, error))
             return error_within(error, "%s", setting->name);
     }
     for (const Setting *member = setting->members; member->name; member++)
@@ -92,9 +92,10 @@ static bool store_record(Arena *arena, void *record, const Setting *setting,
     return true;
 }
 
-bool record_list_store(Arena *arena, RecordList *list, const Setting *setting,
+bool record_list_store(Recipe *recipe, RecordList *list, const Setting *setting,
                        const config_setting_t *value, const char *folder, Error *error)
 {
+    Arena *arena = &recipe->arena;
     bool named = setting->type == SETTING_NAMED;
     unsigned count = (unsigned)config_setting_length(value);
     bool shaped =
@@ -108,7 +109,7 @@ bool record_list_store(Arena *arena, RecordList *list, const Setting *setting,
             break;
         void *record = named ? record_named(arena, list, setting, config_setting_name(group), error)
                              : add_record(arena, list, setting, error);
-        if (!record || !store_record(arena, record, setting, group, folder, error))
+        if (!record || !store_record(recipe, record, setting, group, folder, error))
             return false;
     }
     return shaped || error_input(error, "%s must be written as %s%s = ...; }%s", setting->name,

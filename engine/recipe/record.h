@@ -6,7 +6,7 @@
 
 #include "engine/recipe/settings.h"
 
-bool record_list_store(Arena *arena, RecordList *list, const Setting *setting,
+bool record_list_store(Recipe *recipe, RecordList *list, const Setting *setting,
                        const config_setting_t *value, const char *folder, Error *error);
 void record_list_write(const RecordList *list, const Setting *setting, Buffer *text);
 

@@ -8,14 +8,6 @@
     .name = #member, .offset = offsetof(Recipe, member), .type = SETTING_##kind
 #define FRACTION .high = 1, .below_high = true
 #define MANY 1e12
-#define TABLES "table|text|fields"
-#define SHEETS TABLES "|parallel"
-#define FILES SHEETS "|idx|corpus"
-#define TEXTS_READ "text|corpus|parallel"
-#define TRANSFORMERS "bert|seq2seq"
-#define STACKS "mlp|" CLICK_MODELS
-#define ADAMS "adam|adamw|nadam|radam|bertadam"
-#define BASES "sgd|adagrad|rmsprop|" ADAMS
 
 #define MEMBER(Record, key, member, kind) \
     .name = (key), .offset = offsetof(Record, member), .type = SETTING_##kind
@@ -55,96 +47,94 @@ const Setting settings[] = {
     {SETTING(callbacks, RECORDS), "", "code and commands to run on events",
      RECORDS(CallbackSettings, callback_members), .adjustable = true},
 
-    {SETTING(data.kind, TEXT), "table", "the data source",
-     .choices = FILES "|reflectivity|program"},
-    {SETTING(data.train, PATH), "", "the training file", .kinds = FILES, .or_pair = true,
-     .required = true, .adjustable = true},
-    {SETTING(data.train_labels, PATH), "", "the training labels", .kinds = "idx", .required = true,
+    {SETTING(data.kind, TEXT), "table", "the data source", .names_kind = true},
+    {SETTING(data.train, PATH), "", "the training file", .by_kind = true, .or_pair = true,
      .adjustable = true},
-    {SETTING(data.valid, PATH), "", "the validation file", .kinds = FILES, .or_pair = true,
+    {SETTING(data.train_labels, PATH), "", "the training labels", .by_kind = true,
      .adjustable = true},
-    {SETTING(data.valid_labels, PATH), "", "the validation labels", .kinds = "idx",
+    {SETTING(data.valid, PATH), "", "the validation file", .by_kind = true, .or_pair = true,
      .adjustable = true},
-    {SETTING(data.test, PATH), "", "a file to score once, at the end", .kinds = FILES,
+    {SETTING(data.valid_labels, PATH), "", "the validation labels", .by_kind = true,
+     .adjustable = true},
+    {SETTING(data.test, PATH), "", "a file to score once, at the end", .by_kind = true,
      .or_pair = true, .adjustable = true},
-    {SETTING(data.test_labels, PATH), "", "the test labels", .kinds = "idx", .adjustable = true},
+    {SETTING(data.test_labels, PATH), "", "the test labels", .by_kind = true, .adjustable = true},
     {SETTING(data.valid_share, NUMBER), "0.2", "the share held out without a validation file",
-     FRACTION, .kinds = FILES},
-    {SETTING(data.target, TEXT), "", "the column to predict", .kinds = SHEETS},
-    {SETTING(data.task, TEXT), "auto", "what the target is", .kinds = "table|text",
+     FRACTION, .by_kind = true},
+    {SETTING(data.target, TEXT), "", "the column to predict", .by_kind = true},
+    {SETTING(data.task, TEXT), "auto", "what the target is", .by_kind = true,
      .choices = "auto|classification|regression"},
-    {SETTING(data.separator, TEXT), "auto", "what stands between cells", .kinds = SHEETS,
+    {SETTING(data.separator, TEXT), "auto", "what stands between cells", .by_kind = true,
      .choices = "auto|comma|semicolon|tab|bar"},
-    {SETTING(data.header, TEXT), "auto", "whether a row names the columns", .kinds = SHEETS,
+    {SETTING(data.header, TEXT), "auto", "whether a row names the columns", .by_kind = true,
      .choices = "auto|true|false"},
-    {SETTING(data.decimal, TEXT), "auto", "the decimal mark", .kinds = TABLES,
+    {SETTING(data.decimal, TEXT), "auto", "the decimal mark", .by_kind = true,
      .choices = "auto|point|comma"},
-    {SETTING(data.dates, TEXT), "auto", "the order of a date such as 01/02/2024", .kinds = "table",
+    {SETTING(data.dates, TEXT), "auto", "the order of a date such as 01/02/2024", .by_kind = true,
      .choices = "auto|day_first|month_first"},
-    {SETTING(data.relabel, PAIRS), "", "target values to rename", .kinds = TABLES},
-    {SETTING(data.missing, TEXTS), "", "more spellings of a missing value", .kinds = TABLES},
-    {SETTING(data.ignore, TEXTS), "", "columns to leave out", .kinds = "table|fields"},
-    {SETTING(data.numeric, TEXTS), "", "columns to read as numbers", .kinds = "table|fields"},
-    {SETTING(data.categorical, TEXTS), "", "columns to read as categories", .kinds = "table"},
+    {SETTING(data.relabel, PAIRS), "", "target values to rename", .by_kind = true},
+    {SETTING(data.missing, TEXTS), "", "more spellings of a missing value", .by_kind = true},
+    {SETTING(data.ignore, TEXTS), "", "columns to leave out", .by_kind = true},
+    {SETTING(data.numeric, TEXTS), "", "columns to read as numbers", .by_kind = true},
+    {SETTING(data.categorical, TEXTS), "", "columns to read as categories", .by_kind = true},
     {SETTING(data.format, TEXT), "auto", "a click log's form", .choices = "auto|csv|tsv|libsvm",
-     .kinds = "fields"},
-    {SETTING(data.bucket, TEXTS), "", "columns of counts to put in buckets", .kinds = "fields"},
-    {SETTING(data.hash, TEXTS), "", "columns whose values are hashed", .kinds = "fields"},
+     .by_kind = true},
+    {SETTING(data.bucket, TEXTS), "", "columns of counts to put in buckets", .by_kind = true},
+    {SETTING(data.hash, TEXTS), "", "columns whose values are hashed", .by_kind = true},
     {SETTING(data.hash_size, INTEGER), "1000000", "the values of a hashed column", .low = 2,
-     .high = 2e9, .kinds = "fields"},
+     .high = 2e9, .by_kind = true},
     {SETTING(data.min_count, INTEGER), "2", "how often a value must occur to have an id", .low = 1,
-     .high = 4e9, .kinds = "fields|parallel"},
-    {SETTING(data.text, TEXTS), "", "the one or two columns of text", .kinds = "text|parallel"},
-    {SETTING(data.vocab, PATH), "", "the tokenizer's vocabulary", .kinds = TEXTS_READ},
+     .high = 4e9, .by_kind = true},
+    {SETTING(data.text, TEXTS), "", "the one or two columns of text", .by_kind = true},
+    {SETTING(data.vocab, PATH), "", "the tokenizer's vocabulary", .by_kind = true},
     {SETTING(data.tokenizer, TEXT), "words", "how sentences become tokens",
-     .choices = "words|sentencepiece", .kinds = "parallel"},
+     .choices = "words|sentencepiece", .by_kind = true},
     {SETTING(data.vocab_size, INTEGER), "0", "the most tokens that are learnt", .low = 8,
-     .high = 1 << 22, .kinds = "parallel"},
+     .high = 1 << 22, .by_kind = true},
     {SETTING(data.max_tokens, INTEGER), "128", "the most tokens of an example", .low = 5,
-     .high = 1 << 16, .kinds = TEXTS_READ},
+     .high = 1 << 16, .by_kind = true},
     {SETTING(data.noise, NUMBER), "0.05", "the relative noise of a simulated curve", FRACTION,
-     .kinds = "reflectivity"},
+     .by_kind = true},
     {SETTING(data.valid_examples, INTEGER), "2048", "simulated curves to validate on", .high = 1e7,
-     .kinds = "reflectivity"},
+     .by_kind = true},
 
-    {SETTING(model.kind, TEXT), "mlp", "the model family",
-     .choices = "mlp|" TRANSFORMERS "|" CLICK_MODELS "|program"},
+    {SETTING(model.kind, TEXT), "mlp", "the model family", .names_kind = true},
     {SETTING(model.hidden, INTEGERS), "256, 128", "the width of each hidden layer", .low = 1,
-     .high = 1 << 20, .kinds = STACKS},
-    {SETTING(model.activation, TEXT), "relu", "the hidden layers' activation", .kinds = STACKS,
+     .high = 1 << 20, .by_kind = true},
+    {SETTING(model.activation, TEXT), "relu", "the hidden layers' activation", .by_kind = true,
      .choices = "relu|gelu|tanh"},
-    {SETTING(model.norm, TEXT), "none", "the hidden layers' normalisation", .kinds = STACKS,
+    {SETTING(model.norm, TEXT), "none", "the hidden layers' normalisation", .by_kind = true,
      .choices = "none|batch|layer"},
     {SETTING(model.dropout, NUMBER), "0", "the share of activations dropped", FRACTION,
      .adjustable = true},
-    {SETTING(model.residual, FLAG), "false", "add a layer's input to its output", .kinds = "mlp"},
+    {SETTING(model.residual, FLAG), "false", "add a layer's input to its output", .by_kind = true},
     {SETTING(model.embedding, INTEGER), "16", "the width of a category's vector", .low = 1,
-     .high = 4096, .kinds = STACKS},
+     .high = 4096, .by_kind = true},
     {SETTING(model.cross_layers, INTEGER), "3", "the number of cross layers", .low = 1,
-     .high = 1024, .kinds = "dcn|dcnv2"},
+     .high = 1024, .by_kind = true},
     {SETTING(model.stacked, FLAG), "false", "put the hidden layers after the cross layers",
-     .kinds = "dcnv2"},
+     .by_kind = true},
     {SETTING(model.bottom, INTEGERS), "64", "the hidden layers that the numbers pass", .low = 1,
-     .high = 1 << 20, .kinds = "dlrm"},
+     .high = 1 << 20, .by_kind = true},
     {SETTING(model.embed_reg, NUMBER), "0", "the tables' regulariser", .high = 1e3,
-     .kinds = CLICK_MODELS},
+     .by_kind = true},
     {SETTING(model.net_reg, NUMBER), "0", "the other parameters' regulariser", .high = 1e3,
-     .kinds = CLICK_MODELS},
+     .by_kind = true},
     {SETTING(model.layers, INTEGER), "0", "the number of layers", .low = 1, .high = 1024,
-     .kinds = TRANSFORMERS},
+     .by_kind = true},
     {SETTING(model.width, INTEGER), "0", "the width of a token's vector", .low = 1, .high = 1 << 16,
-     .kinds = TRANSFORMERS},
+     .by_kind = true},
     {SETTING(model.heads, INTEGER), "0", "attention heads in a layer", .low = 1, .high = 1 << 16,
-     .kinds = TRANSFORMERS},
+     .by_kind = true},
     {SETTING(model.feed_forward, INTEGER), "0", "the width inside a feed-forward", .low = 1,
-     .high = 1 << 20, .kinds = TRANSFORMERS},
+     .high = 1 << 20, .by_kind = true},
     {SETTING(model.norm_first, FLAG), "false", "normalise a sub-layer's input, not its sum",
-     .kinds = "seq2seq"},
+     .by_kind = true},
     {SETTING(model.inner_dropout, NUMBER), "0",
-     "that of attention's weights, and inside a feed-forward", FRACTION, .kinds = "seq2seq",
-     .adjustable = true},
+     "that of attention's weights, and inside a feed-forward", FRACTION, .by_kind = true,
+     .adjustable = true, .only_if_given = true},
     {SETTING(model.pretrained, PATH), "", "a checkpoint's folder, a run, or a hub name",
-     .kinds = "bert", .or_name = true},
+     .by_kind = true, .or_name = true},
     {SETTING(model.init, PATH), "", "a run or a safetensors file to take weights from"},
     {SETTING(model.init_layers, TEXTS), "", "the layers to take; none means all"},
 
@@ -155,15 +145,15 @@ const Setting settings[] = {
     {SETTING(loss.class_weights, NUMBERS), "", "a weight for each class", .low = 1e-9, .high = 1e9},
     {SETTING(loss.balanced, FLAG), "false", "weigh classes by their rarity"},
 
-    {SETTING(optimizer.kind, TEXT), "adamw", "the optimizer", .choices = BASES "|sam|asam|helen"},
+    {SETTING(optimizer.kind, TEXT), "adamw", "the optimizer", .names_kind = true},
     {SETTING(optimizer.base, TEXT), "adamw", "the optimizer that takes SAM's gradient",
-     .choices = BASES, .kinds = "sam|asam"},
+     .names_base = true, .by_kind = true},
     {SETTING(optimizer.rho, NUMBER), "0.05", "the radius of SAM's look ahead", .high = 1e3,
-     .kinds = "sam|asam|helen", .adjustable = true},
+     .by_kind = true, .adjustable = true},
     {SETTING(optimizer.bound, NUMBER), "0.3", "the least share of the radius", .high = 1,
-     .kinds = "helen", .adjustable = true},
-    {SETTING(optimizer.perturb_net, FLAG), "false", "move the net uphill too", .kinds = "helen"},
-    {SETTING(optimizer.adaptive, FLAG), "false", "move the net as ASAM does", .kinds = "helen"},
+     .by_kind = true, .adjustable = true},
+    {SETTING(optimizer.perturb_net, FLAG), "false", "move the net uphill too", .by_kind = true},
+    {SETTING(optimizer.adaptive, FLAG), "false", "move the net as ASAM does", .by_kind = true},
     {SETTING(optimizer.lazy, FLAG), "false", "update only a batch's rows of the tables"},
     {SETTING(optimizer.lr, NUMBER), "1e-3", "the base learning rate", .high = 1e30,
      .adjustable = true},
@@ -173,39 +163,38 @@ const Setting settings[] = {
     {SETTING(optimizer.clip_norm, NUMBER), "0", "the largest global gradient norm", .high = 1e30,
      .adjustable = true},
     {SETTING(optimizer.betas, NUMBERS), "0.9, 0.999", "the decay of Adam's two moments", FRACTION,
-     .kinds = ADAMS, .adjustable = true},
+     .by_kind = true, .adjustable = true},
     {SETTING(optimizer.eps, NUMBER), "1e-8", "added to the denominator", .low = 1e-30, .high = 1,
-     .kinds = ADAMS "|adagrad|rmsprop", .adjustable = true},
-    {SETTING(optimizer.momentum, NUMBER), "0", "momentum", FRACTION, .kinds = "sgd|rmsprop",
+     .by_kind = true, .adjustable = true},
+    {SETTING(optimizer.momentum, NUMBER), "0", "momentum", FRACTION, .by_kind = true,
      .adjustable = true},
-    {SETTING(optimizer.nesterov, FLAG), "false", "Nesterov's form of momentum", .kinds = "sgd",
+    {SETTING(optimizer.nesterov, FLAG), "false", "Nesterov's form of momentum", .by_kind = true,
      .adjustable = true},
     {SETTING(optimizer.alpha, NUMBER), "0.99", "the decay of RMSprop's mean square", FRACTION,
-     .kinds = "rmsprop", .adjustable = true},
+     .by_kind = true, .adjustable = true},
     {SETTING(optimizer.momentum_decay, NUMBER), "0.004", "how fast NAdam's momentum grows",
-     .high = 1, .kinds = "nadam", .adjustable = true},
+     .high = 1, .by_kind = true, .adjustable = true},
     {SETTING(optimizer.groups, NAMED), "", "layers with a rate and decay of their own",
      RECORDS(GroupSettings, group_members), .adjustable = true},
 
-    {SETTING(schedule.kind, TEXT), "constant", "the rate's shape after warm-up",
-     .choices = "constant|linear|cosine|inverse_sqrt|step|cyclic|one_cycle|plateau",
+    {SETTING(schedule.kind, TEXT), "constant", "the rate's shape after warm-up", .names_kind = true,
      .adjustable = true},
     {SETTING(schedule.warmup, NUMBER), "0", "warm-up: a share of the run, or updates", .high = MANY,
      .adjustable = true},
     {SETTING(schedule.min_lr, NUMBER), "0", "the rate that the schedule falls to", .high = 1e30,
-     .kinds = "cosine|cyclic|plateau", .adjustable = true},
+     .by_kind = true, .adjustable = true},
     {SETTING(schedule.step_size, NUMBER), "0.25", "a step's or half a cycle's length", .low = 1e-9,
-     .high = MANY, .kinds = "step|cyclic", .adjustable = true},
+     .high = MANY, .by_kind = true, .adjustable = true},
     {SETTING(schedule.factor, NUMBER), "0.1", "what each cut multiplies the rate by", .low = 1e-9,
-     .high = 1, .kinds = "step|cyclic|plateau", .adjustable = true},
+     .high = 1, .by_kind = true, .adjustable = true},
     {SETTING(schedule.patience, INTEGER), "0", "validations without gain before a cut",
-     .high = MANY, .kinds = "plateau", .adjustable = true},
+     .high = MANY, .by_kind = true, .adjustable = true},
     {SETTING(schedule.rise, NUMBER), "0.3", "the share of the cycle that rises", FRACTION,
-     .kinds = "one_cycle", .adjustable = true},
+     .by_kind = true, .adjustable = true},
     {SETTING(schedule.start_divisor, NUMBER), "25", "the peak rate over the first", .low = 1,
-     .high = MANY, .kinds = "one_cycle", .adjustable = true},
+     .high = MANY, .by_kind = true, .adjustable = true},
     {SETTING(schedule.end_divisor, NUMBER), "1e4", "the first rate over the last", .low = 1e-9,
-     .high = MANY, .kinds = "one_cycle", .adjustable = true},
+     .high = MANY, .by_kind = true, .adjustable = true},
 
     {SETTING(train.epochs, INTEGER), "0", "passes over the data", .low = 1, .high = 1e9,
      .adjustable = true},
@@ -231,9 +220,10 @@ const Setting settings[] = {
     {SETTING(eval.patience, INTEGER), "0", "validations without gain before stopping", .high = MANY,
      .adjustable = true},
     {SETTING(eval.beam, INTEGER), "1", "the hypotheses that a translation's search keeps", .low = 1,
-     .high = 64, .adjustable = true},
+     .high = 64, .adjustable = true, .only_if_given = true},
     {SETTING(eval.length_penalty, NUMBER), "1",
-     "the power of its length that a score is divided by", .high = 10, .adjustable = true},
+     "the power of its length that a score is divided by", .high = 10, .adjustable = true,
+     .only_if_given = true},
 
     {SETTING(checkpoint.every, INTEGER), "0", "updates between checkpoints", .high = MANY,
      .adjustable = true},
@@ -243,7 +233,7 @@ const Setting settings[] = {
      .adjustable = true},
 
     {SETTING(log.histograms_every, INTEGER), "10", "updates between gradient histograms",
-     .high = MANY, .adjustable = true},
+     .high = MANY, .adjustable = true, .only_if_given = true},
     {SETTING(log.formats, TEXTS), "", "files of curves to keep beside the events",
      .choices = "csv|jsonl", .adjustable = true},
 };
@@ -326,20 +316,21 @@ const Setting *setting_kind(const Setting *setting)
     return setting_find(text_label("%.*skind", section, setting->name).text);
 }
 
-const char *optimizer_rule(const OptimizerSettings *optimizer)
-{
-    if (text_equal(optimizer->kind, "helen"))
-        return "adam";
-    return text_among(optimizer->kind, "sam|asam") ? optimizer->base : optimizer->kind;
-}
-
 bool setting_applies(const Setting *setting, const Recipe *recipe)
 {
-    if (!setting->kinds)
-        return true;
-    const char *const *kind = setting_place(setting_kind(setting), recipe);
-    /* SAM's base brings its own settings. */
-    return text_among(*kind, setting->kinds) ||
-           (kind == &recipe->optimizer.kind &&
-            text_among(optimizer_rule(&recipe->optimizer), setting->kinds));
+    return !setting->by_kind || kind_in_use_takes(recipe, setting->name);
+}
+
+static bool wraps_none(const Kind *kind, const char *name, const void *context)
+{
+    (void)name, (void)context;
+    return !kind->base;
+}
+
+Path setting_choices(const Setting *setting, const Recipe *recipe)
+{
+    if (setting->names_kind || setting->names_base)
+        return kind_names(recipe, kind_section(setting->name),
+                          setting->names_base ? wraps_none : NULL, NULL);
+    return path_format("%s", setting->choices ? setting->choices : "");
 }

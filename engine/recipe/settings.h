@@ -2,7 +2,7 @@
 #ifndef STOKER_RECIPE_SETTINGS_H
 #define STOKER_RECIPE_SETTINGS_H
 
-#include "engine/recipe/recipe.h"
+#include "engine/recipe/kind.h"
 
 typedef enum SettingType {
     SETTING_FLAG,
@@ -24,14 +24,17 @@ typedef struct Setting {
     SettingType type;
     const char *initial; /* the default, spelt as for --set */
     const char *help;
-    double low, high;    /* of a number, or each in a list */
-    const char *choices; /* "a|b", for a text that is one of a few */
-    const char *kinds;   /* "a|b": applies only when its section's `kind` is among these */
-    bool below_high;     /* `high` itself is out of range */
-    bool required;       /* wherever it applies */
-    bool or_name;        /* a path that is not there may be a name on a hub */
-    bool or_pair;        /* a path may be two; the second is the next member */
-    bool adjustable;     /* may differ when a run is resumed */
+    double low, high;              /* of a number, or each in a list */
+    const char *choices;           /* "a|b", for a text that is one of a few */
+    bool names_kind;               /* its choices are the kinds of its section */
+    bool names_base;               /* or those of them that wrap no other */
+    bool by_kind;                  /* applies only to the kinds that list it */
+    bool below_high;               /* `high` itself is out of range */
+    bool required;                 /* of a record's member */
+    bool only_if_given;            /* written only then: its absence says what no value can */
+    bool or_name;                  /* a path that is not there may be a name on a hub */
+    bool or_pair;                  /* a path may be two; the second is the next member */
+    bool adjustable;               /* may differ when a run is resumed */
     const struct Setting *members; /* of a record, up to one with no name */
     size_t record_size;
 } Setting;
@@ -49,6 +52,8 @@ bool setting_unknown(const char *name, Error *error);
 /* The `kind` setting of the same section. */
 const Setting *setting_kind(const Setting *setting);
 bool setting_applies(const Setting *setting, const Recipe *recipe);
+/* The values that a text may have, as "a|b"; "" for any. */
+Path setting_choices(const Setting *setting, const Recipe *recipe);
 
 #define ORIGIN_OVERRIDE "--set"
 /* Where the recipe got the setting, or NULL for a default. */

@@ -6,13 +6,12 @@
 
 #include "engine/base/number.h"
 #include "engine/base/path.h"
-#include "engine/hub/hub.h"
 #include "engine/recipe/record.h"
 
 typedef struct Conversion {
     const Setting *setting;
     const char *folder;
-    Arena *arena;
+    Recipe *recipe;
     Error *error;
 } Conversion;
 
@@ -95,10 +94,10 @@ static bool to_integer(const Conversion *c, const config_setting_t *value, void 
     return true;
 }
 
-static bool wrong_choice(const Conversion *c, const char *text)
+static bool wrong_choice(const Conversion *c, const char *text, const char *allowed)
 {
     char choices[256] = "";
-    for (const char *at = c->setting->choices; *at; at++)
+    for (const char *at = allowed; *at; at++)
         text_append(choices, sizeof choices, "%s", *at == '|' ? ", " : (char[]){*at, 0});
     return error_input(c->error, "%s cannot be \"%s\"; choose from %s", c->setting->name,
                        text_excerpt(text).text, choices);
@@ -113,8 +112,9 @@ static bool to_text(const Conversion *c, const config_setting_t *value, void *ou
     if (!text && (!config_setting_is_scalar(value) || setting->type == SETTING_PATH))
         return wrong_type(c, value);
     text = text ? text : spelt.text;
-    if (setting->choices && !text_among(text, setting->choices))
-        return wrong_choice(c, text);
+    Path choices = setting_choices(setting, c->recipe);
+    if (*choices.text && !text_among(text, choices.text))
+        return wrong_choice(c, text, choices.text);
 
     Path path;
     if (setting->type == SETTING_PATH && *text) {
@@ -122,11 +122,12 @@ static bool to_text(const Conversion *c, const config_setting_t *value, void *ou
         path = home && text_starts_with(text, "~/") ? path_join(home, text + 2)
                                                     : path_join(c->folder, text);
         path = path_absolute(path.text);
-        bool named = setting->or_name && hub_is_name(text) && !path_exists(path.text) &&
+        bool named = setting->or_name && c->recipe->registry->is_hub_name(text) &&
+                     !path_exists(path.text) &&
                      !path_exists(path_format("%s.index", path.text).text);
         text = named ? text : path.text;
     }
-    return (*(const char **)out = arena_string(c->arena, text)) || error_memory(c->error);
+    return (*(const char **)out = arena_string(&c->recipe->arena, text)) || error_memory(c->error);
 }
 
 static bool to_pair(const Conversion *c, const config_setting_t *value, void *out)
@@ -210,13 +211,13 @@ typedef struct AnyList {
     size_t count;
 } AnyList;
 
-bool value_store(Arena *arena, void *owner, const Setting *setting, const config_setting_t *value,
+bool value_store(Recipe *recipe, void *owner, const Setting *setting, const config_setting_t *value,
                  const char *folder, Error *error)
 {
     if (setting->members)
-        return record_list_store(arena, setting_place(setting, owner), setting, value, folder,
+        return record_list_store(recipe, setting_place(setting, owner), setting, value, folder,
                                  error);
-    const Conversion c = {setting, folder, arena, error};
+    const Conversion c = {setting, folder, recipe, error};
     const Codec *codec = &codecs[setting->type];
     if (setting->or_pair) {
         ((const char **)setting_place(setting, owner))[1] = "";
@@ -228,7 +229,8 @@ bool value_store(Arena *arena, void *owner, const Setting *setting, const config
 
     bool single = !config_setting_is_list(value); /* stands for a list of one */
     size_t count = single ? 1 : (size_t)config_setting_length(value);
-    AnyList list = {arena_alloc(c.arena, count, codec->item_size), count * codec->slots_in_item};
+    AnyList list = {arena_alloc(&recipe->arena, count, codec->item_size),
+                    count * codec->slots_in_item};
     if (!list.items)
         return error_memory(error);
     for (unsigned i = 0; i < count; i++)

@@ -7,8 +7,8 @@
 #include "engine/recipe/settings.h"
 
 /* Checks `value` against the setting's type and range and stores it. Paths start from `folder`.
- * `owner` is a recipe or a record. */
-bool value_store(Arena *arena, void *owner, const Setting *setting, const config_setting_t *value,
+ * `owner` is the recipe or one of its records. */
+bool value_store(Recipe *recipe, void *owner, const Setting *setting, const config_setting_t *value,
                  const char *folder, Error *error);
 
 /* Appends the value as a file spells it. */

@@ -4,17 +4,6 @@
 
 #include "engine/train/trainer.h"
 
-static void log_events(void *state, Trainer *trainer, const Scalar *scalars, size_t count)
-{
-    (void)state;
-    events_scalars(&trainer->records, trainer->progress.step, scalars, count);
-}
-
-static const CallbackKind events_logger = {.log = log_events};
-
-static const CallbackKind *const built_in[] = {&events_logger,   &best_callback, &plateau_callback,
-                                               &saving_callback, &pace_callback, &alarms_callback};
-
 void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error)
 {
     if (!RESERVE(callbacks->items, callbacks->capacity, callbacks->count + 1)) {
@@ -25,14 +14,6 @@ void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error
     if (state)
         callbacks->items[callbacks->count++] = (Callback){kind, state};
     return state;
-}
-
-bool callbacks_open(Callbacks *callbacks, Error *error)
-{
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        if (!callbacks_add(callbacks, built_in[i], error))
-            return false;
-    return true;
 }
 
 void callbacks_close(Callbacks *callbacks)
@@ -80,7 +61,7 @@ bool period_is_due(const Period *period, const Trainer *trainer, TrainEvent even
         return false;
     int64_t count = event_update(trainer, event);
     if (event == BEFORE_EPOCH || event == AFTER_EPOCH)
-        count = plan_epoch(&trainer->plan, count);
+        count = plan_epoch(&trainer->updater.plan, count);
     return event <= AFTER_FIT || ((!period->every || count % period->every == 0) &&
                                   (!period->until || count <= period->until));
 }

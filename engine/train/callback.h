@@ -1,13 +1,16 @@
-/* The events of a run, and those who listen to them. The rules for the best weights, the plateau
- * and checkpoints listen as a user's callback does, and so do the loggers. */
+/* The events of the training loop, and the list of callbacks that are told of them. Stoker's own
+ * rules and loggers, in callbacks/, are on the same list as a user's. */
 #ifndef STOKER_TRAIN_CALLBACK_H
 #define STOKER_TRAIN_CALLBACK_H
 
+#include "engine/run/command.h"
 #include "engine/run/events.h"
 
 typedef struct Trainer Trainer;
 
-/* A batch is the batch of one update; its loss takes the forward and backward passes. */
+enum { MOST_CALLBACK_COMMANDS = 32 };
+
+/* The batch events enclose one whole update; the loss events, its forward and backward passes. */
 typedef enum TrainEvent {
     BEFORE_FIT,
     AFTER_FIT,
@@ -51,30 +54,22 @@ typedef struct Callback {
 typedef struct Callbacks {
     Callback *items;
     size_t count, capacity;
+    Command commands[MOST_CALLBACK_COMMANDS]; /* that they have given during this step */
+    size_t command_count;
 } Callbacks;
 
-extern const CallbackKind best_callback, plateau_callback, saving_callback, pace_callback,
-    alarms_callback;
-
-/* Adds the built-in callbacks that every run has. */
-bool callbacks_open(Callbacks *callbacks, Error *error);
 /* Returns the new one's state, or NULL. */
 void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error);
 void callbacks_close(Callbacks *callbacks);
-/* Every callback hears, whatever an earlier one asks for. */
+/* Calls every callback, even if an earlier one has asked for a stop. */
 void callbacks_notify(Trainer *trainer, TrainEvent event);
 
 /* "after_fit" */
 const char *event_name(TrainEvent event);
-/* The update that a event is about: the one being made, or else the latest. */
+/* The update that an event is about: the one being made, or else the latest. */
 int64_t event_update(const Trainer *trainer, TrainEvent event);
 /* Epochs are counted for the events of an epoch, nothing for the fit's, and updates for the rest.
  */
 bool period_is_due(const Period *period, const Trainer *trainer, TrainEvent event);
-
-/* loggers.c: adds those of log.formats. */
-bool loggers_add(Trainer *trainer, Error *error);
-/* hooks.c: adds the recipe's shell commands. */
-bool hooks_add(Trainer *trainer, Error *error);
 
 #endif

@@ -1,22 +1,5 @@
 /* What the worker tells the run directory: events, log lines and the status. */
-#include <inttypes.h>
-
-#include "engine/base/machine.h"
-#include "engine/run/directory.h"
 #include "engine/train/trainer.h"
-
-void trainer_tell(Trainer *trainer, const char *tag, const char *format, ...)
-{
-    char text[sizeof(Error)];
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(text, sizeof text, format, arguments);
-    va_end(arguments);
-    int64_t step = trainer->progress.step;
-    events_text(&trainer->records, step, tag, text);
-    run_log(trainer->run.text, "%s%s%s", text_equal(tag, TAG_WARNING) ? "warning: " : "",
-            step ? text_label("step %" PRId64 ": ", step).text : "", text);
-}
 
 void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines)
 {
@@ -47,9 +30,9 @@ void trainer_log_metrics(Trainer *trainer, const char *prefix, const Metrics *me
 
 static void describe_progress(Trainer *trainer)
 {
-    RunStatus *status = &trainer->status;
+    RunStatus *status = &trainer->run->status;
     const Progress *progress = &trainer->progress;
-    const Plan *plan = &trainer->plan;
+    const Plan *plan = &trainer->updater.plan;
     status->step = progress->step;
     status->steps = plan->steps;
     status->epoch = plan_epoch(plan, progress->step);
@@ -57,7 +40,8 @@ static void describe_progress(Trainer *trainer)
     status->epoch_steps = plan->epoch_steps;
     status->by_epochs = trainer->recipe.train.max_steps != plan->steps;
     status->examples = progress->examples;
-    status->flops_per_example = trainer->own_work.matmul_flops / trainer->own_work.examples;
+    status->flops_per_example =
+        trainer->updater.own_work.matmul_flops / trainer->updater.own_work.examples;
     status->train_seconds = progress->train_seconds;
     status->elapsed_seconds = progress->elapsed_seconds;
     status->loss = progress->loss;
@@ -65,9 +49,9 @@ static void describe_progress(Trainer *trainer)
     status->best_step = progress->best_step;
     const Metric *headline = metrics_find(&progress->best, status->headline);
     status->best_headline = headline ? headline->value : NAN;
-    status->group_count = trainer->groups.count;
-    for (size_t i = 0; i < trainer->groups.count; i++) {
-        const Group *group = &trainer->groups.items[i];
+    status->group_count = trainer->updater.groups.count;
+    for (size_t i = 0; i < trainer->updater.groups.count; i++) {
+        const Group *group = &trainer->updater.groups.items[i];
         GroupRate *rate = &status->groups[i];
         memcpy(rate->name, group->name, sizeof rate->name);
         rate->scheduled = trainer_scheduled_rate(trainer, group);
@@ -78,24 +62,16 @@ static void describe_progress(Trainer *trainer)
 
 void trainer_publish(Trainer *trainer)
 {
-    RunStatus *status = &trainer->status;
-    if (status->state != RUN_STARTING) {
-        double now = machine_clock();
-        if (status->state != RUN_PAUSED)
-            trainer->progress.elapsed_seconds += now - trainer->ticked_at;
-        trainer->ticked_at = now;
-        if (state_is_live(status->state))
-            status->state = trainer->steering.paused ? RUN_PAUSED : RUN_RUNNING;
+    if (trainer->run->status.state != RUN_STARTING) {
+        trainer->progress.elapsed_seconds += live_run_tick(trainer->run);
         describe_progress(trainer);
     }
-    host_publish(&trainer->host, status, &trainer->records);
+    live_run_publish(trainer->run);
 }
 
 void trainer_set_phase(Trainer *trainer, const char *phase)
 {
-    if (ranks_own(trainer->learner.ranks))
-        return;
-    text_printable(trainer->status.phase, sizeof trainer->status.phase, phase);
+    text_printable(trainer->run->status.phase, sizeof trainer->run->status.phase, phase);
     trainer_publish(trainer);
 }
 
@@ -103,5 +79,5 @@ bool trainer_flush(Trainer *trainer, Durability durability, Error *error)
 {
     callbacks_notify(trainer, BEFORE_WAIT);
     trainer_publish(trainer);
-    return host_flush(&trainer->host, durability, error);
+    return host_flush(&trainer->run->host, durability, error);
 }

@@ -1,5 +1,6 @@
 /* stoker demo */
 #include "engine/backend/backend.h"
+#include "engine/registry.h"
 #include "src/commands/commands.h"
 #include "src/hosting.h"
 #include "src/recipes.h"
@@ -24,7 +25,7 @@ bool do_demo(const Options *options, Error *error)
     if (!demo.threads)
         demo.threads = MIN(DEMO_THREADS, backend_usual_threads());
     Recipe recipe;
-    bool ok = recipe_init(&recipe, error) &&
+    bool ok = recipe_init(&recipe, &registry, error) &&
               recipe_parse(&recipe, DEMO_RECIPE, "the demo", error) &&
               recipes_apply_flags(&recipe, options, error) && recipe_finish(&recipe, error) &&
               hosting_run((JobRequest){JOB_NEW, .recipe = &recipe}, &demo, error);

@@ -104,8 +104,8 @@ bool do_inspect(const Options *options, Error *error)
     Recipe recipe;
     Source source = {0};
     bool ok = recipes_from_argument(&recipe, options, error);
-    bool aimless =
-        ok && text_equal(recipe.data.kind, "table") && *recipe.data.train && !*recipe.data.target;
+    bool aimless = ok && source_kind(&recipe)->opens_without_target && *recipe.data.train &&
+                   !*recipe.data.target;
     ok = ok && (aimless || recipe_finish(&recipe, error)) &&
          source_open(&source, &recipe, NULL, NULL, (PhaseListener){0}, error) &&
          (aimless || report_model(source.report, &recipe, &source, error));

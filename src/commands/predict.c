@@ -133,8 +133,9 @@ bool do_predict(const Options *options, Error *error)
     Predictor predictor;
     Path run;
     bool ok = open_predictor(&predictor, &run, options, false, error) &&
-              (task_translates(&predictor.learner.source.task) ? print_translations : print_rows)(
-                  &predictor.learner, predictor.split, error);
+              (predictor.learner.source.task.kind == TASK_TRANSLATION
+                   ? print_translations
+                   : print_rows)(&predictor.learner, predictor.split, error);
     predictor_close(&predictor);
     return ok;
 }

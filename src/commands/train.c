@@ -1,12 +1,13 @@
 /* stoker train */
 #include "engine/base/text.h"
+#include "engine/recipe/kind.h"
 #include "src/commands/commands.h"
 #include "src/hosting.h"
 #include "src/recipes.h"
 
 static bool has_target(const Recipe *recipe, const char *path, Error *error)
 {
-    if (!text_among(recipe->data.kind, "table|text") || *recipe->data.target ||
+    if (!recipe_requires(recipe, "data.target") || *recipe->data.target ||
         !path_exists(recipe->data.train))
         return true;
     return error_input(

@@ -4,6 +4,7 @@
 
 #include "engine/base/crc32c.h"
 #include "engine/formats/weight_file.h"
+#include "engine/registry.h"
 #include "engine/run/command.h"
 #include "engine/run/read/history.h"
 #include "engine/tokenize/wordpiece.h"
@@ -37,7 +38,7 @@ static Bytes take_part(Bytes *input)
 static Recipe *parsed_once(Recipe *recipe, const char *text)
 {
     if (!recipe->name &&
-        !(recipe_init(recipe, &error) && recipe_parse(recipe, text, "recipe", &error) &&
+        !(recipe_init(recipe, &registry, &error) && recipe_parse(recipe, text, "recipe", &error) &&
           recipe_finish(recipe, &error)))
         abort();
     return recipe;
@@ -150,7 +151,8 @@ static void checkpoints(Bytes input)
 {
     static const char recipe[] = "data = { kind = \"reflectivity\"; valid_examples = 1; }; model = "
                                  "{ hidden = [1]; }; train = { batch_size = 1; };";
-    static Trainer trainer;
+    static LiveRun run;
+    static Trainer trainer = {.run = &run};
     parsed_once(&trainer.recipe, recipe);
     if (!trainer.learner.backend && !trainer_build(&trainer, "cpu", 1, NULL, &error))
         abort();
@@ -165,9 +167,9 @@ static void checkpoints(Bytes input)
         Recipe then = {0};
         journal_rewind(&journal, json_object_get(checkpoint.state, "journal"), false);
         journal_recipe(&journal, ".", &then, &error);
-        changes_restore_groups(&trainer.groups, json_object_get(checkpoint.state, "groups"));
+        groups_from_json(&trainer.updater.groups, json_object_get(checkpoint.state, "groups"));
         progress_advance(&checkpoint.progress, 1, 1);
-        progress_spark(&checkpoint.progress, trainer.status.spark);
+        progress_spark(&checkpoint.progress, run.status.spark);
         trainer_restore(&trainer, &checkpoint, &error);
         recipe_free(&then);
         journal_free(&journal);
@@ -190,7 +192,7 @@ static void recipes(Bytes input)
     char *text = strndup((const char *)input.at, input.length);
     Recipe recipe;
     Buffer written = {0};
-    if (recipe_init(&recipe, &error) &&
+    if (recipe_init(&recipe, &registry, &error) &&
         (recipe_parse(&recipe, text, "recipe", &error) || recipe_override(&recipe, text, &error)) &&
         recipe_finish(&recipe, &error))
         recipe_write(&recipe, &written);

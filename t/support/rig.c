@@ -1,17 +1,21 @@
 #include "t/support/rig.h"
 
 #include "engine/base/random.h"
+#include "engine/registry.h"
+#include "engine/train/callbacks/built_in.h"
+#include "engine/train/job/loop.h"
 #include "t/support/test.h"
 
 Trainer *rig_build(const char *recipe, const char *device, int threads)
 {
     Trainer *trainer = calloc(1, sizeof *trainer);
-    trainer->ending = RUN_RUNNING;
-    trainer->run = path_absolute(".");
-    SUCCEEDS(recipe_init(&trainer->recipe, &error) &&
+    trainer->run = calloc(1, sizeof *trainer->run);
+    *trainer->run = (LiveRun){path_absolute("."), .ending = RUN_RUNNING};
+    SUCCEEDS(recipe_init(&trainer->recipe, &registry, &error) &&
              recipe_parse(&trainer->recipe, recipe, "test.cfg", &error) &&
              recipe_finish(&trainer->recipe, &error));
-    SUCCEEDS(trainer_build(trainer, device, threads, NULL, &error));
+    SUCCEEDS(trainer_build(trainer, device, threads, NULL, &error) &&
+             built_in_add(&trainer->callbacks, &error));
     return trainer;
 }
 
@@ -24,15 +28,17 @@ Trainer *rig_open(const char *recipe, int threads)
 
 void rig_close(Trainer *trainer)
 {
-    buffer_free(&trainer->host.waiting);
+    buffer_free(&trainer->run->host.waiting);
+    buffer_free(&trainer->run->records);
+    free(trainer->run);
     trainer_free(trainer);
     free(trainer);
 }
 
 double rig_update(Trainer *trainer)
 {
-    assert_true(trainer_update(trainer));
-    buffer_truncate(&trainer->records, 0);
+    assert_true(loop_update(&(Steering){.trainer = trainer}));
+    buffer_truncate(&trainer->run->records, 0);
     return trainer->progress.loss;
 }
 

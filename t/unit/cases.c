@@ -108,7 +108,7 @@ static double check_gradients(Trainer *trainer, const Safetensors *file)
         learner->batch.examples[row] = row;
     SUCCEEDS(source_fill(&learner->source, &learner->source.train, &learner->batch, &error));
     take_given_batch(file, &learner->batch);
-    optimizer_begin(&trainer->optimizer, &learner->batch);
+    updater_find_touched_rows(&trainer->updater);
     SUCCEEDS(learner_gradient(learner, 0, false, &error) && learner_collect(learner, &error));
     CLOSE(learner_loss(learner), stored(file, "", "losses").values[0], 1e-5);
     double worst = 0;

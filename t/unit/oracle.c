@@ -73,10 +73,11 @@ TEST(the_plateau_rule_follows_pytorch)
         assert_int_equal(
             json_to_numbers(json_array_get(json_object_get(plateau, "rates"), i), rates, 2), 2);
         for (size_t group = 0; group < 2; group++)
-            CLOSE(trainer_scheduled_rate(trainer, &trainer->groups.items[group]) / rates[group], 1,
-                  1e-12);
+            CLOSE(trainer_scheduled_rate(trainer, &trainer->updater.groups.items[group]) /
+                      rates[group],
+                  1, 1e-12);
     }
-    assert_true(i == 50 && trainer->groups.items[0].plateau < 0.01);
+    assert_true(i == 50 && trainer->updater.groups.items[0].plateau < 0.01);
     rig_close(trainer);
     json_decref(reference);
 }
@@ -86,6 +87,7 @@ static void check_metrics(const json_t *each)
     Task task = {.targets = {{.mean = 1000, .deviation = 50}}, .target_count = 1};
     for (int i = 0; i < json_number_at(each, "classes"); i++)
         dictionary_add(&task.labels, text_label("%d", i).text);
+    task.kind = task_classes(&task) ? TASK_CLASSIFICATION : TASK_REGRESSION;
     float outputs[MOST_VALUES], targets[MOST_VALUES], losses[MOST_VALUES] = {0};
     size_t rows = floats_of(json_object_get(each, "targets"), targets);
     MetricSums totals;

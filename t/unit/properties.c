@@ -5,6 +5,7 @@
 #include "engine/data/fields/lines.h"
 #include "engine/data/table/date.h"
 #include "engine/recipe/recipe.h"
+#include "engine/registry.h"
 #include "t/support/test.h"
 
 enum { TRIALS = 300, ROWS = 6, COLUMNS = 3 };
@@ -132,7 +133,7 @@ TEST(numbers_and_texts_survive_a_written_recipe)
     for (int trial = 0; trial < TRIALS; trial++) {
         Recipe first, second;
         Buffer written = {0};
-        SUCCEEDS(recipe_init(&first, &error) && recipe_init(&second, &error));
+        SUCCEEDS(recipe_init(&first, &registry, &error) && recipe_init(&second, &registry, &error));
         Label note = awkward_text(false);
         first.note = note.text;
         first.seed = (int64_t)draw((size_t)1 << 62);

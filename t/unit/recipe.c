@@ -1,13 +1,14 @@
 /* Recipes: reading, overriding, writing, and the manual's list of settings. */
 #include "engine/recipe/settings.h"
+#include "engine/registry.h"
 #include "t/support/test.h"
 
 #define DATA "data = { kind = \"reflectivity\"; };\n"
 
 static bool parse(Recipe *recipe, const char *text)
 {
-    return recipe_init(recipe, &error) && recipe_parse(recipe, text, "a/r.cfg", &error) &&
-           recipe_finish(recipe, &error);
+    return recipe_init(recipe, &registry, &error) &&
+           recipe_parse(recipe, text, "a/r.cfg", &error) && recipe_finish(recipe, &error);
 }
 
 TEST(the_quirks_of_libconfig_are_forgiven)
@@ -104,6 +105,7 @@ TEST(the_manual_lists_every_setting_and_choice)
 {
     Buffer manual = {0};
     SUCCEEDS(file_read(test_source("man/stoker.cfg.5").text, 1 << 20, &manual, &error));
+    const Recipe recipe = {.registry = &registry};
     size_t listed = 0;
     for (const char *at = manual.data; (at = strstr(at, "\n.Se ")); at++)
         listed++;
@@ -111,7 +113,7 @@ TEST(the_manual_lists_every_setting_and_choice)
     for (const Setting *setting = settings; setting < settings + setting_count; setting++) {
         Label heading = text_label("\n.Se %s ", setting->name);
         CONTAINS(manual.data, heading.text);
-        Path choices = path_format("%s", setting->choices ? setting->choices : "");
+        Path choices = setting_choices(setting, &recipe);
         const char *entry = strstr(manual.data, heading.text);
         for (char *rest = choices.text, *choice; (choice = strsep(&rest, "|"));)
             CONTAINS(entry, choice);

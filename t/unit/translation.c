@@ -143,12 +143,13 @@ TEST(batches_by_tokens_are_even_and_take_each_pair_once)
     const Split *train = &trainer->learner.source.train;
     Batch *batch = &trainer->learner.batch;
     int seen[ROWS] = {0};
-    for (int64_t step = 0; step < 3 * trainer->plan.epoch_steps; step++) {
+    for (int64_t step = 0; step < 3 * trainer->updater.plan.epoch_steps; step++) {
         double tokens = 0;
-        plan_draw(&trainer->plan, train, 1, step, batch);
-        assert_in_range(batch->rows, 1, trainer->plan.batch_rows);
+        plan_draw(&trainer->updater.plan, train, 1, step, batch);
+        assert_in_range(batch->rows, 1, trainer->updater.plan.batch_rows);
         for (size_t row = 0; row < batch->rows; row++) {
-            assert_int_equal(seen[batch->examples[row]]++, step / trainer->plan.epoch_steps);
+            assert_int_equal(seen[batch->examples[row]]++,
+                             step / trainer->updater.plan.epoch_steps);
             tokens += train->targets[batch->examples[row]];
         }
         assert_in_range(tokens, 26, 48);

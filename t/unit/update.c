@@ -1,5 +1,6 @@
 /* The rules of one update. Linked with --wrap, so that our calls of the allocator can be counted.
  */
+#include "engine/train/job/loop.h"
 #include "t/support/rig.h"
 #include "t/support/test.h"
 
@@ -139,11 +140,11 @@ TEST(a_non_finite_update_touches_nothing_and_names_its_layer)
             parameters->backend->ops->upload(parameters->backend, parameters->items[i]->tensor.data,
                                              &(float){NAN}, sizeof(float));
     float *before = weights_of(trainer);
-    assert_false(trainer_update(trainer));
+    assert_false(loop_update(&(Steering){.trainer = trainer}));
     float *after = weights_of(trainer);
     assert_memory_equal(before, after, parameters_size(parameters) * sizeof(float));
     assert_int_equal(trainer->progress.step, 1);
-    CONTAINS(trainer->failure.message, "non-finite loss in update 2, first in layer 2");
+    CONTAINS(trainer->run->failure.message, "non-finite loss in update 2, first in layer 2");
     free(before);
     free(after);
     rig_close(trainer);

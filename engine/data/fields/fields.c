@@ -238,7 +238,12 @@ static void fields_close(Source *source)
 }
 
 const SourceKind fields_source = {
-    .name = "fields",
+    .kind = {.names = "fields",
+             .settings =
+                 "train|valid|test|valid_share|target|separator|header|decimal|relabel|missing|"
+                 "ignore|numeric|format|bucket|hash|hash_size|min_count",
+             .required = "train"},
+    .reports_lines = true,
     .state_bytes = sizeof(Fields),
     .open = fields_open,
     .save = fields_save,

@@ -49,6 +49,7 @@ bool vocabulary_find_labels(Source *source, const Reading *reading, const char *
             return refuse(reading, &word, path, "is a third, and a click log has two", error);
         found[count++] = label;
     }
+    task->kind = TASK_CLASSIFICATION;
     task->target_count = 1;
     task->targets[0] = (Target){.deviation = 1};
     text_printable(task->targets[0].name, sizeof task->targets[0].name,

@@ -4,7 +4,7 @@
 
 #include "engine/data/fields/fields.h"
 
-static const char *const kind_names[] = {"category", "bucket", "hash", "number", "label"};
+static const char *const field_kind_names[] = {"category", "bucket", "hash", "number", "label"};
 
 static bool has_ids(const Field *field)
 {
@@ -145,7 +145,7 @@ json_t *vocabulary_to_json(const Fields *fields, bool whole)
     json_t *columns = json_array();
     for (const Field *field = fields->items; field < fields->items + fields->names.count; field++) {
         json_t *column = json_pack("{so ss ss sI}", "name", json_from_text(field->name), "type",
-                                   kind_names[field->kind], "role",
+                                   field_kind_names[field->kind], "role",
                                    field->left_out             ? "left out"
                                    : field->kind == SLOT_LABEL ? "target"
                                                                : "input",
@@ -166,7 +166,7 @@ json_t *vocabulary_to_json(const Fields *fields, bool whole)
 static bool restore_field(Field *field, const json_t *json)
 {
     while (field->kind < SLOT_LABEL &&
-           !text_equal(kind_names[field->kind], json_text_at(json, "type")))
+           !text_equal(field_kind_names[field->kind], json_text_at(json, "type")))
         field->kind++;
     field->left_out =
         text_equal(json_text_at(json, "role"), "left out") ? "left out in training" : NULL;

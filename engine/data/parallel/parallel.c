@@ -28,7 +28,6 @@ static void set_shape(Source *source)
                      .tokens = 2 * most + 3,
                      .predicted = most + 1,
                      .usual_tokens = 1};
-    source->task.predicts_tokens = true;
 }
 
 /* Returns whether a side was cut. */
@@ -47,7 +46,7 @@ static bool encode_pair(Source *source, Split *split, size_t row)
         pair->lengths[side] = MIN(length, most);
         buffer_truncate(&parallel->ids, start + pair->lengths[side] * sizeof(int32_t));
     }
-    split->targets[row] = (float)(pair->lengths[1] + 1);
+    split->token_counts[row] = (uint32_t)pair->lengths[1] + 1;
     return cut;
 }
 
@@ -58,6 +57,8 @@ static bool encode(Source *source, Split *split, const char *path, Error *error)
     bool drops = split == &source->train;
     size_t kept = 0, cut = 0, first = parallel->ids.length / sizeof(int32_t), unknown = 0;
     buffer_extend(&parallel->ids, 0);
+    if (!(split->token_counts = memory_array(split->rows, sizeof *split->token_counts, error)))
+        return false;
     for (size_t row = 0; row < split->rows; row++) {
         *pair_at(split, kept) = *pair_at(split, row);
         split->lines[kept] = split->lines[row];
@@ -124,6 +125,7 @@ static bool learn(Source *source, Error *error)
 
 static bool parallel_open(Source *source, Error *error)
 {
+    source->task.kind = TASK_TRANSLATION;
     Parallel *parallel = source->state;
     const DataSettings *data = &source->recipe->data;
     if (!pairs_read(source, data->train, data->train_second, true, &parallel->texts, &source->train,
@@ -155,7 +157,8 @@ static bool parallel_restore(Source *source, const json_t *saved, Error *error)
 {
     bool ok = tokenizer_restore(&((Parallel *)source->state)->tokenizer, saved, error);
     set_shape(source);
-    return ok && (task_translates(&source->task) || error_input(error, "the targets are damaged"));
+    return ok &&
+           (source->task.kind == TASK_TRANSLATION || error_input(error, "the targets are damaged"));
 }
 
 static void parallel_fill(const Source *source, const Split *split, uint64_t example, Batch *batch,
@@ -207,8 +210,31 @@ static void parallel_close(Source *source)
     buffer_free(&parallel->ids);
 }
 
+static void parallel_fill_defaults(Recipe *recipe)
+{
+    if (!recipe_given(recipe, "data.tokenizer") && text_ends_with(recipe->data.vocab, ".model"))
+        recipe->data.tokenizer = "sentencepiece";
+}
+
+static bool parallel_check(const Recipe *recipe, Error *error)
+{
+    const DataSettings *data = &recipe->data;
+    const SettingRule rules[] = {
+        {data->text.count > 2 || (data->text.count == 2 && *data->target), "data.text",
+         "name the source's column, then the target's"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
 const SourceKind parallel_source = {
-    .name = "parallel",
+    .kind = {.names = "parallel",
+             .settings =
+                 "train|valid|test|valid_share|target|separator|header|min_count|text|vocab|"
+                 "tokenizer|vocab_size|max_tokens",
+             .required = "train",
+             .features = FEATURE_FILE_PAIRS | FEATURE_TOKEN_COUNTS,
+             .fill_defaults = parallel_fill_defaults,
+             .check = parallel_check},
     .state_bytes = sizeof(Parallel),
     .open = parallel_open,
     .save = parallel_save,

@@ -52,12 +52,6 @@ bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOp
                 sheet_dialect(sheet).text);
     reading_report_odd_lines(source, path, sheet->records.odd_lines.data,
                              sheet->records.odd_lines.length);
-    if (sheet->doubtful && text_equal(source->kind->name, "table"))
-        source_warn(source,
-                    "%s:%zu: the comma in \"%s\" is taken for a %s mark, but could be the other "
-                    "kind; data.decimal decides",
-                    path_name(path).text, sheet->doubtful_line, text_excerpt(sheet->doubtful).text,
-                    sheet->decimal == ',' ? "decimal" : "thousands");
     return true;
 }
 

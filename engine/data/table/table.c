@@ -9,6 +9,20 @@
 
 /* `places` gives each of the table's columns in this sheet; NULL when they are in order.
  * Rows whose target is NaN are left out; without `targets`, all stay. */
+static bool read_sheet(Source *source, Sheet *sheet, const char *path, const SheetOptions *options,
+                       Split *split, Error *error)
+{
+    if (!reading_sheet(source, sheet, path, options, split, error))
+        return false;
+    if (sheet->doubtful)
+        source_warn(source,
+                    "%s:%zu: the comma in \"%s\" is taken for a %s mark, but could be the other "
+                    "kind; data.decimal decides",
+                    path_name(path).text, sheet->doubtful_line, text_excerpt(sheet->doubtful).text,
+                    sheet->decimal == ',' ? "decimal" : "thousands");
+    return true;
+}
+
 static bool encode(const Source *source, const Sheet *sheet, const size_t *places,
                    const double *targets, Split *split, Error *error)
 {
@@ -90,7 +104,7 @@ static bool table_read(Source *source, const char *path, bool labelled, Split *s
 
     Sheet sheet = {0};
     double *targets = NULL;
-    bool ok = names && reading_sheet(source, &sheet, path, &options, split, error) &&
+    bool ok = names && read_sheet(source, &sheet, path, &options, split, error) &&
               match_columns(source, &sheet, labelled, places, error);
     if (ok && table->has_header && !sheet.has_header)
         source_warn(source, "%s has no header: taking its columns in the training file's order",
@@ -119,7 +133,7 @@ static bool table_open(Source *source, Error *error)
     options.expected_count = *data->target ? 1 : 0;
     Sheet sheet;
     bool *training = NULL;
-    bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
+    bool ok = read_sheet(source, &sheet, data->train, &options, &source->train, error) &&
               table_survey(source, &sheet, error);
     bool inspected = table->target == SHEET_ABSENT;
     if (ok && inspected)
@@ -198,7 +212,12 @@ static void table_close(Source *source)
 }
 
 const SourceKind table_source = {
-    .name = "table",
+    .kind = {.names = "table",
+             .settings = "train|valid|test|valid_share|target|task|separator|header|decimal|dates|"
+                         "relabel|missing|ignore|numeric|categorical",
+             .required = "train|target"},
+    .reports_lines = true,
+    .opens_without_target = true,
     .state_bytes = sizeof(Table),
     .open = table_open,
     .save = table_save,

@@ -108,6 +108,7 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
 {
     Task *task = &source->task;
     const char *name = task->targets[0].name;
+    task->kind = TASK_CLASSIFICATION;
     size_t rows = cells->sheet->rows;
     bool hardly_repeat = rows >= 50 && values->count > rows * 9 / 10;
     if (values->count > TASK_MOST_CLASSES || hardly_repeat)

@@ -124,8 +124,38 @@ static Tensor *bert_predict(const Model *model, Tape *tape, const Batch *batch)
     return linear_forward(tape, &bert->classifier, x, ACTIVATION_NONE, 0);
 }
 
+static void bert_fill_defaults(Recipe *recipe)
+{
+    bool from_scratch = !*recipe->model.pretrained;
+    if (from_scratch)
+        model_default_transformer_size(recipe);
+    if (!recipe->train.max_steps)
+        recipe_default(recipe, "train.epochs", 3);
+    recipe_default(recipe, "train.batch_size", 32);
+    recipe_default(recipe, "optimizer.lr", from_scratch ? 2e-4 : 5e-5);
+}
+
+static bool bert_check(const Recipe *recipe, Error *error)
+{
+    bool pretrained = *recipe->model.pretrained;
+    const char *size = recipe_first_given(
+        recipe, (const char *const[]){"model.layers", "model.width", "model.heads",
+                                      "model.feed_forward", NULL});
+    const SettingRule rules[] = {
+        {!pretrained && !*recipe->data.vocab, "model.pretrained",
+         "name a model with --pretrained, or give data.vocab to start from random weights"},
+        {pretrained && size, size, "the size is that of model.pretrained"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
 const ModelFamily bert_family = {
-    .name = "bert",
+    .kind = {.names = "bert",
+             .settings = "layers|width|heads|feed_forward|pretrained",
+             .only_if_given = "dropout", /* otherwise it is the config's */
+             .sources = (const Kind *const[]){&text_source.kind, &corpus_source.kind, NULL},
+             .fill_defaults = bert_fill_defaults,
+             .check = bert_check},
     .build = bert_build,
     .predict = bert_predict,
     .loss = model_supervised_loss,

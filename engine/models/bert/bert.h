@@ -21,6 +21,9 @@ typedef struct Bert {
     Parameter *word_bias;
 } Bert;
 
+/* text_source.c and corpus_source.c: labelled texts, and plain text for pre-training. */
+extern const SourceKind text_source, corpus_source;
+
 /* declare.c */
 bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error *error);
 

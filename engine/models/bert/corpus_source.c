@@ -99,7 +99,7 @@ static bool finish_shape(Source *source, Error *error)
 {
     source->shape.usual_tokens = source->shape.tokens;
     source->shape.predicted = (size_t)ceil(PREDICTED_SHARE * (double)source->shape.tokens);
-    source->task.predicts_tokens = true;
+    source->task.kind = TASK_PRETRAINING;
     return ((const Corpus *)source->state)->tokenized.tokenizer.mask >= 0 ||
            error_input(error, "pre-training needs a vocabulary with a [MASK] token");
 }
@@ -218,7 +218,9 @@ static void corpus_close(Source *source)
 }
 
 const SourceKind corpus_source = {
-    .name = "corpus",
+    .kind = {.names = "corpus",
+             .settings = "train|valid|test|valid_share|vocab|max_tokens",
+             .required = "train"},
     .state_bytes = sizeof(Corpus),
     .open = corpus_open,
     .save = pretrained_save,

@@ -100,7 +100,7 @@ bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error 
     Bert *bert = model->structure = arena_alloc(&parameters->arena, 1, sizeof *bert);
     if (!bert)
         return error_memory(error);
-    *bert = (Bert){.recipe = recipe, .pretrains = source->task.predicts_tokens};
+    *bert = (Bert){.recipe = recipe, .pretrains = source->task.kind == TASK_PRETRAINING};
     const BertConfig *config = &bert->config;
     if (!bert_config_read(&bert->config, source->config, error))
         return false;

@@ -106,7 +106,7 @@ static bool fit_together(Source *source, Error *error)
 bool pretrained_open(Source *source, Error *error)
 {
     const Recipe *recipe = source->recipe;
-    const json_t *earlier = json_object_get(source->earlier, source->kind->name);
+    const json_t *earlier = json_object_get(source->earlier, source_name(source));
     if (earlier)
         return pretrained_restore(source, earlier, error) || error_within(error, "%s", RUN_ASSETS);
     if (!*recipe->model.pretrained)

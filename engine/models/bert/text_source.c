@@ -259,8 +259,23 @@ static void text_close(Source *source)
     json_decref(texts->names);
 }
 
+static bool text_check(const Recipe *recipe, Error *error)
+{
+    size_t columns = recipe->data.text.count;
+    const SettingRule rules[] = {
+        {columns < 1 || columns > 2, "data.text", "name one column of text, or two"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
 const SourceKind text_source = {
-    .name = "text",
+    .kind = {.names = "text",
+             .settings =
+                 "train|valid|test|valid_share|target|task|separator|header|decimal|relabel|"
+                 "missing|text|vocab|max_tokens",
+             .required = "train|target",
+             .check = text_check},
+    .reports_lines = true,
     .state_bytes = sizeof(Texts),
     .open = text_open,
     .save = text_save,

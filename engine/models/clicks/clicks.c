@@ -132,7 +132,6 @@ static void declare_bottom(Parameters *parameters, Clicks *c, const ModelSetting
                               (IntegerList){widths, settings->bottom.count + 1}, declare_linear);
 }
 
-/* The vectors' table is declared first: Helen takes all that follows it for the net. */
 static bool clicks_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
 {
     const ModelSettings *settings = &recipe->model;
@@ -154,6 +153,7 @@ static bool clicks_build(Model *model, const Recipe *recipe, const Source *sourc
     }
 
     c->vectors = declare_table(parameters, settings, "embeddings", shape->ids, c->width);
+    parameters->field_table = c->vectors.table;
     if (c->parts & WIDE)
         c->wide = declare_table(parameters, settings, "wide", shape->ids, 1);
     if (c->parts & (CROSS_VECTORS | CROSS_MATRICES))
@@ -177,5 +177,23 @@ static bool clicks_build(Model *model, const Recipe *recipe, const Source *sourc
     return true;
 }
 
-const ModelFamily clicks_family = {CLICK_MODELS, clicks_build, clicks_predict,
-                                   .loss = model_supervised_loss};
+static bool clicks_check(const Recipe *recipe, Error *error)
+{
+    const SettingRule rules[] = {
+        {recipe->optimizer.lazy && recipe->model.embed_reg > 0, "optimizer.lazy",
+         "model.embed_reg touches every row; set it to 0, and give the embed group a weight_decay"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
+const ModelFamily clicks_family = {
+    .kind = {.names = "deepfm|dnn|widedeep|pnn|dcn|dcnv2|dlrm",
+             .settings = "hidden|activation|norm|embedding|embed_reg|net_reg|"
+                         "dcn:cross_layers|dcnv2:cross_layers|dcnv2:stacked|dlrm:bottom",
+             .features = FEATURE_FIELD_TABLE,
+             .sources = (const Kind *const[]){&fields_source.kind, NULL},
+             .check = clicks_check},
+    .build = clicks_build,
+    .predict = clicks_predict,
+    .loss = model_supervised_loss,
+};

@@ -51,4 +51,11 @@ static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, 
     return !settings->residual || recipe_blame(recipe, "model.residual", error);
 }
 
-const ModelFamily mlp_family = {"mlp", mlp_build, mlp_predict, .loss = model_supervised_loss};
+const ModelFamily mlp_family = {
+    .kind = {.names = "mlp",
+             .settings = "hidden|activation|norm|residual|embedding",
+             .sources = dense_sources},
+    .build = mlp_build,
+    .predict = mlp_predict,
+    .loss = model_supervised_loss,
+};

@@ -104,8 +104,36 @@ static void seq2seq_loss(const Model *model, Tape *tape, const Batch *batch, Ten
                        model->criterion.smoothing);
 }
 
+static void seq2seq_fill_defaults(Recipe *recipe)
+{
+    const TextList *metrics = &recipe->eval.metrics;
+    model_default_transformer_size(recipe);
+    recipe_default(recipe, "model.dropout", 0.1);
+    recipe_default(recipe, "data.valid_share", 0.05);
+    recipe_default(recipe, "train.batch_size", 64);
+    if (!recipe_given(recipe, "eval.monitor") &&
+        (*recipe->data.valid || recipe->data.valid_share > 0))
+        recipe->eval.monitor = metrics->count ? metrics->items[0] : "bleu";
+}
+
+static bool seq2seq_check(const Recipe *recipe, Error *error)
+{
+    const LossSettings *loss = &recipe->loss;
+    const SettingRule rules[] = {
+        {loss->balanced || loss->class_weights.count,
+         loss->balanced ? "loss.balanced" : "loss.class_weights",
+         "is for classes, not for translation"},
+    };
+    return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
+}
+
 const ModelFamily seq2seq_family = {
-    .name = "seq2seq",
+    .kind = {.names = "seq2seq",
+             .settings = "layers|width|heads|feed_forward|norm_first|inner_dropout",
+             .features = FEATURE_BEAM_SEARCH,
+             .sources = (const Kind *const[]){&parallel_source.kind, NULL},
+             .fill_defaults = seq2seq_fill_defaults,
+             .check = seq2seq_check},
     .build = seq2seq_build,
     .predict = seq2seq_predict,
     .loss = seq2seq_loss,

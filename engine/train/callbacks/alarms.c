@@ -1,6 +1,6 @@
 /* Short warnings about a run that looks unwell. They change nothing. */
 #include "engine/base/number.h"
-#include "engine/train/trainer.h"
+#include "engine/train/callbacks/built_in.h"
 
 enum {
     WATCHED_LAYERS = 512,
@@ -67,7 +67,7 @@ static void watch_layers(Alarms *alarms, Trainer *trainer)
     for (size_t i = 0; i < MIN(parameters->layer_count, WATCHED_LAYERS); i++) {
         const Layer *layer = &parameters->layers[i];
         Level *level = &alarms->layers[i];
-        double norm = sqrt(trainer->layers.squares[i]);
+        double norm = sqrt(trainer->updater.gradient.layer_squares[i]);
         bool tiny = !layer->frozen && norm < VANISHING_SIZE * sqrt((double)layer->range.count);
         alarms->vanished[i] = tiny ? alarms->vanished[i] + 1 : 0;
         if (alarms->vanished[i] == SETTLING_STEPS &&
@@ -103,7 +103,7 @@ static void watch_validation(Alarms *alarms, Trainer *trainer)
 static void watch_disk(Alarms *alarms, Trainer *trainer)
 {
     double each = trainer_checkpoint_bytes(trainer);
-    double room = folder_room(trainer->run.text);
+    double room = folder_room(trainer->run->path.text);
     bool cramped = room < CHECKPOINTS_AHEAD * each;
     if (cramped && !alarms->cramped)
         trainer_tell(trainer, TAG_WARNING, "the disk has %s free, and each checkpoint takes %s",

@@ -11,7 +11,7 @@
 #include "engine/base/number.h"
 #include "engine/base/process.h"
 #include "engine/run/directory.h"
-#include "engine/train/trainer.h"
+#include "engine/train/callbacks/built_in.h"
 
 enum { MOST_AT_ONCE = 8 };
 
@@ -119,17 +119,19 @@ static void add_value(Buffer *values, const char *name, const char *value)
 
 static void describe(Buffer *values, const Trainer *trainer, TrainEvent event)
 {
-    const Metrics *metrics = &trainer->status.metrics;
-    const Group *first = trainer->groups.items;
+    const Metrics *metrics = &trainer->run->status.metrics;
+    const Group *first = trainer->updater.groups.items;
     add_value(values, "event", event_name(event));
-    add_value(values, "run", trainer->run.text);
+    add_value(values, "run", trainer->run->path.text);
     add_value(values, "state",
-              state_name(event == AFTER_FIT ? trainer->ending : trainer->status.state));
-    add_value(values, "trouble", trainer->ending == RUN_FAILED ? trainer->failure.message : "");
+              state_name(event == AFTER_FIT ? trainer->run->ending : trainer->run->status.state));
+    add_value(values, "trouble",
+              trainer->run->ending == RUN_FAILED ? trainer->run->failure.message : "");
     add_value(values, "step", text_label("%" PRId64, trainer->progress.step).text);
     add_value(
         values, "epoch",
-        text_label("%" PRId64, plan_epoch(&trainer->plan, event_update(trainer, event))).text);
+        text_label("%" PRId64, plan_epoch(&trainer->updater.plan, event_update(trainer, event)))
+            .text);
     add_value(values, "loss", number_exact_float((float)trainer->progress.loss).text);
     add_value(
         values, "lr",
@@ -197,7 +199,7 @@ static bool add_hook(Trainer *trainer, const CallbackSettings *settings, Error *
     if (!hook || !(hook->shell = memory_array(1, sizeof(Shell) + bytes, error)))
         return false;
     hook->shell->holders = 1;
-    hook->shell->run = trainer->run;
+    hook->shell->run = trainer->run->path;
     memcpy(hook->shell->line, settings->command, bytes);
     hook->period = (Period){0, settings->every, settings->until};
     return read_events(settings->on, &hook->period.events, error);

@@ -6,7 +6,7 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/run/read/history.h"
-#include "engine/train/trainer.h"
+#include "engine/train/callbacks/built_in.h"
 
 #define FLUSH_SECONDS 0.2
 
@@ -83,8 +83,8 @@ static void write_history(Logger *logger, Trainer *trainer, const History *histo
 
 static void begin(Logger *logger, Trainer *trainer)
 {
-    Path path = path_format("%s/metrics.%s", trainer->run.text, logger->format->name);
-    History history = {.reader.folder = trainer->run};
+    Path path = path_format("%s/metrics.%s", trainer->run->path.text, logger->format->name);
+    History history = {.reader.folder = trainer->run->path};
     while (history_poll(&history))
         continue;
     Error error;

@@ -3,7 +3,7 @@
 
 #include "engine/backend/gpu.h"
 #include "engine/base/machine.h"
-#include "engine/train/trainer.h"
+#include "engine/train/callbacks/built_in.h"
 
 #define SAMPLE_SECONDS 0.5
 #define SAMPLES_PER_POINT 4
@@ -32,17 +32,18 @@ static void sample_ranks(Pace *pace, Trainer *trainer, double busy, bool logged)
     size_t count = (size_t)ranks_count(trainer->learner.ranks);
     if (count == 1 || (!pace->work && !(pace->work = calloc(count, sizeof *pace->work))))
         return;
-    trainer->status.waiting_share = 0;
-    for (size_t i = 0; i < count; pace->work[i] = trainer->work[i], i++) {
-        double waiting = fmax(0, 1 - (trainer->work[i].seconds - pace->work[i].seconds) / busy);
+    trainer->run->status.waiting_share = 0;
+    for (size_t i = 0; i < count; pace->work[i] = trainer->updater.work[i], i++) {
+        double waiting =
+            fmax(0, 1 - (trainer->updater.work[i].seconds - pace->work[i].seconds) / busy);
         Label speed = text_label(TAG_RANK_SPEED, i), share = text_label(TAG_RANK_WAITING, i);
-        trainer->status.waiting_share += waiting / (double)count;
+        trainer->run->status.waiting_share += waiting / (double)count;
         if (logged)
             trainer_log_scalars(
                 trainer,
-                (Scalar[]){
-                    {speed.text, (trainer->work[i].examples - pace->work[i].examples) / busy},
-                    {share.text, 100 * waiting}},
+                (Scalar[]){{speed.text,
+                            (trainer->updater.work[i].examples - pace->work[i].examples) / busy},
+                           {share.text, 100 * waiting}},
                 2);
     }
 }
@@ -52,7 +53,7 @@ static void sample(Pace *pace, Trainer *trainer, bool logged)
     const Progress *progress = &trainer->progress;
     double seconds = progress->elapsed_seconds - pace->elapsed_seconds;
     double busy = progress->train_seconds - pace->train_seconds;
-    RunStatus *status = &trainer->status;
+    RunStatus *status = &trainer->run->status;
     status->examples_per_second = (double)(progress->examples - pace->examples) / busy;
     status->tokens_per_second =
         progress->tokens ? (double)(progress->tokens - pace->tokens) / busy : NAN;
@@ -88,16 +89,18 @@ static void keep_pace(void *state, Trainer *trainer, TrainEvent event)
     if (event == AFTER_UPDATE) {
         if (progress->elapsed_seconds - pace->elapsed_seconds >= SAMPLE_SECONDS)
             sample(pace, trainer, pace->samples++ % SAMPLES_PER_POINT == 0);
-        trainer->status.eta_seconds = (double)(trainer->plan.steps - progress->step) *
-                                      pace->recent_seconds / pace->recent_steps;
+        trainer->run->status.eta_seconds = (double)(trainer->updater.plan.steps - progress->step) *
+                                           pace->recent_seconds / pace->recent_steps;
     }
     if (event == AFTER_FIT) {
         if (progress->step > pace->step && !pace->samples)
             sample(pace, trainer, true);
-        trainer->status.examples_per_second = (double)progress->examples / progress->train_seconds;
+        trainer->run->status.examples_per_second =
+            (double)progress->examples / progress->train_seconds;
         if (progress->tokens)
-            trainer->status.tokens_per_second = (double)progress->tokens / progress->train_seconds;
-        trainer->status.eta_seconds = NAN;
+            trainer->run->status.tokens_per_second =
+                (double)progress->tokens / progress->train_seconds;
+        trainer->run->status.eta_seconds = NAN;
         free(pace->work);
         pace->work = NULL;
     }

@@ -1,21 +1,21 @@
 /* The plateau schedule: cuts each group's rate when validations stop bringing a gain. */
 #include "engine/base/number.h"
-#include "engine/train/trainer.h"
+#include "engine/train/callbacks/built_in.h"
 
 static void cut_on_plateau(void *state, Trainer *trainer, TrainEvent event)
 {
     (void)state;
     const ScheduleSettings *settings = &trainer->recipe.schedule;
     Progress *progress = &trainer->progress;
-    if (event != AFTER_VALIDATION || !text_equal(settings->kind, "plateau") ||
-        progress->step <= trainer->schedule.warmup)
+    if (event != AFTER_VALIDATION || !recipe_has(&trainer->recipe, FEATURE_PLATEAU) ||
+        progress->step <= trainer->updater.schedule.warmup)
         return;
     progress->plateau_waited =
         progress->best_step == progress->step ? 0 : progress->plateau_waited + 1;
     if (progress->plateau_waited <= settings->patience)
         return;
     progress->plateau_waited = 0;
-    Groups *groups = &trainer->groups;
+    Groups *groups = &trainer->updater.groups;
     for (Group *group = groups->items; group < groups->items + groups->count; group++) {
         double before = group->plateau, rate = group->base_lr * group->manual;
         group->plateau = fmin(before, fmax(before * settings->factor, settings->min_lr / rate));

@@ -5,8 +5,7 @@
 #include "engine/base/path.h"
 #include "engine/learner/learner.h"
 #include "engine/recipe/recipe.h"
-#include "engine/run/command.h"
-#include "engine/run/status.h"
+#include "engine/run/host/live_run.h"
 #include "engine/train/callback.h"
 
 typedef enum JobKind { JOB_NEW, JOB_RESUME, JOB_FORK, JOB_REPLAY } JobKind;
@@ -25,8 +24,9 @@ typedef struct JobRequest {
     bool own_ranks; /* Stoker has launched them itself */
     bool trusted;   /* the origin's callbacks may be run, whoever wrote them */
 
-    bool from_program; /* it gives the same overrides every time: those that the run has had are no
-                          change */
+    /* A program gives the same overrides every time, so those that the run began with are ignored.
+     */
+    bool from_program;
     Supplied supplied;
     /* Adds the recipe's libraries and a program's own callbacks. */
     bool (*add_callbacks)(void *context, Trainer *trainer, Error *error);
@@ -37,8 +37,8 @@ typedef struct Job {
     JobRequest request;
     Path run;
     RunStatus status; /* before: the origin's; after job_run: the last */
-    bool made_folder;
-    bool began; /* the data and settings were sound, and the run went live */
+    bool began;       /* the data and settings were sound, and the run went live */
+    LiveRun live;
     Trainer *trainer;
 } Job;
 

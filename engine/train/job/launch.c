@@ -3,18 +3,18 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/base/version.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/event_reader.h"
+#include "engine/train/callbacks/built_in.h"
 #include "engine/train/callbacks/trust.h"
-#include "engine/train/ranks/leader.h"
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/steering.h"
 
 typedef struct Launch {
     Trainer *trainer;
+    Steering *steering;
     const JobRequest *request;
     const RunStatus *before; /* the origin's */
     Checkpoint checkpoint;
@@ -39,7 +39,6 @@ static void plan_replay(Launch *launch)
         json_array_append_new(entries,
                               json_pack("{sb ss sI}", "stop", true, "text",
                                         "the replayed run got this far", "at", (json_int_t)end));
-    launch->trainer->steering.replaying = true;
 }
 
 static bool has_a_way_on(const Launch *launch, Error *error)
@@ -77,7 +76,9 @@ static bool read_origin(Launch *launch, Error *error)
     if (request->kind == JOB_REPLAY)
         plan_replay(launch);
     return (from != FROM_NEWEST || has_a_way_on(launch, error)) &&
-           (launch->set = launch_sort_overrides(&trainer->journal, request, error)) &&
+           (launch->set =
+                changes_sort_overrides(&trainer->journal, request->origin, request->overrides,
+                                       request->from_program, error)) &&
            journal_recipe(&trainer->journal, request->origin, &trainer->recipe, error);
 }
 
@@ -98,14 +99,14 @@ static Path machine_text(const RunStatus *status)
 static void describe(Launch *launch)
 {
     Trainer *trainer = launch->trainer;
-    RunStatus *status = &trainer->status;
+    RunStatus *status = &trainer->run->status;
     const Learner *learner = &trainer->learner;
     TEXT_COPY(status->model, learner->model.summary.text);
     TEXT_COPY(status->device, learner->backend->device.text);
     TEXT_COPY(status->instruction_set, learner->backend->instruction_set.text);
     TEXT_COPY(status->build, version_build().text);
     TEXT_COPY(status->monitor, trainer->recipe.eval.monitor);
-    TEXT_COPY(status->headline, trainer->evaluator.monitor.terms[0].name);
+    TEXT_COPY(status->headline, trainer->validator.evaluator.monitor.terms[0].name);
     const MetricKind *headline = metric_kind_of(status->headline);
     status->higher_is_better = headline && headline->higher_is_better;
     status->ranks = ranks_count(learner->ranks);
@@ -132,7 +133,7 @@ static bool copy_checkpoint(const char *from, const char *to, int64_t step, Erro
  */
 static bool inherit(const Launch *launch, Error *error)
 {
-    const char *from = launch->request->origin, *to = launch->trainer->run.text;
+    const char *from = launch->request->origin, *to = launch->trainer->run->path.text;
     const Checkpoint *checkpoint = &launch->checkpoint;
     int64_t step = checkpoint->progress.step, best = checkpoint->progress.best_step;
     if (!checkpoint->state)
@@ -150,7 +151,7 @@ static bool inherit(const Launch *launch, Error *error)
 static bool write_directory(const Launch *launch, Error *error)
 {
     Trainer *trainer = launch->trainer;
-    const char *run = trainer->run.text;
+    const char *run = trainer->run->path.text;
     Path assets = path_join(run, RUN_ASSETS);
     json_t *learnt = source_save(&trainer->learner.source);
     bool ok = folder_make(path_join(run, RUN_CHECKPOINTS).text, error) &&
@@ -160,7 +161,7 @@ static bool write_directory(const Launch *launch, Error *error)
               (launch->request->kind == JOB_RESUME || inherit(launch, error)) &&
               checkpoints_set_aside(run, launch->checkpoint.state ? trainer->progress.step : -1,
                                     "damaged", error) &&
-              host_open_events(&trainer->host, trainer->progress.step + 1, error);
+              host_open_events(&trainer->run->host, trainer->progress.step + 1, error);
     json_decref(learnt);
     return ok;
 }
@@ -168,7 +169,7 @@ static bool write_directory(const Launch *launch, Error *error)
 static void tell_start(const Launch *launch)
 {
     Trainer *trainer = launch->trainer;
-    const RunStatus *status = &trainer->status;
+    const RunStatus *status = &trainer->run->status;
     const Source *source = &trainer->learner.source;
     JobKind kind = launch->request->kind;
     if (!trainer->progress.step) {
@@ -183,19 +184,21 @@ static void tell_start(const Launch *launch)
     else if (kind != JOB_NEW)
         trainer_tell(trainer, TAG_NOTE, "%s %s", kind == JOB_FORK ? "forked from" : "replaying",
                      path_name(launch->request->origin).text);
-    run_log(trainer->run.text, "%s, %s parameters, on %s (%s): %" PRId64 " steps of %s",
-            status->model, number_count((double)status->parameters).text,
-            status_devices(status).text, status->instruction_set, trainer->plan.steps,
-            trainer->plan.cuts
-                ? text_label("about %" PRIu64 " target tokens",
-                             trainer->plan.tokens / (uint64_t)trainer->plan.epoch_steps)
-                      .text
-                : text_label("%zu examples", trainer->plan.batch_rows).text);
+    run_log(
+        trainer->run->path.text, "%s, %s parameters, on %s (%s): %" PRId64 " steps of %s",
+        status->model, number_count((double)status->parameters).text, status_devices(status).text,
+        status->instruction_set, trainer->updater.plan.steps,
+        trainer->updater.plan.cuts
+            ? text_label("about %" PRIu64 " target tokens",
+                         trainer->updater.plan.tokens / (uint64_t)trainer->updater.plan.epoch_steps)
+                  .text
+            : text_label("%zu examples", trainer->updater.plan.batch_rows).text);
     if (launch->before->state == RUN_FINISHED && trainer_is_complete(trainer) &&
         !json_array_get(trainer->journal.entries, trainer->journal.position))
-        trainer_tell(
-            trainer, TAG_WARNING, "nothing is left to do; lengthen the run with --set train.%s=N",
-            trainer->recipe.train.max_steps == trainer->plan.steps ? "max_steps" : "epochs");
+        trainer_tell(trainer, TAG_WARNING,
+                     "nothing is left to do; lengthen the run with --set train.%s=N",
+                     trainer->recipe.train.max_steps == trainer->updater.plan.steps ? "max_steps"
+                                                                                    : "epochs");
 }
 
 static bool add_callbacks(const Launch *launch, Error *error)
@@ -233,8 +236,10 @@ static bool prepare(Launch *launch, Error *error)
                        error) ||
         (launch->assets &&
          !source_check_unchanged(&trainer->learner.source, launch->assets, error)) ||
-        !steering_read_script(trainer, error) ||
-        !trainer_restore(trainer, &launch->checkpoint, error) || !orders_enlist(trainer, error))
+        !built_in_add(&trainer->callbacks, error) ||
+        !steering_start(launch->steering, request->kind == JOB_REPLAY, error) ||
+        !trainer_restore(trainer, &launch->checkpoint, error) ||
+        !leader_start(&trainer->leader, &trainer->updater, error))
         return false;
     /* The first recipe gains what the data decided: the batch size and the length. */
     if (!trainer->journal.position &&
@@ -245,16 +250,16 @@ static bool prepare(Launch *launch, Error *error)
            changes_make(trainer, changes_of_settings(json_incref(launch->set)), false, error);
 }
 
-bool launch(Trainer *trainer, const Job *job, Error *error)
+bool launch(Steering *steering, const Job *job, Error *error)
 {
-    Launch launch = {.trainer = trainer, .request = &job->request, .before = &job->status};
+    Trainer *trainer = steering->trainer;
+    Launch launch = {
+        .trainer = trainer, .steering = steering, .request = &job->request, .before = &job->status};
     bool ok =
         prepare(&launch, error) && add_callbacks(&launch, error) && write_directory(&launch, error);
     if (ok) {
         tell_start(&launch);
-        trainer->status.state = RUN_RUNNING;
-        trainer->status.phase[0] = '\0';
-        trainer->ticked_at = machine_clock();
+        live_run_begin(trainer->run);
         trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
     }
     checkpoint_close(&launch.checkpoint);

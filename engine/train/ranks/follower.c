@@ -1,15 +1,25 @@
-/* A rank other than 0: a trainer with no loop and no folder. */
+#include "engine/train/ranks/follower.h"
+
 #include <stdlib.h>
 
 #include "engine/backend/gpu.h"
-#include "engine/train/ranks/leader.h"
+#include "engine/eval/evaluator.h"
+#include "engine/registry.h"
+#include "engine/train/ranks/messages.h"
 
-static bool read_recipe(Trainer *trainer, const char *text, Error *error)
+typedef struct Follower {
+    Recipe recipe;
+    Learner learner;
+    Updater updater;
+    Evaluator evaluator;
+} Follower;
+
+static bool read_recipe(Follower *follower, const char *text, Error *error)
 {
-    recipe_free(&trainer->recipe);
-    return recipe_init(&trainer->recipe, error) &&
-           recipe_parse(&trainer->recipe, text, "/rank 0's recipe", error) &&
-           recipe_finish(&trainer->recipe, error);
+    recipe_free(&follower->recipe);
+    return recipe_init(&follower->recipe, &registry, error) &&
+           recipe_parse(&follower->recipe, text, "/rank 0's recipe", error) &&
+           recipe_finish(&follower->recipe, error);
 }
 
 /* A machine's GPUs go to its ranks in turn, from the one that rank 0 has. */
@@ -22,68 +32,76 @@ static Label own_device(const Ranks *ranks, const char *first)
                       (strtol(first + strlen("cuda:"), NULL, 10) + ranks->local_rank) % count);
 }
 
-static bool build(Trainer *trainer, const char *text, Error *error)
+static bool build(Follower *follower, const char *text, Error *error)
 {
     json_t *plan = json_loads(text, 0, NULL);
     const json_t *data = json_object_get(plan, "data");
-    bool ok = (plan || error_memory(error)) &&
-              read_recipe(trainer, json_text_at(plan, "recipe"), error) &&
-              trainer_build(trainer,
-                            own_device(trainer->learner.ranks, json_text_at(plan, "device")).text,
-                            (int)json_number_at(plan, "threads"), data, error) &&
-              (source_check_unchanged(&trainer->learner.source, data, error) ||
-               error_input(error,
-                           "its copy of %s, or of the validation data, is not the same as rank 0's",
-                           trainer->recipe.data.train));
+    Label device = own_device(follower->learner.ranks, json_text_at(plan, "device"));
+    const LearnerSetup setup = {
+        device.text, (int)json_integer_value(json_object_get(plan, "threads")), .earlier = data};
+    bool ok =
+        (plan || error_memory(error)) &&
+        read_recipe(follower, json_text_at(plan, "recipe"), error) &&
+        updater_open(&follower->updater, &follower->learner, &follower->recipe, &setup, error) &&
+        evaluator_init(&follower->evaluator, &follower->recipe, &follower->learner.source.task,
+                       error) &&
+        (source_check_unchanged(&follower->learner.source, data, error) ||
+         error_input(error,
+                     "its copy of %s, or of the validation data, is not the same as rank 0's",
+                     follower->recipe.data.train));
     json_decref(plan);
-    return ok && orders_assemble(trainer, error);
+    return ok && messages_finish_build(&follower->learner, error);
 }
 
-static bool obey(Trainer *trainer, const Order *order, const char *text, Error *error)
+static bool handle(Follower *follower, const RankMessage *message, const char *text, Error *error)
 {
-    Learner *learner = &trainer->learner;
-    switch (order->kind) {
-    case ORDER_BUILD:
-        return build(trainer, text, error);
-    case ORDER_CONFIGURE:
-        return read_recipe(trainer, text, error) && trainer_configure(trainer, error);
-    case ORDER_RESTORE:
-        return orders_copy_state(trainer, error);
-    case ORDER_DIFFERENTIATE:
-        trainer->progress.step = order->step;
-        return trainer_differentiate(trainer, error);
-    case ORDER_MOVE:
-        for (size_t i = 0; i < trainer->groups.count; i++)
-            trainer->groups.items[i].idle = order->idle[i];
-        trainer_move(trainer,
-                     &(OptimizerStep){order->step, order->rates, order->gradient_scale, NULL});
+    Learner *learner = &follower->learner;
+    Updater *updater = &follower->updater;
+    switch (message->kind) {
+    case MESSAGE_BUILD:
+        return build(follower, text, error);
+    case MESSAGE_CONFIGURE:
+        return read_recipe(follower, text, error) && updater_configure(updater, error);
+    case MESSAGE_RESTORE:
+        return messages_broadcast_state(updater, error);
+    case MESSAGE_GRADIENT:
+        return updater_load_batch(updater, message->step, error) &&
+               updater_gradient(updater, message->step, error);
+    case MESSAGE_APPLY:
+        for (size_t i = 0; i < updater->groups.count; i++)
+            updater->groups.items[i].idle = message->idle[i];
+        updater_apply(updater, &(OptimizerStep){message->step, message->rates,
+                                                message->gradient_scale, NULL});
         return true;
     default:
-        return evaluator_run(&trainer->evaluator, learner,
-                             order->kind == ORDER_TEST ? &learner->source.test
-                                                       : &learner->source.valid,
+        return evaluator_run(&follower->evaluator, learner,
+                             message->kind == MESSAGE_TEST ? &learner->source.test
+                                                           : &learner->source.valid,
                              &(Metrics){0}, NULL, error);
     }
 }
 
 bool follower_serve(Ranks *ranks, Error *error)
 {
-    Trainer *trainer = memory_array(1, sizeof *trainer, error);
-    if (!trainer)
+    Follower *follower = memory_array(1, sizeof *follower, error);
+    if (!follower)
         return ranks_fail(ranks, error);
-    trainer->learner.ranks = ranks;
+    follower->learner.ranks = ranks;
     bool ok = true;
-    for (Order order; ok && (ok = ranks_broadcast(ranks, &order, sizeof order, error)) &&
-                      order.kind != ORDER_END;) {
-        char *text = order.text_bytes ? memory_array(order.text_bytes, 1, error) : NULL;
-        ok = (!order.text_bytes ||
-              (text && ranks_broadcast(ranks, text, order.text_bytes, error))) &&
-             obey(trainer, &order, text, error);
+    for (RankMessage message; ok &&
+                              (ok = ranks_broadcast(ranks, &message, sizeof message, error)) &&
+                              message.kind != MESSAGE_END;) {
+        char *text = message.text_bytes ? memory_array(message.text_bytes, 1, error) : NULL;
+        ok = (!message.text_bytes ||
+              (text && ranks_broadcast(ranks, text, message.text_bytes, error))) &&
+             handle(follower, &message, text, error);
         free(text);
     }
     if (!ok)
         ranks_fail(ranks, error);
-    trainer_free(trainer);
-    free(trainer);
+    updater_free(&follower->updater);
+    learner_free(&follower->learner);
+    recipe_free(&follower->recipe);
+    free(follower);
     return ok;
 }

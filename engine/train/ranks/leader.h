@@ -1,42 +1,30 @@
-/* Training on several ranks. Rank 0 is the run: it alone has the loop, the commands and the files.
- * The others hold copies of the model and do as they are told, so a pause or a checkpoint is only a
- * time with no orders. For a lone process, all of this does nothing. */
+/* Rank 0's side of messages.h. For a lone process, all of this does nothing. */
 #ifndef STOKER_TRAIN_RANKS_LEADER_H
 #define STOKER_TRAIN_RANKS_LEADER_H
 
-#include "engine/train/trainer.h"
+#include "engine/train/ranks/messages.h"
 
-typedef enum OrderKind {
-    ORDER_END,
-    ORDER_BUILD,     /* followed by JSON: the recipe, the device, and what was learnt of the data */
-    ORDER_CONFIGURE, /* followed by the recipe as it now stands */
-    ORDER_RESTORE,   /* followed by the weights and the moments */
-    ORDER_DIFFERENTIATE,
-    ORDER_MOVE,
-    ORDER_VALIDATE,
-    ORDER_TEST,
-} OrderKind;
+/* Start from {0}. */
+typedef struct Leader {
+    Updater *updater;               /* borrowed; NULL for a lone process */
+    bool sent_recipe, sent_weights; /* the followers' copies are up to date */
+} Leader;
 
-typedef struct Order {
-    OrderKind kind;
-    size_t text_bytes;
-    int64_t step; /* finished updates; for a move, Adam's count */
-    double gradient_scale, rates[GROUP_LIMIT], idle[GROUP_LIMIT];
-} Order;
-
-/* orders.c, on rank 0 */
-
-/* Has the others load the same data and build the same model, and waits for them. */
-bool orders_enlist(Trainer *trainer, Error *error);
+/* Has the followers load the same data and build the same model, and waits for them. */
+bool leader_start(Leader *leader, Updater *updater, Error *error);
 /* First brings their recipe and weights up to date. */
-bool orders_give(Trainer *trainer, Order order, Error *error);
-void orders_dismiss(Ranks *ranks);
+bool leader_send(Leader *leader, RankMessage message, Error *error);
+void leader_dismiss(Ranks *ranks);
 
-/* On all ranks: what follows an order to build, and one to restore. */
-bool orders_assemble(Trainer *trainer, Error *error);
-bool orders_copy_state(Trainer *trainer, Error *error);
+static inline void leader_recipe_changed(Leader *leader)
+{
+    leader->sent_recipe = false;
+}
 
-/* follower.c: the life of any other rank. False if the team has broken. */
-bool follower_serve(Ranks *ranks, Error *error);
+/* By anything other than an update. */
+static inline void leader_weights_changed(Leader *leader)
+{
+    leader->sent_weights = false;
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/train/state/journal.h"
 
+#include "engine/registry.h"
 #include "engine/run/directory.h"
 
 void journal_free(Journal *journal)
@@ -84,7 +85,7 @@ bool journal_apply_settings(Recipe *recipe, const json_t *set, Error *error)
 
 bool journal_recipe(const Journal *journal, const char *run, Recipe *recipe, Error *error)
 {
-    bool ok = recipe_init(recipe, error) &&
+    bool ok = recipe_init(recipe, &registry, error) &&
               recipe_parse(recipe, json_to_text(journal->recipe), path_join(run, RUN_RECIPE).text,
                            error) &&
               recipe_finish(recipe, error);

@@ -25,6 +25,10 @@ typedef struct Progress {
     int64_t plateau_waited;    /* validations without gain since the latest cut */
     double best_value;
     Metrics best;
+
+    /* Not stored: these start from 0 whenever a checkpoint is restored. */
+    bool diverged;        /* the next update has been found not finite */
+    double histograms_at; /* elapsed seconds at the latest histograms */
 } Progress;
 
 Progress progress_start(void);

@@ -1,30 +1,7 @@
 #include "engine/train/steer/changes.h"
 
+#include "engine/recipe/value.h"
 #include <inttypes.h>
-
-static const JsonField group_fields[] = {JSON_FIELD(Group, manual), JSON_FIELD(Group, plateau),
-                                         JSON_FIELD(Group, idle)};
-
-json_t *changes_save_groups(const Groups *groups)
-{
-    json_t *saved = json_object();
-    for (const Group *group = groups->items; group < groups->items + groups->count; group++)
-        json_object_set_new(saved, group->name,
-                            json_from_fields(group, group_fields, COUNT_OF(group_fields)));
-    return saved;
-}
-
-void changes_restore_groups(Groups *groups, const json_t *saved)
-{
-    for (Group *group = groups->items; group < groups->items + groups->count; group++) {
-        json_to_fields(json_object_get(saved, group->name), group, group_fields,
-                       COUNT_OF(group_fields));
-        if (isnan(group->manual + group->plateau + group->idle)) {
-            group->manual = group->plateau = 1;
-            group->idle = 0;
-        }
-    }
-}
 
 json_t *changes_of_rates(const Groups *groups, const char *text)
 {
@@ -49,34 +26,34 @@ static bool try_settings(Trainer *trainer, const json_t *set, Error *error)
 {
     if (!journal_apply_settings(&trainer->recipe, set, error) || !trainer_configure(trainer, error))
         return false;
-    return trainer->plan.steps >= trainer->progress.step ||
+    return trainer->updater.plan.steps >= trainer->progress.step ||
            error_input(error,
                        "that would end the run at step %" PRId64 ", and it is at step %" PRId64
                        " already",
-                       trainer->plan.steps, trainer->progress.step);
+                       trainer->updater.plan.steps, trainer->progress.step);
 }
 
 static bool apply_settings(Trainer *trainer, const json_t *set, size_t position, Error *error)
 {
-    int64_t steps = trainer->plan.steps;
+    int64_t steps = trainer->updater.plan.steps;
     if (!try_settings(trainer, set, error)) {
         Journal before = {trainer->journal.recipe, trainer->journal.entries, position};
         Error again;
         recipe_free(&trainer->recipe);
-        if (!journal_recipe(&before, trainer->run.text, &trainer->recipe, &again) ||
+        if (!journal_recipe(&before, trainer->run->path.text, &trainer->recipe, &again) ||
             !trainer_configure(trainer, &again))
-            trainer_fail(trainer, &again);
+            live_run_fail(trainer->run, &again);
         return false;
     }
     /* A rate that is given wins over what has been made of the old one. */
-    Groups *groups = &trainer->groups;
+    Groups *groups = &trainer->updater.groups;
     for (Group *group = groups->items; group < groups->items + groups->count; group++)
         if (json_object_get(set, text_label("optimizer.groups.%s.lr", group->name).text) ||
             (json_object_get(set, "optimizer.lr") &&
              group->base_lr == trainer->recipe.optimizer.lr))
             group->manual = group->plateau = 1;
     int64_t patience = trainer->recipe.eval.patience;
-    if (trainer->plan.steps > steps && patience && trainer->progress.waited >= patience)
+    if (trainer->updater.plan.steps > steps && patience && trainer->progress.waited >= patience)
         trainer->progress.waited = 0; /* a run that stopped early was asked to go on */
     return true;
 }
@@ -85,22 +62,22 @@ static bool apply_settings(Trainer *trainer, const json_t *set, size_t position,
 static bool apply(Trainer *trainer, const json_t *entry, size_t position, Error *outcome)
 {
     const json_t *set = json_object_get(entry, "set"), *rates = json_object_get(entry, "rates");
-    int64_t steps = trainer->plan.steps;
+    int64_t steps = trainer->updater.plan.steps;
     if (set && !apply_settings(trainer, set, position, outcome))
         return false;
-    for (Group *group = trainer->groups.items;
-         group < trainer->groups.items + trainer->groups.count; group++)
+    for (Group *group = trainer->updater.groups.items;
+         group < trainer->updater.groups.items + trainer->updater.groups.count; group++)
         if (json_number_at(rates, group->name) >= 0)
             group->manual = json_number_at(rates, group->name);
     if (json_object_get(entry, "skip"))
         trainer->progress.skip_step = trainer->progress.step + 1;
-    if (json_object_get(entry, "stop") && trainer->ending == RUN_RUNNING)
-        trainer->ending = RUN_STOPPED;
-    trainer->unsaved = true;
+    if (json_object_get(entry, "stop") && trainer->run->ending == RUN_RUNNING)
+        trainer->run->ending = RUN_STOPPED;
     error_set(outcome, ERROR_NONE, "%s%s", json_text_at(entry, "text"),
-              trainer->plan.steps == steps
+              trainer->updater.plan.steps == steps
                   ? ""
-                  : text_label("; schedule planned anew for %" PRId64 " steps", trainer->plan.steps)
+                  : text_label("; schedule planned anew for %" PRId64 " steps",
+                               trainer->updater.plan.steps)
                         .text);
     trainer_tell(trainer, rates ? TAG_RATE : TAG_COMMAND, "%s", outcome->message);
     return true;
@@ -110,7 +87,7 @@ static bool apply(Trainer *trainer, const json_t *entry, size_t position, Error 
 static void write_settings(Trainer *trainer)
 {
     Error error;
-    if (trainer->status.state != RUN_STARTING && !trainer_write_settings(trainer, &error))
+    if (trainer->run->status.state != RUN_STARTING && !trainer_write_settings(trainer, &error))
         trainer_tell(trainer, TAG_WARNING,
                      "%s; the change holds, and the next checkpoint will keep it", error.message);
 }
@@ -147,4 +124,86 @@ void changes_catch_up(Trainer *trainer)
             write_settings(trainer);
         }
     }
+}
+
+/* Applies an override to `trial`, and says whether that changed anything. */
+static bool try_override(Recipe *trial, const Setting *setting, const char *assignment,
+                         bool *changed, Error *error)
+{
+    Buffer before = {0}, after = {0};
+    if (setting)
+        value_write(trial, setting, &before);
+    bool ok = recipe_override(trial, assignment, error) && setting;
+    if (ok)
+        value_write(trial, setting, &after);
+    *changed = !(before.data && after.data && text_equal(before.data, after.data));
+    buffer_free(&before);
+    buffer_free(&after);
+    return ok;
+}
+
+static Label key_of(const char *assignment)
+{
+    Label given = text_label("%.*s", (int)strcspn(assignment, "="), assignment);
+    return text_label("%s", text_trim(given.text));
+}
+
+static bool is_superseded(TextList overrides, size_t index)
+{
+    for (size_t later = index + 1; later < overrides.count; later++)
+        if (text_equal(key_of(overrides.items[later]).text, key_of(overrides.items[index]).text))
+            return true;
+    return false;
+}
+
+static bool is_in_first_recipe(const Journal *journal, const char *run, const char *assignment)
+{
+    Label key = key_of(assignment);
+    Recipe first = {0};
+    bool changed = true;
+    if (journal_recipe(&(Journal){.recipe = journal->recipe}, run, &first, &(Error){0}))
+        try_override(&first, setting_holding(key.text), assignment, &changed, &(Error){0});
+    recipe_free(&first);
+    return !changed;
+}
+
+json_t *changes_sort_overrides(Journal *journal, const char *run, TextList overrides,
+                               bool from_program, Error *error)
+{
+    Recipe first = {0}, trial = {0};
+    json_t *set = json_object();
+    bool ok = journal_recipe(&(Journal){.recipe = journal->recipe}, run, &first, error) &&
+              journal_recipe(journal, run, &trial, error);
+    for (size_t i = 0; ok && i < overrides.count; i++) {
+        const char *assignment = overrides.items[i];
+        Label key = key_of(assignment);
+        const Setting *setting = setting_holding(key.text);
+        bool changed;
+        if (is_superseded(overrides, i) ||
+            (from_program && is_in_first_recipe(journal, run, assignment)))
+            continue;
+        if (!try_override(&trial, setting, assignment, &changed, error) || !setting) {
+            ok = false;
+        } else if (!setting->adjustable && changed) {
+            ok = error_input(error, "--set: %s cannot change once a run has begun; start a new run",
+                             setting->name);
+        } else if (setting->adjustable && setting->type == SETTING_PATH) {
+            ok = recipe_override(&first, assignment, error) &&
+                 journal_set_recipe(journal, &first, error);
+        } else if (setting->adjustable && (changed || !from_program)) {
+            const char *value = strchr(assignment, '=') + 1;
+            json_object_set_new(set, key.text, json_from_text(value + strspn(value, " ")));
+        }
+    }
+    bool monitored = ok && *trial.eval.monitor;
+    ok = ok && recipe_finish(&trial, error);
+    if (ok && !monitored && *trial.eval.monitor)
+        ok = error_input(error,
+                         "--set: eval.patience needs eval.monitor, and the run began without one");
+    recipe_free(&first);
+    recipe_free(&trial);
+    if (ok)
+        return set;
+    json_decref(set);
+    return NULL;
 }

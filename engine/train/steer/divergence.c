@@ -10,21 +10,21 @@
 enum { MOST_ROLLBACKS = 3, MOST_SKIPS_IN_A_ROW = 100 };
 
 /* Where the forward pass broke; failing that, where the backward pass did. */
-static const char *guilty_layer(const Trainer *trainer)
+static const char *first_nonfinite_layer(const Trainer *trainer)
 {
     const Parameters *parameters = &trainer->learner.model.parameters;
     const Parameter *first = tape_first_nonfinite(&trainer->learner.tape);
     if (first)
         return parameters->layers[first->layer].name.text;
     for (size_t i = parameters->layer_count; i-- > 0;)
-        if (!isfinite(trainer->layers.squares[i]))
+        if (!isfinite(trainer->updater.gradient.layer_squares[i]))
             return parameters->layers[i].name.text;
     return parameters->layers[parameters->layer_count - 1].name.text;
 }
 
-int64_t divergence_refuge(const Trainer *trainer)
+int64_t divergence_rollback_step(const Trainer *trainer)
 {
-    CheckpointList list = run_checkpoints(trainer->run.text);
+    CheckpointList list = run_checkpoints(trainer->run->path.text);
     int64_t step = 0;
     for (size_t i = 0; i < list.count && list.steps[i] < trainer->progress.step; i++)
         step = list.steps[i];
@@ -37,24 +37,25 @@ static void give_up(Trainer *trainer, Error *cause, const char *detail)
 {
     text_append(cause->message, sizeof cause->message,
                 "%s%s; try `stoker fork %s --from %" PRId64 " --set optimizer.lr=LOWER`",
-                *detail ? "; " : "", detail, path_name(trainer->run.text).text,
-                divergence_refuge(trainer));
-    trainer_fail(trainer, cause);
+                *detail ? "; " : "", detail, path_name(trainer->run->path.text).text,
+                divergence_rollback_step(trainer));
+    live_run_fail(trainer->run, cause);
 }
 
-static void retry_at_half_rate(Trainer *trainer, Error *cause)
+static void retry_at_half_rate(Steering *steering, Error *cause)
 {
-    if (trainer->steering.rollbacks++ == MOST_ROLLBACKS) {
+    Trainer *trainer = steering->trainer;
+    if (steering->rollbacks++ == MOST_ROLLBACKS) {
         give_up(trainer, cause, "three rollbacks did not help");
         return;
     }
-    Groups failed = trainer->groups;
+    Groups failed = trainer->updater.groups;
     Error error;
-    if (!trainer_roll_back(trainer, divergence_refuge(trainer), true, &error)) {
+    if (!steering_roll_back(steering, divergence_rollback_step(trainer), true, &error)) {
         give_up(trainer, cause, error.message);
         return;
     }
-    Groups halved = trainer->groups;
+    Groups halved = trainer->updater.groups;
     for (Group *group = halved.items; group < halved.items + halved.count; group++) {
         const Group *before = groups_find(&failed, group->name, &error);
         group->manual = fmin(group->manual, before ? before->manual : INFINITY) / 2;
@@ -63,16 +64,17 @@ static void retry_at_half_rate(Trainer *trainer, Error *cause)
                  &error);
 }
 
-bool divergence_skips(Trainer *trainer, double loss)
+bool divergence_skips(Steering *steering)
 {
-    Steering *steering = &trainer->steering;
+    Trainer *trainer = steering->trainer;
     int64_t update = trainer->progress.step + 1;
     const char *policy = trainer->recipe.train.on_nonfinite;
     if (text_equal(policy, "auto"))
-        policy = host_is_watched(&trainer->host) ? "pause" : "stop";
+        policy = host_is_watched(&trainer->run->host) ? "pause" : "stop";
     Error cause;
     error_set(&cause, ERROR_FAILED, "non-finite %s in update %" PRId64 ", first in %s",
-              isfinite(loss) ? "gradient" : "loss", update, guilty_layer(trainer));
+              isfinite(trainer->updater.gradient.loss) ? "gradient" : "loss", update,
+              first_nonfinite_layer(trainer));
 
     bool skips = trainer->progress.skip_step == update || text_equal(policy, "skip");
     if (skips && trainer->progress.skipped_in_a_row < MOST_SKIPS_IN_A_ROW) {
@@ -80,16 +82,16 @@ bool divergence_skips(Trainer *trainer, double loss)
             trainer_tell(trainer, TAG_WARNING, "%s; skipping it", cause.message);
         return true;
     }
-    steering->diverged = true;
+    trainer->progress.diverged = true;
     if (skips) {
         give_up(trainer, &cause, "so were the hundred before it");
     } else if (text_equal(policy, "stop")) {
         give_up(trainer, &cause, "");
     } else if (text_equal(policy, "pause")) {
-        steering_pause_for(trainer, cause.message, "roll back, or continue to skip it");
+        steering_pause_for(steering, cause.message, "roll back, or continue to skip it");
     } else {
         trainer_tell(trainer, TAG_WARNING, "%s", cause.message);
-        retry_at_half_rate(trainer, &cause);
+        retry_at_half_rate(steering, &cause);
     }
     return false;
 }

@@ -3,11 +3,11 @@
 #ifndef STOKER_TRAIN_STEER_FULL_DISK_H
 #define STOKER_TRAIN_STEER_FULL_DISK_H
 
-#include "engine/train/trainer.h"
+#include "engine/train/steer/steering.h"
 
-void full_disk_meet(Trainer *trainer, const Error *failure);
+void full_disk_handle(Steering *steering, const Error *failure);
 /* Looks for a failure of the service thread's, which counts once until a write succeeds. */
-void full_disk_check(Trainer *trainer);
+void full_disk_check(Steering *steering);
 /* For a run that waits for room: whether it has saved by now, or is no longer watched. */
 bool full_disk_is_over(Trainer *trainer);
 

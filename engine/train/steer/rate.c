@@ -9,7 +9,7 @@
  * taken against the still tiny current rate would overshoot later. */
 static double reference_rate(const Trainer *trainer, const Group *group)
 {
-    if (trainer->progress.step < trainer->schedule.warmup)
+    if (trainer->progress.step < trainer->updater.schedule.warmup)
         return group->base_lr * group->plateau;
     return trainer_scheduled_rate(trainer, group);
 }
@@ -36,9 +36,10 @@ static Group *undo(Steering *steering, Groups *groups)
     return changed;
 }
 
-static bool rescale(Trainer *trainer, Groups *groups, Group *chosen, const Command *command,
+static bool rescale(Steering *steering, Groups *groups, Group *chosen, const Command *command,
                     Error *error)
 {
+    Trainer *trainer = steering->trainer;
     double scheduled = reference_rate(trainer, chosen);
     if (!(scheduled > 0))
         return error_input(error, "the scheduled rate is 0 here, and no factor can change that");
@@ -48,7 +49,7 @@ static bool rescale(Trainer *trainer, Groups *groups, Group *chosen, const Comma
     if (!(factor > 1e-100 && factor < 1e100))
         return error_input(error, "that rate is out of range");
     if (command->by == BY_USER)
-        remember(&trainer->steering, groups);
+        remember(steering, groups);
     for (Group *other = groups->items;
          !*command->group.text && other < groups->items + groups->count; other++)
         if (other != chosen)
@@ -57,28 +58,30 @@ static bool rescale(Trainer *trainer, Groups *groups, Group *chosen, const Comma
     return true;
 }
 
-bool steering_change_rate(Trainer *trainer, const Command *command, Error *outcome)
+bool steering_change_rate(Steering *steering, const Command *command, Error *outcome)
 {
-    Groups groups = trainer->groups;
+    Trainer *trainer = steering->trainer;
+    Groups groups = trainer->updater.groups;
     bool named = *command->group.text, undoing = command->change == RATE_UNDO;
     Group *chosen = named ? groups_find(&groups, command->group.text, outcome) : groups.items;
     if (!chosen)
         return false;
-    if (undoing && !trainer->steering.undo_count)
+    if (undoing && !steering->undo_count)
         return error_input(outcome, "there is no change of rate to undo");
     if (undoing)
-        chosen = undo(&trainer->steering, &groups);
-    else if (!rescale(trainer, &groups, chosen, command, outcome))
+        chosen = undo(steering, &groups);
+    else if (!rescale(steering, &groups, chosen, command, outcome))
         return false;
 
     double scheduled = reference_rate(trainer, chosen);
     char text[256];
-    text_format(text, sizeof text, "lr %s -> %s",
-                number_rate(scheduled * trainer->groups.items[chosen - groups.items].manual).text,
-                number_rate(scheduled * chosen->manual).text);
+    text_format(
+        text, sizeof text, "lr %s -> %s",
+        number_rate(scheduled * trainer->updater.groups.items[chosen - groups.items].manual).text,
+        number_rate(scheduled * chosen->manual).text);
     if (named || chosen != groups.items)
         text_append(text, sizeof text, " for %s", chosen->name);
-    if (trainer->progress.step < trainer->schedule.warmup)
+    if (trainer->progress.step < trainer->updater.schedule.warmup)
         text_append(text, sizeof text, " after warm-up");
     if (undoing)
         text_append(text, sizeof text, " (undo)");

@@ -17,41 +17,44 @@ static bool say(Error *outcome, const char *text)
     return true;
 }
 
-static bool pause_run(Trainer *trainer, const Command *command, Error *outcome)
+static bool pause_run(Steering *steering, const Command *command, Error *outcome)
 {
+    Trainer *trainer = steering->trainer;
     (void)command;
-    if (!trainer->steering.paused)
+    if (!trainer->run->paused)
         trainer_tell(trainer, TAG_COMMAND, "paused");
-    trainer->steering.paused = true;
-    trainer->steering.awaits_room = false;
+    trainer->run->paused = true;
+    steering->awaits_room = false;
     return say(outcome, text_label("paused at step %" PRId64, trainer->progress.step).text);
 }
 
-static void forget_trouble(Trainer *trainer)
+static void forget_trouble(Steering *steering)
 {
-    trainer->steering.deadline = 0;
-    trainer->steering.awaits_room = false;
-    trainer->status.trouble[0] = '\0';
+    Trainer *trainer = steering->trainer;
+    steering->deadline = 0;
+    steering->awaits_room = false;
+    trainer->run->status.trouble[0] = '\0';
 }
 
-static bool continue_run(Trainer *trainer, const Command *command, Error *outcome)
+static bool continue_run(Steering *steering, const Command *command, Error *outcome)
 {
+    Trainer *trainer = steering->trainer;
     (void)command;
-    Steering *steering = &trainer->steering;
     /* The same weights and examples would fail again. */
-    if (steering->diverged)
+    if (trainer->progress.diverged)
         changes_make(trainer,
                      json_pack("{sb ss}", "skip", true, "text", "continued past the update"), false,
                      outcome);
-    else if (steering->paused)
+    else if (trainer->run->paused)
         trainer_tell(trainer, TAG_COMMAND, "continued");
-    steering->paused = steering->diverged = false;
-    forget_trouble(trainer);
+    trainer->run->paused = trainer->progress.diverged = false;
+    forget_trouble(steering);
     return say(outcome, "running");
 }
 
-static bool save_by_hand(Trainer *trainer, const Command *command, Error *outcome)
+static bool save_by_hand(Steering *steering, const Command *command, Error *outcome)
 {
+    Trainer *trainer = steering->trainer;
     (void)command;
     trainer->progress.kept_step = trainer->progress.step + 1;
     if (!trainer_save(trainer, outcome)) {
@@ -62,8 +65,9 @@ static bool save_by_hand(Trainer *trainer, const Command *command, Error *outcom
                text_label("saved %s", run_checkpoint_path(".", trainer->progress.step).text).text);
 }
 
-static bool evaluate(Trainer *trainer, const Command *command, Error *outcome)
+static bool evaluate(Steering *steering, const Command *command, Error *outcome)
 {
+    Trainer *trainer = steering->trainer;
     (void)command;
     if (!trainer->learner.source.valid.rows)
         return error_input(outcome, "the run has no validation data");
@@ -74,29 +78,33 @@ static bool evaluate(Trainer *trainer, const Command *command, Error *outcome)
     return true;
 }
 
-static bool stop(Trainer *trainer, const Command *command, Error *outcome)
+static bool stop(Steering *steering, const Command *command, Error *outcome)
 {
-    trainer->ending = RUN_STOPPED;
-    trainer->steering.stop = *command;
+    Trainer *trainer = steering->trainer;
+    trainer->run->ending = RUN_STOPPED;
+    trainer->run->stop = *command;
     return say(outcome, "stopped");
 }
 
-static bool roll_back(Trainer *trainer, const Command *command, Error *outcome)
+static bool roll_back(Steering *steering, const Command *command, Error *outcome)
 {
-    bool refuge = command->count == FROM_NEWEST && trainer->steering.diverged;
-    if (!trainer_roll_back(trainer, refuge ? divergence_refuge(trainer) : command->count, false,
-                           outcome))
+    Trainer *trainer = steering->trainer;
+    bool to_before = command->count == FROM_NEWEST && trainer->progress.diverged;
+    if (!steering_roll_back(steering,
+                            to_before ? divergence_rollback_step(trainer) : command->count, false,
+                            outcome))
         return false;
-    forget_trouble(trainer);
-    trainer->steering.paused = true;
+    forget_trouble(steering);
+    trainer->run->paused = true;
     return say(
         outcome,
         text_label("rolled back to step %" PRId64 ", and paused", trainer->progress.step).text);
 }
 
 /* The other limit is lifted: whoever asks for N epochs means N. */
-static bool set_length(Trainer *trainer, const Command *command, Error *outcome)
+static bool set_length(Steering *steering, const Command *command, Error *outcome)
 {
+    Trainer *trainer = steering->trainer;
     const char *keys[] = {"train.max_steps", "train.epochs"};
     bool epochs = command->kind == COMMAND_EPOCHS;
     json_t *set = json_pack("{ss sn}", keys[epochs], text_label("%" PRId64, command->count).text,
@@ -104,7 +112,7 @@ static bool set_length(Trainer *trainer, const Command *command, Error *outcome)
     return changes_make(trainer, changes_of_settings(set), command->by == BY_PROGRAM, outcome);
 }
 
-static bool (*const handlers[COMMAND_KINDS])(Trainer *, const Command *, Error *outcome) = {
+static bool (*const handlers[COMMAND_KINDS])(Steering *, const Command *, Error *outcome) = {
     [COMMAND_PAUSE] = pause_run,
     [COMMAND_CONTINUE] = continue_run,
     [COMMAND_CHECKPOINT] = save_by_hand,
@@ -116,10 +124,11 @@ static bool (*const handlers[COMMAND_KINDS])(Trainer *, const Command *, Error *
     [COMMAND_STEPS] = set_length,
 };
 
-static void obey(Trainer *trainer, const Command *command)
+static void obey(Steering *steering, const Command *command)
 {
+    Trainer *trainer = steering->trainer;
     Error outcome;
-    bool ok = handlers[command->kind](trainer, command, &outcome);
+    bool ok = handlers[command->kind](steering, command, &outcome);
     if (!ok && command->by == BY_PROGRAM)
         trainer_tell(trainer, TAG_WARNING, "the recipe's own command was refused: %s",
                      outcome.message);
@@ -150,10 +159,11 @@ static bool read_line(ScriptedCommand *scripted, const ScriptLine *line, Error *
            error_input(error, "a script cannot undo; give the rate");
 }
 
-bool steering_read_script(Trainer *trainer, Error *error)
+bool steering_start(Steering *steering, bool replaying, Error *error)
 {
-    Steering *steering = &trainer->steering;
+    Trainer *trainer = steering->trainer;
     const ScriptLine *lines = trainer->recipe.script.items;
+    steering->replaying = replaying;
     steering->script_count = trainer->recipe.script.count;
     if (!(steering->script = memory_array(steering->script_count, sizeof(ScriptedCommand), error)))
         return false;
@@ -162,76 +172,83 @@ bool steering_read_script(Trainer *trainer, Error *error)
         scripted->order = i;
         if (!read_line(scripted, &lines[i], error) ||
             (*scripted->command.group.text &&
-             !groups_find(&trainer->groups, scripted->command.group.text, error)))
+             !groups_find(&trainer->updater.groups, scripted->command.group.text, error)))
             return recipe_blame(&trainer->recipe, "script", error);
     }
     qsort(steering->script, steering->script_count, sizeof(ScriptedCommand), by_step);
     return true;
 }
 
+void steering_free(Steering *steering)
+{
+    free(steering->script);
+}
+
 /* A replay must not wait for anyone, and its journal says where it stops. */
-static void obey_program(Trainer *trainer, const Command *command)
+static void obey_program(Steering *steering, const Command *command)
 {
-    if (!trainer->steering.replaying ||
-        (command->kind != COMMAND_PAUSE && command->kind != COMMAND_STOP))
-        obey(trainer, command);
+    if (!steering->replaying || (command->kind != COMMAND_PAUSE && command->kind != COMMAND_STOP))
+        obey(steering, command);
 }
 
-void steering_obey_callbacks(Trainer *trainer)
+void steering_obey_callbacks(Steering *steering)
 {
-    /* A copy: obeying may bring events, and those more commands, which wait for the next time. */
-    Command asked[MOST_ASKED];
-    size_t count = trainer->steering.asked_count;
-    memcpy(asked, trainer->steering.asked, count * sizeof *asked);
-    trainer->steering.asked_count = 0;
-    for (size_t i = 0; i < count && trainer->ending != RUN_FAILED; i++)
-        obey_program(trainer, &asked[i]);
+    Trainer *trainer = steering->trainer;
+    /* A copy, because a command can call the callbacks again. What they give then waits until the
+     * next call. */
+    Command asked[MOST_CALLBACK_COMMANDS];
+    size_t count = trainer->callbacks.command_count;
+    memcpy(asked, trainer->callbacks.commands, count * sizeof *asked);
+    trainer->callbacks.command_count = 0;
+    for (size_t i = 0; i < count && trainer->run->ending != RUN_FAILED; i++)
+        obey_program(steering, &asked[i]);
 }
 
-static void follow_script(Trainer *trainer)
+static void follow_script(Steering *steering)
 {
-    const Steering *steering = &trainer->steering;
+    Trainer *trainer = steering->trainer;
     Progress *progress = &trainer->progress;
     changes_catch_up(trainer);
-    while (trainer->ending == RUN_RUNNING && (size_t)progress->scripted < steering->script_count &&
+    while (trainer->run->ending == RUN_RUNNING &&
+           (size_t)progress->scripted < steering->script_count &&
            steering->script[progress->scripted].at <= progress->step) {
         const Command *command = &steering->script[progress->scripted++].command;
-        trainer->unsaved = true;
-        obey_program(trainer, command);
+        obey_program(steering, command);
         changes_catch_up(trainer);
     }
 }
 
-void steering_pause_for(Trainer *trainer, const char *trouble, const char *advice)
+void steering_pause_for(Steering *steering, const char *trouble, const char *advice)
 {
+    Trainer *trainer = steering->trainer;
     trainer_tell(trainer, TAG_WARNING, "%s; paused: %s", trouble, advice);
-    TEXT_COPY(trainer->status.trouble, trouble);
-    trainer->steering.paused = true;
-    trainer->steering.deadline = machine_clock() + UNANSWERED_SECONDS;
+    TEXT_COPY(trainer->run->status.trouble, trouble);
+    trainer->run->paused = true;
+    steering->deadline = machine_clock() + UNANSWERED_SECONDS;
     trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
 }
 
-void steering_attend(Trainer *trainer)
+void steering_attend(Steering *steering)
 {
-    Steering *steering = &trainer->steering;
-    steering_obey_callbacks(trainer);
-    for (follow_script(trainer); trainer->ending == RUN_RUNNING; follow_script(trainer)) {
+    Trainer *trainer = steering->trainer;
+    steering_obey_callbacks(steering);
+    for (follow_script(steering); trainer->run->ending == RUN_RUNNING; follow_script(steering)) {
         Command command;
-        if (queue_take(trainer->queue, &command, steering->paused ? 1 : 0)) {
-            obey(trainer, &command);
-            if (trainer->ending == RUN_RUNNING)
-                steering_obey_callbacks(trainer);
-        } else if (!steering->paused) {
+        if (queue_take(trainer->run->queue, &command, trainer->run->paused ? 1 : 0)) {
+            obey(steering, &command);
+            if (trainer->run->ending == RUN_RUNNING)
+                steering_obey_callbacks(steering);
+        } else if (!trainer->run->paused) {
             return;
         } else if (!ranks_check(trainer->learner.ranks, &(Error){0})) {
-            trainer_fail(trainer, &trainer->learner.ranks->failure);
+            live_run_fail(trainer->run, &trainer->learner.ranks->failure);
         } else if (steering->awaits_room && full_disk_is_over(trainer)) {
-            obey(trainer, &(Command){.kind = COMMAND_CONTINUE, .reply = -1});
+            obey(steering, &(Command){.kind = COMMAND_CONTINUE, .reply = -1});
         } else if (steering->deadline > 0 && machine_clock() > steering->deadline) {
             Error error;
             error_set(&error, ERROR_FAILED, "%s; no one answered for 30 minutes",
-                      trainer->status.trouble);
-            trainer_fail(trainer, &error);
+                      trainer->run->status.trouble);
+            live_run_fail(trainer->run, &error);
         }
     }
 }

@@ -1,21 +1,49 @@
-/* Between updates: the script's commands, the queue's, and the wait while paused. */
+/* Carrying out commands between updates: those of users, of the recipe's script and of callbacks.
+ * A command that changes the run's results does so through changes.h. */
 #ifndef STOKER_TRAIN_STEER_STEERING_H
 #define STOKER_TRAIN_STEER_STEERING_H
 
 #include "engine/train/trainer.h"
 
-/* Reads the recipe's script. */
-bool steering_read_script(Trainer *trainer, Error *error);
+enum { UNDO_DEPTH = 64 };
 
-/* Applies what callbacks have asked for. */
-void steering_obey_callbacks(Trainer *trainer);
-/* Applies all that waits. Returns when the run is to go on, or to end. */
-void steering_attend(Trainer *trainer);
+typedef struct ScriptedCommand {
+    int64_t at;
+    size_t order;
+    Command command;
+} ScriptedCommand;
+
+/* Start from {.trainer = ...}. Only this folder changes it. */
+typedef struct Steering {
+    Trainer *trainer;
+    ScriptedCommand *script; /* by step */
+    size_t script_count;
+    bool replaying;
+    bool write_failed, awaits_room;
+    double deadline;                      /* of a pause that the run took by itself, or 0 */
+    int rollbacks;                        /* automatic ones so far */
+    double undo[UNDO_DEPTH][GROUP_LIMIT]; /* earlier manual factors, the newest last */
+    size_t undo_count;
+} Steering;
+
+/* Reads the recipe's script. A replay ignores the pauses and stops of scripts and callbacks. */
+bool steering_start(Steering *steering, bool replaying, Error *error);
+void steering_free(Steering *steering);
+
+/* Carries out the commands that callbacks have given. */
+void steering_obey_callbacks(Steering *steering);
+/* Carries out all that waits, and blocks while paused. Returns when the run is to go on, or to end.
+ */
+void steering_attend(Steering *steering);
 
 /* Pauses for trouble that someone must see to. If no one does, the run fails in half an hour. */
-void steering_pause_for(Trainer *trainer, const char *trouble, const char *advice);
+void steering_pause_for(Steering *steering, const char *trouble, const char *advice);
 
 /* rate.c: the lr command. `outcome` gets what was done, or why not. */
-bool steering_change_rate(Trainer *trainer, const Command *command, Error *outcome);
+bool steering_change_rate(Steering *steering, const Command *command, Error *outcome);
+
+/* rollback.c. `from` is as for checkpoint_open. Settings that users have changed since are applied
+ * again with `keep_settings`, and otherwise undone with a warning. */
+bool steering_roll_back(Steering *steering, int64_t from, bool keep_settings, Error *error);
 
 #endif

@@ -1,0 +1,194 @@
+#include "engine/learner/updater.h"
+
+#include <stdlib.h>
+
+#include "engine/base/machine.h"
+#include "engine/base/random.h"
+
+static bool open_optimizer(Updater *updater, Error *error)
+{
+    const Source *source = &updater->learner->source;
+    Parameters *parameters = &updater->learner->model.parameters;
+    const IdLayout layout = {source->shape.ids, source->shape.fields, source->field_starts,
+                             updater->plan.batch_rows, source->shape.tokens};
+    size_t layers = parameters->layer_count;
+    return (updater->gradient.layer_squares = memory_array(layers, sizeof(double), error)) &&
+           (updater->layer_update_sizes = memory_array(layers, sizeof(UpdateSize), error)) &&
+           optimizer_init(&updater->optimizer, updater->recipe, &layout, &updater->groups,
+                          parameters, error);
+}
+
+bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const LearnerSetup *setup,
+                  Error *error)
+{
+    *updater = (Updater){.learner = learner, .recipe = recipe};
+    if (!(learner->backend = backend_open(setup->device, precision_named(recipe->precision),
+                                          setup->threads, error)) ||
+        !source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,
+                     setup->listener, error) ||
+        !plan_make(&updater->plan, recipe, &learner->source.train, error))
+        return false;
+    source_set_phase(&learner->source, "building the model");
+    /* With a monitor, the run keeps a copy of its best weights. */
+    size_t copies = optimizer_copies(recipe) + (*recipe->eval.monitor != 0);
+    return learner_build(learner, recipe, updater->plan.batch_rows, copies, error) &&
+           learner_weigh_classes(learner, recipe, error) && open_optimizer(updater, error) &&
+           (!learner->ranks || (updater->work = memory_array((size_t)learner->ranks->size,
+                                                             sizeof(RankWork), error))) &&
+           updater_configure(updater, error);
+}
+
+bool updater_configure(Updater *updater, Error *error)
+{
+    Learner *learner = updater->learner;
+    if (!plan_make(&updater->plan, updater->recipe, &learner->source.train, error) ||
+        !groups_resolve(&updater->groups, updater->recipe, &learner->model.parameters, error))
+        return false;
+    updater->schedule = schedule_plan(updater->recipe, updater->plan.steps);
+    return true;
+}
+
+void updater_free(Updater *updater)
+{
+    if (updater->learner)
+        ranks_leave_gpus(updater->learner->ranks);
+    free(updater->gradient.layer_squares);
+    free(updater->layer_update_sizes);
+    free(updater->work);
+    plan_free(&updater->plan);
+    optimizer_free(&updater->optimizer);
+}
+
+double updater_scheduled_rate(const Updater *updater, const Group *group, int64_t finished)
+{
+    return group->base_lr * group->plateau *
+           schedule_factor(&updater->schedule, finished, group->base_lr);
+}
+
+/* A clock that stops while this rank waits for others. */
+static double working_clock(const Updater *updater)
+{
+    const Ranks *ranks = updater->learner->ranks;
+    return machine_clock() - (ranks ? ranks->waited : 0);
+}
+
+static bool fill_batch(Updater *updater, int64_t finished, Batch *batch, Error *error)
+{
+    const Source *source = &updater->learner->source;
+    plan_draw(&updater->plan, &source->train, (uint64_t)updater->recipe->seed, finished, batch);
+    return source_fill(source, &source->train, batch, error);
+}
+
+/* Fills the next batch while an asynchronous device computes. A failure is ignored here, because
+ * updater_load_batch then fills that batch again, and reports it. */
+static void prefetch(Updater *updater, int64_t finished)
+{
+    Learner *learner = updater->learner;
+    bool ready = learner->backend->asynchronous && finished < updater->plan.steps &&
+                 fill_batch(updater, finished, &learner->prefetched, &(Error){0});
+    updater->prefetched_update = ready ? finished + 1 : 0;
+}
+
+bool updater_load_batch(Updater *updater, int64_t finished, Error *error)
+{
+    Learner *learner = updater->learner;
+    double began = working_clock(updater);
+    bool ok = true;
+    if (updater->prefetched_update == finished + 1) {
+        Batch spare = learner->batch;
+        learner->batch = learner->prefetched;
+        learner->prefetched = spare;
+        updater->prefetched_update = 0;
+    } else {
+        ok = fill_batch(updater, finished, &learner->batch, error);
+    }
+    updater->own_work.seconds += working_clock(updater) - began;
+    return ok;
+}
+
+void updater_find_touched_rows(Updater *updater)
+{
+    const Batch *batch = &updater->learner->batch;
+    Optimizer *optimizer = &updater->optimizer;
+    TouchedRows *rows = &optimizer->rows;
+    if (!rows->backend)
+        return;
+    optimizer_clear_rows(optimizer, true);
+    rows_begin(rows);
+    for (size_t field = 0; field < rows->fields; field++) {
+        for (size_t row = 0; batch->shape.tokens && row < batch->rows; row++)
+            rows_add(rows, batch_tokens(batch, row), token_total(batch->lengths[row]), 1);
+        if (!batch->shape.tokens)
+            rows_add(rows, batch->ids + field, batch->rows, rows->fields);
+        rows_end_field(rows, field);
+    }
+}
+
+static double gradient_norm(Updater *updater)
+{
+    double *squares = updater->gradient.layer_squares, total = 0;
+    optimizer_measure(&updater->optimizer, squares);
+    for (size_t i = 0; i < updater->learner->model.parameters.layer_count; i++)
+        total += squares[i];
+    return sqrt(total);
+}
+
+/* Starts an all-gather of each rank's RankWork. It completes in learner_collect, together with the
+ * batch's losses, so it adds no wait. */
+static void gather_work(Updater *updater)
+{
+    Ranks *ranks = updater->learner->ranks;
+    if (!ranks)
+        return;
+    memset(updater->work, 0, (size_t)ranks->size * sizeof(RankWork));
+    updater->work[ranks->rank] = updater->own_work;
+    ranks_all_gather(ranks, updater->work, (size_t)ranks->size * sizeof(RankWork));
+}
+
+/* SAM and Helen replace the gradient with one taken after an ascent step, with the same dropout
+ * masks. The reported loss stays that of the first pass. */
+static bool sam_gradient(Updater *updater, uint64_t dropout_key, Error *error)
+{
+    Learner *learner = updater->learner;
+    sam_ascend(&updater->optimizer);
+    bool ok = learner_gradient(learner, dropout_key, true, error) &&
+              optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error);
+    sam_restore(&updater->optimizer);
+    updater->gradient.norm = gradient_norm(updater);
+    return ok && tape_check(&learner->tape, error);
+}
+
+bool updater_gradient(Updater *updater, int64_t finished, Error *error)
+{
+    Learner *learner = updater->learner;
+    GradientStats *gradient = &updater->gradient;
+    double began = working_clock(updater), flops = learner->backend->matmul_flops;
+    uint64_t key = random_key((uint64_t)updater->recipe->seed, RANDOM_DROPOUT, (uint64_t)finished);
+    updater_find_touched_rows(updater);
+    if (!learner_gradient(learner, key, false, error) ||
+        !optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error))
+        return false;
+    prefetch(updater, finished + 1);
+    gradient->norm = gradient_norm(updater); /* the update's one wait for the device */
+    gather_work(updater);
+    if (!learner_collect(learner, error))
+        return false;
+    gradient->loss = learner_loss(learner);
+    for (size_t i = 0; i < learner->model.part_count; i++)
+        gradient->parts[i] = learner_part(learner, i);
+    if (updater->optimizer.ascent && gradient_is_finite(gradient) &&
+        !sam_gradient(updater, key, error))
+        return false;
+    updater->own_work.seconds += working_clock(updater) - began;
+    updater->own_work.matmul_flops += learner->backend->matmul_flops - flops;
+    updater->own_work.examples += (double)learner->own_rows;
+    return true;
+}
+
+void updater_apply(Updater *updater, const OptimizerStep *step)
+{
+    double began = working_clock(updater);
+    optimizer_step(&updater->optimizer, step);
+    parameters_commit_statistics(&updater->learner->model.parameters);
+    updater->own_work.seconds += working_clock(updater) - began;
+}

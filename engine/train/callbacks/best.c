@@ -1,0 +1,28 @@
+/* Follows the monitor, and keeps a copy of the best weights. */
+#include "engine/train/callbacks/built_in.h"
+
+static void keep_best(void *state, Trainer *trainer, TrainEvent event)
+{
+    (void)state;
+    Progress *progress = &trainer->progress;
+    if (event != AFTER_VALIDATION)
+        return;
+    double value = monitor_value(&trainer->validator.evaluator.monitor, &progress->latest);
+    if (!monitor_improves(&trainer->validator.evaluator.monitor, value, progress->best_value)) {
+        progress->waited++;
+        return;
+    }
+    progress->best_value = value;
+    progress->best_step = progress->step;
+    progress->best = progress->latest;
+    progress->waited = 0;
+    if (trainer->validator.best_weights) {
+        const Parameters *parameters = &trainer->learner.model.parameters;
+        parameters->backend->ops->download(parameters->backend, trainer->validator.best_weights,
+                                           parameters->weights,
+                                           parameters_size(parameters) * sizeof(float));
+        trainer->saver.wanted = true;
+    }
+}
+
+const CallbackKind best_callback = {.on_event = keep_best};

@@ -1,0 +1,17 @@
+/* Stoker's own callbacks, a file each. */
+#ifndef STOKER_TRAIN_CALLBACKS_BUILT_IN_H
+#define STOKER_TRAIN_CALLBACKS_BUILT_IN_H
+
+#include "engine/train/trainer.h"
+
+extern const CallbackKind best_callback, plateau_callback, autosave_callback, pace_callback,
+    alarms_callback;
+
+/* Adds those, which every run has, after the one that writes scalars to the event file. */
+bool built_in_add(Callbacks *callbacks, Error *error);
+/* loggers.c: adds those of log.formats. */
+bool loggers_add(Trainer *trainer, Error *error);
+/* hooks.c: adds the recipe's shell commands. */
+bool hooks_add(Trainer *trainer, Error *error);
+
+#endif

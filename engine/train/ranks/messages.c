@@ -1,0 +1,37 @@
+#include "engine/train/ranks/messages.h"
+
+#include <stdlib.h>
+
+enum { COPIED_FLOATS = 1 << 20 };
+
+bool messages_finish_build(Learner *learner, Error *error)
+{
+    /* A barrier: NCCL's start cannot be broken off, so every rank must be known to be ready. */
+    uint32_t nothing = 0;
+    ranks_all_gather(learner->ranks, &nothing, sizeof nothing);
+    return ranks_wait(learner->ranks, error) &&
+           ranks_join_gpus(learner->ranks, learner->backend, error);
+}
+
+bool messages_broadcast_state(Updater *updater, Error *error)
+{
+    Ranks *ranks = updater->learner->ranks;
+    const Parameters *parameters = &updater->learner->model.parameters;
+    Backend *backend = parameters->backend;
+    float *host = memory_array(COPIED_FLOATS, sizeof *host, error);
+    bool ok = host;
+    for (size_t i = 0; ok && i <= updater->optimizer.kind->moments; i++) {
+        float *flat = i ? updater->optimizer.moments[i - 1] : parameters->weights;
+        size_t count = i ? parameters->trained : parameters_size(parameters);
+        for (size_t at = 0; ok && at < count; at += COPIED_FLOATS) {
+            size_t bytes = MIN(COPIED_FLOATS, count - at) * sizeof *host;
+            if (!ranks->rank)
+                backend->ops->download(backend, host, flat + at, bytes);
+            ok = ranks_broadcast(ranks, host, bytes, error);
+            if (ok && ranks->rank)
+                backend->ops->upload(backend, flat + at, host, bytes);
+        }
+    }
+    free(host);
+    return ok;
+}

@@ -1,0 +1,30 @@
+/* Whether a run needs a checkpoint. No one sets a flag for that: the saver compares where the run
+ * stands with where it stood at its newest checkpoint. */
+#ifndef STOKER_TRAIN_STATE_SAVER_H
+#define STOKER_TRAIN_STATE_SAVER_H
+
+#include "engine/train/state/journal.h"
+#include "engine/train/state/progress.h"
+
+/* Every change to a run's state moves one of these. */
+typedef struct SavePoint {
+    int64_t step, scripted;
+    size_t journal_position;
+    double recent_examples; /* a scheduled validation sets it to 0 */
+} SavePoint;
+
+/* Start from {0}. */
+typedef struct Saver {
+    bool has_checkpoint;
+    SavePoint saved;
+    bool state_is_invalid; /* a failure has left memory half changed, so it must never be saved */
+    bool wanted;           /* a callback wants a checkpoint at the end of this step */
+    double tried_at;       /* by the clock: the latest save, failed or not, or restore */
+    int64_t restored_step; /* of the latest start or rollback */
+} Saver;
+
+/* The run stands where its newest checkpoint does. */
+void saver_mark_saved(Saver *saver, const Progress *progress, const Journal *journal);
+bool saver_is_behind(const Saver *saver, const Progress *progress, const Journal *journal);
+
+#endif

@@ -1,0 +1,74 @@
+#include "engine/train/state/training_state.h"
+
+#include <stdlib.h>
+
+#include "engine/nn/weights.h"
+#include "engine/run/directory.h"
+
+/* All memory that a checkpoint at `progress` holds. */
+static TensorSet tensors_at(const TrainingState *state, const Progress *progress, size_t epoch_rows)
+{
+    const Parameters *parameters = state->optimizer->parameters;
+    const MetricSums *epoch = state->epoch;
+    TensorSet set = {0};
+    tensors_add(&set, (StoredTensor){
+                          {"epoch.sums"}, ELEMENT_F64, 1, {epoch->sum_count}, .data = epoch->sums});
+    if (epoch->scored && epoch_rows)
+        tensors_add(&set, (StoredTensor){{"epoch.scores"},
+                                         ELEMENT_F32,
+                                         2,
+                                         {MIN(epoch_rows, epoch->scored_room), 2},
+                                         .data = epoch->scored});
+    tensors_add_flat(&set, parameters, "", parameters->weights, FLAT_WEIGHTS);
+    for (size_t i = 0; progress->step && i < state->optimizer->kind->moments; i++)
+        tensors_add_flat(&set, parameters, text_label("moment%zu.", i + 1).text,
+                         state->optimizer->moments[i], FLAT_MOMENTS);
+    if (state->best_weights && progress->best_step && progress->best_step != progress->step)
+        tensors_add_flat(&set, parameters, BEST_PREFIX, state->best_weights, FLAT_HOST_WEIGHTS);
+    return set;
+}
+
+bool training_state_write(const TrainingState *state, const char *run, Error *error)
+{
+    json_t *stored = json_pack(
+        "{si so so so sI sb}", "format", RUN_FORMAT, "progress", progress_to_json(state->progress),
+        "groups", groups_to_json(state->optimizer->groups), "journal", journal_past(state->journal),
+        "epoch_rows", (json_int_t)state->epoch->rows, "keeps_best", state->best_weights != NULL);
+    char *text = json_dumps(stored, JSON_COMPACT);
+    json_t *metadata = json_pack("{ss}", "state", text);
+    TensorSet set = tensors_at(state, state->progress, state->epoch->rows);
+    Path path = run_checkpoint_path(run, state->progress->step);
+    bool ok = metadata ? tensors_write(&set, path.text, metadata, error) : error_memory(error);
+    tensors_free(&set);
+    json_decref(metadata);
+    free(text);
+    json_decref(stored);
+    return ok;
+}
+
+double training_state_bytes(const TrainingState *state)
+{
+    size_t copies = 1 + state->optimizer->kind->moments + (state->best_weights != NULL);
+    return (double)(copies * parameters_size(state->optimizer->parameters) * sizeof(float));
+}
+
+bool training_state_read(const TrainingState *state, const Checkpoint *checkpoint, Error *error)
+{
+    const Parameters *parameters = state->optimizer->parameters;
+    const Progress *progress = &checkpoint->progress;
+    size_t epoch_rows =
+        (size_t)json_integer_value(json_object_get(checkpoint->state, "epoch_rows"));
+    TensorSet set = tensors_at(state, progress, epoch_rows);
+    if (state->best_weights && progress->best_step == progress->step)
+        tensors_add_flat(&set, parameters, "", state->best_weights, FLAT_HOST_WEIGHTS);
+    bool ok = tensors_read(&set, &checkpoint->file, error);
+    tensors_free(&set);
+    if (!ok)
+        return false;
+    state->epoch->rows = epoch_rows;
+    if (!progress->step)
+        optimizer_clear(state->optimizer);
+    *state->progress = *progress;
+    groups_from_json(state->optimizer->groups, json_object_get(checkpoint->state, "groups"));
+    return true;
+}

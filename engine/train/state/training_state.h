@@ -1,0 +1,25 @@
+/* Writing all that training needs in order to go on into a checkpoint, and reading it back. */
+#ifndef STOKER_TRAIN_STATE_TRAINING_STATE_H
+#define STOKER_TRAIN_STATE_TRAINING_STATE_H
+
+#include "engine/eval/metric_sums.h"
+#include "engine/optim/optimizer.h"
+#include "engine/train/state/checkpoint.h"
+#include "engine/train/state/journal.h"
+
+/* All borrowed. */
+typedef struct TrainingState {
+    Optimizer *optimizer; /* with its parameters and groups */
+    MetricSums *epoch;
+    float *best_weights; /* or NULL */
+    Progress *progress;
+    const Journal *journal;
+} TrainingState;
+
+/* About how large its checkpoint is. */
+double training_state_bytes(const TrainingState *state);
+bool training_state_write(const TrainingState *state, const char *run, Error *error);
+/* Sets all but the journal, from a checkpoint that has a state. */
+bool training_state_read(const TrainingState *state, const Checkpoint *checkpoint, Error *error);
+
+#endif
