@@ -1,4 +1,4 @@
-"""Reference cases for t/unit/cases.c: a safetensors file each, made with PyTorch in double precision.
+"""Reference cases for t/models/cases.c: a safetensors file each, made with PyTorch in double precision.
 
 The metadata holds the recipe and its text files. The tensors are `start.NAME` (weights to set),
 `outputs` and `gradient.NAME` before the first update, `losses` of each update, and `end.NAME`.

@@ -2,8 +2,8 @@
 # What the shell tests share. A test file defines functions named it_*, then calls run_tests. Each
 # runs in a folder of its own and fails at its first failing command. Sharness reports them.
 
-TESTS=$(cd "$(dirname "$0")" && pwd)
-TEST_FILE=$TESTS/$(basename "$0")
+TEST_FILE=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
+TESTS=${TEST_FILE%/*/*}
 SHARNESS_BUILD_DIRECTORY=${STOKER_BUILD:-$TESTS/../build}
 SHARNESS_TEST_DIRECTORY=$(mktemp -d)
 export SHARNESS_BUILD_DIRECTORY SHARNESS_TEST_DIRECTORY

@@ -1,4 +1,4 @@
-"""A model hub on loopback for t/unit/hub.c. A model's name chooses how it behaves.
+"""A model hub on loopback for t/hub/hub.c. A model's name chooses how it behaves.
 
 It prints its port and serves until its input closes. Each request adds a line to ./requests, and
 ./commit, if there is one, says what "main" is.

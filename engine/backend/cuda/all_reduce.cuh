@@ -1,5 +1,5 @@
-/* Sums across GPUs, by the machine's own NCCL, which is found at run time. They have a stream of
- * their own, and the host polls for their end, so that a dead rank blocks no call. */
+/* All-reduces among GPUs, by the machine's own NCCL, which is found at run time. They have a stream
+ * of their own, and the host polls for their end, so that a dead rank blocks no call. */
 #pragma once
 
 #include "engine/backend/cuda/device.cuh"
@@ -7,7 +7,7 @@
 #if __has_include(<nccl.h>)
 #include <nccl.h>
 
-static_assert(sizeof(ncclUniqueId) == sizeof(CommunicatorId), "a ticket is NCCL's id");
+static_assert(sizeof(ncclUniqueId) == sizeof(CommunicatorId), "the id is NCCL's own");
 
 static struct {
     decltype(ncclGetUniqueId) *make_id;
@@ -36,21 +36,21 @@ static bool nccl_succeeded(Cuda *cuda, const char *call, ncclResult_t status)
 static void cuda_make_communicator_id(Backend *backend, CommunicatorId *id)
 {
     Cuda *cuda = cuda_of(backend);
-    ncclUniqueId id;
-    if (find_nccl(cuda) && nccl_succeeded(cuda, "ncclGetUniqueId", nccl.make_id(&id)))
-        memcpy(id, &id, sizeof id);
+    ncclUniqueId own;
+    if (find_nccl(cuda) && nccl_succeeded(cuda, "ncclGetUniqueId", nccl.make_id(&own)))
+        memcpy(id, &own, sizeof own);
 }
 
 static void cuda_join(Backend *backend, const CommunicatorId *id, int rank, int ranks)
 {
     Cuda *cuda = cuda_of(backend);
-    ncclUniqueId id;
-    memcpy(&id, id, sizeof id);
+    ncclUniqueId own;
+    memcpy(&own, id, sizeof own);
     if (find_nccl(cuda) &&
         CALL(cuda, cudaStreamCreateWithFlags, &cuda->sum_stream, cudaStreamNonBlocking) &&
         CALL(cuda, cudaEventCreateWithFlags, &cuda->reached, cudaEventDisableTiming))
         nccl_succeeded(cuda, "ncclCommInitRank (each rank needs a GPU of its own)",
-                       nccl.init(&cuda->others, ranks, id, rank));
+                       nccl.init(&cuda->others, ranks, own, rank));
 }
 
 static void cuda_all_reduce(Backend *backend, float *values, size_t count)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Training on several ranks. The GPUs here are emulated, and so is NCCL.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

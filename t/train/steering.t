@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Commands: rates, lengths, rollback, fork, replay, and what trouble leads to.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 FIVE=(--set train.epochs=5 --set schedule.kind=linear --set schedule.warmup=10 --set optimizer.lr=0.01)
 GROUPS_OF=(--set optimizer.groups.top.layers=output --set optimizer.groups.top.lr=0.02)

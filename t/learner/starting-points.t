@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # model.init and freezing.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 # tensor FILE NAME: a checksum of its bytes.
 tensor() {

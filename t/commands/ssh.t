@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Through a real sshd on loopback, with a connection that drops.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

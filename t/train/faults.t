@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Kills at random moments, a full disk, and too little memory.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Bad input gets one clear line and exit status 2, and damages nothing.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 rejects() {
     refuses 2 "$1" stoker "${@:2}"

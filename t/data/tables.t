@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tables with no recipe: what is decided, and predictions on other files.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 it_decides_and_says_so() {
     stoker inspect table.csv --target label --json >report

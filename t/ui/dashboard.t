@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The dashboard in a real terminal: its keys, and the ways out of it.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The examples in etc/, built against an installed copy.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 read -ra COMPILER <<<"${STOKER_CC:-cc}"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The manual and the examples keep up with the program.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 it_documents_every_command_and_flag() {
     local command flag

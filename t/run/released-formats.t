@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Every version must open, resume and predict from the runs in format-1/. Never make them again.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 # agree FILE FILE: the same words, and numbers that are as close as two processors make them.
 agree() {

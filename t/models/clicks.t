@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Click logs and their models. t/unit/cases.c checks the arithmetic, Helen's included.
+# Click logs and their models. t/models/cases.c checks the arithmetic, Helen's included.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 it_learns_an_interaction_with_each_model() {
     for kind in dnn widedeep deepfm pnn dcn dcnv2 dlrm; do

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# BERT, from labelled text to an exported model. t/unit/cases.c checks its arithmetic.
+# BERT, from labelled text to an exported model. t/models/cases.c checks its arithmetic.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # However a run is interrupted, it ends with the bytes and curves of an unbroken one.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 RECIPE=(--set train.epochs=6 --set model.norm=batch --set train.batch_size=7 --set train.accumulate=3 --set eval.every=7
     --set eval.monitor=auc-logloss --set checkpoint.every=9)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Training from the command line, and what a run leaves behind.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 it_leaves_a_whole_run_directory() {
     train run --set train.epochs=3

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Any terminal: locales, colours, sizes and job control.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

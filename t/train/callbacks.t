@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A recipe's commands and loggers.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 # hook EVENT COMMAND [MORE]: the setting for one command.
 hook() {

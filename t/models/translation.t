@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Translation, from aligned files to translated lines. t/unit/ checks its arithmetic and its search.
+# Translation, from aligned files to translated lines. cases.c and decoding.c check its arithmetic.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Scores on public data, with floors a little under those of PyTorch and scikit-learn.
 # shellcheck source=t/support/lib.sh
-. "$(dirname "$0")/support/lib.sh"
+. "$(dirname "$0")/../support/lib.sh"
 
 it_classifies_fashion_mnist() {
     needs dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
