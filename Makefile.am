@@ -225,7 +225,7 @@ if CUDA
 module_DATA += stoker-cuda.so
 endif
 stoker-cuda.so: $(cuda_sources) $(cuda_headers)
-	$(AM_V_GEN)$(NVCC) -std=c++20 -O3 -ftz=true -shared -cudart=static $(CUDA_TARGETS) $(NVCC_WERROR) \
+	$(AM_V_GEN)$(NVCC) -std=c++17 -O3 -ftz=true -shared -cudart=static $(CUDA_TARGETS) $(NVCC_WERROR) \
 		-Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra \
 		-Xlinker=--exclude-libs=ALL -include config.h -I. -I$(srcdir) \
 		$(srcdir)/engine/backend/cuda/module.cu -ldl -o $@
