@@ -150,7 +150,7 @@ TEST(batches_by_tokens_are_even_and_take_each_pair_once)
         for (size_t row = 0; row < batch->rows; row++) {
             assert_int_equal(seen[batch->examples[row]]++,
                              step / trainer->updater.plan.epoch_steps);
-            tokens += train->targets[batch->examples[row]];
+            tokens += train->token_counts[batch->examples[row]];
         }
         assert_in_range(tokens, 26, 48);
     }
