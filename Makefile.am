@@ -23,7 +23,8 @@ stoker_SOURCES = \
 	src/terminal.h \
 	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
 	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
-	src/commands/resume.c src/commands/runs.c src/commands/train.c src/commands/view.c
+	src/commands/resume.c src/commands/run.c src/commands/runs.c src/commands/train.c \
+	src/commands/view.c
 
 libstoker_la_LIBADD = libengine.la
 libstoker_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^stoker_'
@@ -39,8 +40,9 @@ libui_la_SOURCES = \
 	ui/watched.h \
 	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/log.c ui/views/menu.c \
-	ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/overview.c \
-	ui/views/panes.h ui/views/report.c ui/views/samples.c ui/views/scores.c ui/views/settings.c \
+	ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/output.c \
+	ui/views/overview.c ui/views/panes.h ui/views/report.c ui/views/samples.c ui/views/scores.c \
+	ui/views/settings.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
 	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/sparkline.c \
 	ui/widgets/sparkline.h ui/widgets/table.c ui/widgets/table.h
@@ -128,11 +130,23 @@ libengine_la_SOURCES = \
 	engine/recipe/value.h \
 	engine/run/catalog.c engine/run/catalog.h engine/run/command.c engine/run/command.h \
 	engine/run/control.c engine/run/control.h engine/run/directory.c engine/run/directory.h \
-	engine/run/events.c engine/run/events.h engine/run/status.c engine/run/status.h \
+	engine/run/events.c engine/run/events.h engine/run/rates.c engine/run/rates.h \
+	engine/run/spark.c engine/run/spark.h engine/run/status.c engine/run/status.h \
+	engine/run/timeline.c engine/run/timeline.h engine/run/trust.c engine/run/trust.h \
 	engine/run/host/host.c engine/run/host/host.h engine/run/host/live_run.c \
 	engine/run/host/live_run.h \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
-	engine/run/read/history.h engine/run/read/snapshot.c engine/run/read/snapshot.h \
+	engine/run/read/history.h engine/run/read/hyperparameters.c engine/run/read/hyperparameters.h \
+	engine/run/read/log_folders.c engine/run/read/log_folders.h engine/run/read/snapshot.c \
+	engine/run/read/snapshot.h engine/run/read/text_logs.c engine/run/read/text_logs.h \
+	engine/run/read/transcript.c engine/run/read/transcript.h \
+	engine/script/abilities.c engine/script/agents.c engine/script/agents.h \
+	engine/script/checkpoints.c engine/script/child.c engine/script/child.h \
+	engine/script/divergence.c engine/script/forecast.c engine/script/forecast.h \
+	engine/script/invocation.c engine/script/invocation.h engine/script/job.c engine/script/job.h \
+	engine/script/messages.c engine/script/printed.c engine/script/printed.h \
+	engine/script/recorder.c engine/script/recorder.h engine/script/relay.h engine/script/script.h \
+	engine/script/steering.c \
 	engine/tokenize/characters.c engine/tokenize/characters.h engine/tokenize/characters.inc \
 	engine/tokenize/sentencepiece.h engine/tokenize/tokenizer.c engine/tokenize/tokenizer.h \
 	engine/tokenize/trie.c engine/tokenize/trie.h engine/tokenize/wordpiece.c \
@@ -146,7 +160,7 @@ libengine_la_SOURCES = \
 	engine/train/callbacks/best.c engine/train/callbacks/built_in.c \
 	engine/train/callbacks/built_in.h engine/train/callbacks/hooks.c \
 	engine/train/callbacks/loggers.c engine/train/callbacks/pace.c \
-	engine/train/callbacks/plateau.c engine/train/callbacks/trust.c engine/train/callbacks/trust.h \
+	engine/train/callbacks/plateau.c \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
 	engine/train/job/launch.h engine/train/job/loop.c engine/train/job/loop.h \
 	engine/train/ranks/follower.c engine/train/ranks/follower.h engine/train/ranks/leader.c \
@@ -157,8 +171,7 @@ libengine_la_SOURCES = \
 	engine/train/state/training_state.h \
 	engine/train/steer/changes.c engine/train/steer/changes.h engine/train/steer/divergence.c \
 	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
-	engine/train/steer/rate.c engine/train/steer/rollback.c engine/train/steer/steering.c \
-	engine/train/steer/steering.h
+	engine/train/steer/rollback.c engine/train/steer/steering.c engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h
 CLEANFILES = $(BUILT_SOURCES)
@@ -229,6 +242,25 @@ stoker-cuda.so: $(cuda_sources) $(cuda_headers)
 		-Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra \
 		-Xlinker=--exclude-libs=ALL -include config.h -I. -I$(srcdir) \
 		$(srcdir)/engine/backend/cuda/module.cu -ldl -o $@
+
+# `stoker run`: the script's parent process, and the agent. The program finds both beside itself, so
+# the build folder gets a copy of the agent.
+module_PROGRAMS = script-relay
+script_relay_SOURCES = engine/script/relay.c
+script_relay_LDADD =
+script_relay_CFLAGS = $(AM_CFLAGS) -fno-openmp
+agent_files = \
+	agent/sitecustomize.py agent/stoker_agent/__init__.py agent/stoker_agent/agent.py \
+	agent/stoker_agent/checkpoints.py agent/stoker_agent/fetch.py agent/stoker_agent/frameworks.py \
+	agent/stoker_agent/gradients.py agent/stoker_agent/groups.py agent/stoker_agent/hf_trainer.py \
+	agent/stoker_agent/lightning_trainer.py agent/stoker_agent/link.py \
+	agent/stoker_agent/loggers.py agent/stoker_agent/names.py agent/stoker_agent/patching.py \
+	agent/stoker_agent/torch_hooks.py agent/stoker_agent/updates.py
+nobase_module_DATA = $(agent_files)
+EXTRA_DIST += $(agent_files:%=engine/script/%)
+CLEANFILES += $(agent_files)
+$(agent_files): agent/%: engine/script/agent/%
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
 
 .PHONY: bundle
 bundle: all

@@ -15,6 +15,8 @@ cp stoker "$root/bin"
 for module in stoker-cuda.so stoker-sentencepiece.so; do
     if [ -f $module ]; then cp $module "$root/lib/stoker"; fi
 done
+cp -R script-relay agent "$root/lib/stoker"
+find "$root/lib/stoker" -name __pycache__ -prune -exec rm -r {} +
 cp "$source/etc/check-gpu.sh" "$root/check-gpu"
 cp "$source"/t/bench/*.py "$root/bench"
 cp "$source"/man/stoker.* "$root/man"

@@ -9,6 +9,7 @@
 #include "engine/api/run.h"
 #include "engine/run/control.h"
 #include "engine/run/directory.h"
+#include "engine/script/relay.h"
 #include "src/keeper.h"
 #include "src/launcher.h"
 #include "src/logout.h"
@@ -17,6 +18,7 @@
 #include "src/signals.h"
 #include "src/terminal.h"
 #include "ui/ui.h"
+#include <stdlib.h>
 
 enum { POLL_MILLISECONDS = 200, STARTING_MILLISECONDS = 20, WORKER_STACK_BYTES = 16 << 20 };
 
@@ -29,23 +31,32 @@ static StokerRun plugins;
 typedef struct Hosting {
     const Options *options;
     Job job;
-    int rank_count; /* above 1, the job is in other processes */
+    ScriptJob *script; /* in the place of the job, or NULL */
+    int rank_count;    /* above 1, the job is in other processes */
     Launcher launcher;
     Path run, log;
+    bool dashboard;
     int notices;
     pthread_t worker;
     atomic_bool ended;
     bool ok; /* this, the error and the job are the worker's until it has ended */
     Error error;
+    const RunStatus *last; /* NULL if the run never began */
 } Hosting;
 
 static void *work(void *context)
 {
     Hosting *hosting = context;
-    hosting->ok = hosting->rank_count > 1
-                      ? launcher_run(&hosting->launcher, &hosting->job, &queue, &hosting->error)
-                      : job_run(&hosting->job, &hosting->error);
-    bool began = hosting->job.began;
+    Job *job = &hosting->job;
+    if (hosting->script)
+        hosting->ok = script_job_run(hosting->script, &hosting->error);
+    else if (hosting->rank_count > 1)
+        hosting->ok = launcher_run(&hosting->launcher, job, &queue, &hosting->error);
+    else
+        hosting->ok = job_run(job, &hosting->error);
+    signals_take_along(0);
+    bool began = hosting->script || job->began;
+    hosting->last = hosting->script ? &hosting->script->status : began ? &job->status : NULL;
     hosting->ended = true;
     signals_notify(began ? NOTICE_ENDED : NOTICE_NOT_BEGUN);
     return NULL;
@@ -77,7 +88,7 @@ static void say_detached(const Hosting *hosting, const RunStatus *status)
         output_json(status_report(run, status));
     fprintf(hosting->options->json ? stderr : stdout,
             "Training goes on in the background. To watch it:\n  stoker attach %s\n",
-            output_quoted(run).text);
+            path_quoted(run).text);
     if (user && logout_kills_processes("", user->pw_name))
         fputs("warning: systemd here ends your processes when you log out (KillUserProcesses). The "
               "run will save and stop; "
@@ -150,15 +161,72 @@ static bool attend(Hosting *hosting, Plain *plain, int watch)
     return false;
 }
 
-static void report(const Hosting *hosting)
+/* A script's own output has been passed on, or else is in the log: the end of it shows why it
+ * failed. Where no person reads it, nothing is added to that output. */
+static void report_script(Hosting *hosting)
 {
-    if (hosting->job.began && hosting->options->json)
-        output_json(status_report(hosting->run.text, &hosting->job.status));
-    else if (hosting->job.began)
-        output_summary(hosting->run.text, &hosting->job.status);
+    if (hosting->dashboard && !hosting->ok)
+        output_script_end(hosting->run.text);
+    if (isatty(STDERR_FILENO))
+        output_summary(stderr, hosting->run.text, hosting->last);
+    if (!hosting->dashboard && !hosting->options->detach &&
+        (int)hosting->error.kind == hosting->last->script.exit_status)
+        hosting->error.message[0] = '\0';
+}
+
+static void report(Hosting *hosting)
+{
+    if (hosting->last && hosting->options->json)
+        output_json(status_report(hosting->run.text, hosting->last));
+    else if (hosting->script)
+        report_script(hosting);
+    else if (hosting->last)
+        output_summary(stdout, hosting->run.text, hosting->last);
     /* A run's outcome is on disk, and does not depend on anyone still reading. */
     fflush(stdout);
     clearerr(stdout);
+}
+
+/* Returns in the process that is to do the work, with the signals that it has blocked. */
+static bool leave_keeper(Hosting *hosting, sigset_t *blocked, Error *error)
+{
+    const Options *options = hosting->options;
+    hosting->dashboard = !options->plain && !options->json && !options->detach &&
+                         !options->launched && ui_is_possible();
+    *blocked = signals_block(hosting->dashboard);
+    if (hosting->dashboard)
+        terminal_remember();
+    const char *if_killed = hosting->script
+                                ? "the script goes on, with its output in the run's " RUN_OUTPUT
+                                : "`stoker resume last` goes on from its newest checkpoint";
+    return !(hosting->dashboard || options->detach) || options->launched ||
+           keeper_fork(blocked, if_killed, error);
+}
+
+/* From a prepared run to its end. */
+static bool host(Hosting *hosting, const Path *run, Error *error)
+{
+    hosting->run = *run;
+    hosting->log = path_join(path_absolute(run->text).text, RUN_LOG);
+    Plain plain = plain_start(run->text);
+    plain.warnings_only = hosting->script;
+    if (hosting->rank_count > 1)
+        plain.offset = hosting->launcher.logged;
+    /* Before the first update: what a non-finite loss leads to depends on it. */
+    int watch = hosting->dashboard ? control_send(run->text, CONTROL_WATCH, error) : -1;
+
+    bool detached = false;
+    if (start_worker(hosting)) {
+        detached = attend(hosting, &plain, watch);
+        pthread_join(hosting->worker, NULL);
+    } else {
+        work(hosting);
+    }
+    if (detached)
+        return true; /* the log and the status have said it all */
+    report(hosting);
+    *error = hosting->error;
+    return hosting->ok;
 }
 
 /* A run that Stoker spread over ranks is spread in the same way when it goes on. */
@@ -187,13 +255,9 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
         return error_input(
             error,
             "--detach cannot leave a launcher; use --ranks, or put the launcher in the background");
-    bool dashboard = !options->plain && !options->json && !options->detach && !options->launched &&
-                     ui_is_possible();
-    sigset_t blocked = signals_block(dashboard);
-    if (dashboard)
-        terminal_remember();
     Hosting hosting = {.options = options, .rank_count = ranks_to_launch(&request, options)};
-    if (((dashboard || options->detach) && !options->launched && !keeper_fork(&blocked, error)) ||
+    sigset_t blocked;
+    if (!leave_keeper(&hosting, &blocked, error) ||
         (hosting.rank_count > 1 &&
          !launcher_prepare(&hosting.launcher, &hosting.job, hosting.rank_count, options, error)) ||
         (hosting.notices = signals_start(&blocked, &queue, error)) < 0 ||
@@ -203,24 +267,29 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
         launcher_announce(hosting.job.run.text);
         return job_run(&hosting.job, error);
     }
-    hosting.run = hosting.job.run;
-    hosting.log = path_join(path_absolute(hosting.run.text).text, RUN_LOG);
-    Plain plain = plain_start(hosting.run.text);
-    if (hosting.rank_count > 1)
-        plain.offset = hosting.launcher.logged;
-    /* Before the first update: what a non-finite loss leads to depends on it. */
-    int watch = dashboard ? control_send(hosting.run.text, CONTROL_WATCH, error) : -1;
+    return host(&hosting, &hosting.job.run, error);
+}
 
-    bool detached = false;
-    if (start_worker(&hosting)) {
-        detached = attend(&hosting, &plain, watch);
-        pthread_join(hosting.worker, NULL);
-    } else {
-        work(&hosting);
-    }
-    if (detached)
-        return true; /* the log and the status have said it all */
-    report(&hosting);
-    *error = hosting.error;
-    return hosting.ok;
+bool hosting_run_script(ScriptRequest request, const Options *options, Error *error)
+{
+    Label own = text_label("%s " SPIN_MARK, getenv(SPIN_MARK) ? getenv(SPIN_MARK) : "");
+    for (char *rest = own.text, *name; (name = strsep(&rest, " "));)
+        unsetenv(name);
+    ScriptJob job;
+    Hosting hosting = {.options = options, .script = &job};
+    sigset_t blocked;
+    if (!leave_keeper(&hosting, &blocked, error) ||
+        (hosting.notices = signals_start(&blocked, &queue, error)) < 0)
+        return false;
+    request.overrides = options->overrides;
+    request.run_dir = options->run_dir;
+    request.paused = options->paused;
+    request.trusted = options->trust;
+    request.mode = hosting.dashboard || options->detach ? RELAY_TERMINAL
+                   : options->json                      ? RELAY_TO_ERRORS
+                                                        : RELAY_PASS_ON;
+    if (!script_job_prepare(&job, &request, &queue, error))
+        return false;
+    signals_take_along(job.group);
+    return host(&hosting, &job.run, error);
 }

@@ -26,7 +26,7 @@ static void pass_on_signal(int signals, pid_t child)
         kill(child, (int)got.ssi_signo);
 }
 
-static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked)
+static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked, const char *if_killed)
 {
     struct pollfd waits[] = {{link, POLLIN, 0}, {signalfd(-1, blocked, 0), POLLIN, 0}};
     while (!waits[0].revents)
@@ -40,14 +40,12 @@ static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked)
     if (WIFEXITED(status))
         _exit(WEXITSTATUS(status));
     terminal_rescue();
-    fprintf(stderr,
-            "stoker: the run was killed (%s); `stoker resume last` goes on from its newest "
-            "checkpoint\n",
-            strsignal(WTERMSIG(status)));
+    fprintf(stderr, "stoker: the run was killed (%s); %s\n", strsignal(WTERMSIG(status)),
+            if_killed);
     _exit(128 + WTERMSIG(status));
 }
 
-bool keeper_fork(const sigset_t *blocked, Error *error)
+bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error)
 {
     int link[2];
     fflush(NULL);
@@ -57,7 +55,7 @@ bool keeper_fork(const sigset_t *blocked, Error *error)
         return error_failed(error, "cannot start a process: %s", strerror(errno));
     close(link[child ? 1 : 0]);
     if (child)
-        keep(child, link[0], blocked);
+        keep(child, link[0], blocked, if_killed);
     link_to_keeper = link[1];
     prctl(PR_SET_PDEATHSIG, SIGHUP); /* a keeper that is killed counts as a hang-up */
     return true;

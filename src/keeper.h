@@ -8,8 +8,9 @@
 
 #include "engine/base/error.h"
 
-/* Returns in the child alone. `blocked` are the signals to pass on. */
-bool keeper_fork(const sigset_t *blocked, Error *error);
+/* Returns in the child alone. `blocked` are the signals to pass on, and `if_killed`
+ * is what to tell the user should the child be killed. */
+bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error);
 
 /* Leaves the terminal and the caller's pipes, sends all output to `log`, and has the keeper exit
  * with 0. */

@@ -26,6 +26,8 @@ static const Subcommand subcommands[] = {
      do_demo},
     {"train", "RECIPE|DATA", "train a recipe, or a table with --target COLUMN",
      "target|text|pretrained|valid|set|run-dir|" HOSTING, 1, 1, do_train},
+    {"run", "COMMAND...", "run your own training script under the dashboard",
+     "command|set|run-dir|paused|detach|plain|json|glyphs", 1, ANY, do_run},
     {"resume", "RUN", "go on from the newest sound checkpoint", "set|trust|" HOSTING, 1, 1,
      do_resume},
     {"fork", "RUN", "start a new run from a checkpoint", "from|set|trust|run-dir|" HOSTING, 1, 1,
@@ -36,8 +38,8 @@ static const Subcommand subcommands[] = {
     {"view", "PATH...", "open the dashboard on runs or TensorBoard logs", "glyphs", 1, ANY,
      do_view},
     {"ctl", "RUN COMMAND",
-     "status, pause, continue, checkpoint, eval, stop, lr, rollback, epochs, steps", "json", 2, ANY,
-     do_ctl},
+     "status, pause, continue, checkpoint, eval, stop, lr, rollback, epochs, steps, input", "json",
+     2, ANY, do_ctl},
     {"runs", "", "list the runs", "json", 0, 0, do_runs},
     {"metrics", "PATH", "print the curves as CSV", "tag", 1, 1, do_metrics},
     {"inspect", "RECIPE|DATA", "show how the data is read, and the model's layers",
@@ -125,6 +127,8 @@ static void shorten_spinning(char **words)
 {
     if (getenv("GOMP_SPINCOUNT") || getenv("OMP_WAIT_POLICY"))
         return;
+    setenv(SPIN_MARK, getenv("KMP_BLOCKTIME") ? "GOMP_SPINCOUNT" : "GOMP_SPINCOUNT KMP_BLOCKTIME",
+           1);
     setenv("GOMP_SPINCOUNT", "2500", 0);
     setenv("KMP_BLOCKTIME", "1", 0);
     execv(path_of_program().text, words);
@@ -146,7 +150,7 @@ int main(int count, char **words)
     if ((fflush(stdout) != 0 || ferror(stdout)) && ok)
         ok = error_failed(&error, "cannot write the output: %s", strerror(errno));
     int status = ok ? 0 : (int)MAX(error.kind, ERROR_FAILED);
-    if (!ok && !ranks.rank)
+    if (!ok && !ranks.rank && *error.message)
         fprintf(stderr, "stoker: %s\n", error.message);
     if (launched && !ranks.rank)
         leader_dismiss(&ranks);

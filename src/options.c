@@ -29,9 +29,10 @@ static const Flag flags[] = {
     {"threads", "N", FLAG_COUNT, AT(threads), "how many threads compute"},
     {"ranks", "N", FLAG_COUNT, AT(ranks), "share each batch among this many processes"},
     {"detach", NULL, FLAG_SWITCH, AT(detach), "return once the run is live, and leave it training"},
+    {"paused", NULL, FLAG_SWITCH, AT(paused), "pause before the first update"},
     {"plain", NULL, FLAG_SWITCH, AT(plain), "print lines instead of opening the dashboard"},
     {"json", NULL, FLAG_SWITCH, AT(json), "print the result as JSON"},
-    {"trust", NULL, FLAG_SWITCH, AT(trust), "run the callbacks of a run that is not your own"},
+    {"trust", NULL, FLAG_SWITCH, AT(trust), "run the callbacks or command of someone else's run"},
     {"check", NULL, FLAG_SWITCH, AT(check), "compare every operation of each GPU with the CPU's"},
     {"glyphs", "SET", FLAG_TEXT, AT(glyphs), "draw charts in braille, block or ascii"},
     {"help", NULL, FLAG_SWITCH, AT(help), "show this"},
@@ -94,8 +95,9 @@ bool options_parse(Options *options, int count, char **words, const char *accept
             *next++ =
                 (struct option){flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + (int)i};
 
+    const char *letters = text_among("command", accepted) ? "+:h" : "-:h";
     opterr = 0;
-    for (int found, at = 1; (found = getopt_long(count, words, "-:h", known, NULL)) != -1;
+    for (int found, at = 1; (found = getopt_long(count, words, letters, known, NULL)) != -1;
          at = optind) {
         if (found == 1)
             add_item(&options->arguments, optarg);

@@ -6,6 +6,10 @@
 
 #include "engine/recipe/recipe.h"
 
+/* Names the variables that main has set for Stoker's own OpenMP, which a script must not inherit.
+ */
+#define SPIN_MARK "STOKER_OWN_VARIABLES"
+
 typedef struct Options {
     TextList arguments; /* what is not a flag */
     TextList overrides;
@@ -13,10 +17,11 @@ typedef struct Options {
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *tag, *glyphs;
     int threads, ranks;
     struct Ranks *launched; /* under a launcher, on rank 0 */
-    bool detach, plain, json, trust, check, help;
+    bool paused, detach, plain, json, trust, check, help;
 } Options;
 
-/* `accepted` lists the subcommand's flags as "set|json". Free the options even on failure. */
+/* `accepted` lists the subcommand's flags as "set|json". With "command" among them, the first
+ * argument ends the flags. Free the options even on failure. */
 bool options_parse(Options *options, int count, char **words, const char *accepted, Error *error);
 void options_free(Options *options);
 void options_describe(FILE *out, const char *accepted);

@@ -5,6 +5,8 @@
 #include <utf8proc.h>
 
 #include "engine/base/number.h"
+#include "engine/formats/run_files.h"
+#include "engine/run/read/transcript.h"
 
 void output_json(json_t *value)
 {
@@ -69,35 +71,49 @@ void output_warnings(const Buffer *lines)
         fprintf(stderr, "warning: %.*s\n", length, line);
 }
 
-Path output_quoted(const char *path)
+void output_summary(FILE *out, const char *run, const RunStatus *status)
 {
-    Path shown, word = {"'"};
-    text_printable(shown.text, sizeof shown.text, path);
-    if (!strpbrk(shown.text, " !\"#$&'()*;<>?[\\]^`{|}~"))
-        return shown;
-    for (const char *at = shown.text; *at; at++)
-        text_append(word.text, sizeof word.text, "%s", *at == '\'' ? "'\\''" : (char[]){*at, 0});
-    text_append(word.text, sizeof word.text, "'");
-    return word;
-}
-
-void output_summary(const char *run, const RunStatus *status)
-{
-    Path word = output_quoted(run);
-    printf("%s %s at step %" PRId64 " of %" PRId64 ", after %s", word.text,
-           status_state_text(status).text, status->step, status->steps,
-           number_duration(status->elapsed_seconds).text);
+    Path word = path_quoted(run);
+    fprintf(out, "%s %s at step %" PRId64 "%s, after %s", word.text, status_state_text(status).text,
+            status->step,
+            status_is_script(status) && !status->steps
+                ? ""
+                : text_label(" of %" PRId64, status->steps).text,
+            number_duration(status->elapsed_seconds).text);
     if (status->train_seconds > 0)
-        printf(" (%s examples/s)",
-               number_count((double)status->examples / status->train_seconds).text);
+        fprintf(out, " (%s examples/s)",
+                number_count((double)status->examples / status->train_seconds).text);
     char metrics[2048] = "";
     metrics_append(metrics, sizeof metrics, &status->metrics);
-    printf("\n%s%s%s", *metrics ? "  " : "", metrics, *metrics ? "\n" : "");
+    fprintf(out, "\n%s%s%s", *metrics ? "  " : "", metrics, *metrics ? "\n" : "");
     metrics[0] = '\0';
     metrics_append(metrics, sizeof metrics, &status->test_metrics);
-    printf("%s%s%s", *metrics ? "  test: " : "", metrics, *metrics ? "\n" : "");
-    const char *next = state_is_live(status->state)                                   ? "attach"
-                       : status->state == RUN_FINISHED || status->state == RUN_FAILED ? "view"
-                                                                                      : "resume";
-    printf("  stoker %s %s\n", next, word.text);
+    fprintf(out, "%s%s%s", *metrics ? "  test: " : "", metrics, *metrics ? "\n" : "");
+    bool resumes = status->state != RUN_FINISHED && status->state != RUN_FAILED &&
+                   !*status->script.refusals[ABILITY_RESUME];
+    const char *next = state_is_live(status->state) ? "attach" : resumes ? "resume" : "view";
+    fprintf(out, "  stoker %s %s\n", next, word.text);
+}
+
+void output_script_end(const char *run)
+{
+    enum { USUAL_LINES = 20, MOST_LINES = 200 };
+    Transcript transcript = {0};
+    transcript_follow(&transcript, path_join(run, RUN_OUTPUT).text);
+    size_t end = transcript_length(&transcript), first = end - MIN(end, USUAL_LINES);
+    Buffer text = {0};
+    for (size_t i = end; i-- > end - MIN(end, MOST_LINES);) {
+        buffer_truncate(&text, 0);
+        transcript_text(transcript_line(&transcript, i)->letters,
+                        transcript_line(&transcript, i)->count, &text);
+        first = text.data && strstr(text.data, "Traceback (most recent call last)") ? i : first;
+    }
+    for (size_t i = first; i < end; i++) {
+        buffer_truncate(&text, 0);
+        transcript_text(transcript_line(&transcript, i)->letters,
+                        transcript_line(&transcript, i)->count, &text);
+        fprintf(stderr, "%s\n", text.data ? text.data : "");
+    }
+    buffer_free(&text);
+    transcript_free(&transcript);
 }

@@ -17,9 +17,9 @@ int output_width(const char *text);
 /* A warning on standard error for each line. */
 void output_warnings(const Buffer *lines);
 
-/* A path as one word for a shell. */
-Path output_quoted(const char *path);
 /* How the run ended, and what can be done with it. */
-void output_summary(const char *run, const RunStatus *status);
+void output_summary(FILE *out, const char *run, const RunStatus *status);
+/* On standard error: the last lines that a run's script printed, or all of its traceback. */
+void output_script_end(const char *run);
 
 #endif

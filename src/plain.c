@@ -19,8 +19,12 @@ Plain plain_start(const char *run)
 {
     struct stat about;
     bool logged = stat(path_join(run, RUN_LOG).text, &about) == 0;
-    return (Plain){path_format("%s", run), logged ? (uint64_t)about.st_size : 0, machine_clock(),
-                   machine_clock(), 0};
+    return (Plain){path_format("%s", run),
+                   logged ? (uint64_t)about.st_size : 0,
+                   machine_clock(),
+                   machine_clock(),
+                   0,
+                   false};
 }
 
 static void print_log(Plain *plain)
@@ -29,7 +33,9 @@ static void print_log(Plain *plain)
     file_read_from(path_join(plain->run.text, RUN_LOG).text, plain->offset, READ_AT_ONCE, &text,
                    &(Error){0});
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && rest;) {
-        fprintf(stderr, "%s\n", run_log_message(line));
+        const char *message = run_log_message(line);
+        if (!plain->warnings_only || text_starts_with(message, "warning: "))
+            fprintf(stderr, "%s%s\n", plain->warnings_only ? "stoker: " : "", message);
         plain->offset += (uint64_t)(rest - line);
     }
     buffer_free(&text);
@@ -40,7 +46,8 @@ void plain_follow(Plain *plain)
     print_log(plain);
     double now = machine_clock();
     RunStatus status;
-    if (now - plain->spoke_at <
+    if (plain->warnings_only ||
+        now - plain->spoke_at <
             CLAMP((now - plain->began_at) * GAP_SHARE, FIRST_GAP_SECONDS, LAST_GAP_SECONDS) ||
         !status_read(plain->run.text, &status, &(Error){0}))
         return;
@@ -57,7 +64,7 @@ void plain_follow(Plain *plain)
             status.epochs
                 ? text_label("  epoch %" PRId64 "/%" PRId64, status.epoch, status.epochs).text
                 : "",
-            number_brief(status.loss).text, number_rate(status.groups[0].lr).text,
+            number_logged(status.loss).text, number_rate(status.groups[0].lr).text,
             isnan(status.examples_per_second) ? "-" : number_count(status.examples_per_second).text,
             number_duration(status.eta_seconds).text);
 }

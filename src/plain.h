@@ -10,6 +10,7 @@ typedef struct Plain {
     uint64_t offset; /* in run.log */
     double spoke_at, began_at;
     int64_t spoken_step;
+    bool warnings_only; /* for a script, which shows its own progress */
 } Plain;
 
 /* Follows the run from the present end of its log. */

@@ -14,6 +14,7 @@ static struct {
     sigset_t set;
     CommandQueue *queue;
     int notices[2];
+    _Atomic pid_t group;
 } signals;
 
 sigset_t signals_block(bool dashboard)
@@ -32,6 +33,11 @@ sigset_t signals_block(bool dashboard)
     return set;
 }
 
+void signals_take_along(pid_t group)
+{
+    signals.group = group;
+}
+
 void signals_notify(unsigned char notice)
 {
     ssize_t ignored = write(signals.notices[1], &notice, 1);
@@ -44,6 +50,9 @@ static void *attend(void *unused)
     for (int number; sigwait(&signals.set, &number) == 0;) {
         bool stops = number == SIGINT || number == SIGTERM;
         if (stops && first_stop > 0 && machine_clock() - first_stop > ECHO_SECONDS) {
+            pid_t group = signals.group;
+            if (group)
+                kill(-group, SIGTERM);
             terminal_rescue();
             _exit(128 + number);
         }

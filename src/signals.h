@@ -14,6 +14,8 @@ sigset_t signals_block(bool dashboard);
  * commands, if there is a queue. Returns a descriptor that yields each signal's number as a byte,
  * or -1. */
 int signals_start(const sigset_t *blocked, CommandQueue *queue, Error *error);
+/* A process group that gets SIGTERM if a second Ctrl-C ends this process at once; 0 for none. */
+void signals_take_along(pid_t group);
 /* Sends a byte of the program's own the same way. */
 void signals_notify(unsigned char notice);
 

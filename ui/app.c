@@ -11,7 +11,8 @@
 const View *app_view(ViewName name)
 {
     static const View *const views[VIEW_COUNT] = {&overview_view, &curves_view, &gradients_view,
-                                                  &metrics_view,  &log_view,    &menu_view};
+                                                  &metrics_view,  &log_view,    &output_view,
+                                                  &menu_view};
     return views[name];
 }
 
@@ -28,6 +29,12 @@ static void stop_watching(App *app)
     app->group = (Label){""};
 }
 
+bool app_has_view(const App *app, ViewName view)
+{
+    const Watched *run = app_run(app);
+    return view != VIEW_OUTPUT || (run && status_is_script(&run->status));
+}
+
 void app_show(App *app, ViewName view)
 {
     if (view == VIEW_MENU && app->view != VIEW_MENU) {
@@ -35,6 +42,13 @@ void app_show(App *app, ViewName view)
         app->menu.stale_at = 0;
     }
     app->view = view;
+}
+
+static ViewName first_view(const Watchlist *list)
+{
+    return !list->roots.count                        ? VIEW_MENU
+           : list->count == 1 && list->runs[0]->ours ? VIEW_OVERVIEW
+                                                     : VIEW_CURVES;
 }
 
 void app_open(App *app, const char *const *paths, size_t count)
@@ -50,9 +64,8 @@ void app_open(App *app, const char *const *paths, size_t count)
     memset(app->states, 0, VIEW_MENU * sizeof *app->states);
     app->charts.zoom = 0;
     app->charts.centre = app->charts.cursor = NAN;
-    app_show(app, !opened.count                               ? VIEW_MENU
-                  : opened.count == 1 && opened.runs[0]->ours ? VIEW_OVERVIEW
-                                                              : VIEW_CURVES);
+    app->needs_reading = false;
+    app_show(app, first_view(&opened));
 }
 
 void app_init(App *app, const UiOptions *options)
@@ -76,6 +89,18 @@ void app_free(App *app)
     menu_free(&app->menu);
 }
 
+/* A traceback or a question would go unseen on the overview. */
+static void show_urgent_output(App *app, const Watched *run)
+{
+    const RunStatus *status = &run->status;
+    bool urgent =
+        status_is_script(status) &&
+        (status->state == RUN_FAILED || (watched_is_live(run) && status->script.wants_input));
+    if (urgent && !app->needs_reading && app->view == VIEW_OVERVIEW)
+        app_show(app, VIEW_OUTPUT);
+    app->needs_reading = urgent;
+}
+
 bool app_poll(App *app)
 {
     steer_poll(app);
@@ -84,8 +109,12 @@ bool app_poll(App *app)
         menu_poll(app);
         return false;
     }
-    bool more = watchlist_poll(&app->watchlist);
+    bool waited = !app_run(app), more = watchlist_poll(&app->watchlist);
     const Watched *run = app_run(app);
+    if (run && waited)
+        app_show(app, first_view(&app->watchlist));
+    if (run)
+        show_urgent_output(app, run);
     if (app->watch >= 0 && poll(&(struct pollfd){app->watch, POLLIN, 0}, 1, 0) > 0)
         stop_watching(app);
     if (app->watch < 0 && run && watched_is_live(run) && !run->status.elsewhere)
@@ -179,7 +208,8 @@ static void quit(App *app)
         path_format("%s is still training.", app->hosting ? app->options->hosted : run->name.text)
             .text,
         answer_quit);
-    dialog_add_choice(dialog, 's', UI_QUIT, "save and stop");
+    bool saves = !run || !*steer_refusal(&run->status, DO_CHECKPOINT);
+    dialog_add_choice(dialog, 's', UI_QUIT, saves ? "save and stop" : "stop; nothing can be saved");
     dialog_add_choice(dialog, 'd', UI_DETACH, "detach, and leave it training");
     dialog_add_choice(dialog, 'c', -1, "cancel");
     dialog->chosen = !app->hosting; /* a stray Enter must not stop a run that was only looked at */
@@ -221,20 +251,25 @@ static void go_back(App *app)
         state->opened = false;
     else if (*state->filter)
         state->filter[0] = '\0';
-    else if (app_run(app))
+    else if (app->watchlist.roots.count)
         app_show(app, app->view == VIEW_MENU ? app->previous_view : VIEW_OVERVIEW);
 }
 
 static void handle(App *app, Request request, int number)
 {
-    if (app_view(app->view)->handle(app, &app->states[app->view], request, number) ||
+    bool drawn = app->view == VIEW_MENU || app_run(app);
+    if ((drawn && app_view(app->view)->handle(app, &app->states[app->view], request, number)) ||
         steer_handle(app, request))
         return;
-    if (request >= DO_OVERVIEW && request <= DO_LOG) {
+    if (request == DO_OUTPUT && !app_has_view(app, VIEW_OUTPUT)) {
+        app_say(app, STYLE_PLAIN, "only a script under `stoker run` has output; 5 shows the log");
+    } else if (request >= DO_OVERVIEW && request <= DO_OUTPUT) {
         app_show(app, (ViewName)(request - DO_OVERVIEW));
     } else if (request == DO_NEXT_RUN && app->watchlist.count > 1) {
         stop_watching(app);
         app->current = (app->current + 1) % app->watchlist.count;
+        if (!app_has_view(app, app->view))
+            app_show(app, VIEW_OVERVIEW);
     } else if (request == DO_MENU) {
         app_show(app, VIEW_MENU);
     } else if (request == DO_DETACH) {

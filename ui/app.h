@@ -21,6 +21,7 @@ typedef enum ViewName {
     VIEW_GRADIENTS,
     VIEW_METRICS,
     VIEW_LOG,
+    VIEW_OUTPUT, /* of scripts alone */
     VIEW_MENU,
     VIEW_COUNT
 } ViewName;
@@ -48,7 +49,8 @@ typedef struct View {
     bool filters;
 } View;
 
-extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, menu_view;
+extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, output_view,
+    menu_view;
 
 /* How all charts are shown. */
 typedef struct ChartOptions {
@@ -104,8 +106,9 @@ struct App {
 
     Watchlist watchlist;
     size_t current;
-    Label group; /* that the rate keys act on; "" for all */
-    int watch;   /* tells the current run that someone is looking, or -1 */
+    Label group;        /* that the rate keys act on; "" for all */
+    bool needs_reading; /* its script has failed or asks something, and the output has been shown */
+    int watch;          /* tells the current run that someone is looking, or -1 */
 
     ViewName view, previous_view;
     ViewState states[VIEW_COUNT];
@@ -138,6 +141,8 @@ void app_key(App *app, const Key *key);
 void app_leave(App *app, UiExit exit);
 
 const View *app_view(ViewName name);
+/* Whether the run on show has that view. */
+bool app_has_view(const App *app, ViewName view);
 void app_show(App *app, ViewName view);
 /* Replaces the runs on show. */
 void app_open(App *app, const char *const *paths, size_t count);
@@ -168,6 +173,8 @@ void heading_draw(App *app, Area *area);
 
 /* Returns whether the request was one that steers. */
 bool steer_handle(App *app, Request request);
+/* Why the run cannot do that, or "". */
+const char *steer_refusal(const RunStatus *status, Request request);
 /* Hears the answers that have come. */
 void steer_poll(App *app);
 /* Adds a run's checkpoints to a dialog, the newest first. */

@@ -39,7 +39,8 @@ static void draw_hints(App *app, Area line)
                            app->view == VIEW_OVERVIEW ? own : of_run};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const Hint *hint = lists[i]; hint && hint->word; hint++)
-            draw_hint(app, &line, *hint, false);
+            if (!of_run || !*steer_refusal(&run->status, hint->request))
+                draw_hint(app, &line, *hint, false);
 }
 
 /* What is pending, or what was last said. Returns whether there is any. */
@@ -59,7 +60,8 @@ static bool news(const App *app, char *text, size_t size, Style *style)
 
 static void draw_tabs(App *app, Area *line)
 {
-    for (ViewName view = 0; app->view != VIEW_MENU && view < VIEW_MENU; view++) {
+    for (ViewName view = 0; app->view != VIEW_MENU && view < VIEW_MENU && app_has_view(app, view);
+         view++) {
         Area tab = *line;
         area_offer(line, view == app->view ? STYLE_SELECTED : STYLE_FAINT, " %d %s ", view + 1,
                    app_view(view)->name);
@@ -98,6 +100,10 @@ void app_draw(App *app, Area screen)
     draw_footer(app, &area);
     if (app->view == VIEW_MENU || app_run(app))
         app_view(app->view)->draw(app, &app->states[app->view], area);
+    else
+        area_remark(
+            area,
+            path_format("waiting for a run or a log in %s", app->watchlist.roots.words[0]).text);
     if (app->asking)
         dialog_draw(screen, &app->dialog);
 }

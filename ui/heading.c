@@ -53,8 +53,19 @@ static void draw_summary(Area line, const Watched *run)
         return;
     }
     bool live = state_is_live(status->state);
+    bool will_end = live && status->steps, script = status_is_script(status);
     area_offer_right(&line, STYLE_PLAIN, "  %s%s%s ", number_duration(status->elapsed_seconds).text,
-                     live ? "  ETA " : "", live ? number_duration(status->eta_seconds).text : "");
+                     will_end ? "  ETA " : "",
+                     will_end ? number_duration(status->eta_seconds).text : "");
+    double pace = status->script.steps_per_second;
+    if (script && pace > 0)
+        area_offer_right(&line, STYLE_PLAIN, " %5s steps/s",
+                         pace < 10 ? text_label("%.2f", pace).text
+                                   : number_count(round(pace)).text);
+    if (script && !*status->model) {
+        area_write(&line, STYLE_FAINT, " %s", status->script.command);
+        return;
+    }
     if (status->examples_per_second > 0)
         area_offer_right(&line, STYLE_PLAIN, " %5s ex/s",
                          number_count(status->examples_per_second).text);
@@ -69,7 +80,7 @@ static void draw_summary(Area line, const Watched *run)
     const Series *gpu = live ? history_find(&run->history, "system/gpu_percent") : NULL;
     if (status->ranks > 1)
         area_offer(&line, STYLE_FAINT, "  %" PRId64 " ranks%s", status->ranks,
-                   live && status->waiting_share >= 0
+                   live && !script && status->waiting_share >= 0
                        ? text_label(", %2.0f%% waiting", 100 * status->waiting_share).text
                        : "");
     else if (text_starts_with(status->device, "cuda"))
@@ -77,7 +88,7 @@ static void draw_summary(Area line, const Watched *run)
                    gpu ? text_label(" %3.0f%%", series_latest(gpu)).text : "");
     else
         area_offer(&line, STYLE_FAINT, "  %s x%" PRId64, status->device, status->threads);
-    if (live &&
+    if (live && !script &&
         area_offer(&line, STYLE_FAINT, "  mem %s ", number_bytes(status->memory_bytes).text))
         area_offer(&line, STYLE_FAINT, " load %3.0f%% ", status->cpu_percent);
 }
@@ -87,7 +98,7 @@ static Label saved_text(const RunStatus *status, bool brief)
     if (*status->phase)
         return text_label("%s", status->phase);
     if (isnan(status->saved_time))
-        return text_label("not saved yet");
+        return text_label("%s", *steer_refusal(status, DO_CHECKPOINT) ? "" : "not saved yet");
     if (brief)
         return text_label("saved at %" PRId64, status->saved_step);
     return text_label("saved at %" PRId64 ", %s ago", status->saved_step,
@@ -113,6 +124,12 @@ static void draw_progress(Area line, const RunStatus *status)
         if (!area_offer_right(&end, STYLE_FAINT, "%s ", saved_text(status, brief).text))
             area_write(&end, STYLE_FAINT, " %s", saved_text(status, true).text);
     }
+    if (!status->steps) {
+        area_write(&line, STYLE_PLAIN, " step %" PRId64, status->step);
+        if (state_is_live(status->state))
+            area_offer(&line, STYLE_FAINT, "  length not known");
+        return;
+    }
     int bars = line.width - (int)(strlen(steps.text) + strlen(epochs.text) + strlen(" 100% "));
     if (status->epoch_steps && bars >= 2 * LEAST_BAR) {
         int64_t within = status->step ? (status->step - 1) % status->epoch_steps + 1 : 0;
@@ -132,22 +149,35 @@ static void draw_banner(Area *area, const Watched *run)
 {
     const RunStatus *status = &run->status;
     char text[1024] = "";
-    if (run->ours && status->state == RUN_LOST)
+    const char *overlap = run->history.overlap;
+    if (status_is_script(status) && status->state == RUN_LOST)
+        text_format(text, sizeof text,
+                    "Stoker's process is gone. The script was not stopped: 6 shows its output.%s",
+                    *steer_refusal(status, DO_RESUME) ? "" : " Once it has ended, R resumes it.");
+    else if (watched_is_live(run) && status->script.wants_input)
+        TEXT_COPY(text, "The script seems to wait for input. i: type a line");
+    else if (run->ours && status->state == RUN_LOST)
         TEXT_COPY(text, "The run's process is gone. R resumes it from its newest checkpoint.");
     else if (run->ours && *status->trouble)
         text_format(text, sizeof text, "%s.%s", status->trouble,
                     status->state != RUN_PAUSED ? ""
                     : text_starts_with(status->trouble, "non-finite")
-                        ? " r: rollback; space: skip the update"
+                        ? strstr(status->trouble, "reached the weights")
+                              ? " r: rollback"
+                              : " r: rollback; space: skip the update"
                         : " It goes on once there is room.");
     else if (run->history.reader.troubles)
         text_format(text, sizeof text, "warning: %s", run->history.reader.trouble);
+    else if (*overlap)
+        text_format(text, sizeof text, "%s, as after a resume; the older points are dimmed.",
+                    overlap);
     if (!*text || area->height < ROWS_FOR_BANNER)
         return;
     Area banner =
         area_take_top(area, MIN(2, canvas_wrapped_lines(area->canvas, text, area->width - 1)));
     area_take_left(&banner, 1);
-    area_paragraph(&banner, text_starts_with(text, "warning") ? STYLE_WARNING : STYLE_BAD, text, 0);
+    bool grave = run->ours && (status->state == RUN_LOST || *status->trouble);
+    area_paragraph(&banner, grave ? STYLE_BAD : STYLE_WARNING, text, 0);
 }
 
 static void draw_foreign(Area line, const Watched *run)
@@ -157,7 +187,8 @@ static void draw_foreign(Area line, const Watched *run)
     if (history->last_time > 0)
         area_offer_right(&line, STYLE_FAINT, " written %s ago ",
                          number_age(machine_time() - history->last_time).text);
-    area_offer(&line, STYLE_FAINT, "  TensorBoard log, read-only");
+    area_offer(&line, STYLE_FAINT, "  %s log, read-only",
+               history->texts_read.writer ? history->texts_read.writer : "TensorBoard");
 }
 
 void heading_draw(App *app, Area *area)
@@ -167,7 +198,10 @@ void heading_draw(App *app, Area *area)
     const Watched *run = app_run(app);
     if (app->view == VIEW_MENU || !run) {
         area_write(&line, STYLE_BOLD, " stoker");
-        area_write(&line, STYLE_FAINT, "  %s", path_absolute(run_root()).text);
+        area_write(
+            &line, STYLE_FAINT, "  %s",
+            path_absolute(app->view == VIEW_MENU ? run_root() : app->watchlist.roots.words[0])
+                .text);
         return;
     }
     draw_name(app, &line, run);
@@ -178,7 +212,7 @@ void heading_draw(App *app, Area *area)
     else
         draw_foreign(line, run);
     Area second = area_take_top(area, roomy && run->ours);
-    if (run->ours && run->status.steps)
+    if (run->ours && (run->status.steps || status_is_script(&run->status)))
         draw_progress(second, &run->status);
     draw_banner(area, run);
 }

@@ -19,6 +19,7 @@ typedef enum Request {
     DO_GROUP,
     DO_LENGTHEN,
     DO_ROLLBACK,
+    DO_INPUT,
     DO_FORK,
     DO_RESUME,
     /* anywhere */
@@ -34,6 +35,7 @@ typedef enum Request {
     DO_GRADIENTS,
     DO_METRICS,
     DO_LOG,
+    DO_OUTPUT,
     /* charts */
     DO_LOG_AXIS,
     DO_SMOOTH_MORE,

@@ -135,9 +135,9 @@ static void draw_legend(const ChartOptions *options, Area edge, Window window,
                 window.axis == AXIS_TIME ? number_duration(window_x(&window, &at.point)).text : "");
         double value = reading ? at.point.value : at.smoothed;
         area_offer(&edge, p->style, " %s%s%s ", p->label, *p->label ? " " : "",
-                   isnan(value) ? "NaN" : number_brief(value).text);
+                   number_logged(value).text);
         if (reading && curves->surviving.smoothing > 0 && count <= 2)
-            area_offer(&edge, STYLE_FAINT, "(smoothed %s) ", number_brief(at.smoothed).text);
+            area_offer(&edge, STYLE_FAINT, "(smoothed %s) ", number_logged(at.smoothed).text);
     }
     if (window.logarithmic)
         area_offer_right(&edge, STYLE_FAINT, " log ");
@@ -184,6 +184,10 @@ void plot_draw(App *app, Area area, const char *title, bool focused, const Plott
         whole = (Extent){fmin(whole.low, extent.low), fmax(whole.high, extent.high)};
         points += p->series->line.count;
         steep |= is_steep(p, curves);
+    }
+    if (options->axis == AXIS_TIME && count == 1 && plotted->run->history.texts_read.writer) {
+        area_remark(inside, "this log has no times; t: steps");
+        return;
     }
     Window window = {options->axis, 0, zoomed(options, whole), chart_columns(inside),
                      options->scale == SCALE_SUITED ? steep : options->scale == SCALE_LOG};

@@ -72,6 +72,8 @@ void spawn_resume(App *app, const char *run, const RunStatus *status)
     app->subject = path_format("%s", run);
     if (state_is_live(status->state)) {
         app_say(app, STYLE_PLAIN, "the run is already %s", state_name(status->state));
+    } else if (*steer_refusal(status, DO_RESUME)) {
+        app_say(app, STYLE_WARNING, "%s", steer_refusal(status, DO_RESUME));
     } else if (status->state == RUN_FINISHED || status->state == RUN_FAILED) {
         Dialog *dialog = app_ask(app, "resume", SETTINGS_HELP, resume_with);
         dialog->typing = true;
@@ -99,8 +101,11 @@ static void fork_from(App *app, const Dialog *dialog)
 void spawn_fork(App *app, const char *run, const RunStatus *status)
 {
     app->subject = path_format("%s", run);
-    steer_offer_checkpoints(
-        app_ask(app, "fork", "A new run starts from this checkpoint.", fork_from), run, status);
+    if (*steer_refusal(status, DO_FORK))
+        app_say(app, STYLE_WARNING, "%s", steer_refusal(status, DO_FORK));
+    else
+        steer_offer_checkpoints(
+            app_ask(app, "fork", "A new run starts from this checkpoint.", fork_from), run, status);
 }
 
 static void finish(App *app, char *output)

@@ -88,7 +88,10 @@ static void ask_group(App *app, const Watched *run)
 {
     const RunStatus *status = &run->status;
     if (status->group_count < 2) {
-        app_say(app, STYLE_PLAIN, "this run has one parameter group; optimizer.groups makes more");
+        app_say(app, STYLE_PLAIN, "%s",
+                status_is_script(status)
+                    ? "this script has one optimizer"
+                    : "this run has one parameter group; optimizer.groups makes more");
         return;
     }
     Dialog *dialog = app_ask(app, "parameter group", "The rate keys act on:", group_chosen);
@@ -123,14 +126,15 @@ void steer_offer_checkpoints(Dialog *dialog, const char *run, const RunStatus *s
     CheckpointList list = run_checkpoints(run);
     for (size_t i = list.count; i-- > 0 && dialog->choice_count + 1 < DIALOG_CHOICES;) {
         int64_t step = list.steps[i];
-        if (step > 0)
+        if (step > 0 || status_is_script(status))
             dialog_add_choice(
                 dialog, 0, step,
                 text_label("step %" PRId64 "%s", step,
                            *status->monitor && step == status->best_step ? "  best" : "")
                     .text);
     }
-    dialog_add_choice(dialog, 0, 0, "step 0  the start");
+    if (!status_is_script(status))
+        dialog_add_choice(dialog, 0, 0, "step 0  the start");
     free(list.steps);
 }
 
@@ -141,47 +145,94 @@ static void checkpoint_chosen(App *app, const Dialog *dialog)
 
 static void ask_rollback(App *app, const Watched *run)
 {
-    Dialog *dialog =
-        app_ask(app, "roll back", "The run goes back to this checkpoint and pauses there.",
-                checkpoint_chosen);
+    Dialog *dialog = app_ask(app, "roll back",
+                             status_is_script(&run->status)
+                                 ? "The weights and the optimizer go back to this checkpoint, and "
+                                   "the script pauses. Its data and counters go on."
+                                 : "The run goes back to this checkpoint and pauses there.",
+                             checkpoint_chosen);
     steer_offer_checkpoints(dialog, run->path, &run->status);
+    app->asking = dialog->choice_count;
+    if (!app->asking)
+        app_say(app, STYLE_PLAIN, "there is no checkpoint yet; c saves one");
     /* The weights of this very step are the ones that diverged. */
-    dialog->chosen = *run->status.trouble && dialog->choice_count > 1 &&
-                     dialog->choices[0].value == run->status.step;
+    dialog->chosen = *run->status.trouble && !status_is_script(&run->status) &&
+                     dialog->choice_count > 1 && dialog->choices[0].value == run->status.step;
 }
 
-static const struct {
+static void input_typed(App *app, const Dialog *dialog)
+{
+    send_command(app, path_format("input %s", dialog->input).text);
+}
+
+static void ask_input(App *app, const Watched *run)
+{
+    (void)run;
+    app_ask(app, "input", "A line for the script to read:", input_typed)->typing = true;
+}
+
+typedef struct Action {
     Request request;
+    int ability; /* that it takes of a script */
     void (*act)(App *app, const Watched *run);
     const char *command, *rate;
-} actions[] = {
-    {DO_PAUSE, .act = toggle_pause},  {DO_CHECKPOINT, .command = "checkpoint"},
-    {DO_EVAL, .command = "eval"},     {DO_LR_UP, .rate = "up"},
-    {DO_LR_DOWN, .rate = "down"},     {DO_LR_UNDO, .rate = "undo"},
-    {DO_LR_TYPE, .act = ask_rate},    {DO_GROUP, .act = ask_group},
-    {DO_LENGTHEN, .act = ask_length}, {DO_ROLLBACK, .act = ask_rollback},
+} Action;
+
+static const Action actions[] = {
+    {DO_PAUSE, COMMAND_PAUSE, .act = toggle_pause},
+    {DO_CHECKPOINT, COMMAND_CHECKPOINT, .command = "checkpoint"},
+    {DO_EVAL, COMMAND_EVAL, .command = "eval"},
+    {DO_LR_UP, COMMAND_LR, .rate = "up"},
+    {DO_LR_DOWN, COMMAND_LR, .rate = "down"},
+    {DO_LR_UNDO, COMMAND_LR, .rate = "undo"},
+    {DO_LR_TYPE, COMMAND_LR, .act = ask_rate},
+    {DO_GROUP, COMMAND_LR, .act = ask_group},
+    {DO_LENGTHEN, COMMAND_STEPS, .act = ask_length},
+    {DO_ROLLBACK, COMMAND_ROLLBACK, .act = ask_rollback},
+    {DO_INPUT, COMMAND_INPUT, .act = ask_input},
 };
+
+static const Action *action_of(Request request)
+{
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (actions[i].request == request)
+            return &actions[i];
+    return NULL;
+}
+
+const char *steer_refusal(const RunStatus *status, Request request)
+{
+    const Action *action = action_of(request);
+    if (!status_is_script(status))
+        return request == DO_INPUT ? "only a script under `stoker run` reads input" : "";
+    if (request == DO_FORK)
+        return "a script cannot be forked: start it again with `stoker run`";
+    if (request == DO_RESUME)
+        return status->script.refusals[ABILITY_RESUME];
+    return action ? status->script.refusals[action->ability] : "";
+}
 
 bool steer_handle(App *app, Request request)
 {
     const Watched *run = app_run(app);
     if (!run || request < DO_PAUSE || request > DO_RESUME)
         return false;
+    const RunStatus *status = &run->status;
+    const Action *action = action_of(request);
     if (!run->ours)
         app_say(app, STYLE_PLAIN, "another tool's log is read-only");
-    else if (request == DO_FORK || request == DO_RESUME)
-        (request == DO_FORK ? spawn_fork : spawn_resume)(app, run->path, &run->status);
+    else if (!action)
+        (request == DO_FORK ? spawn_fork : spawn_resume)(app, run->path, status);
     else if (!watched_is_live(run))
-        app_say(app, STYLE_PLAIN, "the run is %s; R resumes it", state_name(run->status.state));
-    for (size_t i = 0; watched_is_live(run) && i < COUNT_OF(actions); i++) {
-        if (actions[i].request != request)
-            continue;
-        if (actions[i].act)
-            actions[i].act(app, run);
-        else if (actions[i].rate)
-            send_rate(app, actions[i].rate);
-        else
-            send_command(app, actions[i].command);
-    }
+        app_say(app, STYLE_PLAIN, "the run is %s%s", state_name(status->state),
+                *steer_refusal(status, DO_RESUME) ? "" : "; R resumes it");
+    else if (*steer_refusal(status, request))
+        app_say(app, STYLE_WARNING, "%s", steer_refusal(status, request));
+    else if (action->act)
+        action->act(app, run);
+    else if (action->rate)
+        send_rate(app, action->rate);
+    else
+        send_command(app, action->command);
     return true;
 }

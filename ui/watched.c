@@ -5,6 +5,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
+#include "engine/run/read/log_folders.h"
 
 #define SLICE_SECONDS 0.015
 #define SEARCH_SECONDS 2.0
@@ -26,6 +27,7 @@ static void add_folder(Watchlist *list, const char *path, const char *name)
     text_printable(run->name.text, sizeof run->name.text,
                    *name ? name : path_name(path_absolute(path).text).text);
     run->ours = status_read(path, &run->status, &(Error){0});
+    run->history.sets_overlaps_aside = !run->ours;
     run->loading = true;
     list->runs[list->count++] = run;
 }
@@ -36,7 +38,7 @@ static void search(Watchlist *list, const char *root)
     if (run_exists(root))
         dictionary_add(&folders, root);
     else
-        event_reader_find_folders(root, &folders);
+        log_folders_find(root, &folders);
     for (size_t i = 0; i < folders.count; i++) {
         const char *inner = path_within(folders.words[i], root);
         bool qualified = list->roots.count > 1 && *inner;
@@ -64,6 +66,7 @@ void watchlist_free(Watchlist *list)
         history_free(&run->history);
         buffer_free(&run->recipe);
         buffer_free(&run->log);
+        transcript_free(&run->output);
         free(run);
     }
     free(list->runs);
@@ -101,7 +104,8 @@ const CurvePair *watched_curves(Watched *run, const Series *series, double smoot
         run->curves[run->curve_count++] = (CurvePair){0};
     CurvePair *pair = &run->curves[index];
     curve_follow(&pair->surviving, &series->line, series->revision, smoothing);
-    curve_follow(&pair->abandoned, &series->abandoned, 0, 0);
+    curve_follow(&pair->abandoned, &series->abandoned,
+                 run->history.texts_read.writer ? series->revision : 0, 0);
     return pair;
 }
 
@@ -124,6 +128,13 @@ static const char *read_end(const Watched *run, const char *name, Buffer *text,
 
 const char *watched_recipe(Watched *run)
 {
+    const Hyperparameters *found = &run->history.hyperparameters;
+    if (!run->ours && run->recipe_time != (double)found->revision) {
+        buffer_truncate(&run->recipe, 0);
+        for (size_t i = 0; i < found->names.count; i++)
+            buffer_printf(&run->recipe, "%s = %s;\n", found->names.words[i], found->values[i].text);
+        run->recipe_time = (double)found->revision;
+    }
     return read_end(run, RUN_RECIPE, &run->recipe, &run->recipe_time);
 }
 
@@ -131,4 +142,10 @@ const char *watched_log(Watched *run)
 {
     const char *text = read_end(run, RUN_LOG, &run->log, &run->log_time);
     return run->log.length == TEXT_BYTES ? strchrnul(text, '\n') : text;
+}
+
+const Transcript *watched_output(Watched *run)
+{
+    transcript_follow(&run->output, path_join(run->path, RUN_OUTPUT).text);
+    return &run->output;
 }

@@ -2,6 +2,7 @@
 #ifndef STOKER_UI_WATCHED_H
 #define STOKER_UI_WATCHED_H
 
+#include "engine/run/read/transcript.h"
 #include "engine/run/status.h"
 #include "ui/curve.h"
 
@@ -20,6 +21,7 @@ typedef struct Watched {
     size_t curve_count, curve_capacity;
     Buffer recipe, log; /* the log's end */
     double recipe_time, log_time;
+    Transcript output;
 } Watched;
 
 /* Start from {0}. */
@@ -43,8 +45,10 @@ static inline bool watched_is_live(const Watched *run)
 
 /* A series' curves, up to date. NULL when memory is out. */
 const CurvePair *watched_curves(Watched *run, const Series *series, double smoothing);
-/* The text of recipe.cfg, and of the end of run.log. */
+/* The text of recipe.cfg, or another tool's hyperparameters in its form; and the end of run.log. */
 const char *watched_recipe(Watched *run);
 const char *watched_log(Watched *run);
+/* A script's, up to date. */
+const Transcript *watched_output(Watched *run);
 
 #endif

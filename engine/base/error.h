@@ -13,11 +13,14 @@
 #endif
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The values are the program's exit statuses. */
+/* The values are the program's exit statuses. `stoker run` passes on a script's, up to 255. */
 typedef enum ErrorKind {
     ERROR_NONE = 0,
-    ERROR_FAILED = 1, /* the work itself went wrong: memory, disk, a diverged model */
-    ERROR_INPUT = 2,  /* bad usage, recipe or data */
+    ERROR_FAILED = 1,       /* the work itself went wrong: memory, disk, a diverged model */
+    ERROR_INPUT = 2,        /* bad usage, recipe or data */
+    ERROR_CANNOT_RUN = 126, /* these two: as a shell has them */
+    ERROR_NOT_FOUND = 127,
+    ERROR_HIGHEST = 255,
 } ErrorKind;
 
 typedef struct Error {

@@ -135,3 +135,50 @@ bool json_to_words(Dictionary *words, const json_t *array)
     }
     return true;
 }
+
+static const struct {
+    const char *word;
+    double number;
+} python_words[] = {{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}};
+
+json_t *json_parse_python(const char *text, size_t length, Error *error)
+{
+    Buffer quoted = {0};
+    const char *copied = text, *end = text + length;
+    bool in_string = false;
+    for (const char *at = text; at < end; at++) {
+        in_string ^= *at == '"';
+        at += in_string && *at == '\\';
+        for (size_t i = 0; !in_string && strchr("NI-", *at) && i < COUNT_OF(python_words); i++) {
+            size_t letters = strlen(python_words[i].word);
+            if ((size_t)(end - at) < letters || memcmp(at, python_words[i].word, letters) != 0)
+                continue;
+            buffer_append(&quoted, copied, (size_t)(at - copied));
+            buffer_printf(&quoted, "\"%s\"", python_words[i].word);
+            copied = at + letters;
+            at = copied - 1;
+            break;
+        }
+    }
+    buffer_append(&quoted, copied, (size_t)(end - copied));
+    json_error_t failure = {.text = "out of memory"};
+    json_t *value = quoted.failed
+                        ? NULL
+                        : json_loadb(quoted.data, quoted.length, JSON_DECODE_INT_AS_REAL, &failure);
+    if (!value)
+        error_set(error, ERROR_INPUT, "line %d: %s", failure.line, failure.text);
+    buffer_free(&quoted);
+    return value;
+}
+
+bool json_to_python_number(const json_t *value, double *number)
+{
+    *number = json_to_number(value);
+    for (size_t i = 0; json_is_string(value) && i < COUNT_OF(python_words); i++) {
+        if (text_equal(json_string_value(value), python_words[i].word)) {
+            *number = python_words[i].number;
+            return true;
+        }
+    }
+    return json_is_number(value);
+}

@@ -13,6 +13,12 @@
 json_t *json_read_file(const char *path, Error *error);
 bool json_write_file(const char *path, const json_t *value, Durability durability, Error *error);
 
+/* Parses JSON as Python writes it: NaN, Infinity and -Infinity become strings, which
+ * json_to_python_number reads. Returns NULL with the line and the reason in `error`. */
+json_t *json_parse_python(const char *text, size_t length, Error *error);
+/* False for anything but a number, or one of those three. */
+bool json_to_python_number(const json_t *value, double *number);
+
 /* A number, or null for one that is not finite. */
 json_t *json_from_number(double value);
 /* A string, with any bytes that are not UTF-8 spelt out. */

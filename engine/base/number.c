@@ -63,6 +63,11 @@ Label number_brief(double value)
     return text_label("%.*f", decimals, value);
 }
 
+Label number_logged(double value)
+{
+    return isnan(value) ? text_label("NaN") : number_brief(value);
+}
+
 Label number_rate(double value)
 {
     return isnan(value) ? text_label("n/a") : text_label("%.2e", value);

@@ -15,6 +15,7 @@ Label number_exact_float(float value);
 
 /* For people. */
 Label number_brief(double value);      /* 0.2813, 48213, 2.10e-05, n/a */
+Label number_logged(double value);     /* the same, but NaN is a value: it is not "n/a" */
 Label number_rate(double value);       /* 1.25e-03 */
 Label number_count(double count);      /* 312, 48.2k, 22.7M */
 Label number_bytes(double bytes);      /* 640 MB */

@@ -102,3 +102,15 @@ bool path_is_folder(const char *path)
     struct stat about;
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
+
+Path path_quoted(const char *path)
+{
+    Path shown, word = {"'"};
+    text_printable(shown.text, sizeof shown.text, path);
+    if (*path && !strpbrk(shown.text, " !\"#$&'()*;<>?[\\]^`{|}~"))
+        return shown;
+    for (const char *at = shown.text; *at; at++)
+        text_append(word.text, sizeof word.text, "%s", *at == '\'' ? "'\\''" : (char[]){*at, 0});
+    text_append(word.text, sizeof word.text, "'");
+    return word;
+}

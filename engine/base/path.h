@@ -33,6 +33,9 @@ Path path_of_cache(const char *name);
 /* This program's own file. */
 Path path_of_program(void);
 
+/* Printable, and as one word for a shell. */
+Path path_quoted(const char *path);
+
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 

@@ -3,18 +3,31 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-int process_start(pid_t *pid, const char *program, const char *const *words,
-                  char *const *environment, int output)
+int process_start_with(pid_t *pid, const char *program, const char *const *words,
+                       char *const *environment, const int *descriptors, int count)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* By way of numbers above them all, since one may be where another is to go. */
+    int spare = count;
+    for (int i = 0; i < count; i++)
+        spare = MAX(spare, descriptors[i] + 1);
+    for (int i = 0; i < count; i++) {
+        if (descriptors[i] < 0)
+            posix_spawn_file_actions_addopen(&actions, spare + i, "/dev/null", O_RDONLY, 0);
+        else
+            posix_spawn_file_actions_adddup2(&actions, descriptors[i], spare + i);
+    }
+    for (int i = 0; i < count; i++) {
+        posix_spawn_file_actions_adddup2(&actions, spare + i, i);
+        posix_spawn_file_actions_addclose(&actions, spare + i);
+    }
 #if __GLIBC_PREREQ(2, 34)
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addclosefrom_np(&actions, count);
 #endif
     sigset_t none, all;
     sigemptyset(&none);
@@ -30,4 +43,30 @@ int process_start(pid_t *pid, const char *program, const char *const *words,
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
+}
+
+int process_start(pid_t *pid, const char *program, const char *const *words,
+                  char *const *environment, int output)
+{
+    return process_start_with(pid, program, words, environment, (const int[]){-1, output, output},
+                              3);
+}
+
+char **process_environment(const Buffer *values)
+{
+    size_t inherited = 0, count = 0;
+    while (environ[inherited])
+        inherited++;
+    char **all = values->failed ? NULL : calloc(inherited + values->length + 1, sizeof *all);
+    for (char *value = values->data; all && value < values->data + values->length;
+         value += strlen(value) + 1)
+        all[count++] = value;
+    for (size_t i = 0, own = count; all && i < inherited; i++) {
+        bool replaced = false;
+        for (size_t j = 0; j < own; j++)
+            replaced |= strncmp(all[j], environ[i], strcspn(all[j], "=") + 1) == 0;
+        all[count] = replaced ? NULL : environ[i];
+        count += !replaced;
+    }
+    return all;
 }

@@ -4,10 +4,19 @@
 
 #include <sys/types.h>
 
+#include "engine/base/memory.h"
+
 /* Starts a program out of the reach of the terminal's keys, with no input and the usual signals.
  * All that it prints goes to `output`. A name with no slash is sought on the PATH. Returns 0, or
  * the system's error number. */
 int process_start(pid_t *pid, const char *program, const char *const *words,
                   char *const *environment, int output);
+/* The same, but its first `count` descriptors are copies of these; -1 stands for /dev/null. */
+int process_start_with(pid_t *pid, const char *program, const char *const *words,
+                       char *const *environment, const int *descriptors, int count);
+
+/* This process's environment, with `values` in the place of inherited ones: NAME=VALUE strings, end
+ * to end. Returns an array to free(), which borrows the strings, or NULL. */
+char **process_environment(const Buffer *values);
 
 #endif

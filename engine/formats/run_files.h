@@ -11,6 +11,8 @@ enum { RUN_FORMAT = 1 };
 #define RUN_STATUS "status.json"
 #define RUN_JOURNAL "journal.json"
 #define RUN_LOG "run.log"
+#define RUN_COMMAND "command.json" /* these two: of `stoker run` */
+#define RUN_OUTPUT "output.log"
 #define RUN_LOCK ".lock"
 #define RUN_CHECKPOINTS "checkpoints"
 #define RUN_MODEL "model.safetensors"

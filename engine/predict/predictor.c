@@ -87,7 +87,9 @@ bool predictor_open(Predictor *predictor, const PredictorRequest *request, Error
     *predictor = (Predictor){.learner.supplied = request->supplied};
     Recipe *recipe = &predictor->recipe;
     RunStatus status;
-    return status_read(request->run, &status, error) && recipe_init(recipe, &registry, error) &&
+    return status_read(request->run, &status, error) &&
+           status_needs_model(request->run, &status, "load a model from", error) &&
+           recipe_init(recipe, &registry, error) &&
            recipe_read(recipe, path_join(request->run, RUN_RECIPE).text, error) &&
            override(recipe, request->overrides, error) && recipe_finish(recipe, error) &&
            (predictor->learner.backend = backend_open(

@@ -35,6 +35,12 @@ static bool parse_count(Command *command, char *rest)
     return number_parse_integer(rest, &command->count) && command->count > 0;
 }
 
+static bool parse_text(Command *command, char *rest)
+{
+    TEXT_COPY(command->text, rest);
+    return true;
+}
+
 static const struct {
     const char *name, *arguments;
     bool (*parse)(Command *command, char *rest);
@@ -49,7 +55,13 @@ static const struct {
     [COMMAND_ROLLBACK] = {"rollback", "a checkpoint's step, best, or nothing", parse_from},
     [COMMAND_EPOCHS] = {"epochs", "a whole number above 0", parse_count},
     [COMMAND_STEPS] = {"steps", "a whole number above 0", parse_count},
+    [COMMAND_INPUT] = {"input", "a line of text", parse_text},
 };
+
+const char *command_name(CommandKind kind)
+{
+    return kinds[kind].name;
+}
 
 bool command_parse(Command *command, const char *text, Error *error)
 {

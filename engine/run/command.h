@@ -21,6 +21,7 @@ typedef enum CommandKind {
     COMMAND_ROLLBACK,
     COMMAND_EPOCHS,
     COMMAND_STEPS,
+    COMMAND_INPUT,
     COMMAND_KINDS,
 } CommandKind;
 
@@ -28,13 +29,16 @@ typedef struct Command {
     CommandKind kind;
     enum { RATE_VALUE, RATE_UP, RATE_DOWN, RATE_UNDO } change;
     double rate;
-    Label group;   /* "" for all */
-    int64_t count; /* epochs, steps, or where to roll back to */
+    Label group;              /* "" for all */
+    int64_t count;            /* epochs, steps, or where to roll back to */
+    char text[COMMAND_BYTES]; /* to type on a script's terminal */
     /* Script and callbacks will give their commands again in a replay; users will not. */
     enum { BY_USER, BY_PROGRAM } by;
     int reply; /* a connection that waits for the answer, or -1 */
 } Command;
 
+/* "pause" */
+const char *command_name(CommandKind kind);
 bool command_parse(Command *command, const char *text, Error *error);
 /* A step or "best"; NULL is the newest. */
 bool command_parse_from(int64_t *from, const char *text, Error *error);

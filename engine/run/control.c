@@ -46,7 +46,7 @@ static int open_socket(const char *run, bool serving)
     return done ? end : -1;
 }
 
-static bool peer_is_us(int connection)
+bool control_peer_is_us(int connection)
 {
     struct ucred peer;
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
@@ -64,7 +64,7 @@ static void accept_clients(ControlServer *server)
 {
     for (int client;
          (client = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
-        if (!peer_is_us(client) || server->count == CONTROL_CLIENTS) {
+        if (!control_peer_is_us(client) || server->count == CONTROL_CLIENTS) {
             close(client);
             continue;
         }
@@ -147,7 +147,7 @@ static void explain_silence(const char *run, int failure, Error *error)
 int control_send(const char *run, const char *command, Error *error)
 {
     int connection = open_socket(run, false);
-    bool ours = connection >= 0 && peer_is_us(connection);
+    bool ours = connection >= 0 && control_peer_is_us(connection);
     if (ours && send(connection, command, strlen(command), MSG_NOSIGNAL) > 0)
         return connection;
     int failure = connection >= 0 && !ours ? EACCES : errno;

@@ -31,4 +31,7 @@ int control_send(const char *run, const char *command, Error *error);
 /* Waits for the answer and closes the connection. Either way, `answer` gets the message. */
 bool control_receive(int connection, Error *answer);
 
+/* Whether the other end of a local socket is this user's. */
+bool control_peer_is_us(int connection);
+
 #endif

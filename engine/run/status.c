@@ -67,6 +67,55 @@ static const JsonField group_fields[] = {
     JSON_FIELD(GroupRate, manual),
 };
 
+static const JsonField script_fields[] = {
+    JSON_FIELD(ScriptStatus, command),
+    JSON_FIELD(ScriptStatus, exit_status),
+    JSON_FIELD(ScriptStatus, steps_per_second),
+    JSON_FIELD(ScriptStatus, wants_input),
+};
+
+static const char *ability_name(int ability)
+{
+    return ability == ABILITY_RESUME ? "resume" : command_name((CommandKind)ability);
+}
+
+static json_t *script_to_json(const ScriptStatus *script)
+{
+    json_t *object = json_from_fields(script, script_fields, COUNT_OF(script_fields));
+    json_t *can = json_array(), *cannot = json_object();
+    for (int i = 0; i < ABILITIES; i++) {
+        if (*script->refusals[i])
+            json_object_set_new(cannot, ability_name(i), json_from_text(script->refusals[i]));
+        else
+            json_array_append_new(can, json_string(ability_name(i)));
+    }
+    json_object_update_new(object, json_pack("{so so}", "can", can, "cannot", cannot));
+    return object;
+}
+
+static void script_from_json(ScriptStatus *script, const json_t *object)
+{
+    json_to_fields(object, script, script_fields, COUNT_OF(script_fields));
+    for (int i = 0; i < ABILITIES; i++)
+        text_printable(script->refusals[i], sizeof script->refusals[i],
+                       json_text_at(json_object_get(object, "cannot"), ability_name(i)));
+}
+
+bool status_needs_model(const char *run, const RunStatus *status, const char *verb, Error *error)
+{
+    return !status_is_script(status) ||
+           error_input(error,
+                       "%s is the run of a script, so Stoker cannot %s it; any weights are in %s",
+                       run, verb, path_join(run, RUN_CHECKPOINTS).text);
+}
+
+Label status_steps(const RunStatus *status)
+{
+    if (status_is_script(status) && !status->steps)
+        return text_label("%lld", (long long)status->step);
+    return text_label("%lld/%lld", (long long)status->step, (long long)status->steps);
+}
+
 const char *state_name(RunState state)
 {
     return state_names[state];
@@ -130,6 +179,8 @@ static json_t *to_json(const RunStatus *status)
         json_array_append_new(
             groups, json_from_fields(&status->groups[i], group_fields, COUNT_OF(group_fields)));
     json_object_set_new(object, "groups", groups);
+    if (status_is_script(status))
+        json_object_set_new(object, "script", script_to_json(&status->script));
     return object;
 }
 
@@ -179,6 +230,7 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
            !text_equal(state_name(status->state), json_text_at(object, "state")))
         status->state++;
     json_to_fields(object, status, fields, COUNT_OF(fields));
+    script_from_json(&status->script, json_object_get(object, "script"));
     metrics_from_json(&status->metrics, object);
     metrics_from_json(&status->test_metrics, json_object_get(object, "test"));
     status->spark_count =
@@ -196,7 +248,9 @@ static bool read_stored(const char *run, RunStatus *status, Error *error)
 {
     json_t *object = json_read_file(path_join(run, RUN_STATUS).text, error);
     /* The status is not synced while live, so a power cut can leave it empty. */
-    if (!object && !run_is_locked(run) && path_exists(path_join(run, RUN_JOURNAL).text) &&
+    if (!object && !run_is_locked(run) &&
+        (path_exists(path_join(run, RUN_JOURNAL).text) ||
+         path_exists(path_join(run, RUN_COMMAND).text)) &&
         access(path_join(run, RUN_STATUS).text, R_OK) == 0)
         object = json_pack("{si ss}", "format", RUN_FORMAT, "state", "lost");
     bool ok = object && from_json(run, object, status, error);

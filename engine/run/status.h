@@ -3,6 +3,7 @@
 #define STOKER_RUN_STATUS_H
 
 #include "engine/base/metrics.h"
+#include "engine/run/command.h"
 
 enum { MOST_GROUPS = 16, SPARK_POINTS = 32 };
 
@@ -21,6 +22,18 @@ typedef struct GroupRate {
     char name[48];
     double lr, scheduled, manual;
 } GroupRate;
+
+/* What a run may be unable to do: a command of any CommandKind, or this. */
+enum { ABILITY_RESUME = COMMAND_KINDS, ABILITIES };
+
+/* Of a run of `stoker run`. For any other, all of it is empty. */
+typedef struct ScriptStatus {
+    char command[256];  /* its start, to show */
+    double exit_status; /* NaN until the script has ended */
+    double steps_per_second;
+    bool wants_input;
+    char refusals[ABILITIES][160]; /* why not; "" for what it can do now */
+} ScriptStatus;
 
 /* Text that was read from the file is printable. */
 typedef struct RunStatus {
@@ -56,6 +69,8 @@ typedef struct RunStatus {
     double best_headline;
     bool higher_is_better;
 
+    ScriptStatus script;
+
     bool elsewhere; /* live on another host; not stored */
 } RunStatus;
 
@@ -65,6 +80,16 @@ static inline bool state_is_live(RunState state)
 {
     return state <= RUN_PAUSED;
 }
+
+static inline bool status_is_script(const RunStatus *status)
+{
+    return *status->script.command;
+}
+
+/* Fails for a script's run, which has no model of Stoker's to `verb`. */
+bool status_needs_model(const char *run, const RunStatus *status, const char *verb, Error *error);
+/* "12/400", or "12" if the length is not known. */
+Label status_steps(const RunStatus *status);
 
 /* A starting run of this process. */
 RunStatus status_fresh(const char *name);

@@ -45,7 +45,7 @@ static void describe_progress(Trainer *trainer)
     status->train_seconds = progress->train_seconds;
     status->elapsed_seconds = progress->elapsed_seconds;
     status->loss = progress->loss;
-    status->spark_count = progress_spark(progress, status->spark);
+    spark_show(&progress->spark, progress->step, status);
     status->best_step = progress->best_step;
     const Metric *headline = metrics_find(&progress->best, status->headline);
     status->best_headline = headline ? headline->value : NAN;

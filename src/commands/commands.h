@@ -7,6 +7,7 @@
 bool do_menu(const Options *options, Error *error);
 bool do_demo(const Options *options, Error *error);
 bool do_train(const Options *options, Error *error);
+bool do_run(const Options *options, Error *error);
 bool do_resume(const Options *options, Error *error);
 bool do_fork(const Options *options, Error *error);
 bool do_replay(const Options *options, Error *error);

@@ -17,7 +17,7 @@ bool do_export(const Options *options, Error *error)
               predictor_export(&predictor, run.text, folder, error);
     if (ok) {
         output_warnings(&predictor.warnings);
-        printf("%s has the weights of step %lld\n", output_quoted(folder).text,
+        printf("%s has the weights of step %lld\n", path_quoted(folder).text,
                (long long)predictor.step);
     }
     predictor_close(&predictor);

@@ -5,6 +5,7 @@
 #include "engine/run/catalog.h"
 #include "engine/run/events.h"
 #include "engine/run/read/history.h"
+#include "engine/run/read/log_folders.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -12,17 +13,18 @@
 
 typedef struct Export {
     const char *wanted; /* a tag, or NULL for all */
-    const char *file;   /* one event file's name, or NULL for all */
+    const char *file;   /* one file's name, or NULL for all */
     size_t printed;     /* curves */
     Dictionary others;  /* the tags that were not wanted */
 } Export;
 
-static void print_series(const char *tag, const Series *series)
+static void print_series(const char *tag, const Series *series, bool timed)
 {
     for (const Point *point = series->line.points; point < series->line.points + series->line.count;
          point++) {
         output_csv(tag);
-        printf(",%" PRId64 ",%.6f,%s\n", point->step, point->time,
+        printf(",%" PRId64 ",%s,%s\n", point->step,
+               timed ? text_label("%.6f", point->time).text : "",
                isnan(point->value) ? "nan"
                : series->wide      ? number_exact(point->value).text
                                    : number_exact_float((float)point->value).text);
@@ -47,7 +49,7 @@ static void print_folder(Export *export, const char *folder, const char *prefix)
         }
         if (!export->printed++)
             puts(HEADER);
-        print_series(tag.text, series);
+        print_series(tag.text, series, !history.texts_read.writer);
     }
     size_t troubles = history.reader.troubles;
     if (troubles)
@@ -70,17 +72,16 @@ bool do_metrics(const Options *options, Error *error)
     Path root = path_format("%s", name), file = path_name(name);
     Export export = {.wanted = options->tag};
     Dictionary folders = {0};
-    if (events_is_file_name(file.text) && path_exists(name) && !path_is_folder(name)) {
+    if ((events_is_file_name(file.text) || text_among(file.text, TEXT_LOG_NAMES)) &&
+        path_exists(name) && !path_is_folder(name)) {
         export.file = file.text;
         root = path_folder(name);
         dictionary_add(&folders, root.text);
     } else {
-        event_reader_find_folders(name, &folders);
+        log_folders_find(name, &folders);
     }
     if (!folders.count && !catalog_find(name, &root, error))
-        return path_exists(name)
-                   ? error_input(error, "%s holds no run and no TensorBoard event files", name)
-                   : false;
+        return path_exists(name) ? error_input(error, "%s " NO_LOGS, name) : false;
     if (!folders.count)
         dictionary_add(&folders, root.text);
     for (size_t i = 0; i < folders.count; i++)

@@ -1,6 +1,4 @@
 /* stoker runs */
-#include <inttypes.h>
-
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/run/catalog.h"
@@ -18,9 +16,8 @@ static void print_table(const Catalog *catalog)
         const RunStatus *status = &catalog->entries[i].status;
         output_padded(catalog->entries[i].path, width);
         printf("  %-9s %15s %7s  %s%s%s\n", status_state_text(status).text,
-               text_label("%" PRId64 "/%" PRId64, status->step, status->steps).text,
-               number_age(machine_time() - status->created).text, status_headline(status).text,
-               *status->note ? "  " : "", status->note);
+               status_steps(status).text, number_age(machine_time() - status->created).text,
+               status_headline(status).text, *status->note ? "  " : "", status->note);
     }
 }
 
@@ -39,7 +36,7 @@ bool do_runs(const Options *options, Error *error)
         print_table(&catalog);
     } else {
         printf("No runs under %s yet. Try `stoker demo`, or see `stoker --help`.\n",
-               output_quoted(run_root()).text);
+               path_quoted(run_root()).text);
     }
     catalog_free(&catalog);
     return true;

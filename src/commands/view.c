@@ -3,7 +3,7 @@
 
 #include "engine/run/catalog.h"
 #include "engine/run/directory.h"
-#include "engine/run/read/event_reader.h"
+#include "engine/run/read/log_folders.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 #include "src/signals.h"
@@ -28,7 +28,7 @@ static bool show(const char *const *paths, size_t count, const Options *options,
     terminal_forget();
     RunStatus status;
     if (count == 1 && status_read(paths[0], &status, &(Error){0}))
-        output_summary(paths[0], &status);
+        output_summary(stdout, paths[0], &status);
     return true;
 }
 
@@ -60,17 +60,22 @@ bool do_attach(const Options *options, Error *error)
            show(&(const char *){run.text}, live == 1, options, error);
 }
 
+/* A folder that is empty or absent is waited for, unless it names a run or there is no terminal. */
 static bool find_viewable(const char *name, Path *path, Error *error)
 {
-    if (run_exists(name) || !path_exists(name))
-        return catalog_find(name, path, error) && status_read(path->text, &(RunStatus){0}, error);
-    *path = path_is_folder(name) ? path_format("%s", name) : path_folder(name);
+    bool exists = path_exists(name), is_file = exists && !path_is_folder(name);
     Dictionary folders = {0};
-    event_reader_find_folders(path->text, &folders);
+    Path folder = is_file ? path_folder(name) : path_format("%s", name);
+    if (!run_exists(name))
+        log_folders_find(folder.text, &folders);
     size_t count = folders.count;
     dictionary_free(&folders);
-    return count || (path_is_folder(name) && catalog_find(name, path, error)) ||
-           error_input(error, "%s holds no run and no TensorBoard event files", name);
+    if (!count && !is_file && catalog_find(name, path, error))
+        return status_read(path->text, &(RunStatus){0}, error);
+    *path = folder;
+    if (count || (!is_file && *name && !text_equal(name, "last") && ui_is_possible()))
+        return true;
+    return exists && error_input(error, "%s " NO_LOGS, name);
 }
 
 bool do_view(const Options *options, Error *error)

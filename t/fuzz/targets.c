@@ -169,7 +169,7 @@ static void checkpoints(Bytes input)
         journal_recipe(&journal, ".", &then, &error);
         groups_from_json(&trainer.updater.groups, json_object_get(checkpoint.state, "groups"));
         progress_advance(&checkpoint.progress, 1, 1);
-        progress_spark(&checkpoint.progress, run.status.spark);
+        spark_show(&checkpoint.progress.spark, checkpoint.progress.step, &run.status);
         trainer_restore(&trainer, &checkpoint, &error);
         recipe_free(&then);
         journal_free(&journal);

@@ -48,7 +48,7 @@ static void draw_gradients(App *app, ViewState *state, Area area)
         draw_history(area_take_bottom(&area, area.height - list), run,
                      layers.series[state->selected]);
     }
-    Area edge, inside = area_box(area, run->ours ? "gradients" : "weights", false, &edge),
+    Area edge, inside = area_box(area, layers_title(run, &layers), false, &edge),
                bottom = area_row(area, area.height - 1);
     state->page = (size_t)inside.height;
     state->first = table_scroll(state->first, state->selected, layers.count, inside.height);

@@ -15,6 +15,14 @@ void layers_find(LayerList *list, const Watched *run, const char *filter)
             list->series[list->count++] = &history->series[i];
 }
 
+const char *layers_title(const Watched *run, const LayerList *list)
+{
+    size_t gradients = 0;
+    for (size_t i = 0; i < list->count; i++)
+        gradients += strcasestr(list->series[i]->tag, "grad") != NULL;
+    return run->ours || (gradients && gradients == list->count) ? "gradients" : "histograms";
+}
+
 const char *layer_name(const Series *series)
 {
     return series->tag + (text_starts_with(series->tag, "grad/") ? strlen("grad/") : 0);
@@ -65,7 +73,7 @@ void layers_draw(Area inside, Area edge, const Watched *run, const LayerList *li
         Area name = area_row(names, y), norm = area_row(norms, y), moved = area_row(ratios, y);
         area_write(&name, STYLE_PLAIN, " %s", layer_name(series));
         histogram_draw(area_row(bars, y), latest(series), top, style_of_series(y % 2 ? 4 : 0));
-        area_offer_right(&norm, STYLE_PLAIN, "%s ", number_brief(latest(series)->norm).text);
+        area_offer_right(&norm, STYLE_PLAIN, "%s ", number_logged(latest(series)->norm).text);
         if (ratio)
             area_offer_right(&moved, STYLE_PLAIN, "%s ", number_rate(series_latest(ratio)).text);
     }

@@ -106,7 +106,11 @@ static void draw_recipe(App *app, ViewState *state, Area area)
     bool focused = state->pane == PANE_RECIPE;
     Differences differences = differences_find(&app->watchlist);
     Table table = differences_table(&differences);
-    Area inside = area_box(area, table.rows ? "settings that differ" : "recipe", focused, NULL);
+    Area inside = area_box(area,
+                           table.rows           ? "settings that differ"
+                           : app_run(app)->ours ? "recipe"
+                                                : "settings",
+                           focused, NULL);
     const char *recipe = watched_recipe(app_run(app));
     if (table.rows && focused) {
         state->count = table.rows;
@@ -125,11 +129,13 @@ static void draw_recipe(App *app, ViewState *state, Area area)
 static void draw_log(App *app, ViewState *state, Area area)
 {
     Watched *run = app_run(app);
-    if (run->ours && !state->opened && area.height >= ROWS_FOR_SYSTEM)
+    bool measured = run->ours && !status_is_script(&run->status),
+         has_recipe = run->ours || *watched_recipe(run);
+    if (measured && !state->opened && area.height >= ROWS_FOR_SYSTEM)
         draw_system(&area, run);
-    if (run->status.ranks > 1 && !state->opened)
+    if (measured && run->status.ranks > 1 && !state->opened)
         draw_ranks(&area, run);
-    bool both = run->ours && !state->opened && area.width >= WIDTH_FOR_BOTH;
+    bool both = has_recipe && !state->opened && area.width >= WIDTH_FOR_BOTH;
     Area recipe = area_take_right(&area, both                         ? area.width * 2 / 5
                                          : state->pane == PANE_RECIPE ? area.width
                                                                       : 0),
@@ -144,8 +150,8 @@ static void draw_log(App *app, ViewState *state, Area area)
     gather_log(&text, run, state->filter);
     draw_text(area_box(area, "log", state->pane == PANE_LOG, &edge), text.data ? text.data : "",
               state->pane == PANE_LOG ? state : NULL, true);
-    if (!both && run->ours)
-        area_offer_right(&edge, STYLE_FAINT, " tab: recipe ");
+    if (!both && has_recipe)
+        area_offer_right(&edge, STYLE_FAINT, " tab: %s ", run->ours ? "recipe" : "settings");
     buffer_free(&text);
 }
 

@@ -42,9 +42,8 @@ static TableCell run_cell(const void *context, size_t row, size_t column)
         cell.style =
             state_style(status->state) == STYLE_BOLD ? STYLE_PLAIN : state_style(status->state);
     } else if (column == COLUMN_STEP) {
-        cell.text = status->state == RUN_FINISHED
-                        ? text_label("%" PRId64, status->step)
-                        : text_label("%" PRId64 "/%" PRId64, status->step, status->steps);
+        cell.text = status->state == RUN_FINISHED ? text_label("%" PRId64, status->step)
+                                                  : status_steps(status);
     } else if (column == COLUMN_AGE) {
         cell.text = number_age(machine_time() - status->created);
     } else if (column == COLUMN_BEST) {

@@ -19,14 +19,17 @@ enum { PANE_CHART, PANE_SCORES, PANE_EVENTS, PANE_LAYERS, PANES };
 
 static const ViewName opens[PANES] = {VIEW_CURVES, VIEW_METRICS, VIEW_LOG, VIEW_GRADIENTS};
 
-/* The tag, or for another tool's log the first with one of two words in it. */
+/* The tag; or, where others have chosen the tags, the first with one of two words in it. */
 static const Series *find_series(const Watched *run, const char *tag, const char *word,
                                  const char *other)
 {
     const Series *found = history_find(&run->history, tag);
-    for (size_t i = 0; !found && !run->ours && i < run->history.tags.count; i++) {
+    bool foreign = !run->ours || status_is_script(&run->status);
+    for (size_t i = 0; !found && foreign && i < run->history.tags.count; i++) {
         const Series *series = &run->history.series[i];
-        if (series->line.count && (strcasestr(series->tag, word) || strcasestr(series->tag, other)))
+        if (series->line.count &&
+            (!run->ours || !*word || text_starts_with(series->tag, "script/")) &&
+            (strcasestr(series->tag, word) || strcasestr(series->tag, other)))
             found = series;
     }
     return found;
@@ -42,10 +45,10 @@ static void draw_loss(App *app, Area area, Watched *run)
                     run->ours && *run->status.phase ? run->status.phase : "no points yet");
         return;
     }
-    Plotted plotted[] = {{run, train, style_of_series(0), run->ours ? "train" : "", false},
+    bool own = run->ours && text_equal(train->tag, "train/loss");
+    Plotted plotted[] = {{run, train, style_of_series(0), own ? "train" : "", false},
                          {run, valid, style_of_series(1), "valid", true}};
-    plot_draw(app, area, run->ours ? "loss" : train->tag, true, plotted,
-              valid && valid != train ? 2 : 1);
+    plot_draw(app, area, own ? "loss" : train->tag, true, plotted, valid && valid != train ? 2 : 1);
 }
 
 static void draw_rate(const App *app, Area line, Watched *run, int spark_width)
@@ -64,7 +67,9 @@ static void draw_rate(const App *app, Area line, Watched *run, int spark_width)
     plot_sparkline(area_take_left(&line, spark_width), run, series, style_of_series(2));
     bool live = watched_is_live(run) && group;
     area_offer(&line, STYLE_BOLD, " %s",
-               number_rate(live ? group->lr : series_latest(series)).text);
+               !live && series && isnan(series_latest(series))
+                   ? "NaN"
+                   : number_rate(live ? group->lr : series_latest(series)).text);
     if (live && fabs(group->manual - 1) > 1e-9 &&
         !area_offer(&line, STYLE_FAINT, " = schedule %s x %.3g", number_rate(group->scheduled).text,
                     group->manual))
@@ -79,7 +84,7 @@ static void draw_sparks(const App *app, Area area, Watched *run)
     Area line = area_row(area, 1), label = area_take_left(&line, LABEL_WIDTH);
     area_write(&label, STYLE_PLAIN, " grad norm");
     plot_sparkline(area_take_left(&line, width), run, norm, style_of_series(3));
-    area_offer(&line, STYLE_BOLD, " %s", number_brief(series_latest(norm)).text);
+    area_offer(&line, STYLE_BOLD, " %s", norm ? number_logged(series_latest(norm)).text : "n/a");
 }
 
 static Area pane_box(App *app, Area area, const char *title, int pane, Area *edge)
@@ -158,7 +163,7 @@ static void draw_overview(App *app, ViewState *state, Area area)
     if (area.height >= ROWS_FOR_LAYERS && layers.count) {
         int rows = MIN((int)layers.count, area.height / 3 - 1);
         Area edge, inside = pane_box(app, area_take_bottom(&area, rows + 2),
-                                     run->ours ? "gradients" : "weights", PANE_LAYERS, &edge);
+                                     layers_title(run, &layers), PANE_LAYERS, &edge);
         /* Of too many layers, an even sample with both ends. */
         for (size_t i = 0; rows > 1 && i < (size_t)rows; i++)
             layers.series[i] = layers.series[i * (layers.count - 1) / ((size_t)rows - 1)];
@@ -171,7 +176,8 @@ static void draw_overview(App *app, ViewState *state, Area area)
         if (side.height >= 3)
             draw_events(pane_box(app, side, "events", PANE_EVENTS, NULL), &run->history);
     }
-    if (area.height >= ROWS_FOR_SPARKS)
+    if (area.height >= ROWS_FOR_SPARKS &&
+        (!status_is_script(&run->status) || run->status.group_count))
         draw_sparks(app, area_take_bottom(&area, 2), run);
     draw_loss(app, area, run);
 }

@@ -16,6 +16,8 @@ typedef struct LayerList {
 
 /* The series that have histograms, and `filter` in their tag. */
 void layers_find(LayerList *list, const Watched *run, const char *filter);
+/* "gradients", unless some of another tool's tags do not say so. */
+const char *layers_title(const Watched *run, const LayerList *list);
 const char *layer_name(const Series *series);
 /* Its update-to-weight ratio, or NULL. */
 const Series *layer_ratio(const Watched *run, const Series *series);
@@ -72,6 +74,7 @@ void samples_draw(Area inside, const Report *samples, size_t first);
 /* The settings in which the runs differ, a row each. Free the dictionary. */
 typedef struct Differences {
     const Watchlist *watchlist;
+    size_t runs[TABLE_COLUMNS / 4], count; /* those that have settings */
     Dictionary keys;
 } Differences;
 

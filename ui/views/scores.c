@@ -22,6 +22,10 @@ Scores scores_find(const Watched *run, bool with_training)
         scores.title = run->ours ? "training" : run->name.text;
     if (run->ours && (with_training || !scores.count))
         add_matching(&scores, "epoch/");
+    if (status_is_script(&run->status) && !scores.count) {
+        add_matching(&scores, "script/");
+        scores.title = scores.count ? "script" : scores.title;
+    }
     if (!run->ours && !scores.count)
         add_matching(&scores, "");
     return scores;
@@ -63,7 +67,7 @@ static TableCell score_cell(const void *context, size_t row, size_t column)
     const Point *point =
         column == 1 ? own : &series->line.points[line_index_at(&series->line, own->step)];
     if (point->step == own->step)
-        cell.text = number_brief(point->value);
+        cell.text = number_logged(point->value);
     return cell;
 }
 
@@ -96,7 +100,7 @@ void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
         const Series *series = scores->series[y];
         Area name = area_row(names, y), value = area_row(values, y), unit = area_row(units, y);
         area_write(&name, STYLE_PLAIN, " %s", short_name(scores, series));
-        area_offer_right(&value, STYLE_BOLD, "%s", number_brief(series_latest(series)).text);
+        area_offer_right(&value, STYLE_BOLD, "%s", number_logged(series_latest(series)).text);
         area_offer(&unit, STYLE_PLAIN, " %s", unit_of(scores, series));
         if (inside.width >= LEAST_SPARK)
             plot_sparkline(area_row(inside, y), run, series, style_of_series(1));

@@ -1,4 +1,6 @@
 /* The settings in which runs differ, from their recipes as Stoker writes them: a setting a line. */
+#include <stdlib.h>
+
 #include "ui/views/panes.h"
 
 typedef struct RecipeCursor {
@@ -38,42 +40,43 @@ static Label value_of(const Watched *run, const char *key)
     return (Label){"-"};
 }
 
-static size_t compared(const Watchlist *watchlist)
-{
-    return MIN(watchlist->count, TABLE_COLUMNS / 4);
-}
-
 Differences differences_find(const Watchlist *watchlist)
 {
     Differences differences = {.watchlist = watchlist};
-    Dictionary keys = {0}, pairs = {0};
-    size_t ours = 0, uses[1024] = {0};
+    for (size_t i = 0; i < watchlist->count && differences.count < COUNT_OF(differences.runs); i++)
+        if (*watched_recipe(watchlist->runs[i]))
+            differences.runs[differences.count++] = i;
+    Dictionary pairs = {0};
+    size_t *uses = NULL, capacity = 0;
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < compared(watchlist); i++) {
-            ours += !pass && watchlist->runs[i]->ours;
-            for (RecipeCursor cursor = {.at = watched_recipe(watchlist->runs[i])};
+        for (size_t i = 0; i < differences.count; i++) {
+            for (RecipeCursor cursor = {.at = watchlist->runs[differences.runs[i]]->recipe.data};
                  next_setting(&cursor);) {
+                if (!RESERVE(uses, capacity, pairs.count + 1))
+                    break;
+                uses[pairs.count] = 0;
                 size_t pair = dictionary_add(
                     &pairs, path_format("%s=%s", cursor.key.text, cursor.value.text).text);
-                if (pair < COUNT_OF(uses) && !pass)
+                if (pair != DICTIONARY_ABSENT && !pass)
                     uses[pair]++;
-                else if (pair < COUNT_OF(uses) && uses[pair] < ours)
-                    dictionary_add(&keys, cursor.key.text);
+                else if (pair != DICTIONARY_ABSENT && uses[pair] < differences.count)
+                    dictionary_add(&differences.keys, cursor.key.text);
             }
         }
     }
+    free(uses);
     dictionary_free(&pairs);
-    differences.keys = keys;
     return differences;
 }
 
 static TableCell difference_cell(const void *context, size_t row, size_t column)
 {
     const Differences *differences = context;
-    const Watched *run = column ? differences->watchlist->runs[column - 1] : NULL;
+    size_t index = column ? differences->runs[column - 1] : 0;
+    const Watched *run = column ? differences->watchlist->runs[index] : NULL;
     if (row == TABLE_HEADING)
         return (TableCell){run ? run->name : (Label){""},
-                           run ? style_of_series(column - 1) : STYLE_PLAIN, true};
+                           run ? style_of_series(index) : STYLE_PLAIN, true};
     const char *key = differences->keys.words[row];
     return (TableCell){run ? value_of(run, key) : text_label("%s", key), STYLE_PLAIN, true};
 }
@@ -81,7 +84,7 @@ static TableCell difference_cell(const void *context, size_t row, size_t column)
 Table differences_table(const Differences *differences)
 {
     return (Table){.rows = differences->keys.count,
-                   .columns = 1 + compared(differences->watchlist),
+                   .columns = 1 + differences->count,
                    .cell = difference_cell,
                    .context = differences,
                    .widest = 32};

@@ -51,7 +51,8 @@ void live_run_begin(LiveRun *run)
 
 void live_run_abandon(LiveRun *run)
 {
-    static const char *const ours[] = {RUN_STATUS,      RUN_JOURNAL, RUN_RECIPE, RUN_LOG,
+    static const char *const ours[] = {RUN_STATUS,      RUN_JOURNAL, RUN_RECIPE,
+                                       RUN_LOG,         RUN_COMMAND, RUN_OUTPUT,
                                        RUN_CHECKPOINTS, "assets",    RUN_LOCK};
     const char *folder = run->path.text;
     Error ignored;

@@ -9,7 +9,7 @@
 #include "engine/run/event.pb-c.h"
 #include "engine/run/events.h"
 
-enum { SLICE_BYTES = 1 << 20, LONGEST_RECORD = 1 << 30, DEEPEST_FOLDER = 8 };
+enum { SLICE_BYTES = 1 << 20, LONGEST_RECORD = 1 << 30 };
 
 static bool crc_matches(const uint8_t *bytes, size_t length)
 {
@@ -18,14 +18,18 @@ static bool crc_matches(const uint8_t *bytes, size_t length)
     return stored == crc32c_masked(bytes, length);
 }
 
+void event_reader_note_trouble(EventReader *reader, const char *text)
+{
+    reader->troubles++;
+    text_printable(reader->trouble, sizeof reader->trouble, text);
+}
+
 static void note_damage(EventReader *reader, EventFile *file, const char *path)
 {
-    if (file->seeking)
-        return;
-    reader->troubles++;
-    text_printable(
-        reader->trouble, sizeof reader->trouble,
-        path_format("%s: skipping a damaged record at byte %" PRIu64, path, file->offset).text);
+    if (!file->seeking)
+        event_reader_note_trouble(
+            reader,
+            path_format("%s: skipping a damaged record at byte %" PRIu64, path, file->offset).text);
 }
 
 /* Visits the whole records of a slice. Returns the size of the next one, if it goes past the end.
@@ -103,27 +107,6 @@ void event_reader_free(EventReader *reader)
     dictionary_free(&reader->names);
     free(reader->files);
     *reader = (EventReader){0};
-}
-
-static void find_folders(const char *folder, int depth, Dictionary *folders)
-{
-    Listing listing = folder_list(folder);
-    for (size_t i = 0; i < listing.count; i++)
-        if (events_is_file_name(listing_name(&listing, i)))
-            dictionary_add(folders, folder);
-    for (size_t i = 0; depth < DEEPEST_FOLDER && i < listing.count; i++) {
-        Path child = path_join(folder, listing_name(&listing, i));
-        struct stat about;
-        /* Links are followed at the top alone, where people gather runs with them: no cycle. */
-        if ((depth ? lstat : stat)(child.text, &about) == 0 && S_ISDIR(about.st_mode))
-            find_folders(child.text, depth + 1, folders);
-    }
-    listing_free(&listing);
-}
-
-void event_reader_find_folders(const char *root, Dictionary *folders)
-{
-    find_folders(root, 0, folders);
 }
 
 typedef struct Copy {

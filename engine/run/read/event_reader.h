@@ -28,8 +28,8 @@ typedef struct EventReader {
 bool event_reader_read(EventReader *reader, RecordVisitor visit, void *context);
 void event_reader_free(EventReader *reader);
 
-/* Adds `root` and the folders within it that hold event files to `folders`. */
-void event_reader_find_folders(const char *root, Dictionary *folders);
+/* Counts something that could not be read, and keeps the text as the latest. */
+void event_reader_note_trouble(EventReader *reader, const char *text);
 
 /* Copies a run's records up to `last_step` into a new event file of the run `to`. */
 bool event_reader_copy(const char *from, const char *to, int64_t last_step, Error *error);

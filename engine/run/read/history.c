@@ -1,5 +1,6 @@
 #include "engine/run/read/history.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "engine/base/text.h"
@@ -7,6 +8,7 @@
 #include "engine/run/events.h"
 
 enum { LONGEST_TAG = 256, LONGEST_NOTE = 1 << 16 };
+#define TRAINER_ARGUMENTS "args/text_summary" /* where Transformers logs them, as JSON */
 #define FARTHEST_STEP ((int64_t)1 << 53)
 
 /* The tag need not end in a NUL. NULL when memory is out. */
@@ -33,6 +35,35 @@ static void line_add(Line *line, Point point)
 {
     if (line->count < line->capacity || RESERVE(line->points, line->capacity, line->count + 1))
         line->points[line->count++] = point;
+}
+
+/* Ends a superseded stretch. */
+static void close_abandoned(Series *series)
+{
+    if (!series->abandoned.count)
+        return;
+    Point end = series->abandoned.points[series->abandoned.count - 1];
+    line_add(&series->abandoned, (Point){end.step, end.time, NAN});
+    series->revision++;
+}
+
+static void add_point(History *history, Series *series, Point point)
+{
+    Line *line = &series->line;
+    if (history->sets_overlaps_aside && line->count &&
+        point.step < line->points[line->count - 1].step) {
+        text_format(history->overlap, sizeof history->overlap,
+                    "%s goes back from step %" PRId64 " to %" PRId64,
+                    text_excerpt(series->tag).text, line->points[line->count - 1].step, point.step);
+        size_t kept = line->count;
+        while (kept && line->points[kept - 1].step >= point.step)
+            kept--;
+        for (size_t i = MAX(kept, 1) - 1; i < line->count; i++)
+            line_add(&series->abandoned, line->points[i]);
+        close_abandoned(series);
+        line->count = kept;
+    }
+    line_add(line, point);
 }
 
 static void add_snapshot(Series *series, Snapshot snapshot)
@@ -85,6 +116,11 @@ static void add_note(History *history, const Series *series, Point at, ProtobufC
     if (length)
         memcpy(text, bytes.data, length);
     history->notes[history->note_count++] = (Note){at.step, at.time, series->tag, text, false};
+    if (text_equal(series->tag, TRAINER_ARGUMENTS)) {
+        json_t *arguments = json_parse_python(text, length, &(Error){0});
+        hyperparameters_add_json(&history->hyperparameters, "", arguments);
+        json_decref(arguments);
+    }
 }
 
 static void add_tensor(History *history, Series *series, Point at, const Tb__Tensor *tensor)
@@ -103,7 +139,7 @@ static void add_tensor(History *history, Series *series, Point at, const Tb__Ten
         add_snapshot(series, binning_finish(&binning, at.step));
     } else if (series->plugin <= PLUGIN_SCALARS && count == 1) {
         series->wide |= tensor->dtype != DTYPE_FLOAT;
-        line_add(&series->line, at);
+        add_point(history, series, at);
     }
 }
 
@@ -119,9 +155,12 @@ static void add_value(History *history, Point at, const Tb__Value *value)
                          : text_equal(plugin->plugin_name, "histograms") ? PLUGIN_HISTOGRAMS
                          : text_equal(plugin->plugin_name, "text")       ? PLUGIN_TEXT
                                                                          : PLUGIN_OTHER;
+    if (plugin && plugin->plugin_name && text_equal(plugin->plugin_name, "hparams"))
+        hyperparameters_add_summary(&history->hyperparameters, plugin->content.data,
+                                    plugin->content.len);
     at.value = value->simple_value;
     if (value->has_simple_value)
-        line_add(&series->line, at);
+        add_point(history, series, at);
     else if (value->histo)
         add_histogram(series, at.step, value->histo);
     else if (value->tensor)
@@ -141,11 +180,8 @@ static void supersede_series(Series *series, int64_t step)
             line_add(&series->abandoned, line->points[kept - 1]); /* where it branched off */
         line_add(&series->abandoned, line->points[i]);
     }
-    if (kept < line->count && series->abandoned.count) {
-        Point end = series->abandoned.points[series->abandoned.count - 1];
-        line_add(&series->abandoned, (Point){end.step, end.time, NAN});
-        series->revision++;
-    }
+    if (kept < line->count)
+        close_abandoned(series);
     line->count = kept;
     kept = 0;
     for (size_t i = 0; i < series->snapshot_count; i++)
@@ -233,7 +269,7 @@ static bool add_plain_scalars(History *history, const uint8_t *message, size_t l
         memcpy(&value, v + TAG_AT + v[3] + 1, sizeof value);
         Series *series = series_for(history, (const char *)v + TAG_AT, v[3]);
         if (series)
-            line_add(&series->line, (Point){at.step, at.time, value});
+            add_point(history, series, (Point){at.step, at.time, value});
     }
     return true;
 }
@@ -268,7 +304,32 @@ static void add_record(void *context, const uint8_t *message, size_t length)
 
 bool history_poll(History *history)
 {
-    return event_reader_read(&history->reader, add_record, history);
+    if (!history->texts_read.writer && event_reader_read(&history->reader, add_record, history))
+        return true;
+    text_logs_poll(history);
+    return false;
+}
+
+void history_clear(History *history)
+{
+    for (Series *series = history->series; series && series < history->series + history->tags.count;
+         series++) {
+        series->line.count = series->abandoned.count = 0;
+        series->revision++;
+    }
+    history->last_step = 0;
+    history->reader.troubles = 0;
+    history->overlap[0] = '\0';
+}
+
+void history_add(History *history, const char *tag, int64_t step, double value)
+{
+    Series *series = series_for(history, tag, strlen(tag));
+    if (!series)
+        return;
+    series->wide = true;
+    Point at = reach(history, step, 0);
+    add_point(history, series, (Point){at.step, 0, value});
 }
 
 void history_free(History *history)
@@ -280,6 +341,7 @@ void history_free(History *history)
     }
     free(history->series);
     free(history->notes);
+    hyperparameters_free(&history->hyperparameters);
     dictionary_free(&history->tags);
     arena_free(&history->texts);
     arena_free(&history->scratch);

@@ -1,9 +1,11 @@
-/* What a folder's event files hold, ours or another tool's: curves, histograms and texts. */
+/* What a folder's logs hold, ours or another tool's: curves, histograms, texts and settings. */
 #ifndef STOKER_RUN_READ_HISTORY_H
 #define STOKER_RUN_READ_HISTORY_H
 
 #include "engine/run/read/event_reader.h"
+#include "engine/run/read/hyperparameters.h"
 #include "engine/run/read/snapshot.h"
+#include "engine/run/read/text_logs.h"
 
 typedef struct Point {
     int64_t step;
@@ -38,6 +40,11 @@ typedef struct Note {
 /* Start from {.reader.folder = ...}. A poll may move the series and the notes. */
 typedef struct History {
     EventReader reader;
+    TextLogs texts_read;
+    Hyperparameters hyperparameters;
+    /* Other tools do not mark a restart. With this, a step that goes back supersedes later ones. */
+    bool sets_overlaps_aside;
+    char overlap[160]; /* says where that last happened, or is "" */
     Dictionary tags;
     Series *series; /* one per tag, in order of appearance */
     size_t capacity;
@@ -53,6 +60,10 @@ typedef struct History {
 /* Takes in some megabytes of new records. Returns whether more may be waiting. */
 bool history_poll(History *history);
 void history_free(History *history);
+
+/* For text_logs.c: forgetting the curves and their troubles, and adding a point with no time. */
+void history_clear(History *history);
+void history_add(History *history, const char *tag, int64_t step, double value);
 
 /* NULL when absent. */
 const Series *history_find(const History *history, const char *tag);

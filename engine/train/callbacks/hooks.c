@@ -56,26 +56,6 @@ static void *await_child(void *context)
     return NULL;
 }
 
-/* `values` are NAME=VALUE strings, end to end; they take the place of inherited ones. */
-static char **make_environment(const Buffer *values)
-{
-    size_t inherited = 0, count = 0;
-    while (environ[inherited])
-        inherited++;
-    char **all = values->failed ? NULL : calloc(inherited + values->length + 1, sizeof *all);
-    for (char *value = values->data; all && value < values->data + values->length;
-         value += strlen(value) + 1)
-        all[count++] = value;
-    for (size_t i = 0, own = count; all && i < inherited; i++) {
-        bool replaced = false;
-        for (size_t j = 0; j < own; j++)
-            replaced |= strncmp(all[j], environ[i], strcspn(all[j], "=") + 1) == 0;
-        all[count] = replaced ? NULL : environ[i];
-        count += !replaced;
-    }
-    return all;
-}
-
 static bool spawn_shell(Child *child, char **environment)
 {
     int log = open(path_join(child->shell->run.text, RUN_LOG).text,
@@ -91,7 +71,7 @@ static bool spawn_shell(Child *child, char **environment)
 
 static void start(Shell *shell, const Buffer *values)
 {
-    char **environment = make_environment(values);
+    char **environment = process_environment(values);
     Child *child = malloc(sizeof *child);
     pthread_t thread;
     shell->holders++;

@@ -9,7 +9,9 @@
 static bool take_folder(Job *job, CommandQueue *queue, Error *error)
 {
     const JobRequest *request = &job->request;
-    if (request->kind != JOB_NEW && !status_read(request->origin, &job->status, error))
+    if (request->kind != JOB_NEW &&
+        !(status_read(request->origin, &job->status, error) &&
+          status_needs_model(request->origin, &job->status, "fork or replay", error)))
         return false;
     if (request->kind == JOB_RESUME) {
         job->run = path_format("%s", request->origin);

@@ -5,10 +5,11 @@
 
 #include "engine/base/number.h"
 #include "engine/base/version.h"
+#include "engine/recipe/value.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/event_reader.h"
+#include "engine/run/trust.h"
 #include "engine/train/callbacks/built_in.h"
-#include "engine/train/callbacks/trust.h"
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/steering.h"
 
@@ -199,6 +200,24 @@ static void tell_start(const Launch *launch)
                      "nothing is left to do; lengthen the run with --set train.%s=N",
                      trainer->recipe.train.max_steps == trainer->updater.plan.steps ? "max_steps"
                                                                                     : "epochs");
+}
+
+static bool trust_check(const Recipe *recipe, bool granted, Error *error)
+{
+    if (!recipe->callbacks.count)
+        return true;
+    Buffer text = {0};
+    value_write(recipe, setting_find("callbacks"), &text);
+    bool ok =
+        (!text.failed || error_memory(error)) &&
+        (trust_allows(text.data, granted) ||
+         error_input(
+             error,
+             "the run has callbacks that you have not run before; add --trust to run them, or "
+             "--set callbacks= to drop them: %s",
+             text.data));
+    buffer_free(&text);
+    return ok;
 }
 
 static bool add_callbacks(const Launch *launch, Error *error)

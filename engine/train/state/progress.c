@@ -5,44 +5,41 @@
 #define FIELD(member) JSON_FIELD(Progress, member)
 
 static const JsonField fields[] = {
-    FIELD(step),        FIELD(skipped),        FIELD(skipped_in_a_row),
-    FIELD(examples),    FIELD(scripted),       FIELD(skip_step),
-    FIELD(kept_step),   FIELD(train_seconds),  FIELD(elapsed_seconds),
-    FIELD(loss),        FIELD(recent_loss),    FIELD(recent_examples),
-    FIELD(spark_width), FIELD(validated_step), FIELD(best_step),
-    FIELD(waited),      FIELD(best_value),     FIELD(plateau_waited),
+    FIELD(step),
+    FIELD(skipped),
+    FIELD(skipped_in_a_row),
+    FIELD(examples),
+    FIELD(scripted),
+    FIELD(skip_step),
+    FIELD(kept_step),
+    FIELD(train_seconds),
+    FIELD(elapsed_seconds),
+    FIELD(loss),
+    FIELD(recent_loss),
+    FIELD(recent_examples),
+    {"spark_width", FIELD_COUNT, offsetof(Progress, spark.width), sizeof(int64_t)},
+    FIELD(validated_step),
+    FIELD(best_step),
+    FIELD(waited),
+    FIELD(best_value),
+    FIELD(plateau_waited),
     FIELD(tokens),
 };
 
 Progress progress_start(void)
 {
-    return (Progress){.loss = NAN, .spark_width = 1, .best_value = NAN};
+    return (Progress){.loss = NAN, .spark.width = 1, .best_value = NAN};
 }
 
 void progress_advance(Progress *progress, double loss, size_t examples)
 {
-    while (progress->step >= progress->spark_width * SPARK_POINTS) {
-        double *sums = progress->spark_sums;
-        for (size_t i = 0; i < SPARK_POINTS; i++)
-            sums[i] = 2 * i < SPARK_POINTS ? sums[2 * i] + sums[2 * i + 1] : 0;
-        progress->spark_width *= 2;
-    }
-    progress->spark_sums[progress->step++ / progress->spark_width] += loss;
+    spark_add(&progress->spark, progress->step++, loss);
     progress->examples += (int64_t)examples;
     progress->loss = loss;
     if (isfinite(loss)) {
         progress->recent_loss += loss * (double)examples;
         progress->recent_examples += (double)examples;
     }
-}
-
-size_t progress_spark(const Progress *progress, double *means)
-{
-    size_t count = 0;
-    for (int64_t left = progress->step; left > 0 && count < SPARK_POINTS;
-         left -= progress->spark_width, count++)
-        means[count] = progress->spark_sums[count] / (double)MIN(left, progress->spark_width);
-    return count;
 }
 
 json_t *progress_to_json(const Progress *progress)
@@ -53,7 +50,7 @@ json_t *progress_to_json(const Progress *progress)
     metrics_to_json(&progress->best, best);
     json_object_update_new(json,
                            json_pack("{so so so}", "latest", latest, "best", best, "spark_sums",
-                                     json_from_numbers(progress->spark_sums, SPARK_POINTS)));
+                                     json_from_numbers(progress->spark.sums, SPARK_POINTS)));
     return json;
 }
 
@@ -63,7 +60,7 @@ Progress progress_from_json(const json_t *json)
     json_to_fields(json, &progress, fields, COUNT_OF(fields));
     metrics_from_json(&progress.latest, json_object_get(json, "latest"));
     metrics_from_json(&progress.best, json_object_get(json, "best"));
-    json_to_numbers(json_object_get(json, "spark_sums"), progress.spark_sums, SPARK_POINTS);
-    progress.spark_width = MAX(progress.spark_width, 1);
+    json_to_numbers(json_object_get(json, "spark_sums"), progress.spark.sums, SPARK_POINTS);
+    progress.spark.width = MAX(progress.spark.width, 1);
     return progress;
 }

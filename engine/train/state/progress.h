@@ -2,7 +2,7 @@
 #ifndef STOKER_TRAIN_STATE_PROGRESS_H
 #define STOKER_TRAIN_STATE_PROGRESS_H
 
-#include "engine/run/status.h"
+#include "engine/run/spark.h"
 
 typedef struct Progress {
     int64_t step;    /* finished updates; the data's position follows from it */
@@ -16,8 +16,7 @@ typedef struct Progress {
 
     double loss;                         /* of the latest update */
     double recent_loss, recent_examples; /* sums since the latest scheduled validation */
-    double spark_sums[SPARK_POINTS];     /* of the loss, over `spark_width` updates each */
-    int64_t spark_width;
+    Spark spark;
 
     int64_t validated_step; /* of `latest`; 0 before the first */
     Metrics latest;
@@ -34,8 +33,6 @@ typedef struct Progress {
 Progress progress_start(void);
 /* Counts an update. */
 void progress_advance(Progress *progress, double loss, size_t examples);
-/* The mean losses for a sparkline; returns how many. */
-size_t progress_spark(const Progress *progress, double *means);
 
 json_t *progress_to_json(const Progress *progress);
 Progress progress_from_json(const json_t *json);

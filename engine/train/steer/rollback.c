@@ -38,7 +38,7 @@ bool steering_roll_back(Steering *steering, int64_t from, bool keep_settings, Er
     json_t *since = changes_of_settings(journal_settings_since(&trainer->journal, entries));
     ok = ok && return_to(trainer, &checkpoint, error);
     if (ok)
-        steering->undo_count = 0;
+        steering->rates.count = 0;
     if (ok && json_object_size(json_object_get(since, "set"))) {
         if (keep_settings)
             ok = changes_make(trainer, json_incref(since), false, error);

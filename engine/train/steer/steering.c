@@ -86,6 +86,33 @@ static bool stop(Steering *steering, const Command *command, Error *outcome)
     return say(outcome, "stopped");
 }
 
+static bool change_rate(Steering *steering, const Command *command, Error *outcome)
+{
+    Trainer *trainer = steering->trainer;
+    Groups groups = trainer->updater.groups;
+    Rates rates = {.count = groups.count,
+                   .warming_up = trainer->progress.step < trainer->updater.schedule.warmup};
+    for (size_t i = 0; i < groups.count; i++) {
+        const Group *group = &groups.items[i];
+        TEXT_COPY(rates.groups[i].name, group->name);
+        rates.groups[i].manual = group->manual;
+        rates.groups[i].scheduled = rates.warming_up ? group->base_lr * group->plateau
+                                                     : trainer_scheduled_rate(trainer, group);
+    }
+    if (!rates_change(&rates, &steering->rates, command, outcome))
+        return false;
+    for (size_t i = 0; i < groups.count; i++)
+        groups.items[i].manual = rates.groups[i].manual;
+    return changes_make(trainer, changes_of_rates(&groups, outcome->message),
+                        command->by == BY_PROGRAM, outcome);
+}
+
+static bool refuse_input(Steering *steering, const Command *command, Error *outcome)
+{
+    (void)steering, (void)command;
+    return error_input(outcome, "only a script under `stoker run` takes input");
+}
+
 static bool roll_back(Steering *steering, const Command *command, Error *outcome)
 {
     Trainer *trainer = steering->trainer;
@@ -118,10 +145,11 @@ static bool (*const handlers[COMMAND_KINDS])(Steering *, const Command *, Error 
     [COMMAND_CHECKPOINT] = save_by_hand,
     [COMMAND_EVAL] = evaluate,
     [COMMAND_STOP] = stop,
-    [COMMAND_LR] = steering_change_rate,
+    [COMMAND_LR] = change_rate,
     [COMMAND_ROLLBACK] = roll_back,
     [COMMAND_EPOCHS] = set_length,
     [COMMAND_STEPS] = set_length,
+    [COMMAND_INPUT] = refuse_input,
 };
 
 static void obey(Steering *steering, const Command *command)
@@ -138,50 +166,23 @@ static void obey(Steering *steering, const Command *command)
     command_answer(command, ok, outcome.message);
 }
 
-static int by_step(const void *a, const void *b)
-{
-    const ScriptedCommand *x = a, *y = b;
-    return x->at != y->at ? (x->at > y->at) - (x->at < y->at)
-                          : (x->order > y->order) - (x->order < y->order);
-}
-
-static bool read_line(ScriptedCommand *scripted, const ScriptLine *line, Error *error)
-{
-    Command *command = &scripted->command;
-    if (!command_parse(command, line->command, error))
-        return false;
-    scripted->at = line->at;
-    command->by = BY_PROGRAM;
-    if (command->kind == COMMAND_ROLLBACK)
-        return error_input(error,
-                           "a script cannot roll back: it would reach the same line for ever");
-    return command->change != RATE_UNDO ||
-           error_input(error, "a script cannot undo; give the rate");
-}
-
 bool steering_start(Steering *steering, bool replaying, Error *error)
 {
     Trainer *trainer = steering->trainer;
-    const ScriptLine *lines = trainer->recipe.script.items;
     steering->replaying = replaying;
-    steering->script_count = trainer->recipe.script.count;
-    if (!(steering->script = memory_array(steering->script_count, sizeof(ScriptedCommand), error)))
+    if (!timeline_read(&steering->script, &trainer->recipe, error))
         return false;
-    for (size_t i = 0; i < steering->script_count; i++) {
-        ScriptedCommand *scripted = &steering->script[i];
-        scripted->order = i;
-        if (!read_line(scripted, &lines[i], error) ||
-            (*scripted->command.group.text &&
-             !groups_find(&trainer->updater.groups, scripted->command.group.text, error)))
+    for (size_t i = 0; i < steering->script.count; i++) {
+        const char *group = steering->script.items[i].command.group.text;
+        if (*group && !groups_find(&trainer->updater.groups, group, error))
             return recipe_blame(&trainer->recipe, "script", error);
     }
-    qsort(steering->script, steering->script_count, sizeof(ScriptedCommand), by_step);
     return true;
 }
 
 void steering_free(Steering *steering)
 {
-    free(steering->script);
+    free(steering->script.items);
 }
 
 /* A replay must not wait for anyone, and its journal says where it stops. */
@@ -210,9 +211,9 @@ static void follow_script(Steering *steering)
     Progress *progress = &trainer->progress;
     changes_catch_up(trainer);
     while (trainer->run->ending == RUN_RUNNING &&
-           (size_t)progress->scripted < steering->script_count &&
-           steering->script[progress->scripted].at <= progress->step) {
-        const Command *command = &steering->script[progress->scripted++].command;
+           (size_t)progress->scripted < steering->script.count &&
+           steering->script.items[progress->scripted].at <= progress->step) {
+        const Command *command = &steering->script.items[progress->scripted++].command;
         obey_program(steering, command);
         changes_catch_up(trainer);
     }

@@ -3,27 +3,19 @@
 #ifndef STOKER_TRAIN_STEER_STEERING_H
 #define STOKER_TRAIN_STEER_STEERING_H
 
+#include "engine/run/rates.h"
+#include "engine/run/timeline.h"
 #include "engine/train/trainer.h"
-
-enum { UNDO_DEPTH = 64 };
-
-typedef struct ScriptedCommand {
-    int64_t at;
-    size_t order;
-    Command command;
-} ScriptedCommand;
 
 /* Start from {.trainer = ...}. Only this folder changes it. */
 typedef struct Steering {
     Trainer *trainer;
-    ScriptedCommand *script; /* by step */
-    size_t script_count;
+    Timeline script;
     bool replaying;
     bool write_failed, awaits_room;
-    double deadline;                      /* of a pause that the run took by itself, or 0 */
-    int rollbacks;                        /* automatic ones so far */
-    double undo[UNDO_DEPTH][GROUP_LIMIT]; /* earlier manual factors, the newest last */
-    size_t undo_count;
+    double deadline; /* of a pause that the run took by itself, or 0 */
+    int rollbacks;   /* automatic ones so far */
+    RateHistory rates;
 } Steering;
 
 /* Reads the recipe's script. A replay ignores the pauses and stops of scripts and callbacks. */
@@ -38,9 +30,6 @@ void steering_attend(Steering *steering);
 
 /* Pauses for trouble that someone must see to. If no one does, the run fails in half an hour. */
 void steering_pause_for(Steering *steering, const char *trouble, const char *advice);
-
-/* rate.c: the lr command. `outcome` gets what was done, or why not. */
-bool steering_change_rate(Steering *steering, const Command *command, Error *outcome);
 
 /* rollback.c. `from` is as for checkpoint_open. Settings that users have changed since are applied
  * again with `keep_settings`, and otherwise undone with a warning. */

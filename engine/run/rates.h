@@ -1,0 +1,28 @@
+/* The lr command, for any kind of run. It sets manual factors, so that a schedule keeps its shape.
+ */
+#ifndef STOKER_RUN_RATES_H
+#define STOKER_RUN_RATES_H
+
+#include "engine/run/command.h"
+#include "engine/run/status.h"
+
+enum { UNDO_DEPTH = 64 };
+
+/* Earlier manual factors, the newest last. Start from {0}. */
+typedef struct RateHistory {
+    double factors[UNDO_DEPTH][MOST_GROUPS];
+    size_t count;
+} RateHistory;
+
+/* A group's `scheduled` is the rate that a typed value replaces. During warm-up that is the peak
+ * rate, since a factor taken against the still tiny current rate would overshoot later. */
+typedef struct Rates {
+    GroupRate groups[MOST_GROUPS];
+    size_t count;
+    bool warming_up;
+} Rates;
+
+/* Changes the groups' manual factors. `outcome` gets what was done, or why not. */
+bool rates_change(Rates *rates, RateHistory *history, const Command *command, Error *outcome);
+
+#endif

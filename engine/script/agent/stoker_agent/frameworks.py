@@ -1,0 +1,51 @@
+"""What the callbacks for Trainer and Lightning share."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+
+def take_resume_folder() -> str | None:
+    """The checkpoint that `stoker resume` goes on from. Only the script's first training does."""
+    global _resumed
+    folder = None if _resumed else os.environ.get("STOKER_RESUME")
+    _resumed = True
+    return folder or None
+
+
+_resumed = False
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, **values: Any) -> Iterator[None]:
+    """Sets attributes for a while."""
+    before = {name: getattr(owner, name) for name in values}
+    try:
+        for name, value in values.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(owner, name, value)
+
+
+@contextlib.contextmanager
+def undisturbed(model: Any) -> Iterator[None]:
+    """Puts back the random generators and each module's mode, so that a validation changes no result."""
+    torch, numpy = sys.modules["torch"], sys.modules.get("numpy")
+    modes = [(module, module.training) for module in model.modules()]
+    own, of_numpy = random.getstate(), numpy.random.get_state() if numpy else None
+    try:
+        with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
+            yield
+    finally:
+        random.setstate(own)
+        if numpy:
+            numpy.random.set_state(of_numpy)
+        for module, training in modes:
+            module.training = training

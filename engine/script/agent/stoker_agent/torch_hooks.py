@@ -1,0 +1,204 @@
+"""Where the agent enters PyTorch: the optimizers' global hooks, backward, clipping and the GradScaler."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import FrameType, ModuleType
+from typing import Any
+
+from . import patching
+from .agent import agent
+from .groups import Tensor
+from .updates import Step, updates
+
+
+class State:
+    def __init__(self) -> None:
+        self.backward_depth = 0
+        self.loss_scale: Tensor | None = None  # of the GradScaler that has scaled this update's loss
+        self.in_scaler = False
+        self.stepped = False  # within the scaler's step
+
+
+state = State()
+
+
+def _is_worker() -> bool:
+    """A fork of a process that trains, or a DataLoader's worker."""
+    if updates.pid:
+        return updates.pid != os.getpid()
+    return sys.modules["torch"].utils.data.get_worker_info() is not None
+
+
+def _steps_underway() -> int:
+    """How many of torch's wrappers around `step` are on the stack."""
+    count = 0
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        count += frame.f_code.co_name == "wrapper" and frame.f_globals.get("__name__") == "torch.optim.optimizer"
+        frame = frame.f_back
+    return count
+
+
+def _scale_rates(step: Step) -> None:
+    factor = agent.factors.get(step.group.name, agent.factors.get("", 1.0))
+    if factor != 1:
+        step.group.scale_rates(factor)
+
+
+def _is_capturing() -> bool:
+    cuda = sys.modules["torch"].cuda
+    return cuda.is_initialized() and cuda.is_current_stream_capturing()
+
+
+class Stepping:
+    """The two hooks around `step`. An optimizer that wraps another, or calls its parent class's
+    step, fires them again inside: only the outermost pair counts."""
+
+    def __init__(self) -> None:
+        self.step: Step | None = None
+        self.depth = 0
+        self.measure = patching.Hook(self._measure)
+
+    def abandon(self) -> None:
+        """An exception has skipped the post-hook."""
+        if self.step:
+            self.step.group.restore_rates()
+        self.step, self.depth = None, 0
+
+    def before(self, optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.depth and _steps_underway() > 1:
+            self.depth += 1
+            return None
+        self.abandon()
+        if _is_worker():
+            return None
+        if _is_capturing():
+            agent.switch_off("the update is captured in a CUDA graph, which runs no Python: it cannot be steered")
+            return None
+        group = updates.group_of(optimizer)
+        if group is None:
+            return None
+        step = self.step = Step(group, state.in_scaler)
+        self.depth, state.stepped = 1, True
+        closure = kwargs.get("closure") or (args[1] if len(args) > 1 and callable(args[1]) else None)
+        if closure is None:
+            self.measure.call(step, optimizer)
+            return None
+        _scale_rates(step)
+        watched = self._watch(closure, step, optimizer)
+        if "closure" in kwargs:
+            return args, {**kwargs, "closure": watched}
+        return (args[0], watched, *args[2:]), kwargs
+
+    def _watch(self, closure: Any, step: Step, optimizer: Any) -> Any:
+        """Lightning and LBFGS run the backward pass inside `step`. The script's code sees its own rates there."""
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            step.group.restore_rates()
+            try:
+                result = closure(*args, **kwargs)
+            except BaseException as error:
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
+            self.measure.call(step, optimizer)
+            return result
+
+        patching.keep_uncompiled(watched)
+        return watched
+
+    @staticmethod
+    def _measure(step: Step, optimizer: Any) -> None:
+        state.loss_scale = None
+        try:
+            # A fused optimizer is given the scale, and unscales the gradient itself.
+            updates.measure(step, getattr(optimizer, "grad_scale", None))
+        finally:
+            _scale_rates(step)
+
+    def after(self, *_: Any) -> None:
+        self.depth = max(self.depth - 1, 0)
+        step = self.step
+        if self.depth or step is None:
+            return
+        self.step = None
+        step.group.restore_rates()
+        if agent.on:
+            updates.finish(step)
+
+
+stepping = Stepping()
+
+
+def _before_backward(tensors: Any = None, grad_tensors: Any = None, *_: Any, **__: Any) -> None:
+    state.backward_depth += 1
+    if stepping.depth and not _steps_underway():
+        stepping.abandon()
+    # A backward pass that is given its gradient is a part of another, as in activation checkpointing.
+    if not agent.on or state.backward_depth > 1 or grad_tensors is not None:
+        return
+    for tensor in tensors if isinstance(tensors, (list, tuple)) else (tensors,):
+        if hasattr(tensor, "is_cpu") and tensor.numel() == 1 and tensor.is_floating_point():
+            updates.add_loss(tensor.to_local() if hasattr(tensor, "to_local") else tensor, state.loss_scale)
+
+
+def _after_backward(*_: Any, **__: Any) -> None:
+    state.backward_depth -= 1
+
+
+def _after_clipping(
+    norm: Any, parameters: Any = None, max_norm: Any = None, norm_type: Any = 2, *_: Any, **__: Any
+) -> None:
+    if agent.on and norm is not None and norm_type == 2 and len(updates.clipped_norms) < 2:
+        updates.clipped_norms.append(norm.detach())
+
+
+def _after_scaling(_: Any, scaler: Any, *__: Any, **___: Any) -> None:
+    state.loss_scale = scaler._scale if scaler.is_enabled() else None
+
+
+def _before_scaler_step(scaler: Any, *_: Any, **__: Any) -> None:
+    state.in_scaler, state.stepped = scaler.is_enabled(), False
+
+
+def _after_scaler_step(_: Any, scaler: Any, optimizer: Any = None, *__: Any, **___: Any) -> None:
+    """On overflow the scaler does not call a plain optimizer. That counts as an update all the same,
+    as it does for the script's own counter."""
+    overflowed, state.in_scaler = state.in_scaler and not state.stepped, False
+    optimizer = getattr(optimizer, "optimizer", optimizer)
+    group = updates.group_of(optimizer) if overflowed and agent.on and not _is_worker() else None
+    if group:
+        step = Step(group, scaled=True)
+        state.loss_scale = None
+        updates.measure(step, None)
+        updates.finish(step)
+
+
+def install(torch: ModuleType) -> None:
+    module = sys.modules["torch.optim.optimizer"]
+    if not hasattr(module, "register_optimizer_step_pre_hook"):
+        agent.switch_off(f"PyTorch {torch.__version__} has no optimizer hooks; steering needs 2.0 or later")
+        return
+    before, after = patching.Hook(stepping.before), patching.Hook(stepping.after)
+
+    def pre_hook(optimizer: Any, args: Any, kwargs: Any) -> Any:
+        return None if patching.is_compiling() else before.call(optimizer, args, kwargs)
+
+    def post_hook(optimizer: Any, args: Any, kwargs: Any) -> None:
+        if not patching.is_compiling():
+            after.call()
+
+    module.register_optimizer_step_pre_hook(pre_hook)
+    module.register_optimizer_step_post_hook(post_hook)
+    # torch's wrapper around `step` calls the hooks. Run as it is, it calls them even when the step is compiled.
+    for function in (pre_hook, post_hook, torch.optim.Optimizer.profile_hook_step(install)):
+        patching.keep_uncompiled(function)
+
+    patching.wrap(torch.autograd, "backward", _before_backward, _after_backward)
+    patching.wrap(torch.nn.utils, "clip_grad_norm_", after=_after_clipping)
+    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+    patching.wrap(scaler, "scale", after=_after_scaling)
+    patching.wrap(scaler, "step", _before_scaler_step, _after_scaler_step)
+    agent.commands.update(save=updates.save, load=updates.load, eval=lambda _: agent.loop.evaluate())
+    agent.describe_groups = lambda: [group.describe() for group in updates.groups()]

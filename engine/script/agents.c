@@ -1,0 +1,169 @@
+#include "engine/script/agents.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "engine/run/control.h"
+
+enum { READ_BYTES = 1 << 16, TURN_BYTES = 4 << 20, LONGEST_MESSAGE = 64 << 20 };
+
+bool agents_open(Agents *agents, int64_t step, Error *error)
+{
+    uint64_t key = 0;
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    bool ok = getrandom(&key, sizeof key, 0) == sizeof key;
+    agents->name = text_label("stoker/agent/%016" PRIx64, key);
+    size_t length = strlen(agents->name.text);
+    memcpy(place.sun_path + 1, agents->name.text, length);
+    agents->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    agents->counter = memfd_create("step", MFD_CLOEXEC);
+    ok = ok &&
+         bind(agents->listener, (struct sockaddr *)&place,
+              (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) == 0 &&
+         listen(agents->listener, MOST_AGENTS) == 0 &&
+         write(agents->counter, &step, sizeof step) == sizeof step;
+    return ok || error_failed(error, "cannot open a socket for the script: %s", strerror(errno));
+}
+
+void agents_close(Agents *agents)
+{
+    if (!*agents->name.text)
+        return;
+    for (size_t i = 0; i < agents->count; i++) {
+        close(agents->items[i].socket);
+        buffer_free(&agents->items[i].unread);
+    }
+    agents->count = 0;
+    close(agents->listener);
+    close(agents->counter);
+}
+
+static bool send_descriptor(int connection, int descriptor)
+{
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof descriptor)] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){"c", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = room,
+                             .msg_controllen = sizeof room};
+    struct cmsghdr *part = CMSG_FIRSTHDR(&message);
+    *part = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(part), &descriptor, sizeof descriptor);
+    return sendmsg(connection, &message, MSG_NOSIGNAL) == 1;
+}
+
+static void accept_agents(Agents *agents)
+{
+    for (int connection;
+         (connection = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+        if (agents->count < MOST_AGENTS && control_peer_is_us(connection) &&
+            send_descriptor(connection, agents->counter))
+            agents->items[agents->count++] = (Agent){connection, .rank = NO_RANK};
+        else
+            close(connection);
+    }
+}
+
+static void take_messages(Agent *agent, AgentListener listener, void *context)
+{
+    Buffer *unread = &agent->unread;
+    size_t done = 0;
+    for (const char *end;
+         done < unread->length && (end = memchr(unread->data + done, '\n', unread->length - done));
+         done = (size_t)(end + 1 - unread->data)) {
+        json_t *message = json_parse_python(unread->data + done,
+                                            (size_t)(end - unread->data) - done, &(Error){0});
+        if (json_is_object(message))
+            listener(context, agent, message);
+        json_decref(message);
+    }
+    if (!done)
+        return;
+    memmove(unread->data, unread->data + done, unread->length - done);
+    buffer_truncate(unread, unread->length - done);
+}
+
+/* Returns whether the agent is still there. */
+static bool hear_agent(Agent *agent, AgentListener listener, void *context)
+{
+    char bytes[READ_BYTES];
+    ssize_t length = 0;
+    for (size_t total = 0;
+         total < TURN_BYTES && (length = read(agent->socket, bytes, sizeof bytes)) > 0;
+         total += (size_t)length)
+        buffer_append(&agent->unread, bytes, (size_t)length);
+    bool open = length > 0 || (length < 0 && errno == EAGAIN);
+    take_messages(agent, listener, context);
+    return open && !agent->unread.failed && agent->unread.length < LONGEST_MESSAGE;
+}
+
+void agents_poll(Agents *agents, double seconds, AgentListener listener, void *context)
+{
+    struct pollfd waits[MOST_AGENTS + 1];
+    for (size_t i = 0; i < agents->count; i++)
+        waits[i] = (struct pollfd){agents->items[i].socket, POLLIN, 0};
+    waits[agents->count] = (struct pollfd){agents->listener, POLLIN, 0};
+    if (poll(waits, agents->count + 1, (int)(1000 * seconds)) <= 0)
+        return;
+    /* The oldest first: a process that has ended is then gone before its successor says hello. */
+    for (size_t i = 0, at = 0, count = agents->count; i < count; i++) {
+        if (!waits[i].revents || hear_agent(&agents->items[at], listener, context)) {
+            at++;
+            continue;
+        }
+        Agent gone = agents->items[at];
+        memmove(agents->items + at, agents->items + at + 1, (--agents->count - at) * sizeof gone);
+        listener(context, &gone, NULL);
+        close(gone.socket);
+        buffer_free(&gone.unread);
+    }
+    accept_agents(agents);
+}
+
+/* The host's messages are few and short, so the socket has room for them. */
+void agent_send(const Agent *agent, json_t *message)
+{
+    Buffer line = {0};
+    char *text = json_dumps(message, JSON_COMPACT);
+    buffer_printf(&line, "%s\n", text ? text : "");
+    if (text && !line.failed)
+        send(agent->socket, line.data, line.length, MSG_NOSIGNAL);
+    buffer_free(&line);
+    free(text);
+    json_decref(message);
+}
+
+size_t agents_broadcast(const Agents *agents, json_t *message)
+{
+    for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
+        if (agent->rank > 0)
+            agent_send(agent, json_incref(message));
+    if (agents_find(agents, 0))
+        agent_send(agents_find(agents, 0), json_incref(message));
+    json_decref(message);
+    return agents_training(agents);
+}
+
+const Agent *agents_find(const Agents *agents, int rank)
+{
+    for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
+        if (agent->rank == rank)
+            return agent;
+    return NULL;
+}
+
+size_t agents_training(const Agents *agents)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < agents->count; i++)
+        count += agents->items[i].rank != NO_RANK;
+    return count;
+}

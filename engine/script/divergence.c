@@ -1,0 +1,73 @@
+/* What follows a script's loss or gradient that is not finite: train.on_nonfinite. With "auto" and
+ * no one watching there is only a warning, and the script does as it would have. */
+#include "engine/base/machine.h"
+#include "engine/script/script.h"
+
+enum { MOST_ROLLBACKS = 3, MOST_SKIPS_IN_A_ROW = 100 };
+#define UNANSWERED_SECONDS (30 * 60.0)
+
+static void give_up(Script *script, const char *detail)
+{
+    Error error;
+    error_set(&error, ERROR_FAILED, "%s%s%s", script->divergence.text, *detail ? "; " : "", detail);
+    live_run_fail(&script->run, &error);
+    script_interrupt(script);
+}
+
+static void retry_at_half_rate(Script *script)
+{
+    RunStatus *status = &script->run.status;
+    Error outcome;
+    script_tell(script, TAG_WARNING, "%s", script->divergence.text);
+    if (script->divergence.rollbacks++ == MOST_ROLLBACKS) {
+        give_up(script, "three rollbacks did not help");
+    } else if (!script_roll_back(script, FROM_NEWEST, &outcome)) {
+        give_up(script, outcome.message);
+    } else {
+        for (size_t i = 0; i < status->group_count; i++)
+            status->groups[i].manual /= 2;
+        script_send_rates(script);
+        script_tell(script, TAG_RATE, "lr halved after a non-finite value");
+    }
+}
+
+static void skip_update(Script *script)
+{
+    Divergence *divergence = &script->divergence;
+    bool follows = divergence->skipped_step == script->recorder.step;
+    divergence->skips_in_a_row = follows ? divergence->skips_in_a_row + 1 : 1;
+    divergence->skipped_step = script->recorder.step + 1;
+    if (divergence->skips_in_a_row == 1)
+        script_tell(script, TAG_WARNING, "%s; skipping it", divergence->text);
+    if (divergence->skips_in_a_row > MOST_SKIPS_IN_A_ROW)
+        give_up(script, "so were the hundred before it");
+}
+
+void script_handle_divergence(Script *script)
+{
+    Divergence *divergence = &script->divergence;
+    const char *policy = script->invocation.recipe.train.on_nonfinite;
+    if (text_equal(policy, "auto"))
+        policy = host_is_watched(&script->run.host) ? "pause" : "warn";
+    if (!script_can_meet(script) || (divergence->is_late && text_equal(policy, "skip")))
+        policy = "warn";
+    script->meeting.skips = !divergence->is_late && !text_equal(policy, "warn");
+    if (divergence->is_late)
+        text_append(divergence->text, sizeof divergence->text, ", which has reached the weights");
+    if (text_equal(policy, "warn")) {
+        script_tell(script, TAG_WARNING, "%s", divergence->text);
+    } else if (text_equal(policy, "skip")) {
+        skip_update(script);
+    } else if (text_equal(policy, "stop")) {
+        give_up(script, "");
+    } else if (text_equal(policy, "rollback")) {
+        retry_at_half_rate(script);
+    } else {
+        script_tell(script, TAG_WARNING, "%s; paused: roll back, or continue%s", divergence->text,
+                    divergence->is_late ? "" : " to skip it");
+        TEXT_COPY(script->run.status.trouble, divergence->text);
+        script->run.paused = true;
+        script->steering.pause_deadline = machine_clock() + UNANSWERED_SECONDS;
+    }
+    divergence->text[0] = '\0';
+}

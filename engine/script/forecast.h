@@ -1,0 +1,36 @@
+/* How long a script's run will be, from the best hint so far, and when it will end. */
+#ifndef STOKER_SCRIPT_FORECAST_H
+#define STOKER_SCRIPT_FORECAST_H
+
+#include "engine/run/status.h"
+#include "engine/script/printed.h"
+
+/* The least reliable first. */
+typedef enum Hint { HINT_NONE, HINT_BAR, HINT_PRINTED, HINT_SCHEDULER, HINT_SETTING } Hint;
+
+/* Start from {0}. */
+typedef struct Forecast {
+    Hint hint;
+    int64_t steps, epochs, epoch_steps; /* 0: not known */
+
+    Count epoch;            /* the latest that was printed */
+    int64_t epoch_began_at; /* the step then */
+    Count bar;
+    int64_t bar_began_at;
+    bool bar_repeats; /* there is one for each epoch, so its end is not the run's */
+
+    double sampled_at; /* elapsed seconds */
+    int64_t sampled_step;
+    double recent_seconds, recent_steps; /* decaying sums */
+} Forecast;
+
+/* Ignored if there has been a better hint. */
+void forecast_offer(Forecast *forecast, Hint hint, int64_t steps, int64_t epochs);
+/* Takes the hints of a line that was printed at `step`. */
+void forecast_read(Forecast *forecast, const Printed *printed, int64_t step);
+/* Forgets what earlier stages of the script have suggested. */
+void forecast_restart(Forecast *forecast);
+/* Sets the status's length, epochs, speed and time left, from its step and elapsed time. */
+void forecast_show(Forecast *forecast, RunStatus *status);
+
+#endif

@@ -1,0 +1,165 @@
+#include "engine/script/invocation.h"
+
+#include <stdlib.h>
+
+#include "engine/formats/run_files.h"
+#include "engine/recipe/value.h"
+#include "engine/registry.h"
+#include "engine/run/trust.h"
+
+static const char *const script_settings[] = {"name",
+                                              "note",
+                                              "script",
+                                              "train.max_steps",
+                                              "train.on_nonfinite",
+                                              "checkpoint.every",
+                                              "checkpoint.keep",
+                                              "log.histograms_every"};
+
+bool invocation_make(Invocation *invocation, TextList words, Error *error)
+{
+    *invocation =
+        (Invocation){json_array(), path_absolute("."), json_array(), .kept = json_array()};
+    for (size_t i = 0; i < words.count; i++)
+        if (json_array_append_new(invocation->words, json_string(words.items[i])) != 0)
+            return error_input(
+                error, "the command's word \"%s\" is not UTF-8; start it from a shell script",
+                text_excerpt(words.items[i]).text);
+    return true;
+}
+
+bool invocation_read(Invocation *invocation, const char *run, Error *error)
+{
+    Path path = path_join(run, RUN_COMMAND);
+    json_t *stored = json_read_file(path.text, error);
+    if (!stored)
+        return false;
+    *invocation = (Invocation){json_incref(json_object_get(stored, "command")),
+                               path_format("%s", json_text_at(stored, "folder")),
+                               json_incref(json_object_get(stored, "set")),
+                               .kept = json_incref(json_object_get(stored, "kept"))};
+    json_decref(stored);
+    if (!*invocation_word(invocation, 0) || !json_is_array(invocation->overrides) ||
+        !json_is_array(invocation->kept))
+        return error_input(error, "%s is damaged: it lacks the command or its settings", path.text);
+    return path_is_folder(invocation->folder.text) ||
+           error_input(error, "the script ran in %s, which is gone; \"folder\" in %s names it",
+                       invocation->folder.text, path.text);
+}
+
+static bool check_settings(const Recipe *recipe, Error *error)
+{
+    char taken[256] = "";
+    for (size_t i = 0; i < COUNT_OF(script_settings); i++)
+        text_append(taken, sizeof taken, "%s%s", i ? "|" : "", script_settings[i]);
+    for (const Setting *setting = settings; setting < settings + setting_count; setting++)
+        if (setting_origin(recipe, setting) && !text_among(setting->name, taken))
+            return error_input(error, "--set: %s is the script's own affair; `stoker run` takes %s",
+                               setting->name, taken);
+    return true;
+}
+
+bool invocation_apply_overrides(Invocation *invocation, TextList overrides, Error *error)
+{
+    for (size_t i = 0; i < overrides.count; i++)
+        json_array_append_new(invocation->overrides, json_from_text(overrides.items[i]));
+    bool ok = recipe_init(&invocation->recipe, &registry, error);
+    for (size_t i = 0; ok && i < json_array_size(invocation->overrides); i++)
+        ok = recipe_override(&invocation->recipe,
+                             json_to_text(json_array_get(invocation->overrides, i)), error);
+    return ok && check_settings(&invocation->recipe, error);
+}
+
+void invocation_free(Invocation *invocation)
+{
+    json_decref(invocation->words);
+    json_decref(invocation->overrides);
+    json_decref(invocation->kept);
+    recipe_free(&invocation->recipe);
+}
+
+bool invocation_write(const Invocation *invocation, const char *run, Error *error)
+{
+    json_t *stored = json_pack("{sO so sO sO}", "command", invocation->words, "folder",
+                               json_from_text(invocation->folder.text), "set",
+                               invocation->overrides, "kept", invocation->kept);
+    Buffer text = {0};
+    buffer_add(&text, "# The settings of this run. Editing them changes nothing.\ncommand = ");
+    value_write_text(invocation_line(invocation).text, &text);
+    buffer_add(&text, ";\nfolder = ");
+    value_write_text(invocation->folder.text, &text);
+    buffer_add(&text, ";\n");
+    for (size_t i = 0; i < COUNT_OF(script_settings); i++) {
+        if (!recipe_given(&invocation->recipe, script_settings[i]))
+            continue;
+        buffer_printf(&text, "%s = ", script_settings[i]);
+        value_write(&invocation->recipe, setting_find(script_settings[i]), &text);
+        buffer_add(&text, ";\n");
+    }
+    bool ok =
+        ((stored && !text.failed) || error_memory(error)) &&
+        json_write_file(path_join(run, RUN_COMMAND).text, stored, FILE_DURABLE, error) &&
+        file_replace(path_join(run, RUN_RECIPE).text, text.data, text.length, FILE_DURABLE, error);
+    buffer_free(&text);
+    json_decref(stored);
+    return ok;
+}
+
+bool invocation_check_trust(const Invocation *invocation, bool granted, Error *error)
+{
+    json_t *both = json_pack("[O o]", invocation->words, json_from_text(invocation->folder.text));
+    char *text = json_dumps(both, JSON_COMPACT);
+    bool ok =
+        (text || error_memory(error)) &&
+        (trust_allows(text, granted) ||
+         error_input(
+             error,
+             "the run has a command that you have not run before; add --trust to run it in %s: %s",
+             invocation->folder.text, invocation_line(invocation).text));
+    free(text);
+    json_decref(both);
+    return ok;
+}
+
+Path invocation_line(const Invocation *invocation)
+{
+    Path line = {""};
+    for (size_t i = 0; i < json_array_size(invocation->words); i++)
+        text_append(line.text, sizeof line.text, "%s%s", i ? " " : "",
+                    path_quoted(invocation_word(invocation, i)).text);
+    return line;
+}
+
+Label invocation_name(const Invocation *invocation)
+{
+    if (*invocation->recipe.name)
+        return text_label("%s", invocation->recipe.name);
+    Path stem = path_stem(invocation_word(invocation, 0));
+    for (size_t i = json_array_size(invocation->words); i-- > 1;) {
+        const char *word = invocation_word(invocation, i);
+        if (text_equal(invocation_word(invocation, i - 1), "-m"))
+            stem = path_format("%s", word);
+        else if (!strchr(word, ' ') && (text_ends_with(word, ".py") || text_ends_with(word, ".sh")))
+            stem = path_stem(word);
+    }
+    Label name;
+    text_printable(name.text, sizeof name.text / 2, stem.text);
+    return name;
+}
+
+const char *invocation_barrier(const Invocation *invocation)
+{
+    bool in_python_flags = false;
+    for (size_t i = 0; i < json_array_size(invocation->words); i++) {
+        const char *word = invocation_word(invocation, i);
+        Path name = path_name(word);
+        if (i == 0 && text_among(name.text, "docker|podman|singularity|apptainer|enroot|ssh"))
+            return word;
+        if (in_python_flags && *word == '-' && word[1] != '-' &&
+            strcspn(word, "IES") < strcspn(word, "cmWX"))
+            return word;
+        in_python_flags = text_starts_with(name.text, "python") ||
+                          (in_python_flags && *word == '-' && !strpbrk(word, "cm"));
+    }
+    return NULL;
+}

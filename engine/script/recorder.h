@@ -1,0 +1,61 @@
+/* Turning what a script's agent reports, and what the script prints, into its run's events and
+ * status. */
+#ifndef STOKER_SCRIPT_RECORDER_H
+#define STOKER_SCRIPT_RECORDER_H
+
+#include "engine/base/dictionary.h"
+#include "engine/run/host/live_run.h"
+#include "engine/run/spark.h"
+#include "engine/script/forecast.h"
+
+/* One of the script's own metrics. */
+typedef struct Recorded {
+    size_t points;
+    int64_t step; /* of the latest */
+    double value;
+    bool is_logged;  /* by the agent, whose values are exact: printed ones are then repeats */
+    bool held;       /* an unfamiliar name's first point, which waits for a second */
+    double flood_at; /* by the clock: its latest point, once it has too many */
+} Recorded;
+
+typedef struct Recorder {
+    LiveRun *run;
+    int64_t step;
+    bool has_points;
+    bool has_updates;   /* an agent counts the steps; otherwise what is printed does */
+    bool has_framework; /* whose progress bars only repeat what it logs */
+    bool has_curve;     /* a metric has had two points */
+    bool warned_of_flood;
+    Dictionary tags;
+    Recorded *metrics; /* one per tag */
+    size_t capacity;
+    Label loss_tag;          /* the printed one that stands for the loss, without updates */
+    double first_group_loss; /* of the latest update */
+    Spark spark;
+    int64_t losses;
+    Forecast forecast;
+
+    bool has_step_counter; /* the script prints steps, so its epochs are not the steps */
+    bool counts_by_bar;
+    Count bar; /* the latest outer one */
+    int64_t counter, counter_offset;
+} Recorder;
+
+/* Goes on from the run's status. */
+Recorder recorder_start(LiveRun *run);
+void recorder_free(Recorder *recorder);
+
+/* An agent's messages `group` and `metrics`. */
+void recorder_add_update(Recorder *recorder, const json_t *update);
+void recorder_add_metrics(Recorder *recorder, const json_t *message);
+/* `step` is the agent's when it was printed. */
+void recorder_add_line(Recorder *recorder, const char *line, int64_t step);
+/* The group of that name in the status, added if it is new; NULL if there are too many. */
+GroupRate *recorder_group(Recorder *recorder, const char *name);
+/* Brings the rest of the status up to date. */
+void recorder_show(Recorder *recorder);
+
+/* A whole number of an agent's, from 0 to a size that is safe to compute with. */
+int64_t recorder_count_at(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,165 @@
+#!/usr/bin/env bash
+# `stoker run` on commands that need no PyTorch.
+# shellcheck source=t/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/tmux.sh
+. "$TESTS/support/tmux.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
+
+# Prints a loss for each step until the file `enough` appears.
+write_job() {
+    cat >job.sh <<'END'
+step=0
+until [ -e enough ]; do
+    echo "step $((step += 1)): loss 0.$((1000 - step % 900))"
+    sleep 0.01
+done
+touch ended
+END
+}
+
+goes_on() {
+    local lines
+    lines=$(wc -l <run/output.log)
+    eventually grep "^step $((lines + 10)):" run/output.log
+    touch enough
+    eventually test -e ended
+}
+
+it_makes_curves_of_what_is_printed_and_passes_everything_on() {
+    cat >job.sh <<'END'
+read -r word
+for epoch in 1 2 3; do echo "Epoch $epoch/3 - loss: 0.$((9 - epoch)) - val_acc=9$epoch.5%"; done
+printf '%s\377|%s\n' "$word" "$1" >&2
+END
+    echo typed | watched run bash job.sh '--a b'
+    echo typed | bash job.sh '--a b' >alone.out 2>alone.err
+    cmp alone.out run.out
+    cmp alone.err run.err
+    test "$(curve run script/loss | xargs)" = '1,0.8 2,0.7 3,0.6'
+    status_is run '.state == "finished" and .steps == 3 and .metrics.acc == 93.5 and .script.exit_status == 0'
+    stoker runs | grep -F finished || stoker run --json true | jq -e '.state == "finished"'
+    refuses 2 'script' stoker predict run table.csv
+    refuses 2 'script' stoker fork run
+}
+
+it_passes_on_how_a_script_has_failed() {
+    exits 7 watched run bash -c 'echo "Error: no data" >&2; exit 7'
+    test "$(cat run.err)" = 'Error: no data'
+    status_is run '.state == "failed" and .script.exit_status == 7 and (.trouble | test("status 7: Error: no data"))'
+    exits 139 watched killed bash -c 'kill -SEGV $$'
+    open_terminal
+    enter stoker run bash -c 'printf "Traceback\n\033[31mKeyError\033]0;title\a: lr\n"; exit 3'
+    shows FAILED
+    shows '│ KeyError: lr'
+    press q
+    back_at_shell 3
+    shows '^Traceback'
+    not pane_is '#{pane_title}' title
+}
+
+it_refuses_what_it_cannot_run_and_leaves_no_run() {
+    refuses 127 'pyton: command not found' stoker run pyton train.py
+    touch train.py
+    refuses 127 'stoker run python train.py' stoker run train.py
+    refuses 126 'Permission denied' stoker run --detach ./train.py
+    refuses 2 optimizer.lr stoker run --set optimizer.lr=1 true
+    test -z "$(ls runs)"
+}
+
+it_shows_a_prompt_and_takes_its_answer() {
+    open_terminal
+    # shellcheck disable=SC2016  # for the script
+    enter stoker run --run-dir run bash -c 'read -rp "Overwrite? [y/n] " answer; echo "got $answer"'
+    shows 'wait for input'
+    shows 'Overwrite\? \[y/n\]'
+    press i 'y es' Enter
+    shows 'got y es'
+    shows FINISHED
+}
+
+it_scrolls_and_filters_the_output() {
+    open_terminal
+    enter stoker run bash -c 'seq -f "line %g" 200; printf "10%%\r55%%\r100%%\n"; read -r'
+    shows RUNNING
+    press 6
+    shows '│ 100% '
+    not on_screen '55%'
+    press Home
+    shows '│ line 1 '
+    press / 'line 17' Enter
+    shows '│ line 179 '
+    not on_screen 'line 18'
+    press L
+    shows 'nothing to steer'
+    press f
+    shows 'cannot be forked'
+}
+
+it_survives_a_flood_and_bounds_the_log() {
+    stoker run --run-dir run --detach bash -c 'yes "a line that says nothing at all" | head -c 100000000; echo "val loss 0.25"'
+    await_state run finished
+    status_is run '.metrics.loss == 0.25'
+    test "$(du -sm run | cut -f1)" -le 66
+}
+
+it_pauses_and_stops_any_program() {
+    write_job
+    stoker run --run-dir run --detach --set train.max_steps=100000 bash job.sh
+    eventually status_is run '.step > 3 and .steps == 100000'
+    stoker ctl run pause
+    eventually pgrep -r T -f '^bash job.sh'
+    refuses 1 'nothing to steer' stoker ctl run lr up
+    stoker ctl run continue
+    stoker ctl run stop
+    status_is run '.state == "stopped"'
+    refuses 2 'only Trainer and Lightning' stoker resume run
+}
+
+it_goes_on_after_a_hang_up() {
+    write_job
+    open_terminal
+    enter stoker run --run-dir run bash job.sh
+    shows script/loss
+    tmux kill-server
+    goes_on
+    await_state run finished
+}
+
+it_goes_on_when_the_dashboard_is_killed() {
+    write_job
+    open_terminal
+    enter stoker run --run-dir run bash job.sh
+    shows script/loss
+    pkill -KILL -P "$(tmux display -p '#{pane_pid}')"
+    goes_on
+    await_state run finished
+}
+
+it_goes_on_when_its_host_is_killed_during_a_pause() {
+    write_job
+    stoker run --run-dir run --detach bash job.sh
+    eventually status_is run '.step > 3'
+    stoker ctl run pause
+    kill_run run
+    goes_on
+    eventually logged run 'went on without Stoker, and ended with status 0'
+}
+
+it_chains_to_the_sitecustomize_of_the_user_and_leaves_no_trace() {
+    needs python3 python3 -c pass
+    mkdir own
+    echo 'print("own")' >own/sitecustomize.py
+    local probe='import os, sys; print(sys.path, sys.modules["sitecustomize"].__file__, os.listdir("/proc/self/fd"))'
+    export PYTHONPATH=$PWD/own
+    watched run python3 -c "$probe"
+    python3 -c "$probe" | cmp - run.out
+    watched isolated python3 -I -c pass
+    logged isolated "warning: -I shuts Stoker's agent out"
+    SECRET=hunter2 watched environment env
+    diff <(SECRET=hunter2 env | grep -vE '^(_|PYTHONPATH)=' | sort) <(grep -vE '^(_|PYTHONPATH|STOKER_AGENT|STOKER_RESUME)=' environment.out | sort)
+    not grep -r hunter2 environment --exclude output.log
+}
+
+run_tests

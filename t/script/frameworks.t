@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# `stoker run` on Transformers' Trainer and on Lightning, and the logs that they write.
+# shellcheck source=t/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/tmux.sh
+. "$TESTS/support/tmux.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
+
+TRAINER=(python "$SCRIPTS/hf_trainer.py")
+LIGHTNING=(python "$SCRIPTS/lightning_trainer.py")
+
+# Less what differs between any two runs.
+timeless() {
+    sed -E "s/'[a-z_]*(runtime|per_second)': '[^']*'//g; s/Writing model shards.*//" "$1"
+}
+
+# The same as alone: untouched; at half the rate, doubled; and with a validation, a stop and a resume.
+ends_the_same() {
+    "$@" out 0.004 >alone.out 2>alone.err
+    mv out alone
+    watched run "$@" out 0.004
+    diff <(timeless alone.out) <(timeless run.out)
+    diff <(timeless alone.err) <(timeless run.err)
+    diff <(cd alone && find . | sort) <(cd out && find . | sort)
+    cmp alone/model.safetensors out/model.safetensors
+    not logged run warning
+    status_is run '.step == 30 and .steps == 30 and .epochs == 3'
+
+    at_rate doubled 0.004 "$@" doubled.out 0.002
+    cmp alone/model.safetensors doubled.out/model.safetensors
+    diff <(curve run train/loss) <(curve doubled train/loss)
+
+    stoker run --run-dir resumed --detach --set "$(script 5 eval 20 pause)" "$@" resumed.out 0.004
+    await_state resumed paused
+    stoker ctl resumed stop
+    status_is resumed '.state == "stopped" and .step == 20 and .script.exit_status == 0'
+    stoker resume resumed
+    cmp alone/model.safetensors resumed.out/model.safetensors
+    diff <(curve run train/loss) <(curve resumed train/loss)
+    test "$(curve resumed valid/loss | cut -d, -f1 | xargs)" = '5 10 20 30'
+    not logged resumed warning
+}
+
+it_follows_steers_and_resumes_trainer() {
+    needs_python torch transformers accelerate
+    ends_the_same "${TRAINER[@]}"
+    local name
+    for name in loss:train/loss grad_norm:train/grad_norm learning_rate:train/lr eval_accuracy:valid/accuracy; do
+        jq -r ".log_history[] | select(.${name%:*}) | \"\\(.step),\\(.${name%:*})\"" alone/trainer_state.json >expected
+        agrees run "${name#*:}" 1e-5 <expected
+    done
+    agrees alone eval/accuracy 0 <expected
+}
+
+it_follows_steers_and_resumes_lightning() {
+    needs_python torch lightning safetensors
+    ends_the_same "${LIGHTNING[@]}"
+    # Lightning numbers its steps from 0.
+    curve alone train_loss | awk -F, '{ print $1 + 1 "," $2 }' >expected
+    agrees run train/loss 1e-6 <expected
+    agrees run script/train_loss 1e-6 <expected
+    curve alone val_acc | awk -F, '{ print $1 + 1 "," $2 }' | agrees run valid/acc 1e-6
+    open_terminal
+    enter stoker view alone doubled.out
+    shows 'lr +0\.004 +0\.002'
+}
+
+it_shows_the_hyperparameters_that_tensorboard_was_given() {
+    needs_python torch tensorboard
+    python -c 'if 1:
+        from torch.utils.tensorboard import SummaryWriter
+        for name, lr in ("a", 0.1), ("b", 3e-05):
+            with SummaryWriter("logs") as writer:
+                writer.add_hparams({"lr": lr, "optimizer": name + "dam", "fused": name == "a", "depth": 4}, {"f1": 0.5}, run_name=name)'
+    rm logs/events*
+    open_terminal
+    enter stoker view logs
+    shows 'lr +0\.1 +3e-05'
+    shows 'optimizer +adam +bdam'
+    shows 'fused +(true +false|1 +0)'
+    not on_screen depth
+}
+
+run_tests

@@ -1,0 +1,205 @@
+#!/usr/bin/env bash
+# `stoker run` on plain PyTorch loops.
+# shellcheck source=t/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/tmux.sh
+. "$TESTS/support/tmux.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
+
+LOOP=(python "$SCRIPTS/loop.py")
+
+# printed FILE FIELD: the steps with the script's own losses (1) or gradient norms (2).
+printed() {
+    sed -nE "s/^step ([0-9]+): loss ([^,]+)(, norm=(.*))?/\\1,\\$(($2 * 2))/p" "$1"
+}
+
+# unchanged OPTION...: the same output and weights with and without Stoker, and the script's losses.
+unchanged() {
+    "${LOOP[@]}" "$@" --out alone.pt >alone.out 2>alone.err
+    watched run "${LOOP[@]}" "$@"
+    cmp alone.out run.out
+    cmp alone.err run.err
+    cmp alone.pt model.pt
+    not logged run warning
+    printed run.out 1 | agrees run train/loss 1e-6
+}
+
+# doubled OPTION...: doubling the rate gives the losses and weights of a script started so.
+doubled() {
+    "${LOOP[@]}" "$@" --lr 0.03125 --out alone.pt >alone.out
+    at_rate run 0.03125 "${LOOP[@]}" "$@" --lr 0.015625
+    diff <(grep -E '^(step|graphs)' alone.out) <(grep -E '^(step|graphs)' run/output.log)
+    cmp alone.pt model.pt
+    printed alone.out 1 | agrees run train/loss 1e-6
+}
+
+it_changes_nothing_with_accumulation_and_workers() {
+    needs_python torch
+    unchanged --accumulate 2 --workers 2 --schedule cosine
+    printed run.out 2 | agrees run train/grad_norm 1e-5
+    status_is run '.state == "finished" and .step == 30 and .steps == 30 and .model == "Net" and .parameters == 739'
+    test "$(stoker metrics run | grep -o '^update_ratio/[^,]*' | sort -u | cut -d/ -f2 | xargs)" = 'embed h.0 h.1 head'
+    sed -nE 's/^Epoch (.).*acc=(.*)%/\10,\2/p' run.out | agrees run valid/acc 1e-6
+}
+
+it_sees_through_a_scaler_whose_overflows_are_no_alarm() {
+    needs_python torch
+    unchanged --scaler --clip
+    grep -E 'norm=(inf|nan)' run.out
+    printed run.out 2 | grep -vE 'inf|nan' | agrees run train/grad_norm 1e-5
+    rm -r run
+    unchanged --scaler --optimizer fused
+    printed run.out 2 | grep -vE 'inf|nan' | agrees run train/grad_norm 1e-5
+}
+
+it_doubles_the_rate_with_no_scheduler_and_a_tensor_for_it() {
+    needs_python torch
+    doubled --optimizer tensor-lr
+    test "$(value_at run train/lr 60)" = 0.03125
+}
+
+it_doubles_the_rate_under_a_scheduler_of_torch() {
+    needs_python torch
+    doubled --schedule cosine
+}
+
+it_doubles_a_rate_set_by_hand_once_for_a_wrapped_optimizer() {
+    needs_python torch
+    doubled --schedule by-hand --optimizer wrapped
+}
+
+it_follows_closures() {
+    needs_python torch
+    doubled --optimizer lbfgs --epochs 1
+}
+
+it_adds_no_graph_and_no_break_to_compiled_code() {
+    needs_python torch
+    doubled --compile --optimizer tensor-lr --epochs 1
+    grep '^graphs [1-9]' alone.out
+}
+
+it_gives_each_optimizer_a_group_and_reads_loggers_and_bars() {
+    needs_python torch tensorboard tqdm wandb
+    python "$SCRIPTS/gan.py" 0.004 >alone.out
+    stoker run --run-dir run --detach --set "$(script 1 pause)" python "$SCRIPTS/gan.py" 0.004 --wandb
+    await_state run paused
+    status_is run '[.groups[].name] == ["critic", "generator"]'
+    finish run
+    diff alone.out <(grep -aoE '[0-9]+;[0-9.]+;[0-9.]+' run/output.log)
+    cut -d';' -f1,2 alone.out | tr ';' , | agrees run train/loss/critic 1e-6
+    cut -d';' -f1,3 alone.out | tr ';' , | agrees run train/loss/generator 1e-6
+    diff <(curve run test/Distance | cut -d, -f2) <(curve "$(find tensorboard -type f | sort | tail -1)" Distance/test | cut -d, -f2)
+    test "$(curve run valid/mean | wc -l)" = 40
+    test "$(curve run script/spread | wc -l)" -ge 35
+}
+
+it_saves_rolls_back_and_stops() {
+    needs_python torch safetensors
+    stoker run --run-dir run --detach --set "$(script 20 checkpoint 30 pause)" "${LOOP[@]}" --epochs 1000000
+    await_state run paused
+    refuses 1 'only Trainer and Lightning' stoker ctl run eval
+    stoker ctl run rollback 20 | grep "the data and the script's counters go on"
+    stoker ctl run stop
+    status_is run '.state == "stopped" and .saved_step == 30'
+    grep KeyboardInterrupt run/output.log
+    refuses 2 'the weights are in run/checkpoints/step-30.safetensors' stoker resume run
+    "${LOOP[@]}" --epochs 1
+    python -c 'if 1:
+        import torch
+        from safetensors.torch import load_file
+        saved, back = (load_file(f"run/checkpoints/step-{step}.safetensors") for step in (20, 30))
+        assert all(torch.equal(saved[name], value) for name, value in torch.load("model.pt").items())
+        assert saved.keys() == back.keys() and all(torch.equal(saved[name], back[name]) for name in saved)
+        assert saved["optimizer.model.head.bias.step"] == 20'
+}
+
+it_follows_the_policy_for_a_gradient_that_is_not_finite() {
+    needs_python torch
+    watched warned "${LOOP[@]}" --nan-at 10
+    logged warned 'non-finite loss in update 10'
+    grep 'step 60: loss nan' warned.out
+    watched skipped --set train.on_nonfinite=skip "${LOOP[@]}" --nan-at 10
+    grep 'step 60: loss 0' skipped.out
+    watched back --set train.on_nonfinite=rollback --set checkpoint.every=8 "${LOOP[@]}" --nan-at 10
+    logged back 'back at step 8'
+    test "$(value_at back train/lr 60)" = 0.005
+    test "$(cd back/checkpoints && echo *)" = 'step-40.safetensors step-48.safetensors step-56.safetensors'
+}
+
+it_is_steered_by_key_and_outlives_its_host() {
+    needs_python torch
+    open_terminal 120 36
+    enter stoker run --run-dir run "${LOOP[@]}" --epochs 1000000
+    shows 'h\.1 '
+    shows 'epoch +[0-9]+/1000000'
+    not on_screen ' e eval'
+    press e
+    shows 'only Trainer and Lightning'
+    press Space
+    shows PAUSED
+    press +
+    shows '1\.25e-02'
+    press c
+    shows 'saved .*safetensors'
+    local step
+    step=$(status_of run .step)
+    kill_run run
+    eventually grep "^step $((step + 500)):" run/output.log
+    not grep -i 'error' run/output.log
+}
+
+it_keeps_two_ranks_identical_through_a_pause_a_rate_and_a_rollback() {
+    needs_python torch
+    stoker run --run-dir run --detach torchrun --standalone --nproc-per-node 2 "$SCRIPTS/ranks.py" 0
+    eventually status_is run '.step > 20 and .ranks == 2'
+    stoker ctl run checkpoint
+    stoker ctl run pause
+    cmp rank0.txt rank1.txt
+    stoker ctl run continue
+    for _ in 1 2 3 4 5; do stoker ctl run lr up; done
+    stoker ctl run rollback
+    touch enough
+    finish run
+    cmp rank0.txt rank1.txt
+    # The weights of the checkpoint's step come back once.
+    test "$(cut -d' ' -f2 rank0.txt | sort | uniq -d | wc -l)" = 1
+    test "$(curve run train/loss | wc -l)" = "$(wc -l <rank0.txt)"
+    not logged run warning
+}
+
+it_hides_from_tracebacks_and_restores_the_rate_after_an_exception() {
+    needs_python torch
+    cat >crash.py <<'END'
+import torch
+weight = torch.nn.Parameter(torch.ones(1))
+optimizer = torch.optim.SGD([weight], lr=0.25)
+def closure():
+    raise ValueError("no batch")
+for _ in range(3):
+    try:
+        optimizer.step(closure)
+    except ValueError:
+        print(optimizer.param_groups[0]["lr"])
+    weight.sum().backward()
+    optimizer.step()
+torch.ones(2, requires_grad=True).backward()
+END
+    exits 1 python crash.py >alone.out 2>alone.err
+    exits 1 watched run --set "$(script 1 'lr 0.5')" python crash.py
+    cmp alone.out run.out
+    cmp alone.err run.err
+    status_is run '.state == "failed" and .step == 3 and .groups[0].manual == 2 and (.trouble | test("RuntimeError"))'
+}
+
+# No GPU runs this: its copies to the host are emulated, and any other read of a tensor is an error.
+it_never_waits_for_an_emulated_device() {
+    needs_python torch
+    watched run python "$SCRIPTS/device.py"
+    not logged run warning
+    agrees run train/loss 1e-6 <run.out
+    stoker metrics run | grep -m1 '^update_ratio/'
+}
+
+run_tests
