@@ -7,28 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-int process_start_with(pid_t *pid, const char *program, const char *const *words,
-                       char *const *environment, const int *descriptors, int count)
+/* Destroys the actions. */
+static int spawn(pid_t *pid, const char *program, const char *const *words,
+                 char *const *environment, posix_spawn_file_actions_t *actions)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    /* By way of numbers above them all, since one may be where another is to go. */
-    int spare = count;
-    for (int i = 0; i < count; i++)
-        spare = MAX(spare, descriptors[i] + 1);
-    for (int i = 0; i < count; i++) {
-        if (descriptors[i] < 0)
-            posix_spawn_file_actions_addopen(&actions, spare + i, "/dev/null", O_RDONLY, 0);
-        else
-            posix_spawn_file_actions_adddup2(&actions, descriptors[i], spare + i);
-    }
-    for (int i = 0; i < count; i++) {
-        posix_spawn_file_actions_adddup2(&actions, spare + i, i);
-        posix_spawn_file_actions_addclose(&actions, spare + i);
-    }
-#if __GLIBC_PREREQ(2, 34)
-    posix_spawn_file_actions_addclosefrom_np(&actions, count);
-#endif
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
@@ -39,17 +21,35 @@ int process_start_with(pid_t *pid, const char *program, const char *const *words
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     int failure =
-        posix_spawnp(pid, program, &actions, &attributes, (char *const *)words, environment);
+        posix_spawnp(pid, program, actions, &attributes, (char *const *)words, environment);
     posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+    posix_spawn_file_actions_destroy(actions);
     return failure;
 }
 
 int process_start(pid_t *pid, const char *program, const char *const *words,
                   char *const *environment, int output)
 {
-    return process_start_with(pid, program, words, environment, (const int[]){-1, output, output},
-                              3);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+#if __GLIBC_PREREQ(2, 34)
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+#endif
+    return spawn(pid, program, words, environment, &actions);
+}
+
+int process_start_sharing(pid_t *pid, const char *program, const char *const *words,
+                          char *const *environment, const int *descriptors, size_t count)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    /* Copying a descriptor onto itself keeps it open across exec. */
+    for (size_t i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(&actions, descriptors[i], descriptors[i]);
+    return spawn(pid, program, words, environment, &actions);
 }
 
 char **process_environment(const Buffer *values)

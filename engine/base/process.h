@@ -11,9 +11,10 @@
  * the system's error number. */
 int process_start(pid_t *pid, const char *program, const char *const *words,
                   char *const *environment, int output);
-/* The same, but its first `count` descriptors are copies of these; -1 stands for /dev/null. */
-int process_start_with(pid_t *pid, const char *program, const char *const *words,
-                       char *const *environment, const int *descriptors, int count);
+/* The same, but it has all the descriptors that this process was started with, as a shell's child
+ * would, and these too. */
+int process_start_sharing(pid_t *pid, const char *program, const char *const *words,
+                          char *const *environment, const int *descriptors, size_t count);
 
 /* This process's environment, with `values` in the place of inherited ones: NAME=VALUE strings, end
  * to end. Returns an array to free(), which borrows the strings, or NULL. */

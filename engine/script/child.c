@@ -30,18 +30,20 @@ static int start_relay(Child *child, const ChildSetup *setup, int link)
                   setup->resume, '\0');
     size_t count = json_array_size(invocation->words);
     char **environment = process_environment(&values);
-    const char **words = (const char **)calloc(count + 5, sizeof *words);
+    const char **words = (const char **)calloc(RELAY_COMMAND + count + 1, sizeof *words);
     int failure = ENOMEM;
     if (environment && words) {
-        memcpy((void *)words,
-               (const char *[]){RELAY_PROGRAM, setup->mode, setup->run, invocation->folder.text},
-               4 * sizeof *words);
+        Label link_number = text_label("%d", link), counter = text_label("%d", setup->counter);
+        words[0] = RELAY_PROGRAM;
+        words[RELAY_MODE] = setup->mode;
+        words[RELAY_LINK] = link_number.text;
+        words[RELAY_COUNTER] = counter.text;
+        words[RELAY_RUN] = setup->run;
+        words[RELAY_FOLDER] = invocation->folder.text;
         for (size_t i = 0; i < count; i++)
-            words[4 + i] = invocation_word(invocation, i);
-        failure = process_start_with(
-            &child->relay, relay.text, words, environment,
-            (const int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, link, setup->counter},
-            RELAY_COUNTER + 1);
+            words[RELAY_COMMAND + i] = invocation_word(invocation, i);
+        failure = process_start_sharing(&child->relay, relay.text, words, environment,
+                                        (const int[]){link, setup->counter}, 2);
     }
     free((void *)words);
     free((void *)environment);

@@ -255,14 +255,16 @@ static void serve(Relay *relay, int signals)
 
 int main(int count, char **words)
 {
-    Relay relay = {.link = RELAY_LINK, .channels = {{-1, -1, -1}, {-1, -1, -1}}};
-    relay.step = mmap(NULL, sizeof *relay.step, PROT_READ, MAP_SHARED, RELAY_COUNTER, 0);
-    if (count < 5 || relay.step == MAP_FAILED) {
+    int counter = count > RELAY_COMMAND ? (int)strtol(words[RELAY_COUNTER], NULL, 10) : -1;
+    Relay relay = {.channels = {{-1, -1, -1}, {-1, -1, -1}}};
+    relay.step = mmap(NULL, sizeof *relay.step, PROT_READ, MAP_SHARED, counter, 0);
+    if (counter < 0 || relay.step == MAP_FAILED) {
         fputs(RELAY_PROGRAM ": this is a part of `stoker run`\n", stderr);
         return 2;
     }
-    close(RELAY_COUNTER);
-    fcntl(RELAY_LINK, F_SETFD, FD_CLOEXEC);
+    close(counter);
+    relay.link = (int)strtol(words[RELAY_LINK], NULL, 10);
+    fcntl(relay.link, F_SETFD, FD_CLOEXEC);
     /* A signal to every process of a job is for the script: its last words must still be heard. */
     sigset_t all, children;
     sigfillset(&all);
@@ -270,10 +272,10 @@ int main(int count, char **words)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     int signals = signalfd(-1, &children, SFD_CLOEXEC);
-    relay.run = open(words[2], O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool ready = signals >= 0 && relay.run >= 0 && open_log(&relay) && chdir(words[3]) == 0 &&
-                 open_channels(&relay, words[1]);
-    int failure = ready ? start_script(&relay, words + 4) : errno;
+    relay.run = open(words[RELAY_RUN], O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool ready = signals >= 0 && relay.run >= 0 && open_log(&relay) && chdir(words[RELAY_FOLDER]) == 0 &&
+                 open_channels(&relay, words[RELAY_MODE]);
+    int failure = ready ? start_script(&relay, words + RELAY_COMMAND) : errno;
     tell(&relay, failure ? RELAY_FAILED : RELAY_STARTED, failure ? failure : relay.script);
     if (failure)
         return 1;

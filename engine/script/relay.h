@@ -3,7 +3,7 @@
  * The relay is the script's parent, and holds the other end of its terminal or pipes. It is a small
  * program of its own so that the script outlives the host, whatever kills that:
  *
- *     script-relay MODE RUN FOLDER COMMAND...
+ *     script-relay MODE LINK COUNTER RUN FOLDER COMMAND...
  *
  * It runs the command in FOLDER, and appends all output to RUN/output.log. */
 #ifndef STOKER_SCRIPT_RELAY_H
@@ -20,9 +20,10 @@
 #define RELAY_PASS_ON "pass-on"
 #define RELAY_TO_ERRORS "to-errors"
 
-/* The relay's descriptors. The host's packets on the link are input for the script's terminal. The
- * counter is shared memory with an int64_t: the script's step, as its agent last wrote it. */
-enum { RELAY_LINK = 3, RELAY_COUNTER = 4 };
+/* The arguments' places. Two are descriptors: the host's packets on the link are input for the
+ * script's terminal, and the counter is shared memory with an int64_t, the script's step as its agent
+ * last wrote it. */
+enum { RELAY_MODE = 1, RELAY_LINK, RELAY_COUNTER, RELAY_RUN, RELAY_FOLDER, RELAY_COMMAND };
 
 /* A log of this size becomes output.log.1, in place of the one before. */
 enum { RELAY_LOG_BYTES = 32 << 20 };

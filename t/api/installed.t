@@ -36,6 +36,12 @@ it_completes_commands_flags_and_runs() {
     test ! -e ran
 }
 
+it_finds_the_relay_and_the_agent_for_a_script() {
+    needs python3 python3 -c pass
+    install_copy
+    stoker run python3 -c 'import sys; print(sys.modules["stoker_agent"].__file__)' | grep "^$PWD/root/"
+}
+
 it_builds_a_program_whose_run_is_steered_killed_and_resumed() {
     install_copy
     "${COMPILER[@]}" -Wall -Wextra -Werror "$TESTS/../etc/example.c" "${FLAGS[@]}" -lm -o example

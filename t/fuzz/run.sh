@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$root/build-fuzz
 targets=("${@:2}")
-((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer)
+((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer text_logs output)
 export OMP_NUM_THREADS=1 ASAN_OPTIONS=allocator_may_return_null=1
 # libconfig loses the text of a string that a syntax error follows.
 export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
@@ -15,7 +15,7 @@ export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
 
 make_seeds() {
     local oracle=$root/t/oracle
-    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer}
+    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,text_logs,output}
     cd seeds
     write_table table.csv 30 && write_log && write_texts
     cp table.csv ../corpus/tables
@@ -32,6 +32,9 @@ make_seeds() {
 while d: n = int.from_bytes(d[:8], "little"); i += 1; open(f"../corpus/events/{i}", "wb").write(d[12:12 + n]); d = d[16 + n:]' <"$oracle"/encodings.tfevents
     "$root/build/stoker" train table.csv --target label --set train.max_steps=1 --set 'script=({at=0; do="lr 0.1";})' --run-dir run >/dev/null 2>&1
     jq -jn 'input.__metadata__.state' <(tail -c +9 run/checkpoints/step-1.safetensors) >../corpus/checkpoints/state
+    printf 'lr: 0.1\na: &x\n- [1, {b: c}]\nd: *x\n--\nepoch,step,loss\n0,2,0.5\n0,1,nan\n' >../corpus/text_logs/csv
+    printf 'a: !!python/name:b\n--\n{"max_steps": 3, "log_history": [{"step": 1, "eval_loss": NaN}]}' >../corpus/text_logs/json
+    printf 'Epoch 1/3 step 2: val loss 0.5\n 45%%|# | 45/100 [acc=9.5%%]\033[A\r\033[K\033[38;5;1m[3] x=1\n' >../corpus/output/lines
     cp "$root"/etc/*.cfg ../corpus/recipes
     for text in 'lr 1e-3 embed' 'rollback best' 'epochs 3' 'optimizer.groups.a.lr=1' 'data.ignore=[a,b]'; do
         printf %s "$text" | tee "../corpus/recipes/$text" >"../corpus/commands/$text"

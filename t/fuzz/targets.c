@@ -7,6 +7,8 @@
 #include "engine/registry.h"
 #include "engine/run/command.h"
 #include "engine/run/read/history.h"
+#include "engine/run/read/transcript.h"
+#include "engine/script/recorder.h"
 #include "engine/tokenize/wordpiece.h"
 #include "engine/train/steer/changes.h"
 
@@ -146,6 +148,36 @@ static void events(Bytes input)
     history_free(&history);
 }
 
+/* A hparams.yaml, then a metrics.csv or a trainer_state.json. */
+static void text_logs(Bytes input)
+{
+    History history = {.reader.folder = {"text"}, .sets_overlaps_aside = true};
+    file_remove("text", &error);
+    folder_make("text", &error);
+    write_file("text/hparams.yaml", take_part(&input));
+    write_file(input.length && *input.at == '{' ? "text/trainer_state.json" : "text/metrics.csv", input);
+    while (history_poll(&history))
+        continue;
+    history_free(&history);
+}
+
+/* What a script prints: for its metrics, and for the screen. */
+static void output(Bytes input)
+{
+    char *text = strndup((const char *)input.at, input.length);
+    LiveRun run = {0};
+    Recorder recorder = recorder_start(&run);
+    for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));)
+        recorder_add_line(&recorder, line, 0);
+    recorder_show(&recorder);
+    recorder_free(&recorder);
+    buffer_free(&run.records);
+    Transcript transcript = {0};
+    transcript_add(&transcript, (const char *)input.at, input.length);
+    transcript_free(&transcript);
+    free(text);
+}
+
 /* The input is a checkpoint's state, which is signed, read back, and gone on from. */
 static void checkpoints(Bytes input)
 {
@@ -231,7 +263,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         void (*take)(Bytes input);
     } targets[] = {TARGET(tables),   TARGET(logs),    TARGET(idx),      TARGET(safetensors),
                    TARGET(pickle),   TARGET(bundle),  TARGET(events),   TARGET(checkpoints),
-                   TARGET(commands), TARGET(recipes), TARGET(tokenizer)};
+                   TARGET(commands), TARGET(recipes), TARGET(tokenizer), TARGET(text_logs), TARGET(output)};
     const char *wanted = getenv("TARGET");
     for (size_t i = 0; wanted && i < COUNT_OF(targets); i++)
         if (text_equal(targets[i].name, wanted))

@@ -44,6 +44,12 @@ END
     refuses 2 'script' stoker fork run
 }
 
+it_gives_the_script_the_descriptors_that_it_was_given() {
+    # shellcheck disable=SC2016  # for the script
+    watched run bash -c 'cat "$0" >&3; echo four >&4' <(echo substituted) 3>three 4>four
+    test "$(cat three four | xargs)" = 'substituted four'
+}
+
 it_passes_on_how_a_script_has_failed() {
     exits 7 watched run bash -c 'echo "Error: no data" >&2; exit 7'
     test "$(cat run.err)" = 'Error: no data'
@@ -81,7 +87,8 @@ it_shows_a_prompt_and_takes_its_answer() {
 
 it_scrolls_and_filters_the_output() {
     open_terminal
-    enter stoker run bash -c 'seq -f "line %g" 200; printf "10%%\r55%%\r100%%\n"; read -r'
+    echo 'seq -f "line %g" 200; printf "10%%\r55%%\r100%%\n"; read -r' >job.sh
+    enter stoker run bash job.sh
     shows RUNNING
     press 6
     shows '│ 100% '

@@ -29,7 +29,7 @@ unchanged() {
 doubled() {
     "${LOOP[@]}" "$@" --lr 0.03125 --out alone.pt >alone.out
     at_rate run 0.03125 "${LOOP[@]}" "$@" --lr 0.015625
-    diff <(grep -E '^(step|graphs)' alone.out) <(grep -E '^(step|graphs)' run/output.log)
+    diff <(grep ^step alone.out) <(grep ^step run/output.log)
     cmp alone.pt model.pt
     printed alone.out 1 | agrees run train/loss 1e-6
 }
@@ -77,13 +77,15 @@ it_follows_closures() {
 it_adds_no_graph_and_no_break_to_compiled_code() {
     needs_python torch
     doubled --compile --optimizer tensor-lr --epochs 1
-    grep '^graphs [1-9]' alone.out
+    local graphs breaks
+    read -r _ graphs _ breaks < <(grep '^graphs [1-9]' alone.out)
+    grep -E "^graphs $graphs breaks [0-$breaks]\$" run/output.log
 }
 
 it_gives_each_optimizer_a_group_and_reads_loggers_and_bars() {
     needs_python torch tensorboard tqdm wandb
     python "$SCRIPTS/gan.py" 0.004 >alone.out
-    stoker run --run-dir run --detach --set "$(script 1 pause)" python "$SCRIPTS/gan.py" 0.004 --wandb
+    stoker run --run-dir run --detach --set "$(script 2 pause)" python "$SCRIPTS/gan.py" 0.004 --wandb
     await_state run paused
     status_is run '[.groups[].name] == ["critic", "generator"]'
     finish run
