@@ -3,6 +3,7 @@
  * ends check the other's user.
  *
  * From an agent, known by this key:
+ *     torch    the script has imported it, so an optimizer may follow
  *     hello    a model is about to train: its rank, size and framework, and what it cannot do
  *     group    an update: its step, lr, loss, norm, and at times a sample of each layer
  *     metrics  what the script has logged

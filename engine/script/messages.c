@@ -44,7 +44,7 @@ static void hear_hello(Script *script, Agent *agent, const json_t *about)
                    json_text_at(refused, "checkpoint"));
     text_printable(training->no_eval, sizeof training->no_eval, json_text_at(refused, "eval"));
     describe_model(&script->run.status, about, training);
-    script->recorder.has_updates = true;
+    recorder_follow_updates(&script->recorder);
     script->recorder.has_framework = *training->framework.text;
     forecast_restart(&script->recorder.forecast);
     if (training->count > 1)
@@ -153,6 +153,8 @@ static void hear_agent(void *context, Agent *agent, const json_t *message)
         script_tell(script, TAG_WARNING, "%s", json_text_at(message, "warning"));
     else if (json_object_get(message, "done"))
         hear_answer(&script->meeting, message);
+    else if (json_object_get(message, "torch"))
+        script->recorder.has_torch = true;
     else if (agent->rank != 0)
         return;
     else if (json_object_get(message, "group"))
@@ -177,9 +179,9 @@ static void hear_agents(void *context)
 static void hear_line(void *context, const char *line, int64_t step)
 {
     Script *script = context;
-    bool had_curve = script->recorder.has_curve;
+    bool known = recorder_follows_printing(&script->recorder);
     recorder_add_line(&script->recorder, line, step);
-    if (!had_curve && script->recorder.has_curve && !script->training.count)
+    if (!known && recorder_follows_printing(&script->recorder))
         script_tell(script, TAG_NOTE,
                     "no PyTorch optimizer reports, so the curves are of what the script prints");
 }

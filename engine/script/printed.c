@@ -17,7 +17,8 @@
     "loss|logloss|mlogloss|nll|ppl|perplexity|err|merror|mse|rmse|mae|wer|cer|bpb|bpc|kl|cost"
 #define STEPS "step|steps|global_step|iter|iters|iteration|it|batch|round|update"
 /* Numbers that are printed like metrics, but only name something. */
-#define LABELS "cuda|gpu|rank|local_rank|pid|line|port|fold|seed|worker|v_num|errno"
+#define LABELS \
+    "cuda|gpu|rank|local_rank|pid|line|port|fold|seed|worker|v_num|errno|params|parameters"
 #define SEPARATORS "_/-. @"
 
 enum { LONGEST_NAME = 48, LINE_BYTES = 4096 };

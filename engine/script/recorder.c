@@ -19,7 +19,11 @@ Recorder recorder_start(LiveRun *run)
 {
     const RunStatus *status = &run->status;
     Recorder recorder = {
-        run, status->step, .first_group_loss = NAN, .spark.width = 1,
+        run,
+        status->step,
+        status->step,
+        .first_group_loss = NAN,
+        .spark.width = 1,
         .forecast = {.sampled_at = status->elapsed_seconds, .sampled_step = status->step}};
     for (; status->spark_count && recorder.losses < status->step; recorder.losses++)
         spark_add(
@@ -32,6 +36,19 @@ void recorder_free(Recorder *recorder)
 {
     dictionary_free(&recorder->tags);
     free(recorder->metrics);
+}
+
+void recorder_follow_updates(Recorder *recorder)
+{
+    if (!recorder->has_updates)
+        recorder->step = recorder->first_step;
+    recorder->has_updates = true;
+}
+
+bool recorder_follows_printing(const Recorder *recorder)
+{
+    return !recorder->has_updates && recorder->has_curve &&
+           (!recorder->has_torch || recorder->losses > 1);
 }
 
 static void log_scalar(Recorder *recorder, int64_t step, const char *tag, double value)

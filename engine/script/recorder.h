@@ -21,10 +21,12 @@ typedef struct Recorded {
 typedef struct Recorder {
     LiveRun *run;
     int64_t step;
+    int64_t first_step; /* 0, or the one that the run was resumed at */
     bool has_points;
     bool has_updates;   /* an agent counts the steps; otherwise what is printed does */
     bool has_framework; /* whose progress bars only repeat what it logs */
     bool has_curve;     /* a metric has had two points */
+    bool has_torch;     /* the script has imported it */
     bool warned_of_flood;
     Dictionary tags;
     Recorded *metrics; /* one per tag */
@@ -45,6 +47,11 @@ typedef struct Recorder {
 Recorder recorder_start(LiveRun *run);
 void recorder_free(Recorder *recorder);
 
+/* An agent counts the steps from here on: what was printed before its first update counts none. */
+void recorder_follow_updates(Recorder *recorder);
+/* Whether what is printed shows a training that no optimizer reports. With torch imported, only a
+ * loss does: other numbers may come from loading the data. */
+bool recorder_follows_printing(const Recorder *recorder);
 /* An agent's messages `group` and `metrics`. */
 void recorder_add_update(Recorder *recorder, const json_t *update);
 void recorder_add_metrics(Recorder *recorder, const json_t *message);

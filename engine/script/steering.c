@@ -306,7 +306,7 @@ void script_steer(Script *script)
     }
     if (!script_can_meet(script)) {
         take_pending(script);
-        if (!script->training.count && script->recorder.has_curve)
+        if (recorder_follows_printing(&script->recorder))
             follow_timeline(script);
     } else if (!meeting->asked && !script->training.is_new &&
                (steering->pending_count || steering->stop_deadline > 0 ||

@@ -124,7 +124,7 @@ it_waits_for_a_folder_and_explains_steps_that_are_logged_again() {
     shows 'train_loss +0\.25'
     printf '0,5,0.2,\n0,9,0.1,\n0,5,0.375,\n' >>logs/metrics.csv
     shows 'train_loss +0\.375'
-    shows 'step 9 .*step 5'
+    shows 'from step 9 to 5'
     rows 5 logs --tag train_loss
 }
 

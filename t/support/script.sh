@@ -4,6 +4,9 @@
 # shellcheck disable=SC2034  # for the test files
 SCRIPTS=$TESTS/script/scripts
 
+# Python as most people have it. Without its bytecode, every start takes three times as long.
+unset PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE
+
 # needs_python PACKAGE...: puts STOKER_TEST_TORCH, a Python that has them, on the path as `python`.
 needs_python() {
     needs "STOKER_TEST_TORCH with $*" "${STOKER_TEST_TORCH:-false}" -c \

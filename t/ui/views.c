@@ -8,6 +8,7 @@
 #include "t/support/picture.h"
 #include "t/support/test.h"
 #include "ui/app.h"
+#include "ui/views/panes.h"
 
 static Canvas canvas;
 static App app;
@@ -132,6 +133,16 @@ static const char *click(const char *words)
     }
     fail();
     return "";
+}
+
+TEST(another_tools_histograms_are_titled_by_their_tags)
+{
+    Watched foreign = {.ours = false};
+    Series gradient = {.tag = "gradients/fc1"}, weight = {.tag = "fc1.weight"};
+    LayerList list = {.series = {&gradient, &weight}, .count = 1};
+    assert_string_equal(layers_title(&foreign, &list), "gradients");
+    list.count = 2;
+    assert_string_equal(layers_title(&foreign, &list), "histograms");
 }
 
 TEST(the_overview)
@@ -418,8 +429,9 @@ TEST(random_keys_at_random_sizes_break_nothing)
     }
 }
 
-RUN_TESTS(CASE(the_overview), CASE(the_curves_view), CASE(the_gradients_view),
-          CASE(the_metrics_view), CASE(the_log_view), CASE(the_menu),
+RUN_TESTS(CASE(another_tools_histograms_are_titled_by_their_tags), CASE(the_overview),
+          CASE(the_curves_view), CASE(the_gradients_view), CASE(the_metrics_view),
+          CASE(the_log_view), CASE(the_menu),
           CASE(selected_runs_are_overlaid_with_their_differences), CASE(the_cursor_zoom_and_axes),
           CASE(fifty_layers_scroll), CASE(the_mouse_works_too),
           CASE(runs_are_renamed_and_deleted_after_asking), CASE(every_view_draws_at_every_size),

@@ -25,6 +25,7 @@ class TrainerLoop(Loop):
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
         self.begun = False
+        self.validations_ahead = 0  # Trainer's chances to validate and save before the next update
 
     def refusals(self) -> dict[str, str]:
         refused = {}
@@ -69,13 +70,31 @@ def _on_step_begin(args: Any, state: Any, control: Any, optimizer: Any = None, *
         agent.send({"plan": {"steps": agent.step - state.global_step + state.max_steps, "epochs": epochs}})
 
 
+def _on_step_end(args: Any, state: Any, *_: Any, **__: Any) -> None:
+    """The host is met where Trainer saves: after any validation, which draws random numbers."""
+    loop = agent.loop
+    if not isinstance(loop, TrainerLoop):
+        return
+    if loop.validations_ahead > 0:  # a subclass has replaced the method that we follow
+        agent.between_updates()
+    loop.validations_ahead = 2 if float(state.epoch).is_integer() else 1
+
+
+def _after_validation(*_: Any, **__: Any) -> None:
+    loop = agent.loop
+    if isinstance(loop, TrainerLoop):
+        loop.validations_ahead -= 1
+        if loop.validations_ahead == 0:
+            agent.between_updates()
+
+
 def _on_log(args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
     agent.report(scalars({name: value for name, value in (logs or {}).items() if not name.endswith(LEFT_OUT)}))
 
 
 def install(module: ModuleType) -> None:
     step_begin, log = patching.Hook(_on_step_begin), patching.Hook(_on_log)
-    step_end = patching.Hook(agent.between_updates)
+    step_end = patching.Hook(_on_step_end)
     base: Any = module.TrainerCallback
 
     class StokerCallback(base):
@@ -84,8 +103,8 @@ def install(module: ModuleType) -> None:
         def on_step_begin(self, *args: Any, **kwargs: Any) -> None:
             step_begin.call(*args, **kwargs)
 
-        def on_step_end(self, *_: Any, **__: Any) -> None:
-            step_end.call()
+        def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+            step_end.call(*args, **kwargs)
 
         def on_log(self, *args: Any, **kwargs: Any) -> None:
             log.call(*args, **kwargs)
@@ -109,3 +128,4 @@ def install(module: ModuleType) -> None:
         agent.send({"trained": True})
 
     patching.wrap(module.Trainer, "train", before_train, after_train)
+    patching.wrap(module.Trainer, "_maybe_log_save_evaluate", after=_after_validation)

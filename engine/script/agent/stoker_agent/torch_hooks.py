@@ -18,6 +18,7 @@ class State:
         self.backward_depth = 0
         self.loss_scale: Tensor | None = None  # of the GradScaler that has scaled this update's loss
         self.in_scaler = False
+        self.norm_type: Any = 2  # of the latest get_total_norm
         self.stepped = False  # within the scaler's step
 
 
@@ -154,6 +155,14 @@ def _after_clipping(
         updates.clipped_norms.append(norm.detach())
 
 
+def _before_total_norm(tensors: Any = None, norm_type: Any = 2, *_: Any, **__: Any) -> None:
+    state.norm_type = norm_type
+
+
+def _before_clipping_by(parameters: Any, max_norm: Any, total_norm: Any, *_: Any, **__: Any) -> None:
+    _after_clipping(total_norm, norm_type=state.norm_type)
+
+
 def _after_scaling(_: Any, scaler: Any, *__: Any, **___: Any) -> None:
     state.loss_scale = scaler._scale if scaler.is_enabled() else None
 
@@ -197,8 +206,13 @@ def install(torch: ModuleType) -> None:
 
     patching.wrap(torch.autograd, "backward", _before_backward, _after_backward)
     patching.wrap(torch.nn.utils, "clip_grad_norm_", after=_after_clipping)
+    if hasattr(torch.nn.utils, "clip_grads_with_norm_"):  # the same in two calls, as Accelerate makes them
+        patching.wrap(torch.nn.utils, "get_total_norm", _before_total_norm)
+        patching.wrap(torch.nn.utils, "clip_grads_with_norm_", _before_clipping_by)
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
     patching.wrap(scaler, "scale", after=_after_scaling)
     patching.wrap(scaler, "step", _before_scaler_step, _after_scaler_step)
     agent.commands.update(save=updates.save, load=updates.load, eval=lambda _: agent.loop.evaluate())
     agent.describe_groups = lambda: [group.describe() for group in updates.groups()]
+    if agent.is_reporter():
+        agent.send({"torch": True})
