@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-# Updates in a burst, which takes about half a second.
-WORKLOADS = {"transformer": 25, "tiny": 2000}
+# Updates in a burst, which takes about a tenth of a second.
+WORKLOADS = {"transformer": 5, "tiny": 200}
 
 
 def serve(workload: str) -> None:
@@ -28,7 +28,7 @@ def serve(workload: str) -> None:
     else:
         block = nn.TransformerEncoderLayer(64, 4, 256, dropout=0.0, batch_first=True)
         model = nn.Sequential(nn.TransformerEncoder(block, 3), nn.Linear(64, 1))
-        inputs = torch.randn(16, 64, 64)
+        inputs = torch.randn(12, 64, 64)
     targets = torch.randn(*inputs.shape[:-1], 1)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
     for _ in sys.stdin:
@@ -69,7 +69,7 @@ def compare(stoker: str, workload: str, rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stoker", default=str(Path(__file__).resolve().parents[2] / "build/stoker"))
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=400)
     parser.add_argument("--serve", choices=WORKLOADS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:

@@ -13,7 +13,7 @@ from .link import Message
 
 SAMPLE_SIZE = 4096  # values of a layer
 LEAST_SECONDS = 0.5  # between two samples
-SHARE_OF_TIME = 0.004  # the most that sampling takes
+SHARE_OF_TIME = 0.0025  # the most that sampling takes
 SHARE_OF_RUN = 0.002  # samples grow rarer as the run grows
 DOT_FROM = 1 << 12  # values, from which a CPU's dot product is faster than its norm
 
@@ -32,17 +32,19 @@ def norm(parameters: list[Tensor]) -> Any:
     if fetch.is_deferred(gradients[0]):
         norms = torch._foreach_norm([_values(each.detach()) for each in gradients])
         return torch.linalg.vector_norm(torch.stack([each.to(norms[0].device) for each in norms]).float())
-    squares = 0.0
+    squares, small = 0.0, []
     for gradient in gradients:
         if gradient.dtype is not torch.float32 or gradient.is_sparse:
             wide = torch.float64 if gradient.element_size() > 4 else torch.float32
             values = _values(gradient.detach())
             squares += torch.linalg.vector_norm(values.to(wide)).item() ** 2
-        elif gradient.numel() >= DOT_FROM and gradient.is_contiguous():
-            flat = gradient.view(-1)
+        elif gradient.numel() >= DOT_FROM:
+            flat = gradient.reshape(-1)
             squares += flat.dot(flat).item()
         else:
-            squares += torch.linalg.vector_norm(gradient).item() ** 2
+            small.append(gradient)
+    if small:  # in one call, since a call costs more than their arithmetic
+        squares += torch.linalg.vector_norm(torch._utils._flatten_dense_tensors(small)).item() ** 2
     return math.sqrt(squares)
 
 
