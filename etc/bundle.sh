@@ -15,8 +15,7 @@ cp stoker "$root/bin"
 for module in stoker-cuda.so stoker-sentencepiece.so; do
     if [ -f $module ]; then cp $module "$root/lib/stoker"; fi
 done
-cp -R script-relay agent "$root/lib/stoker"
-find "$root/lib/stoker" -name __pycache__ -prune -exec rm -r {} +
+cp script-relay "$root/lib/stoker"
 cp "$source/etc/check-gpu.sh" "$root/check-gpu"
 cp "$source"/t/bench/*.py "$root/bench"
 cp "$source"/man/stoker.* "$root/man"
@@ -37,6 +36,8 @@ strip --strip-unneeded "$root/bin/stoker"
 patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$root/bin/stoker"
 
 glibc=$(find "$root/bin" "$root/lib" -type f -exec objdump -T {} + | grep -oE 'GLIBC_[0-9.]+' | sort -V | tail -n 1)
+cp -R agent "$root/lib/stoker"
+find "$root/lib/stoker" -name __pycache__ -prune -exec rm -r {} +
 cat >"$root/README" <<END
 bin/stoker     the program; it needs glibc ${glibc#GLIBC_} or later, and for a GPU the driver and cuBLAS
                (downloads also need libcurl, and PyTorch's zip files need OpenSSL's libcrypto)

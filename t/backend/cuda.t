@@ -127,13 +127,14 @@ it_catches_a_wrong_leading_dimension() {
 it_makes_a_bundle_that_runs_from_anywhere() {
     needs patchelf command -v patchelf
     needs 'a build with no sanitizer' not sanitized
-    cp "$SHARNESS_BUILD_DIRECTORY"/stoker* .
+    cp -R "$SHARNESS_BUILD_DIRECTORY"/{stoker*,script-relay,agent} .
     "$TESTS/../etc/bundle.sh" 0
     test "$(cat stoker-0-*.tar.gz | wc -c)" -lt 40000000
     mkdir 'some where'
     tar -C 'some where' --strip-components=1 -xf stoker-0-*.tar.gz
     not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|mvec|dl|pthread)\.so' <(ldd 'some where/bin/stoker')
     'some where/bin/stoker' train "${SMALL[@]}" --set train.epochs=1
+    'some where/bin/stoker' run sh -c 'test -f "${PYTHONPATH%%:*}/sitecustomize.py"'
     grep -E 'needs glibc 2\.[0-9]+' 'some where/README'
 }
 

@@ -129,8 +129,12 @@ static bool read_state(History *history, const char *path, const Buffer *text, E
     bool ok =
         json_is_array(log) || error_input(error, "%s has no log_history, as Trainer's has", path);
     size_t i;
-    json_array_foreach (log, i, entry)
+    json_array_foreach (log, i, entry) {
         add_entry(history, entry);
+        if (!json_is_number(json_object_get(entry, "step")))
+            ok = error_input(error, "%s: entry %zu of log_history has no number as its step", path,
+                             i + 1);
+    }
     for (i = 0; i < COUNT_OF(settings); i++)
         hyperparameters_add_json(&history->hyperparameters, settings[i],
                                  json_object_get(state, settings[i]));
