@@ -273,8 +273,8 @@ int main(int count, char **words)
     sigaddset(&children, SIGCHLD);
     int signals = signalfd(-1, &children, SFD_CLOEXEC);
     relay.run = open(words[RELAY_RUN], O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool ready = signals >= 0 && relay.run >= 0 && open_log(&relay) && chdir(words[RELAY_FOLDER]) == 0 &&
-                 open_channels(&relay, words[RELAY_MODE]);
+    bool ready = signals >= 0 && relay.run >= 0 && open_log(&relay) &&
+                 chdir(words[RELAY_FOLDER]) == 0 && open_channels(&relay, words[RELAY_MODE]);
     int failure = ready ? start_script(&relay, words + RELAY_COMMAND) : errno;
     tell(&relay, failure ? RELAY_FAILED : RELAY_STARTED, failure ? failure : relay.script);
     if (failure)

@@ -155,7 +155,8 @@ static void text_logs(Bytes input)
     file_remove("text", &error);
     folder_make("text", &error);
     write_file("text/hparams.yaml", take_part(&input));
-    write_file(input.length && *input.at == '{' ? "text/trainer_state.json" : "text/metrics.csv", input);
+    write_file(input.length && *input.at == '{' ? "text/trainer_state.json" : "text/metrics.csv",
+               input);
     while (history_poll(&history))
         continue;
     history_free(&history);
@@ -261,9 +262,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     static const struct {
         const char *name;
         void (*take)(Bytes input);
-    } targets[] = {TARGET(tables),   TARGET(logs),    TARGET(idx),      TARGET(safetensors),
-                   TARGET(pickle),   TARGET(bundle),  TARGET(events),   TARGET(checkpoints),
-                   TARGET(commands), TARGET(recipes), TARGET(tokenizer), TARGET(text_logs), TARGET(output)};
+    } targets[] = {TARGET(tables),   TARGET(logs),    TARGET(idx),       TARGET(safetensors),
+                   TARGET(pickle),   TARGET(bundle),  TARGET(events),    TARGET(checkpoints),
+                   TARGET(commands), TARGET(recipes), TARGET(tokenizer), TARGET(text_logs),
+                   TARGET(output)};
     const char *wanted = getenv("TARGET");
     for (size_t i = 0; wanted && i < COUNT_OF(targets); i++)
         if (text_equal(targets[i].name, wanted))
