@@ -134,7 +134,7 @@ it_makes_a_bundle_that_runs_from_anywhere() {
     tar -C 'some where' --strip-components=1 -xf stoker-0-*.tar.gz
     not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|mvec|dl|pthread)\.so' <(ldd 'some where/bin/stoker')
     'some where/bin/stoker' train "${SMALL[@]}" --set train.epochs=1
-    'some where/bin/stoker' run sh -c 'test -f "${PYTHONPATH%%:*}/sitecustomize.py"'
+    test -f "$('some where/bin/stoker' run printenv PYTHONPATH | cut -d: -f1)/sitecustomize.py"
     grep -E 'needs glibc 2\.[0-9]+' 'some where/README'
 }
 

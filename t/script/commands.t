@@ -87,7 +87,7 @@ it_shows_a_prompt_and_takes_its_answer() {
 
 it_scrolls_and_filters_the_output() {
     open_terminal
-    echo 'seq -f "line %g" 200; printf "10%%\r55%%\r100%%\n"; read -r' >job.sh
+    printf '%s\n' 'seq -f "line %g" 200; printf "10%%\r55%%\r100%%\n"; read -r' >job.sh
     enter stoker run bash job.sh
     shows RUNNING
     press 6

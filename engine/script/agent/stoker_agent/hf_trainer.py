@@ -39,19 +39,25 @@ class TrainerLoop(Loop):
         elsewhere = {"output_dir": folder, "save_total_limit": None, "push_to_hub": False, "save_only_model": False}
         best = trainer.state.best_model_checkpoint
         bars = sys.modules["transformers"].utils.logging
-        with replaced(trainer.args, **elsewhere), replaced(trainer.state, best_model_checkpoint=best):
-            # No bar may show in the script's output.
-            with replaced(bars, _tqdm_active=False):
-                trainer._save_checkpoint(trainer.model_wrapped, trial=None)
+        with (
+            replaced(trainer.args, **elsewhere),
+            replaced(trainer.state, best_model_checkpoint=best),
+            replaced(bars, _tqdm_active=False),  # none may show in the script's output
+        ):
+            trainer._save_checkpoint(trainer.model_wrapped, trial=None)
 
     def evaluate(self) -> None:
         """Hidden from the script's callbacks, so that it counts toward no patience and no best model."""
         trainer = self.trainer
         own = [each for each in trainer.callback_handler.callbacks if getattr(each, "is_stokers", False)]
         history = list(trainer.state.log_history)
-        with replaced(trainer.control, **vars(trainer.control)), replaced(trainer.state, log_history=history):
-            with replaced(trainer.callback_handler, callbacks=own), undisturbed(trainer.model):
-                trainer.evaluate()
+        with (
+            replaced(trainer.control, **vars(trainer.control)),
+            replaced(trainer.state, log_history=history),
+            replaced(trainer.callback_handler, callbacks=own),
+            undisturbed(trainer.model),
+        ):
+            trainer.evaluate()
 
     def finish(self) -> None:
         self.trainer.control.should_training_stop = True

@@ -39,10 +39,11 @@ class LightningLoop(Loop):
         with (
             replaced(trainer, callbacks=[self.callback], loggers=[]),
             replaced(trainer.state, stage=trainer.state.stage),
+            replaced(connector, _first_loop_iter=None, **caches),
+            undisturbed(trainer.lightning_module),
         ):
-            with replaced(connector, _first_loop_iter=None, **caches), undisturbed(trainer.lightning_module):
-                trainer.validating = True
-                trainer.fit_loop.epoch_loop.val_loop.run()
+            trainer.validating = True
+            trainer.fit_loop.epoch_loop.val_loop.run()
 
     def finish(self) -> None:
         self.trainer.fit_loop.min_epochs = self.trainer.fit_loop.epoch_loop.min_steps = None
@@ -93,7 +94,9 @@ def _on_train_end() -> None:
     agent.fetcher.flush()
 
 
-_start, _batch_end, _end = map(patching.Hook, (_on_train_start, _on_train_batch_end, _on_train_end))
+_start = patching.Hook(_on_train_start)
+_batch_end = patching.Hook(_on_train_batch_end)
+_end = patching.Hook(_on_train_end)
 _metrics = patching.Hook(_report)
 
 
