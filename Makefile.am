@@ -69,16 +69,20 @@ libengine_la_SOURCES = \
 	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
 	engine/data/batch.c engine/data/batch.h engine/data/dropped.c engine/data/dropped.h \
 	engine/data/idx.c engine/data/parratt.c engine/data/parratt.h engine/data/reflectivity.c \
+	engine/data/repeats.c engine/data/repeats.h \
 	engine/data/source.c engine/data/source.h engine/data/split.c engine/data/split.h \
 	engine/data/task.c engine/data/task.h \
 	engine/data/fields/encoder.c engine/data/fields/fields.c engine/data/fields/fields.h \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
 	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
-	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/column.c \
+	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/cells.c \
+	engine/data/table/cells.h engine/data/table/census.c engine/data/table/census.h \
+	engine/data/table/column.c \
 	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
 	engine/data/table/header.c engine/data/table/header.h engine/data/table/json_rows.c \
-	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/reading.c \
+	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/quantity.c \
+	engine/data/table/quantity.h engine/data/table/reading.c \
 	engine/data/table/reading.h engine/data/table/records.c engine/data/table/records.h \
 	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
 	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
@@ -106,7 +110,8 @@ libengine_la_SOURCES = \
 	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \
 	engine/learner/updater.h \
 	engine/models/model.c engine/models/model.h engine/models/stack.c engine/models/stack.h \
-	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/config.c \
+	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/classes.c \
+    engine/models/bert/classes.h engine/models/bert/config.c \
 	engine/models/bert/config.h engine/models/bert/corpus_source.c engine/models/bert/declare.c \
 	engine/models/bert/documents.c engine/models/bert/documents.h engine/models/bert/export.c \
 	engine/models/bert/import.c engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
@@ -134,7 +139,9 @@ libengine_la_SOURCES = \
 	engine/run/spark.c engine/run/spark.h engine/run/status.c engine/run/status.h \
 	engine/run/timeline.c engine/run/timeline.h engine/run/trust.c engine/run/trust.h \
 	engine/run/host/host.c engine/run/host/host.h engine/run/host/live_run.c \
-	engine/run/host/live_run.h \
+	engine/run/host/live_run.h engine/run/host/folder.c engine/run/host/folder.h \
+	engine/run/host/notes.c engine/run/host/notes.h engine/run/host/restart.c \
+	engine/run/host/restart.h \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
 	engine/run/read/history.h engine/run/read/hyperparameters.c engine/run/read/hyperparameters.h \
 	engine/run/read/log_folders.c engine/run/read/log_folders.h engine/run/read/snapshot.c \

@@ -60,12 +60,22 @@ AC_ARG_VAR([CUDA_ARCHITECTURES], [those to compile for, such as "80 90"; the fir
 AS_IF([test "$with_cuda" = no], [NVCC=], [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH:/usr/local/cuda/bin])])
 AS_IF([test "$with_cuda" = yes && test -z "$NVCC"], [AC_MSG_ERROR([nvcc is missing])])
 AS_IF([test -n "$NVCC"], [
-    known=$("$NVCC" --list-gpu-code)
-    for number in ${CUDA_ARCHITECTURES:-75 80 86 89 90 100 120}; do
+    known=$("$NVCC" --list-gpu-code 2>/dev/null)
+    for number in ${CUDA_ARCHITECTURES:-60 70 75 80 86 89 90 100 120}; do
         echo "$known" | grep -qx "sm_$number" || continue
         test -n "$CUDA_TARGETS" || CUDA_TARGETS="-gencode=arch=compute_$number,code=compute_$number"
         CUDA_TARGETS="$CUDA_TARGETS -gencode=arch=compute_$number,code=sm_$number"
-    done])
+    done
+    AC_MSG_CHECKING([whether $NVCC compiles])
+    printf '#include <cublas_v2.h>\n__global__ void nothing() {}\n' >conftest.cu
+    AS_IF(["$NVCC" -std=c++17 -c conftest.cu -o conftest.o >conftest.err 2>&1], [AC_MSG_RESULT([yes])], [
+        AC_MSG_RESULT([no])
+        cat conftest.err >&AS_MESSAGE_LOG_FD
+        reason=$(grep -i -m 1 -e error -e fatal conftest.err || head -n 1 conftest.err)
+        AS_IF([test "$with_cuda" = yes], [AC_MSG_ERROR([$NVCC cannot compile: $reason])])
+        AC_MSG_WARN([building for the CPU alone, because $NVCC cannot compile: $reason])
+        NVCC=])
+    rm -f conftest.cu conftest.o conftest.err])
 AC_SUBST([CUDA_TARGETS])
 AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
 

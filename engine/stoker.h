@@ -78,6 +78,10 @@ int stoker_use_model(StokerRun *run, StokerForward forward, void *context);
 /* A name that is used again shares its weights. After a mistake these return NULL, and take it. */
 StokerTensor *stoker_linear(StokerPass *pass, const char *name, StokerTensor *x, size_t width);
 StokerTensor *stoker_norm(StokerPass *pass, const char *name, StokerTensor *x, StokerNorm kind);
+/* The inputs, with each of their last `columns`, an id from 0 to under `ids`, replaced by a vector.
+ */
+StokerTensor *stoker_embedding(StokerPass *pass, const char *name, StokerTensor *inputs,
+                               size_t columns, size_t ids, size_t width);
 StokerTensor *stoker_activate(StokerPass *pass, StokerTensor *x, StokerActivation kind,
                               double dropout);
 StokerTensor *stoker_add(StokerPass *pass, StokerTensor *a, StokerTensor *b);

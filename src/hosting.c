@@ -1,12 +1,15 @@
 #include "src/hosting.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pwd.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "engine/api/run.h"
+#include "engine/run/catalog.h"
 #include "engine/run/control.h"
 #include "engine/run/directory.h"
 #include "engine/script/relay.h"
@@ -18,7 +21,6 @@
 #include "src/signals.h"
 #include "src/terminal.h"
 #include "ui/ui.h"
-#include <stdlib.h>
 
 enum { POLL_MILLISECONDS = 200, STARTING_MILLISECONDS = 20, WORKER_STACK_BYTES = 16 << 20 };
 
@@ -34,7 +36,8 @@ typedef struct Hosting {
     ScriptJob *script; /* in the place of the job, or NULL */
     int rank_count;    /* above 1, the job is in other processes */
     Launcher launcher;
-    Path run, log;
+    Path run;
+    RunStatus seen; /* by the main thread, which follows the folder by it */
     bool dashboard;
     int notices;
     pthread_t worker;
@@ -42,6 +45,7 @@ typedef struct Hosting {
     bool ok; /* this, the error and the job are the worker's until it has ended */
     Error error;
     const RunStatus *last; /* NULL if the run never began */
+    const Path *last_place;
 } Hosting;
 
 static void *work(void *context)
@@ -97,18 +101,31 @@ static void say_detached(const Hosting *hosting, const RunStatus *status)
               stderr);
 }
 
+/* A run's outcome is on disk, so it is no failure that a reader has left or the terminal has hung
+ * up. */
+static bool check_report(Error *error)
+{
+    bool lost = (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && errno != EIO;
+    clearerr(stdout);
+    return !lost || error_failed(error, "cannot write the run's report: %s", strerror(errno));
+}
+
 /* Waits until the run is live, so that an error in its data still has somewhere to go. Returns
  * whether it has been detached. */
 static bool detach(Hosting *hosting)
 {
-    RunStatus status;
-    while (!hosting->ended && (!status_read(hosting->run.text, &status, &(Error){0}) ||
-                               status.state == RUN_STARTING || !state_is_live(status.state)))
+    RunStatus *status = &hosting->seen;
+    while (!hosting->ended && (!catalog_follow(&hosting->run, status) ||
+                               status->state == RUN_STARTING || !state_is_live(status->state)))
         wait_for_notice(hosting, STARTING_MILLISECONDS);
     if (hosting->ended)
         return false;
-    say_detached(hosting, &status);
-    keeper_release(hosting->log.text);
+    say_detached(hosting, status);
+    Error error;
+    bool reported = check_report(&error);
+    if (!reported)
+        fprintf(stderr, "stoker: %s\n", error.message);
+    keeper_release(path_join(hosting->run.text, RUN_LOG).text, reported ? 0 : ERROR_FAILED);
     return true;
 }
 
@@ -117,7 +134,7 @@ static UiExit show_dashboard(Hosting *hosting)
 {
     int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
         errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    keeper_redirect(hosting->log.text);
+    keeper_redirect(path_join(hosting->run.text, RUN_LOG).text);
     const char *run = hosting->run.text;
     UiExit exit = ui_run(&(UiOptions){.paths = &run,
                                       .path_count = 1,
@@ -140,6 +157,7 @@ static void follow(Hosting *hosting, Plain *plain)
         wait_for_notice(hosting, POLL_MILLISECONDS);
         plain_follow(plain);
     }
+    plain->run = *hosting->last_place;
     plain_follow(plain);
 }
 
@@ -182,9 +200,6 @@ static void report(Hosting *hosting)
         report_script(hosting);
     else if (hosting->last)
         output_summary(stdout, hosting->run.text, hosting->last);
-    /* A run's outcome is on disk, and does not depend on anyone still reading. */
-    fflush(stdout);
-    clearerr(stdout);
 }
 
 /* Returns in the process that is to do the work, with the signals that it has blocked. */
@@ -207,8 +222,9 @@ static bool leave_keeper(Hosting *hosting, sigset_t *blocked, Error *error)
 static bool host(Hosting *hosting, const Path *run, Error *error)
 {
     hosting->run = *run;
-    hosting->log = path_join(path_absolute(run->text).text, RUN_LOG);
+    hosting->last_place = run;
     Plain plain = plain_start(run->text);
+    hosting->seen = plain.status;
     plain.warnings_only = hosting->script;
     if (hosting->rank_count > 1)
         plain.offset = hosting->launcher.logged;
@@ -224,9 +240,12 @@ static bool host(Hosting *hosting, const Path *run, Error *error)
     }
     if (detached)
         return true; /* the log and the status have said it all */
+    hosting->run = *run;
     report(hosting);
+    if (hosting->ok)
+        return check_report(error);
     *error = hosting->error;
-    return hosting->ok;
+    return false;
 }
 
 /* A run that Stoker spread over ranks is spread in the same way when it goes on. */
@@ -265,7 +284,9 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
         return false;
     if (request.own_ranks) {
         launcher_announce(hosting.job.run.text);
-        return job_run(&hosting.job, error);
+        bool ok = job_run(&hosting.job, error);
+        launcher_announce(hosting.job.run.text); /* it may have moved */
+        return ok;
     }
     return host(&hosting, &hosting.job.run, error);
 }

@@ -15,6 +15,9 @@
 #include "src/terminal.h"
 
 static int link_to_keeper = -1;
+/* The descriptors that the program was started with, beyond the standard three. */
+static int *inherited;
+static size_t inherited_count;
 
 static void pass_on_signal(int signals, pid_t child)
 {
@@ -35,7 +38,7 @@ static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked, const
     char released;
     int status = 0;
     if (read(link, &released, 1) == 1)
-        _exit(0);
+        _exit(released);
     waitpid(child, &status, 0);
     if (WIFEXITED(status))
         _exit(WEXITSTATUS(status));
@@ -43,6 +46,19 @@ static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked, const
     fprintf(stderr, "stoker: the run was killed (%s); %s\n", strsignal(WTERMSIG(status)),
             if_killed);
     _exit(128 + WTERMSIG(status));
+}
+
+/* So far only Stoker's own code has run, and all that it opens is closed on exec. */
+static void list_inherited(void)
+{
+    Listing open_ones = folder_list("/proc/self/fd");
+    inherited = calloc(open_ones.count + 1, sizeof *inherited);
+    for (size_t i = 0; inherited && i < open_ones.count; i++) {
+        int descriptor = (int)strtol(listing_name(&open_ones, i), NULL, 10);
+        if (descriptor > STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
+            inherited[inherited_count++] = descriptor;
+    }
+    listing_free(&open_ones);
 }
 
 bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error)
@@ -57,6 +73,7 @@ bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error)
     if (child)
         keep(child, link[0], blocked, if_killed);
     link_to_keeper = link[1];
+    list_inherited();
     prctl(PR_SET_PDEATHSIG, SIGHUP); /* a keeper that is killed counts as a hang-up */
     return true;
 }
@@ -78,26 +95,15 @@ void keeper_redirect(const char *log)
     clearerr(stdout);
 }
 
-/* All that Stoker opens is closed on exec, so any other descriptor is the caller's. */
-static void close_inherited(void)
-{
-    Listing open_ones = folder_list("/proc/self/fd");
-    for (size_t i = 0; i < open_ones.count; i++) {
-        int descriptor = (int)strtol(listing_name(&open_ones, i), NULL, 10);
-        if (descriptor > STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
-            close(descriptor);
-    }
-    listing_free(&open_ones);
-}
-
-void keeper_release(const char *log)
+void keeper_release(const char *log, char status)
 {
     prctl(PR_SET_PDEATHSIG, 0);
     setsid();
     keeper_redirect(log);
     reopen(STDIN_FILENO, "/dev/null", O_RDONLY);
-    close_inherited();
-    ssize_t ignored = write(link_to_keeper, "", 1);
+    while (inherited_count)
+        close(inherited[--inherited_count]);
+    ssize_t ignored = write(link_to_keeper, &status, 1);
     (void)ignored;
     close(link_to_keeper);
 }

@@ -13,8 +13,8 @@
 bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error);
 
 /* Leaves the terminal and the caller's pipes, sends all output to `log`, and has the keeper exit
- * with 0. */
-void keeper_release(const char *log);
+ * with `status`. */
+void keeper_release(const char *log, char status);
 
 /* Points standard output and error at the end of a file. */
 void keeper_redirect(const char *log);

@@ -1,6 +1,7 @@
 #include "src/launcher.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 
 #include "engine/base/module.h"
 #include "engine/base/process.h"
+#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
 #include "src/plain.h"
 
@@ -17,7 +19,7 @@
 #define ANNOUNCEMENT "stoker run: "
 #define PROCESS "stoker process: "
 #define POLL_SECONDS 0.02
-enum { OUTPUT_LIMIT = 1 << 20 };
+enum { SLICE_BYTES = 1 << 16 };
 
 bool launcher_is_ours(void)
 {
@@ -91,32 +93,77 @@ static bool is_running(Launcher *launcher)
     return launcher->pid;
 }
 
-/* The rest of the first whole line of output that has these words, or "". */
-static Path find_output(const Launcher *launcher, const char *words)
+static void take_line(Launcher *launcher, Job *job, const char *line)
 {
-    Buffer text = {0};
-    char *room = buffer_extend(&text, OUTPUT_LIMIT);
-    ssize_t length = room ? pread(launcher->output, room, OUTPUT_LIMIT, 0) : -1;
-    buffer_truncate(&text, (size_t)MAX(length, 0));
-    const char *found = length > 0 ? strstr(text.data, words) : NULL,
-               *rest = found ? found + strlen(words) : "";
-    Path line = path_format("%.*s", strchr(rest, '\n') ? (int)strcspn(rest, "\n") : 0, rest);
-    buffer_free(&text);
-    return line;
+    const char *ours = strstr(line, "stoker: "), *death = strstr(line, "that process ");
+    char *rest;
+    if (text_starts_with(line, ANNOUNCEMENT)) {
+        job->run = path_format("%s", line + strlen(ANNOUNCEMENT));
+    } else if (text_starts_with(line, PROCESS)) {
+        pid_t first = (pid_t)strtol(line + strlen(PROCESS), &rest, 10);
+        if (!launcher->first) {
+            launcher->logged = strtoull(rest, NULL, 10);
+            launcher->first = first;
+        }
+    } else if (text_starts_with(line, "----------")) {
+        launcher->in_notice = !launcher->in_notice;
+    } else if (ours) {
+        if (!*launcher->error)
+            TEXT_COPY(launcher->error, ours + strlen("stoker: "));
+    } else if (!launcher->in_notice) {
+        buffer_printf(&launcher->unlogged, "%s\n", line);
+    } else if (!*launcher->notice) {
+        TEXT_COPY(launcher->notice, line);
+    }
+    if (death && !*launcher->death)
+        TEXT_COPY(launcher->death, death + strlen("that process "));
+}
+
+/* Takes the whole lines that are new, and gives their memory back. */
+static void read_output(Launcher *launcher, Job *job)
+{
+    char text[SLICE_BYTES + 1];
+    for (ssize_t length;
+         (length = pread(launcher->output, text, SLICE_BYTES, (off_t)launcher->read)) > 0;) {
+        const char *last = memrchr(text, '\n', (size_t)length);
+        if (!last && length < SLICE_BYTES)
+            break;
+        size_t whole = last ? (size_t)(last - text) : (size_t)length;
+        text[whole] = '\0';
+        launcher->read += whole + (last != NULL);
+        for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+            take_line(launcher, job, line);
+        fallocate(launcher->output, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  (off_t)launcher->read);
+    }
+}
+
+/* Into the run's log or, for a run that never began, to standard error. */
+static void pass_on_output(Launcher *launcher, const char *run)
+{
+    int length;
+    for (const char *rest = launcher->unlogged.data, *line; (line = text_line(&rest, &length));) {
+        Path raw = path_format("%.*s", length, line), shown;
+        text_printable(shown.text, sizeof shown.text, raw.text);
+        if (run)
+            run_log(run, "%s", raw.text);
+        else if (length)
+            fprintf(stderr, "%s\n", shown.text);
+    }
+    buffer_free(&launcher->unlogged);
 }
 
 static bool explain(const Launcher *launcher, Error *error)
 {
-    Path ours = find_output(launcher, "stoker: "), theirs = find_output(launcher, "that process ");
-    if (!*ours.text)
+    if (!*launcher->error)
         return error_failed(
             error,
             "the ranks have ended (%s); `stoker resume last` goes on from the newest checkpoint",
-            *theirs.text                          ? theirs.text
-            : *find_output(launcher, "--\n").text ? find_output(launcher, "--\n").text
-                                                  : "mpirun gave no reason");
+            *launcher->death    ? launcher->death
+            : *launcher->notice ? launcher->notice
+                                : "mpirun gave no reason");
     error_set(error, WEXITSTATUS(launcher->status) == ERROR_INPUT ? ERROR_INPUT : ERROR_FAILED,
-              "%s", ours.text);
+              "%s", launcher->error);
     return false;
 }
 
@@ -126,25 +173,33 @@ bool launcher_prepare(Launcher *launcher, Job *job, int count, const Options *op
         return false;
     for (bool running = true; running; ranks_sleep(POLL_SECONDS)) {
         running = is_running(launcher);
-        if (!*(job->run = find_output(launcher, ANNOUNCEMENT)).text)
-            continue;
-        Path numbers = find_output(launcher, PROCESS);
-        char *rest;
-        launcher->first = (pid_t)strtol(numbers.text, &rest, 10);
-        launcher->logged = strtoull(rest, NULL, 10);
-        return true;
+        read_output(launcher, job);
+        if (*job->run.text) {
+            status_read(job->run.text, &job->status, &(Error){0});
+            return true;
+        }
     }
+    pass_on_output(launcher, NULL);
     return explain(launcher, error);
+}
+
+static void follow_output(Launcher *launcher, Job *job)
+{
+    read_output(launcher, job);
+    if (launcher->unlogged.length && catalog_follow(&job->run, &job->status) &&
+        job->status.state != RUN_STARTING && job->status.pid == launcher->first)
+        pass_on_output(launcher, job->run.text);
 }
 
 bool launcher_run(Launcher *launcher, Job *job, CommandQueue *queue, Error *error)
 {
-    for (Command command; is_running(launcher);)
+    for (Command command; is_running(launcher); follow_output(launcher, job))
         if (queue_take(queue, &command, POLL_SECONDS) && launcher->first > 0)
             kill(launcher->first, command.kind == COMMAND_STOP ? SIGTERM : SIGUSR1);
     queue_close(queue);
-    job->began =
-        status_read(job->run.text, &job->status, error) && job->status.pid == launcher->first;
+    read_output(launcher, job);
+    job->began = catalog_follow(&job->run, &job->status) && job->status.pid == launcher->first;
+    pass_on_output(launcher, job->began ? job->run.text : NULL);
     if (job->began && launcher->status == 0)
         return true;
     explain(launcher, error);

@@ -13,7 +13,14 @@ typedef struct Launcher {
     int status;
     pid_t first;     /* rank 0 */
     uint64_t logged; /* bytes of the run's log that are from before */
-    int output;      /* all that the ranks and the launcher have printed */
+
+    int output;      /* all that the ranks and mpirun have printed */
+    uint64_t read;   /* bytes of it */
+    bool in_notice;  /* between the rules around one of mpirun's own */
+    Buffer unlogged; /* the ranks' other lines, such as NCCL's */
+    char notice[256],
+        death[256]; /* the first line of mpirun's first notice; what it says of a rank's end */
+    char error[sizeof(Error)]; /* a rank's own message */
 } Launcher;
 
 /* Returns once rank 0 has the run's folder. */

@@ -72,15 +72,22 @@ static bool launched;
 
 static bool run_subcommand(const Subcommand *command, int count, char **words, Error *error)
 {
-    if (text_among("ranks", command->flags) && ranks_launched_count() > 1) {
-        signals_block(false); /* before MPI starts threads. Only rank 0 will listen. */
-        if (!(launched = ranks_start(&ranks, error)))
-            return false;
-        if (ranks.rank)
-            return follower_serve(&ranks, error);
-    }
     Options options;
     bool ok = options_parse(&options, count, words, command->flags, error);
+    bool may_join = text_among("ranks", command->flags) && options.ranks != 1;
+    if (may_join && ranks_launched_count() > 1) {
+        signals_block(false); /* before MPI starts threads. Only rank 0 will listen. */
+        if (!(launched = ranks_start(&ranks, error)) || ranks.rank) {
+            options_free(&options);
+            return launched && follower_serve(&ranks, error);
+        }
+    } else if (ok && may_join && !options.ranks && ranks_slurm_tasks() > 1) {
+        fprintf(
+            stderr,
+            "warning: this Slurm step has %d tasks but no MPI, so each trains a run of its own; "
+            "`srun --mpi=pmix` joins them, and --ranks 1 silences this\n",
+            ranks_slurm_tasks());
+    }
     options.launched = launched ? &ranks : NULL;
     if (ok && options.help) {
         printf("usage: stoker %s [FLAGS]\n%s\n\n", usage(command).text, command->help);

@@ -7,6 +7,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
 
 enum { READ_AT_ONCE = 1 << 24 };
@@ -19,12 +20,10 @@ Plain plain_start(const char *run)
 {
     struct stat about;
     bool logged = stat(path_join(run, RUN_LOG).text, &about) == 0;
-    return (Plain){path_format("%s", run),
-                   logged ? (uint64_t)about.st_size : 0,
-                   machine_clock(),
-                   machine_clock(),
-                   0,
-                   false};
+    Plain plain = {path_format("%s", run), .offset = logged ? (uint64_t)about.st_size : 0,
+                   .spoke_at = machine_clock(), .began_at = machine_clock()};
+    status_read(run, &plain.status, &(Error){0});
+    return plain;
 }
 
 static void print_log(Plain *plain)
@@ -43,13 +42,13 @@ static void print_log(Plain *plain)
 
 void plain_follow(Plain *plain)
 {
+    if (!catalog_follow(&plain->run, &plain->status))
+        return;
     print_log(plain);
     double now = machine_clock();
-    RunStatus status;
-    if (plain->warnings_only ||
-        now - plain->spoke_at <
-            CLAMP((now - plain->began_at) * GAP_SHARE, FIRST_GAP_SECONDS, LAST_GAP_SECONDS) ||
-        !status_read(plain->run.text, &status, &(Error){0}))
+    const RunStatus status = plain->status;
+    if (plain->warnings_only || now - plain->spoke_at < CLAMP((now - plain->began_at) * GAP_SHARE,
+                                                              FIRST_GAP_SECONDS, LAST_GAP_SECONDS))
         return;
     if (status.state == RUN_STARTING && *status.phase) {
         plain->spoke_at = now;

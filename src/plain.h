@@ -6,7 +6,8 @@
 #include "engine/run/status.h"
 
 typedef struct Plain {
-    Path run;
+    Path run; /* follows the folder */
+    RunStatus status;
     uint64_t offset; /* in run.log */
     double spoke_at, began_at;
     int64_t spoken_step;

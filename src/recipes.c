@@ -74,7 +74,16 @@ static bool start_usual(Recipe *recipe, const Options *options, const char *path
     if (!plain && !options->text)
         return error_input(error, "%s: name the column of text with --text COLUMN", path);
     return recipe_parse(recipe, BERT_RECIPE, USUAL, error) &&
-           recipe_set(recipe, "data.kind", plain ? "corpus" : "text", USUAL, error);
+           recipe_set(recipe, "data.kind", plain ? "corpus" : "text", USUAL, error) &&
+           recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
+}
+
+/* A column of many categories then costs an update no more than one of few. */
+static bool prefer_lazy(Recipe *recipe, Error *error)
+{
+    return !text_equal(recipe->data.kind, "table") || !text_equal(recipe->model.kind, "mlp") ||
+           recipe_given(recipe, "optimizer.lazy") ||
+           recipe_set(recipe, "optimizer.lazy", "true", USUAL, error);
 }
 
 bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error)
@@ -87,5 +96,6 @@ bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error)
                name_after(recipe, path, error);
     return start_usual(recipe, options, path, error) &&
            recipe_set(recipe, "data.train", path, path, error) &&
-           recipes_apply_flags(recipe, options, error) && name_after(recipe, path, error);
+           recipes_apply_flags(recipe, options, error) && prefer_lazy(recipe, error) &&
+           name_after(recipe, path, error);
 }

@@ -7,6 +7,7 @@
 #include "engine/run/control.h"
 
 #define MESSAGE_SECONDS 4.0
+#define QUIET_AFTER_SECONDS 2.0
 
 const View *app_view(ViewName name)
 {
@@ -56,7 +57,7 @@ void app_open(App *app, const char *const *paths, size_t count)
     Watchlist opened = {0};
     for (size_t i = 0; i < count; i++)
         watchlist_add(&opened, paths[i]);
-    watchlist_poll(&opened);
+    watchlist_poll(&opened, 0);
     stop_watching(app);
     watchlist_free(&app->watchlist);
     app->watchlist = opened;
@@ -109,7 +110,7 @@ bool app_poll(App *app)
         menu_poll(app);
         return false;
     }
-    bool waited = !app_run(app), more = watchlist_poll(&app->watchlist);
+    bool waited = !app_run(app), more = watchlist_poll(&app->watchlist, app->current);
     const Watched *run = app_run(app);
     if (run && waited)
         app_show(app, first_view(&app->watchlist));
@@ -120,6 +121,13 @@ bool app_poll(App *app)
     if (app->watch < 0 && run && watched_is_live(run) && !run->status.elsewhere)
         app->watch = control_send(run->path, CONTROL_WATCH, &(Error){0});
     return more;
+}
+
+bool app_is_quiet(const App *app)
+{
+    double since = machine_clock() - QUIET_AFTER_SECONDS;
+    return app->view != VIEW_MENU && !app->spawn.pid && app->watchlist.active_at < since &&
+           app->message_until < since;
 }
 
 void app_say(App *app, Style style, const char *format, ...)

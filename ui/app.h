@@ -137,6 +137,8 @@ void app_init(App *app, const UiOptions *options);
 void app_free(App *app);
 /* Reads what is new. Returns whether more is waiting. */
 bool app_poll(App *app);
+/* Whether nothing on show has changed lately, so that frames can be rare. */
+bool app_is_quiet(const App *app);
 void app_key(App *app, const Key *key);
 void app_leave(App *app, UiExit exit);
 

@@ -15,6 +15,7 @@
 #define FRAME_SECONDS 0.25
 #define SLOWEST_FRAME_SECONDS 1.5
 #define BYTES_PER_SECOND 5000.0
+#define REST_PER_QUIET_FRAME 300 /* times what it took to draw */
 
 enum { KEYS, NOTICES, SPAWN, FIXED_WAITS };
 
@@ -84,13 +85,17 @@ UiExit ui_run(const UiOptions *options)
         return UI_DETACH;
     }
     app_init(app, options);
-    for (double next_frame = 0; !app->leaving;) {
+    for (double next_frame = 0, next_quiet_frame = 0; !app->leaving;) {
         bool loading = app_poll(app);
-        if (!loading || machine_clock() >= next_frame) {
+        double now = machine_clock();
+        if (next_frame > 0 && now < next_quiet_frame && app_is_quiet(app)) {
+            next_frame = now + FRAME_SECONDS;
+        } else if (!loading || now >= next_frame) {
             app_draw(app, screen_begin(screen, &canvas));
             /* A slow link loses frames instead of falling behind. */
             bool ready = poll(&(struct pollfd){options->output, POLLOUT, 0}, 1, 0) > 0;
             double cost = ready ? (double)screen_show(screen, &canvas) / BYTES_PER_SECOND : 0;
+            next_quiet_frame = ready ? now + (machine_clock() - now) * REST_PER_QUIET_FRAME : 0;
             bool asked = next_frame == 0;
             next_frame =
                 machine_clock() + CLAMP(asked ? 0 : cost, FRAME_SECONDS, SLOWEST_FRAME_SECONDS);

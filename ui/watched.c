@@ -4,17 +4,31 @@
 #include <sys/stat.h>
 
 #include "engine/base/machine.h"
+#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/log_folders.h"
 
 #define SLICE_SECONDS 0.015
+#define QUIET_SECONDS 0.001 /* of each poll, for the runs that take turns */
+#define RECENT_SECONDS 60.0
 #define SEARCH_SECONDS 2.0
+#define REST_PER_SEARCH 300 /* a large tree is searched less often */
+#define MISSING_SECONDS 0.5
 
 enum { TEXT_BYTES = 1 << 18 };
 
+static bool has_moved_to(const Watchlist *list, const char *path)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (!text_equal(list->runs[i]->path, list->paths.words[i]) &&
+            text_equal(path_absolute(list->runs[i]->path).text, path_absolute(path).text))
+            return true;
+    return false;
+}
+
 static void add_folder(Watchlist *list, const char *path, const char *name)
 {
-    if (dictionary_find(&list->paths, path) != DICTIONARY_ABSENT ||
+    if (dictionary_find(&list->paths, path) != DICTIONARY_ABSENT || has_moved_to(list, path) ||
         !memory_reserve(&list->runs, &list->capacity, list->count + 1, sizeof(Watched *)))
         return;
     Watched *run = calloc(1, sizeof *run);
@@ -22,7 +36,7 @@ static void add_folder(Watchlist *list, const char *path, const char *name)
         free(run);
         return;
     }
-    run->path = list->paths.words[list->count];
+    run->path = run->history.reader.folder.text;
     run->history.reader.folder = path_format("%s", path);
     text_printable(run->name.text, sizeof run->name.text,
                    *name ? name : path_name(path_absolute(path).text).text);
@@ -51,7 +65,7 @@ static void search(Watchlist *list, const char *root)
 void watchlist_add(Watchlist *list, const char *root)
 {
     dictionary_add(&list->roots, root);
-    list->searched_at = -INFINITY;
+    list->search_at = 0;
 }
 
 void watchlist_free(Watchlist *list)
@@ -75,24 +89,75 @@ void watchlist_free(Watchlist *list)
     *list = (Watchlist){0};
 }
 
-bool watchlist_poll(Watchlist *list)
+/* Returns whether the folder still holds this run. */
+static bool read_status(Watched *run)
 {
-    double started = machine_clock();
-    if (started - list->searched_at >= SEARCH_SECONDS) {
-        for (size_t i = 0; i < list->roots.count; i++)
-            search(list, list->roots.words[i]);
-        list->searched_at = started = machine_clock();
+    Path *folder = &run->history.reader.folder, before = *folder;
+    if (machine_clock() - run->looked_for_at < MISSING_SECONDS)
+        return false;
+    if (!catalog_follow(folder, &run->status)) {
+        run->looked_for_at = machine_clock();
+        return false;
     }
+    if (!text_equal(folder->text, before.text))
+        text_printable(run->name.text, sizeof run->name.text, path_name(folder->text).text);
+    return true;
+}
+
+/* Returns whether more is waiting at the deadline. */
+static bool poll_run(Watchlist *list, Watched *run, double deadline)
+{
+    size_t records = run->history.records;
+    double version = run->history.texts_read.curves_version;
+    run->folder_time = file_time(run->path);
+    if (run->ours && !read_status(run))
+        return run->loading = false;
+    while ((run->loading = history_poll(&run->history)) && machine_clock() < deadline)
+        continue;
+    if (watched_is_live(run) || records != run->history.records ||
+        version != run->history.texts_read.curves_version)
+        list->active_at = machine_clock();
+    return run->loading;
+}
+
+static bool is_active(const Watched *run)
+{
+    return run->loading || watched_is_live(run) ||
+           (!run->ours && machine_time() - run->history.last_time < RECENT_SECONDS);
+}
+
+/* A run of ours that goes on replaces its status, which changes the folder's time. */
+static void take_turns(Watchlist *list)
+{
+    double deadline = machine_clock() + QUIET_SECONDS;
+    for (size_t i = 0; i < list->count && machine_clock() < deadline; i++) {
+        Watched *run = list->runs[list->turn++ % list->count];
+        if (!is_active(run) && !(run->ours && file_time(run->path) == run->folder_time))
+            poll_run(list, run, deadline);
+    }
+}
+
+bool watchlist_poll(Watchlist *list, size_t current)
+{
+    double deadline = machine_clock() + SLICE_SECONDS;
     bool more = false;
     for (size_t i = 0; i < list->count; i++) {
         Watched *run = list->runs[i];
-        RunStatus status;
-        if (run->ours && status_read(run->path, &status, &(Error){0}))
-            run->status = status;
-        while (!more && (run->loading = history_poll(&run->history)))
-            more = machine_clock() - started > SLICE_SECONDS;
+        if (run->loading && machine_clock() >= deadline)
+            more = true;
+        else if (i == current || is_active(run))
+            more |= poll_run(list, run, deadline);
     }
-    return more;
+    take_turns(list);
+    double started = machine_clock();
+    if (started < list->search_at)
+        return more;
+    size_t known = list->count;
+    for (size_t i = 0; i < list->roots.count; i++)
+        search(list, list->roots.words[i]);
+    list->search_at = started + CLAMP((machine_clock() - started) * REST_PER_SEARCH, SEARCH_SECONDS,
+                                      RECENT_SECONDS);
+    return list->count > known ? watchlist_poll(list, current) : more;
 }
 
 const CurvePair *watched_curves(Watched *run, const Series *series, double smoothing)

@@ -11,13 +11,15 @@ typedef struct CurvePair {
 } CurvePair;
 
 typedef struct Watched {
-    const char *path;
+    const char *path; /* the reader's folder, which follows a live run that is moved */
     Label name;
     bool ours; /* it has a status */
     RunStatus status;
     History history;
     bool loading;
-    CurvePair *curves; /* by series, as far as they have been drawn */
+    double looked_for_at; /* by the clock: when it was last found missing */
+    double folder_time;   /* at the last read */
+    CurvePair *curves;    /* by series, as far as they have been drawn */
     size_t curve_count, curve_capacity;
     Buffer recipe, log; /* the log's end */
     double recipe_time, log_time;
@@ -30,13 +32,16 @@ typedef struct Watchlist {
     Dictionary paths;
     Watched **runs; /* one per path */
     size_t count, capacity;
-    double searched_at;
+    double search_at; /* by the clock */
+    size_t turn;      /* the next quiet run to look at */
+    double active_at; /* by the clock: when a run last was live, or had news */
 } Watchlist;
 
 void watchlist_add(Watchlist *list, const char *root);
 void watchlist_free(Watchlist *list);
-/* Reads what is new, for a few hundredths of a second at most. Returns whether more is waiting. */
-bool watchlist_poll(Watchlist *list);
+/* Reads what is new, for a few hundredths of a second at most. Returns whether more is waiting.
+ * Quiet runs other than `current` take turns, so that any number of them costs next to nothing. */
+bool watchlist_poll(Watchlist *list, size_t current);
 
 static inline bool watched_is_live(const Watched *run)
 {

@@ -49,7 +49,7 @@ bool run_add_callbacks(void *context, Trainer *trainer, Error *error)
     const CallbackSettings *entries = trainer->recipe.callbacks.items;
     run->busy = true;
     if (!*run->folder.text)
-        run->folder = trainer->run->path;
+        run->folder = path_absolute(trainer->run->path.text);
     for (size_t i = 0; i < trainer->recipe.callbacks.count; i++)
         if (*entries[i].library && !load_library(run, &entries[i], error))
             return recipe_blame(&trainer->recipe, "callbacks", error);

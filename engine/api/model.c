@@ -1,5 +1,7 @@
 /* libstoker: a program's own forward function, as a model family. It is called once with no tape,
  * on tensors that are only shapes, and that call declares the layers and the parts of the loss. */
+#include <inttypes.h>
+
 #include "engine/api/run.h"
 
 enum { MOST_LAYERS = 1024, LONGEST_NAME = 40, WIDEST = 1 << 24 };
@@ -7,8 +9,9 @@ enum { MOST_LAYERS = 1024, LONGEST_NAME = 40, WIDEST = 1 << 24 };
 typedef struct NamedLayer {
     const char *name;
     size_t inputs;
-    Linear linear; /* one of these two */
+    Linear linear; /* one of these three */
     Norm norm;
+    Embedding embedding;
 } NamedLayer;
 
 typedef struct Structure {
@@ -23,6 +26,7 @@ struct StokerPass {
     Tape *tape; /* NULL while declaring */
     const Batch *batch;
     size_t classes;
+    const Tensor *inputs;
     const Tensor *labels; /* the targets, where they are classes */
     size_t next_layer, parts;
     bool ok;
@@ -125,6 +129,59 @@ StokerTensor *stoker_norm(StokerPass *pass, const char *name, StokerTensor *x, S
                                     : shape_only(pass, input->columns));
 }
 
+/* Splits the batch's inputs into dense columns and ids, and looks the ids up. */
+static Tensor *embed(StokerPass *pass, const Embedding *embedding, size_t columns, size_t ids)
+{
+    const Batch *batch = pass->batch;
+    size_t all = batch->shape.features, dense = all - columns;
+    float *values = tape_host(pass->tape, batch->rows * dense + 1, sizeof *values);
+    int32_t *table_rows = tape_host(pass->tape, batch->rows * columns, sizeof *table_rows);
+    if (!values || !table_rows)
+        return NULL;
+    for (size_t row = 0; row < batch->rows; row++) {
+        const float *inputs = batch->features + row * all;
+        memcpy(values + row * dense, inputs, dense * sizeof *values);
+        for (size_t column = 0; column < columns; column++) {
+            float id = inputs[dense + column];
+            if (!(id >= 0 && id < (float)ids && id == floorf(id))) {
+                pass->tape->complaint =
+                    text_label("example %" PRIu64 " has %g in column %zu, not one of %zu ids",
+                               batch->examples[row], id, dense + column, ids);
+                return NULL;
+            }
+            table_rows[row * columns + column] = (int32_t)(column * ids + (size_t)id);
+        }
+    }
+    return embedding_forward(pass->tape, embedding,
+                             tape_input(pass->tape, values, batch->rows, dense), table_rows,
+                             columns);
+}
+
+StokerTensor *stoker_embedding(StokerPass *pass, const char *name, StokerTensor *inputs,
+                               size_t columns, size_t ids, size_t width)
+{
+    Tensor *input = inward(pass, inputs);
+    NamedLayer *layer = input ? layer_named(pass, name) : NULL;
+    if (!layer)
+        return NULL;
+    if (input != pass->inputs || !columns || columns > input->columns || !ids ||
+        ids > WIDEST / columns || !width || width > WIDEST / columns)
+        return refuse(pass,
+                      "the embedding \"%s\" needs the forward function's own inputs, some of "
+                      "their columns, up to %d ids in all, and a width",
+                      name, WIDEST);
+    if (!layer->inputs) {
+        layer->inputs = columns;
+        layer->embedding =
+            embedding_declare(&pass->model->parameters, name, columns * ids, width, 1);
+    }
+    const Parameter *table = layer->embedding.table;
+    if (!table || table->tensor.rows != columns * ids || table->tensor.columns != width)
+        return refuse(pass, "the embedding \"%s\" needs the same shape wherever it is used", name);
+    return outward(pass, pass->tape ? embed(pass, &layer->embedding, columns, ids)
+                                    : shape_only(pass, input->columns + columns * (width - 1)));
+}
+
 StokerTensor *stoker_activate(StokerPass *pass, StokerTensor *x, StokerActivation kind,
                               double dropout)
 {
@@ -219,6 +276,7 @@ void stoker_loss(StokerPass *pass, const char *name, StokerLoss kind, StokerTens
 static Tensor *call_forward(StokerPass *pass, Tensor *inputs)
 {
     const ProgramModel *program = pass->model->family->context;
+    pass->inputs = inputs;
     return inputs ? inward(pass, program->forward(program->context, pass, outward(pass, inputs)))
                   : NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "engine/registry.h"
 #include "engine/run/catalog.h"
+#include "engine/train/trainer.h"
 
 int run_status(StokerRun *run, bool ok)
 {
@@ -60,6 +61,9 @@ const char *stoker_error(const StokerRun *run)
 
 const char *stoker_folder(const StokerRun *run)
 {
+    /* It may have moved. The name is a cache, so the run is as it was. */
+    if (run->trainer)
+        live_run_locate(run->trainer->run, (Path *)&run->folder);
     return run->folder.text;
 }
 
@@ -153,6 +157,7 @@ static bool run_job(StokerRun *run, JobRequest request)
     if (ok) {
         run->folder = job->run;
         ok = job_run(job, &run->error);
+        run->folder = job->run;
         run->status = job->status;
     }
     run->listener_count = own_listeners; /* libraries add theirs again each time */

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "engine/base/path.h"
 #include "engine/base/text.h"
 
 void error_set(Error *error, ErrorKind kind, const char *format, ...)
@@ -11,6 +12,7 @@ void error_set(Error *error, ErrorKind kind, const char *format, ...)
     va_start(arguments, format);
     text_vformat(raw, sizeof raw, format, arguments);
     va_end(arguments);
+    path_reveal(raw, sizeof raw);
     error->kind = kind;
     text_printable(error->message, sizeof error->message, raw);
 }

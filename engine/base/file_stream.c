@@ -7,6 +7,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/base/path.h"
 #include "engine/base/random.h"
 
 /* Real data packs to a fiftieth at best. */
@@ -18,6 +19,8 @@ bool file_stream_open(FileStream *stream, const char *path, Error *error)
     if (!stream->file)
         return error_input(error, "cannot read %s: %s", path, strerror(errno));
     struct stat about;
+    if (path_is_folder(path))
+        return error_input(error, "%s is a folder; name a file in it", path);
     if (stat(path, &about) != 0 || !S_ISREG(about.st_mode))
         return true;
     const int64_t facts[] = {about.st_size,         (int64_t)about.st_ino, about.st_mtim.tv_sec,

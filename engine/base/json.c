@@ -141,9 +141,8 @@ static const struct {
     double number;
 } python_words[] = {{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}};
 
-json_t *json_parse_python(const char *text, size_t length, Error *error)
+void json_quote_python_words(const char *text, size_t length, Buffer *quoted)
 {
-    Buffer quoted = {0};
     const char *copied = text, *end = text + length;
     bool in_string = false;
     for (const char *at = text; at < end; at++) {
@@ -153,14 +152,20 @@ json_t *json_parse_python(const char *text, size_t length, Error *error)
             size_t letters = strlen(python_words[i].word);
             if ((size_t)(end - at) < letters || memcmp(at, python_words[i].word, letters) != 0)
                 continue;
-            buffer_append(&quoted, copied, (size_t)(at - copied));
-            buffer_printf(&quoted, "\"%s\"", python_words[i].word);
+            buffer_append(quoted, copied, (size_t)(at - copied));
+            buffer_printf(quoted, "\"%s\"", python_words[i].word);
             copied = at + letters;
             at = copied - 1;
             break;
         }
     }
-    buffer_append(&quoted, copied, (size_t)(end - copied));
+    buffer_append(quoted, copied, (size_t)(end - copied));
+}
+
+json_t *json_parse_python(const char *text, size_t length, Error *error)
+{
+    Buffer quoted = {0};
+    json_quote_python_words(text, length, &quoted);
     json_error_t failure = {.text = "out of memory"};
     json_t *value = quoted.failed
                         ? NULL

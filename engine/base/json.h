@@ -16,6 +16,8 @@ bool json_write_file(const char *path, const json_t *value, Durability durabilit
 /* Parses JSON as Python writes it: NaN, Infinity and -Infinity become strings, which
  * json_to_python_number reads. Returns NULL with the line and the reason in `error`. */
 json_t *json_parse_python(const char *text, size_t length, Error *error);
+/* The first step of that: appends the text, with those three words in quotes. */
+void json_quote_python_words(const char *text, size_t length, Buffer *quoted);
 /* False for anything but a number, or one of those three. */
 bool json_to_python_number(const json_t *value, double *number);
 

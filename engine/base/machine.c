@@ -51,6 +51,13 @@ static char *read_small(char *text, size_t size, const char *path)
     return text;
 }
 
+bool machine_is_suspended(pid_t process)
+{
+    char text[256];
+    read_small(text, sizeof text, text_label("/proc/%d/status", (int)process).text);
+    return strcasestr(text, "\nState:\tT");
+}
+
 static double quota_in(const char *folder)
 {
     char text[64], *rest;

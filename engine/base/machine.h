@@ -2,6 +2,8 @@
 #ifndef STOKER_BASE_MACHINE_H
 #define STOKER_BASE_MACHINE_H
 
+#include <sys/types.h>
+
 #include "engine/base/text.h"
 
 /* Seconds that never go back, for durations. */
@@ -11,6 +13,8 @@ double machine_time(void);
 /* Processor time of all this process's threads. */
 double machine_cpu_seconds(void);
 Label machine_name(void);
+/* Whether a signal or a debugger has stopped the process. */
+bool machine_is_suspended(pid_t process);
 
 /* Under OMP_PROC_BIND or OMP_PLACES, OpenMP ties the first thread to one processor before main, and
  * every thread and program that it starts inherits that. This gives it all the places again. */

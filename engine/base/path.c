@@ -7,6 +7,11 @@
 
 #include "engine/base/text.h"
 
+/* The dots tell it from a name that a user gives, and make it the folder rather than a link to it.
+ */
+#define DESCRIPTOR_START "/proc/self/./fd/"
+#define DESCRIPTOR_END "/."
+
 Path path_format(const char *format, ...)
 {
     Path path;
@@ -43,6 +48,7 @@ Path path_folder(const char *path)
 Path path_name(const char *path)
 {
     Path copy = path_format("%s", path);
+    path_reveal(copy.text, sizeof copy.text);
     return path_format("%s", basename(copy.text));
 }
 
@@ -81,6 +87,24 @@ Path path_of_cache(const char *name)
     const char *folder = getenv("STOKER_CACHE");
     return folder && *folder ? path_join(folder, name)
                              : users_path("XDG_CACHE_HOME", ".cache", name);
+}
+
+Path path_of_descriptor(int folder)
+{
+    return path_format(DESCRIPTOR_START "%d" DESCRIPTOR_END, folder);
+}
+
+void path_reveal(char *text, size_t size)
+{
+    for (char *at = text; (at = strstr(at, DESCRIPTOR_START)); at++) {
+        char *end;
+        long folder = strtol(at + strlen(DESCRIPTOR_START), &end, 10);
+        Path name = {""};
+        if (text_starts_with(end, DESCRIPTOR_END) &&
+            readlink(text_label("/proc/self/fd/%ld", folder).text, name.text, PATH_MAX) > 0)
+            text_format(at, size - (size_t)(at - text), "%s",
+                        path_format("%s%s", name.text, end + strlen(DESCRIPTOR_END)).text);
+    }
 }
 
 /* By its own name if the file is still there, so that `ps` shows it as stoker. */

@@ -3,6 +3,7 @@
 #define STOKER_BASE_PATH_H
 
 #include <limits.h>
+#include <stddef.h>
 
 #include "engine/base/error.h"
 
@@ -29,6 +30,12 @@ const char *path_within(const char *path, const char *folder);
 Path path_of_state(const char *name);
 /* The same for what can be made again: $STOKER_CACHE, or the usual place. */
 Path path_of_cache(const char *name);
+
+/* Names an open folder, wherever it is moved to. It holds for this process alone: path_absolute
+ * gives the name for others. */
+Path path_of_descriptor(int folder);
+/* Replaces each such name in a message with the folder's present one. */
+void path_reveal(char *text, size_t size);
 
 /* This program's own file. */
 Path path_of_program(void);

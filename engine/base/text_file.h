@@ -2,6 +2,8 @@
 #ifndef STOKER_BASE_TEXT_FILE_H
 #define STOKER_BASE_TEXT_FILE_H
 
+#include <iconv.h>
+
 #include "engine/base/file_stream.h"
 
 #define TEXT_FILE_LIMIT ((size_t)8e9) /* of data that is read whole */
@@ -12,23 +14,41 @@
 bool text_file_read(const char *path, size_t limit, Buffer *text, const char **encoding,
                     Error *error);
 
+/* How a data file's bytes become text. */
+typedef struct TextDecoding {
+    const char *given;       /* the encoding, as iconv names it; NULL for the three above */
+    const char *setting;     /* that gives it, for messages; or NULL */
+    bool returns_are_spaces; /* a lone CR is a space, unless most lines end in one */
+
+    /* What was found. The line numbers are 0 when there is no such line. */
+    const char *encoding;
+    size_t foreign_line; /* the first that is not UTF-8, and so made it Windows-1252 */
+    size_t return_line;  /* the first with a lone CR that became a space */
+} TextDecoding;
+
+/* text_file_read, with those choices. */
+bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Buffer *text,
+                      Error *error);
+
 enum { TEXT_LONGEST_LINE = 1 << 24 };
 /* Refuses a line that is longer than that. */
 bool text_check_lines(const Buffer *text, const char *path, Error *error);
 
-/* The same as text_file_read, a block of whole lines at a time. Each block is UTF-8 or Windows-1252
- * by itself. */
+/* The same as text_file_decode, a block of whole lines at a time. With no encoding given, each
+ * block is UTF-8 or Windows-1252 by itself. */
 typedef struct TextStream {
     FileStream file;
-    const char *encoding;
-    Buffer block; /* empty at the end; eight NULs follow it */
-    Buffer raw;   /* read, but in no block yet */
-    uint32_t crc; /* these two: of all blocks so far */
-    uint64_t length;
+    TextDecoding decoding;
+    iconv_t converter; /* from the given encoding, or NULL */
+    Buffer block;      /* empty at the end; eight NULs follow it */
+    Buffer raw;        /* read, but in no block yet; already UTF-8 if there is a converter */
+    Buffer partial;    /* the first bytes of a character, which the converter has not taken */
+    uint32_t crc;      /* these three: of all blocks so far */
+    uint64_t length, lines;
 } TextStream;
 
 /* Reads the first block. Close the stream even on failure. */
-bool text_stream_open(TextStream *stream, const char *path, Error *error);
+bool text_stream_open(TextStream *stream, const char *path, TextDecoding decoding, Error *error);
 /* The new block starts with the last `kept` bytes of the old one. */
 bool text_stream_next(TextStream *stream, size_t kept, Error *error);
 void text_stream_close(TextStream *stream);

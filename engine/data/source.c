@@ -3,16 +3,18 @@
 #include <stdlib.h>
 
 #include "engine/base/number.h"
+#include "engine/data/repeats.h"
 
-enum { ROWS_WORTH_THREADS = 32 };
+enum { ROWS_WORTH_THREADS = 32, READING_RULES = 2 };
 
 const SourceKind program_source = {.kind.names = "program"};
 
 static bool source_init(Source *source, const Recipe *recipe, const SourceKind *supplied,
-                        Error *error)
+                        const json_t *saved, Error *error)
 {
     const SourceKind *named = source_kind(recipe);
     *source = (Source){.kind = named == &program_source ? supplied : named, .recipe = recipe};
+    source->old_rules = saved && !(json_number_at(saved, "reading_rules") >= READING_RULES);
     if (!source->kind)
         return error_input(error, "data.kind is \"program\": only the program that supplies the "
                                   "data can go on with it; see libstoker(3)");
@@ -33,19 +35,21 @@ static bool count_classes(Source *source, Error *error)
 bool source_open(Source *source, const Recipe *recipe, const SourceKind *supplied,
                  const json_t *earlier, PhaseListener listener, Error *error)
 {
-    if (!source_init(source, recipe, supplied, error))
+    if (!source_init(source, recipe, supplied, earlier, error))
         return false;
     source->listener = listener;
     source->earlier = earlier;
     bool ok = source->kind->open(source, error) && count_classes(source, error);
     source->earlier = NULL;
+    if (ok)
+        repeats_warn(source);
     dropped_describe(&source->dropped, &source->warnings);
     return ok;
 }
 
 bool source_restore(Source *source, const Recipe *recipe, const json_t *saved, Error *error)
 {
-    return source_init(source, recipe, NULL, error) && (source->restored = true) &&
+    return source_init(source, recipe, NULL, saved, error) && (source->restored = true) &&
            task_from_json(&source->task, json_object_get(saved, "task"), error) &&
            source->kind->restore(source, json_object_get(saved, source_name(source)), error);
 }
@@ -77,8 +81,9 @@ bool source_read(Source *source, const char *path, bool labelled, Split *split, 
 
 json_t *source_save(const Source *source)
 {
-    return json_pack("{s{ss ss} so so}", "fingerprints", "train", source->train.fingerprint.text,
-                     "valid", source->valid.fingerprint.text, "task", task_to_json(&source->task),
+    return json_pack("{si s{ss ss} so so}", "reading_rules", READING_RULES - source->old_rules,
+                     "fingerprints", "train", source->train.fingerprint.text, "valid",
+                     source->valid.fingerprint.text, "task", task_to_json(&source->task),
                      source_name(source), source->kind->save(source));
 }
 
@@ -106,6 +111,38 @@ bool source_fill(const Source *source, const Split *split, Batch *batch, Error *
 #pragma omp parallel for if (batch->rows >= ROWS_WORTH_THREADS)
     for (size_t row = 0; row < batch->rows; row++)
         source->kind->fill(source, split, batch->examples[row], batch, row);
+    return true;
+}
+
+TextDecoding source_decoding(const Source *source)
+{
+    const char *encoding = source->recipe->data.encoding;
+    return (TextDecoding){.given = text_equal(encoding, "auto") || !*encoding ? NULL : encoding,
+                          .setting = "data.encoding",
+                          .returns_are_spaces = !source->old_rules};
+}
+
+void source_warn_of_decoding(Source *source, const char *path, const TextDecoding *decoding)
+{
+    if (decoding->foreign_line)
+        source_warn(source,
+                    "%s:%zu: this line is not UTF-8, so the file is read as Windows-1252; "
+                    "data.encoding chooses",
+                    path_name(path).text, decoding->foreign_line);
+    if (decoding->return_line)
+        source_warn(source, "%s:%zu: a carriage return within this line is read as a space",
+                    path_name(path).text, decoding->return_line);
+}
+
+bool source_read_text(Source *source, const char *path, Buffer *text, const char **encoding,
+                      Error *error)
+{
+    TextDecoding decoding = source_decoding(source);
+    source_reading(source, path);
+    if (!text_file_decode(path, TEXT_FILE_LIMIT, &decoding, text, error))
+        return false;
+    source_warn_of_decoding(source, path, &decoding);
+    *encoding = decoding.encoding;
     return true;
 }
 

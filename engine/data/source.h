@@ -3,6 +3,7 @@
 #define STOKER_DATA_SOURCE_H
 
 #include "engine/base/phase.h"
+#include "engine/base/text_file.h"
 #include "engine/data/batch.h"
 #include "engine/data/dropped.h"
 #include "engine/data/split.h"
@@ -31,6 +32,9 @@ typedef struct SourceKind {
     bool (*fill_batch)(const Source *source, const Split *split, Batch *batch, Error *error);
     /* The rest may be NULL. The text of an example, for people: */
     const char *(*show)(const Source *source, const Split *split, uint64_t example);
+    /* A hash of an example's inputs, to find copies of it; by default, that of its text. With
+     * `mixed`, each input comes from another row, which shows how often rows agree by chance. */
+    uint64_t (*hash)(const Source *source, const Split *split, uint64_t example, bool mixed);
     /* For translation: an example's reference translation, and token ids turned back into text. */
     const char *(*reference)(const Source *source, const Split *split, uint64_t example);
     void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
@@ -48,6 +52,10 @@ struct Source {
     const json_t *earlier; /* while it opens: what source_save gave for the run, or NULL */
 
     bool restored; /* from a run, with no training data */
+    /* A run keeps the rules by which it first read its data. The old ones, of format 1, know no
+     * units, few currencies and no infinity, match data.missing as text, and end a line at any CR.
+     */
+    bool old_rules;
 
     BatchShape shape;
     size_t *field_starts; /* [fields + 1]: each one's first id; NULL but for click logs */
@@ -95,6 +103,12 @@ static inline const char *source_name(const Source *source)
     return source->kind->kind.names;
 }
 
+/* How to decode a data file, and after that, the warnings that its decoding calls for. */
+TextDecoding source_decoding(const Source *source);
+void source_warn_of_decoding(Source *source, const char *path, const TextDecoding *decoding);
+/* Reads a data file whole, with both of those. */
+bool source_read_text(Source *source, const char *path, Buffer *text, const char **encoding,
+                      Error *error);
 /* Reads data.valid and data.test, where the recipe has them. */
 bool source_read_others(Source *source, Error *error);
 /* Moves the marked training rows to validation, and says so. */

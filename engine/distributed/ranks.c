@@ -14,21 +14,38 @@
 #define SLEEP_SHARE 0.02
 #define LONGEST_SLEEP_IN_WORK 1e-4
 #define LONGEST_SLEEP 0.02
-enum { ABORT_SECONDS = 10 };
+enum { ABORT_SECONDS = 10, USUAL_ALL_REDUCE_TIMEOUT = 600 };
 
-/* SLURM_NTASKS is no such size: a batch script has it too. */
+/* 1 unless both variables are set. */
+static int count_in(const char *witness, const char *size_name)
+{
+    const char *text = getenv(size_name);
+    int64_t size;
+    return getenv(witness) && text && number_parse_integer(text, &size)
+               ? (int)CLAMP(size, 1, INT32_MAX)
+               : 1;
+}
+
+/* Not SLURM_NTASKS, which a batch script has too. */
+int ranks_slurm_tasks(void)
+{
+    return count_in("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+}
+
 int ranks_launched_count(void)
 {
-    static const char *const names[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                           {"PMI_RANK", "PMI_SIZE"},
-                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *text = getenv(names[i][1]);
-        int64_t size;
-        if (getenv(names[i][0]) && text && number_parse_integer(text, &size))
-            return (int)CLAMP(size, 1, INT32_MAX);
-    }
-    return 1;
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        return count_in("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
+    if (getenv("PMI_RANK"))
+        return count_in("PMI_RANK", "PMI_SIZE");
+    return getenv("PMIX_RANK") ? ranks_slurm_tasks() : 1;
+}
+
+double ranks_timeout(const char *variable, double usual)
+{
+    const char *given = getenv(variable);
+    double seconds;
+    return given && number_parse(given, &seconds) && seconds >= 1 ? seconds : usual;
 }
 
 static bool find_neighbours(Ranks *ranks, Error *error)
@@ -56,7 +73,11 @@ static bool find_neighbours(Ranks *ranks, Error *error)
 
 bool ranks_start(Ranks *ranks, Error *error)
 {
-    *ranks = (Ranks){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *ranks = (Ranks){.lock = PTHREAD_MUTEX_INITIALIZER,
+                     .all_reduce_timeout =
+                         ranks_timeout("STOKER_ALL_REDUCE_TIMEOUT", USUAL_ALL_REDUCE_TIMEOUT)};
+    /* An NVLink switch sums in no fixed order, so a resumed run would not repeat. */
+    setenv("NCCL_NVLS_ENABLE", "0", 0);
     if (!(ranks->mpi =
               module_load(module_find("stoker-mpi.so").text, sizeof(MpiModule),
                           "with MPI (Debian: libopenmpi-dev) to train on several ranks", error)))
@@ -129,6 +150,8 @@ static void post(Ranks *ranks, Collective collective, void *memory, size_t bytes
 
 void ranks_all_reduce(Ranks *ranks, float *device, size_t count)
 {
+    if (ranks)
+        ranks->is_reducing = true;
     if (ranks && ranks->gpu && !ranks->broken)
         ranks->gpu->ops->all_reduce(ranks->gpu, device, count);
     else
@@ -156,17 +179,33 @@ void ranks_progress(Ranks *ranks)
         advance(ranks);
 }
 
+static void give_up_all_reduce(Ranks *ranks)
+{
+    Error error;
+    error_set(&error, ERROR_FAILED,
+              "an all-reduce has not ended in %g s, though all ranks are alive; "
+              "STOKER_ALL_REDUCE_TIMEOUT sets the limit",
+              ranks->all_reduce_timeout);
+    ranks_fail(ranks, &error);
+}
+
 static bool wait_for_all(Ranks *ranks, double longest_sleep, Error *error)
 {
-    double began = machine_clock();
+    double began = machine_clock(), last = began,
+           awake = 0; /* a suspended job's time does not count */
     while (!advance(ranks) ||
            (ranks->gpu && !ranks->broken && !ranks->gpu->ops->all_reduce_is_done(ranks->gpu))) {
         double waited = machine_clock() - began;
+        awake += fmin(began + waited - last, LONGEST_SLEEP * 10);
+        last = began + waited;
+        if (ranks->is_reducing && awake > ranks->all_reduce_timeout)
+            give_up_all_reduce(ranks);
         if (waited < SPIN_SECONDS)
             sched_yield();
         else
             ranks_sleep(fmin(waited * SLEEP_SHARE, longest_sleep));
     }
+    ranks->is_reducing = false;
     ranks->waited += machine_clock() - began;
     return ranks_check(ranks, error);
 }

@@ -19,6 +19,8 @@ typedef struct Ranks {
     int on_same_cpus; /* ranks that have the same processors as this one, itself included */
     Backend *gpu;     /* that does its own all-reduces, or NULL */
     double waited;    /* seconds so far */
+    bool is_reducing; /* an all-reduce has started since the last wait */
+    double all_reduce_timeout;
 
     const MpiModule *mpi;
     pthread_mutex_t lock; /* around MPI and `failure` */
@@ -28,8 +30,12 @@ typedef struct Ranks {
     Error failure;
 } Ranks;
 
-/* How many ranks a launcher such as mpirun or srun has started; 1 without one. */
+/* How many ranks an MPI launcher, such as mpirun or srun --mpi=pmix, has started; 1 without one. */
 int ranks_launched_count(void);
+/* The tasks of the Slurm step that this process is in, with MPI or without; 1 outside one. */
+int ranks_slurm_tasks(void);
+/* The seconds that an environment variable gives, or the usual ones. */
+double ranks_timeout(const char *variable, double usual);
 bool ranks_start(Ranks *ranks, Error *error);
 /* Broken ranks cannot shut down in order: rank 0 then has the launcher end all, with `status`. */
 void ranks_finish(Ranks *ranks, int status);

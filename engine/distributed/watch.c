@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "engine/base/memory.h"
-#include "engine/base/number.h"
 #include "engine/distributed/ranks.h"
 
 #define TICK_SECONDS 0.05
@@ -81,10 +80,7 @@ static void beat(Ranks *ranks, double timeout)
 static void *watch(void *context)
 {
     Ranks *ranks = context;
-    const char *given = getenv("STOKER_RANK_TIMEOUT");
-    double timeout;
-    if (!given || !number_parse(given, &timeout) || timeout < 1)
-        timeout = USUAL_TIMEOUT;
+    double timeout = ranks_timeout("STOKER_RANK_TIMEOUT", USUAL_TIMEOUT);
     for (uint64_t tick = 1; !ranks->ending; tick++) {
         pthread_mutex_lock(&ranks->lock);
         listen_for_all(ranks);

@@ -90,12 +90,15 @@ static bool pass_over(zip_file_t *stream, uint64_t bytes)
     return read_exactly(stream, unused, bytes);
 }
 
-/* libzip compares the CRC when a read meets the member's end. */
-static bool read_verified(zip_file_t *stream, uint64_t size, uint64_t skip, size_t bytes, void *to)
+/* libzip compares the CRC when a read meets the member's end. PyTorch can be told not to compute
+ * them, and then writes 0. */
+static bool read_verified(zip_file_t *stream, const zip_stat_t *about, uint64_t skip, size_t bytes,
+                          void *to)
 {
     char beyond;
     return pass_over(stream, skip) && read_exactly(stream, to, bytes) &&
-           pass_over(stream, size - skip - bytes) && libzip.fread(stream, &beyond, 1) == 0;
+           (!about->crc || (pass_over(stream, about->size - skip - bytes) &&
+                            libzip.fread(stream, &beyond, 1) == 0));
 }
 
 bool archive_read(Archive *archive, uint64_t member, uint64_t skip, size_t bytes, void *to,
@@ -110,7 +113,7 @@ bool archive_read(Archive *archive, uint64_t member, uint64_t skip, size_t bytes
         ok = libzip.fseek(stream, (zip_int64_t)skip, SEEK_SET) == 0 &&
              read_exactly(stream, to, bytes);
     else if (ok)
-        ok = read_verified(stream, about.size, skip, bytes, to);
+        ok = read_verified(stream, &about, skip, bytes, to);
     if (stream)
         libzip.fclose(stream);
     archive->verified = ok ? member + 1 : 0;

@@ -14,6 +14,7 @@ enum { RUN_FORMAT = 1 };
 #define RUN_COMMAND "command.json" /* these two: of `stoker run` */
 #define RUN_OUTPUT "output.log"
 #define RUN_LOCK ".lock"
+#define RUN_SOCKET ".control"
 #define RUN_CHECKPOINTS "checkpoints"
 #define RUN_MODEL "model.safetensors"
 #define RUN_ASSETS "assets/data.json"

@@ -5,13 +5,16 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "engine/base/machine.h"
 #include "engine/base/memory.h"
+#include "engine/base/number.h"
 
-enum { STATUS_OK = 200, MOST_IGNORED = 1 << 20 };
+enum { STATUS_OK = 200, STATUS_PARTIAL = 206, MOST_IGNORED = 1 << 20 };
 
 static struct {
     bool ready;
@@ -29,9 +32,10 @@ typedef struct Transfer {
     CURL *handle;
     const HttpRequest *request;
     Error *error;
-    double heard_at;
+    double heard_at, retry_after;
     size_t ignored;
-    bool refused; /* by the request's `body`, which has said why */
+    uint64_t passed; /* of the bytes before the request's first, from a server that sends all */
+    bool refused;    /* by the request's `body`, which has said why */
     char problem[CURL_ERROR_SIZE];
 } Transfer;
 
@@ -54,9 +58,14 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
     char line[512];
     text_format(line, sizeof line, "%.*s", (int)MIN(size * count, sizeof line), bytes);
     char *colon = strchr(line, ':');
-    if (colon && transfer->request->header) {
+    if (colon) {
         *colon = '\0';
-        transfer->request->header(transfer->request->context, line, text_trim(colon + 1));
+        const char *value = text_trim(colon + 1);
+        double seconds;
+        if (strcasecmp(line, "Retry-After") == 0 && number_parse(value, &seconds))
+            transfer->retry_after = seconds;
+        if (transfer->request->header)
+            transfer->request->header(transfer->request->context, line, value);
     }
     transfer->heard_at = machine_clock();
     return size * count;
@@ -69,8 +78,11 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     size_t length = size * count;
     long status = 0;
     curl.easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
-    if (status == STATUS_OK && request->body)
-        transfer->refused = !request->body(request->context, bytes, length, transfer->error);
+    size_t known = status == STATUS_OK ? MIN(length, request->from - transfer->passed) : 0;
+    transfer->passed += known;
+    if ((status == STATUS_OK || status == STATUS_PARTIAL) && request->body)
+        transfer->refused =
+            !request->body(request->context, bytes + known, length - known, transfer->error);
     else
         transfer->ignored += length;
     transfer->heard_at = machine_clock();
@@ -119,6 +131,8 @@ static CURLcode perform(Transfer *transfer)
     curl.easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl.easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
     curl.easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    if (request->from)
+        curl.easy_setopt(handle, CURLOPT_RANGE, text_label("%" PRIu64 "-", request->from).text);
     set_certificates(handle);
     CURLcode code = curl.easy_setopt(handle, CURLOPT_URL, request->url);
     return code == CURLE_OK ? curl.easy_perform(handle) : code;
@@ -146,11 +160,13 @@ bool http_request(Http *http, const HttpRequest *request, HttpReply *reply, Erro
         return error_failed(error, "downloads need libcurl (Debian: libcurl4)");
     if (!http->handle && !(http->handle = curl.easy_init()))
         return error_memory(error);
-    Transfer transfer = {http->handle, request, error, .heard_at = machine_clock()};
+    Transfer transfer = {http->handle, request, error, .heard_at = machine_clock(),
+                         .retry_after = -1};
     CURLcode code = perform(&transfer);
     const char *location = NULL;
     curl.easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &reply->status);
     curl.easy_getinfo(http->handle, CURLINFO_REDIRECT_URL, &location);
+    reply->retry_after = transfer.retry_after;
     TEXT_COPY(reply->location, location ? location : "");
     /* The handle must not keep pointers into this frame. */
     curl.easy_reset(http->handle);

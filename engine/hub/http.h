@@ -4,6 +4,7 @@
 #define STOKER_HUB_HTTP_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "engine/base/path.h"
 
@@ -18,12 +19,15 @@ typedef struct HttpRequest {
     double patience;   /* seconds that may pass with nothing received */
     void *context;
     void (*header)(void *context, const char *name, const char *value); /* may be NULL */
-    /* Takes the body of a 200 reply piece by piece. NULL makes the request a HEAD. */
+    uint64_t from; /* the first byte that is wanted */
+    /* Takes the body of a good reply piece by piece, from that byte on even if the server sends
+     * all. NULL makes the request a HEAD. */
     bool (*body)(void *context, const void *bytes, size_t length, Error *error);
 } HttpRequest;
 
 typedef struct HttpReply {
     long status;
+    double retry_after;  /* the seconds that the server asks for, or -1 */
     char location[8192]; /* where a redirect leads, or ""; none is followed */
 } HttpReply;
 

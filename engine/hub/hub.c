@@ -2,9 +2,6 @@
  * mixes two. The reference moves last: an interrupted fetch leaves the old snapshot in use. */
 #include "engine/hub/hub.h"
 
-#include <stdlib.h>
-#include <strings.h>
-
 #include "engine/formats/shards.h"
 #include "engine/formats/weight_formats.h"
 #include "engine/hub/hub_download.h"
@@ -32,14 +29,12 @@ bool hub_is_name(const char *text)
            hub_is_plain(slash + 1);
 }
 
-static bool is_offline(void)
+/* The variable that forbids downloads, or NULL. */
+static const char *offline_by(void)
 {
-    static const char *const truths[] = {"1", "on", "yes", "true"};
-    const char *value = getenv("HF_HUB_OFFLINE");
-    for (size_t i = 0; value && i < COUNT_OF(truths); i++)
-        if (strcasecmp(value, truths[i]) == 0)
-            return true;
-    return false;
+    return hub_variable_is_true("HF_HUB_OFFLINE")         ? "HF_HUB_OFFLINE"
+           : hub_variable_is_true("TRANSFORMERS_OFFLINE") ? "TRANSFORMERS_OFFLINE"
+                                                          : NULL;
 }
 
 static Path in_snapshot(const HubCache *cache, const char *commit, const char *file)
@@ -180,20 +175,23 @@ static bool use_cached(Fetch *fetch, bool with_weights)
 static bool resolve(Fetch *fetch, const char *name, bool with_weights, PhaseListener listener,
                     Error *error)
 {
-    if (is_offline())
-        return use_cached(fetch, with_weights) ||
-               error_input(error, "%s is not complete in %s; unset HF_HUB_OFFLINE to fetch it",
-                           name, path_folder(fetch->cache.folder.text).text);
+    bool cached = use_cached(fetch, with_weights);
+    if (offline_by())
+        return cached || error_input(error, "%s is not complete in %s; unset %s to fetch it", name,
+                                     path_folder(fetch->cache.folder.text).text, offline_by());
     if (!hub_client_open(&fetch->client, name, listener, error))
         return false;
     HubFile config = {.revision = "main", .name = CONFIG};
     Error problem;
-    if (ask_for_config(&fetch->client, &config, &problem))
+    /* With a copy at hand, a busy hub is not worth waiting for. */
+    fetch->client.retries = !cached;
+    bool answered = ask_for_config(&fetch->client, &config, &problem);
+    fetch->client.retries = true;
+    if (answered)
         return fetch_snapshot(fetch, &config, with_weights, error);
-    if (use_cached(fetch, with_weights))
-        return true;
-    *error = problem;
-    return false;
+    if (!cached)
+        *error = problem;
+    return cached;
 }
 
 bool hub_fetch(const char *name, bool with_weights, PhaseListener listener, Path *folder,

@@ -1,16 +1,20 @@
 #include "engine/hub/hub_client.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <time.h>
 
 #include "engine/base/file.h"
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 
 enum { MOST_REDIRECTS = 10, ANSWER_SECONDS = 10, STALL_SECONDS = 30, PHASE_BYTES = 60 };
-enum { OK = 200, UNAUTHORIZED = 401, FORBIDDEN = 403, NOT_FOUND = 404, TOO_MANY_REQUESTS = 429 };
+enum { MOST_RETRIES = 5, LONGEST_WAIT_SECONDS = 300 };
+enum { OK = 200, PARTIAL = 206, UNAUTHORIZED = 401, FORBIDDEN = 403, NOT_FOUND = 404 };
+enum { TIMED_OUT = 408, TOO_MANY_REQUESTS = 429, SERVER_ERRORS = 500 };
 
-static const double SECONDS_BETWEEN_NEWS = 0.25;
+static const double SECONDS_BETWEEN_NEWS = 0.25, FIRST_WAIT_SECONDS = 0.5;
 
 /* The "linked" headers describe a large file whose bytes a redirect leads to. */
 typedef struct Headers {
@@ -29,8 +33,19 @@ static double seconds_from(const char *name, double otherwise)
     return number_parse(variable(name, ""), &seconds) && seconds > 0 ? seconds : otherwise;
 }
 
+bool hub_variable_is_true(const char *name)
+{
+    static const char *const truths[] = {"1", "on", "yes", "true"};
+    for (size_t i = 0; i < COUNT_OF(truths); i++)
+        if (strcasecmp(variable(name, ""), truths[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool read_token(HubClient *client, Error *error)
 {
+    if (hub_variable_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+        return true;
     const char *token = variable("HF_TOKEN", variable("HUGGING_FACE_HUB_TOKEN", NULL));
     Path usual = path_format("%s/token", hub_home().text);
     const char *path = variable("HF_TOKEN_PATH", *hub_home().text ? usual.text : "");
@@ -42,10 +57,12 @@ static bool read_token(HubClient *client, Error *error)
         file_read_from(path, 0, sizeof client->token, &text, &ignored);
     TEXT_COPY(client->token, text.data ? text_trim(text.data) : "");
     buffer_free(&text);
+    const char *name = variable("HF_TOKEN", NULL) ? "HF_TOKEN" : "HUGGING_FACE_HUB_TOKEN";
+    client->token_place = path_format("%s", token ? name : path);
     /* A line break would start a header of its own. */
     for (const char *at = client->token; *at; at++)
         if (*at <= ' ' || *at > '~')
-            return error_input(error, "%s does not hold a token", token ? "HF_TOKEN" : path);
+            return error_input(error, "%s does not hold a token", client->token_place.text);
     return true;
 }
 
@@ -114,6 +131,30 @@ static void keep_header(void *context, const char *name, const char *value)
             TEXT_COPY(wanted[i].label->text, value);
 }
 
+static bool is_worth_retrying(long status)
+{
+    return status == TIMED_OUT || status == TOO_MANY_REQUESTS || status >= SERVER_ERRORS;
+}
+
+/* Waits for as long as the server asks, or else twice as long each time. */
+static bool request_patiently(HubClient *client, const HttpRequest *request, HttpReply *reply,
+                              Error *error)
+{
+    for (int retry = 0; http_request(&client->http, request, reply, error); retry++) {
+        double wait =
+            reply->retry_after >= 0 ? reply->retry_after : FIRST_WAIT_SECONDS * (1 << retry);
+        if (!client->retries || retry == MOST_RETRIES || !is_worth_retrying(reply->status) ||
+            wait > LONGEST_WAIT_SECONDS)
+            return true;
+        for (double end = machine_clock() + wait; machine_clock() < end;) {
+            hub_client_tell(client, "the hub answered HTTP %ld; trying again in %.0f s",
+                            reply->status, ceil(end - machine_clock()));
+            nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+        }
+    }
+    return false;
+}
+
 /* Follows redirects itself, to decide for each whether the token goes along. With `headers`, it
  * stops as soon as they describe the file. */
 static bool follow(HubClient *client, const HubFile *file, HttpRequest request, Headers *headers,
@@ -126,7 +167,7 @@ static bool follow(HubClient *client, const HubFile *file, HttpRequest request, 
     request.url = url;
     for (int i = 0; i < MOST_REDIRECTS; i++) {
         request.token = is_own_server(client, url) ? client->token : "";
-        if (!http_request(&client->http, &request, &reply, error))
+        if (!request_patiently(client, &request, &reply, error))
             return false;
         bool is_described = headers && *headers->linked_etag.text && *headers->linked_size.text;
         *status = *reply.location && is_described ? OK : reply.status;
@@ -145,11 +186,19 @@ static bool check_status(const HubClient *client, long status, Error *error)
 {
     const char *remedy = *client->token
                              ? "check that your token (HF_TOKEN) is valid and may read it"
+                         : hub_variable_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")
+                             ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN, which keeps your token back"
                              : "set HF_TOKEN to a token that may read it";
     switch (status) {
     case OK:
+    case PARTIAL:
         return true;
     case UNAUTHORIZED:
+        if (*client->token)
+            return error_input(error,
+                               "the token in %s has expired or is not valid (HTTP 401); renew it, "
+                               "or for a public model set HF_HUB_DISABLE_IMPLICIT_TOKEN=1",
+                               client->token_place.text);
         return error_input(error,
                            "no public model has that name (HTTP 401); check the spelling, or if it "
                            "is private or gated, %s",

@@ -15,6 +15,8 @@ typedef struct HubClient {
     Path endpoint; /* with no slash at its end */
     Label host;    /* for messages: without any password */
     char token[2048];
+    Path token_place; /* the variable or file that it came from */
+    bool retries;     /* whether a busy or failing server is asked again */
 } HubClient;
 
 /* The commit and the etag are safe in a path. */
@@ -25,6 +27,9 @@ typedef struct HubFile {
     Label etag;
     int64_t size;
 } HubFile;
+
+/* As Hugging Face's libraries read a switch in the environment. */
+bool hub_variable_is_true(const char *name);
 
 /* Close the client even on failure. */
 bool hub_client_open(HubClient *client, const char *name, PhaseListener listener, Error *error);

@@ -17,6 +17,7 @@ typedef struct Download {
     const HubFile *file;
     File output;
     struct sha256_ctx hash;
+    bool spoilt; /* what has come is no start to go on from */
 } Download;
 
 static bool is_whole(const char *blob, const HubFile *file)
@@ -29,13 +30,15 @@ static bool receive(void *context, const void *bytes, size_t length, Error *erro
 {
     Download *download = context;
     uint64_t size = (uint64_t)download->file->size, reached = download->output.size + length;
-    if (reached > size)
+    if ((download->spoilt = reached > size))
         return error_failed(error, "it is longer than the server said");
-    sha256_update(&download->hash, length, bytes);
     hub_client_tell(download->client, "downloading %.30s %d%% of %s", download->file->name,
                     (int)(100.0 * (double)reached / (double)MAX(size, 1)),
                     number_bytes((double)size).text);
-    return file_write(&download->output, bytes, length, error);
+    if (!file_write(&download->output, bytes, length, error))
+        return false;
+    sha256_update(&download->hash, length, bytes);
+    return true;
 }
 
 static Label hash_text(struct sha256_ctx *hash)
@@ -48,38 +51,76 @@ static Label hash_text(struct sha256_ctx *hash)
 }
 
 /* A small file's etag is a Git hash instead, and only its size is checked. */
+static bool has_hash(const HubFile *file)
+{
+    const char *etag = file->etag.text;
+    return strspn(etag, "0123456789abcdef") == SHA256_DIGITS && !etag[SHA256_DIGITS];
+}
+
 static bool check(Download *download, Error *error)
 {
     const HubFile *file = download->file;
-    const char *etag = file->etag.text;
-    bool is_hash = strspn(etag, "0123456789abcdef") == SHA256_DIGITS && !etag[SHA256_DIGITS];
-    const char *fault = NULL;
-    if (download->output.size != (uint64_t)file->size)
-        fault = "is cut short";
-    else if (is_hash && !text_equal(hash_text(&download->hash).text, etag))
-        fault = "fails its SHA-256 check";
-    return !fault || error_failed(error, "the download of %s of %s %s; try again", file->name,
-                                  download->client->name, fault);
+    bool whole = download->output.size == (uint64_t)file->size;
+    download->spoilt =
+        whole && has_hash(file) && !text_equal(hash_text(&download->hash).text, file->etag.text);
+    return (whole && !download->spoilt) ||
+           error_failed(error, "the download of %s of %s %s; try again", file->name,
+                        download->client->name, whole ? "fails its SHA-256 check" : "is cut short");
 }
 
-static bool transfer(HubClient *client, const HubFile *file, const char *partial, const char *blob,
-                     Error *error)
+/* Goes on from what an earlier download left. */
+static bool open_partial(Download *download, const char *partial, Error *error)
+{
+    Mapping earlier = {0};
+    sha256_init(&download->hash);
+    if (!file_open(&download->output, partial, error) ||
+        (download->output.size && !file_map(partial, &earlier, error)))
+        return false;
+    if (earlier.size)
+        sha256_update(&download->hash, earlier.size, earlier.bytes);
+    file_unmap(&earlier);
+    return true;
+}
+
+/* Asks for the rest for as long as each try brings more. */
+static bool complete(Download *download, Error *error)
+{
+    const uint64_t *have = &download->output.size, size = (uint64_t)download->file->size;
+    if ((download->spoilt = *have > size))
+        return false;
+    while (*have < size) {
+        HttpRequest request = {.context = download, .from = *have, .body = receive};
+        bool ended = hub_client_get(download->client, download->file, request, error);
+        if (download->spoilt || (*have == request.from && !ended))
+            return false;
+        if (*have == request.from)
+            break;
+    }
+    return check(download, error);
+}
+
+/* With `lasting`, the partial file is kept for a later try, where a hash can vouch for the sum. */
+static bool transfer(HubClient *client, const HubFile *file, const char *partial, bool lasting,
+                     const char *blob, Error *error)
 {
     Path folder = path_folder(blob);
-    if (!folder_make(folder.text, error) || !file_remove(partial, error))
+    lasting &= has_hash(file);
+    if (!folder_make(folder.text, error) || (!lasting && !file_remove(partial, error)))
         return false;
-    if (folder_room(folder.text) < (double)file->size)
-        return error_failed(error, "%s has no room for the %s of %s; free some, or set HF_HOME",
-                            folder.text, number_bytes((double)file->size).text, file->name);
-    Download download = {.client = client, .file = file};
-    sha256_init(&download.hash);
-    HttpRequest request = {.context = &download, .body = receive};
-    bool ok = file_open(&download.output, partial, error) &&
-              hub_client_get(client, file, request, error) && check(&download, error) &&
-              file_sync(&download.output, error) && file_rename(partial, blob, error);
-    file_close(&download.output);
-    if (!ok)
-        file_remove(partial, &(Error){0});
+    bool ok, again;
+    do {
+        Download download = {.client = client, .file = file};
+        ok = open_partial(&download, partial, error);
+        uint64_t inherited = download.output.size;
+        if (ok && folder_room(folder.text) < (double)file->size - (double)inherited)
+            ok = error_failed(error, "%s has no room for the %s of %s; free some, or set HF_HOME",
+                              folder.text, number_bytes((double)file->size).text, file->name);
+        ok = ok && complete(&download, error) && file_sync(&download.output, error) &&
+             file_rename(partial, blob, error);
+        bool useless = !ok && (!lasting || download.spoilt || !download.output.size);
+        file_close(&download.output);
+        again = useless && file_remove(partial, &(Error){0}) && download.spoilt && inherited;
+    } while (again);
     return ok;
 }
 
@@ -105,9 +146,10 @@ bool hub_download(HubClient *client, const HubCache *cache, const HubFile *file,
     Error ignored;
     bool locked = folder_make(cache->locks.text, &ignored) &&
                   file_open(&lock, lock_path.text, &ignored) && await_lock(client, &lock, file);
-    /* Under the lock the name is fixed, so that what a killed download left is cleared away. */
+    /* Under the lock the name is fixed, so that a killed download can be taken up again. */
     Path partial = locked ? path_format("%s.incomplete", blob.text) : hub_cache_private(blob.text);
-    bool ok = is_whole(blob.text, file) || transfer(client, file, partial.text, blob.text, error);
+    bool ok =
+        is_whole(blob.text, file) || transfer(client, file, partial.text, locked, blob.text, error);
     file_close(&lock);
     return ok;
 }

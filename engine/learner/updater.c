@@ -9,8 +9,12 @@ static bool open_optimizer(Updater *updater, Error *error)
 {
     const Source *source = &updater->learner->source;
     Parameters *parameters = &updater->learner->model.parameters;
-    const IdLayout layout = {source->shape.ids, source->shape.fields, source->field_starts,
-                             updater->plan.batch_rows, source->shape.tokens};
+    IdLayout layout = {source->shape.ids, source->shape.fields, source->field_starts,
+                       updater->plan.batch_rows, source->shape.tokens};
+    if (!source->field_starts) { /* then all of an example's ids count as one field */
+        layout.tokens += layout.fields;
+        layout.fields = 0;
+    }
     size_t layers = parameters->layer_count;
     return (updater->gradient.layer_squares = memory_array(layers, sizeof(double), error)) &&
            (updater->layer_update_sizes = memory_array(layers, sizeof(UpdateSize), error)) &&
@@ -119,7 +123,8 @@ void updater_find_touched_rows(Updater *updater)
         for (size_t row = 0; batch->shape.tokens && row < batch->rows; row++)
             rows_add(rows, batch_tokens(batch, row), token_total(batch->lengths[row]), 1);
         if (!batch->shape.tokens)
-            rows_add(rows, batch->ids + field, batch->rows, rows->fields);
+            rows_add(rows, batch->ids + field, batch->rows * batch->shape.fields / rows->fields,
+                     rows->fields);
         rows_end_field(rows, field);
     }
 }

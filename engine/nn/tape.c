@@ -29,6 +29,7 @@ void tape_begin(Tape *tape, Pass pass)
     tape->pass = pass;
     tape->dropout_uses = tape->spare_count = 0;
     tape->last = NULL;
+    tape->complaint.text[0] = '\0';
     arena_reset(&tape->records);
     size_t used = 0;
     for (size_t i = 0; i < tape->block_count; i++) {
@@ -68,6 +69,8 @@ void tape_backward(Tape *tape)
 
 bool tape_check(Tape *tape, Error *error)
 {
+    if (*tape->complaint.text)
+        return error_failed(error, "%s", tape->complaint.text);
     if (!tape->lacked)
         return tape->backend->ops->check(tape->backend, error);
     return error_failed(error,

@@ -65,6 +65,7 @@ struct Tape {
     size_t spare_count;
     const float *adopted; /* by the latest tape_give */
     size_t lacked;        /* bytes of the request that failed, or 0 */
+    Label complaint;      /* what a layer found wrong with this pass's input, or "" */
 };
 
 void tape_begin(Tape *tape, Pass pass);

@@ -33,6 +33,13 @@ static const Parameter *sparse_table(const Optimizer *optimizer, size_t index)
     return optimizer->parameters->items[optimizer->sparse[index]];
 }
 
+/* Whether updating only a batch's rows is exact, for a table that is not decayed. */
+static bool idle_rows_rest(const Optimizer *optimizer)
+{
+    return (optimizer->kind->kind.features & FEATURE_IDLE_ROWS_REST) &&
+           optimizer->settings->momentum == 0;
+}
+
 static bool init_rows(Optimizer *optimizer, const IdLayout *layout, Error *error)
 {
     const Parameters *parameters = optimizer->parameters;
@@ -40,8 +47,9 @@ static bool init_rows(Optimizer *optimizer, const IdLayout *layout, Error *error
     size_t widest = helen ? parameters->field_table->tensor.columns : 0;
     for (size_t i = 0; i < optimizer->sparse_count; i++)
         widest = MAX(widest, sparse_table(optimizer, i)->tensor.columns);
+    bool packs = helen || optimizer->settings->lazy || idle_rows_rest(optimizer);
     return !widest || rows_init(&optimizer->rows, parameters->backend, layout, widest,
-                                helen || optimizer->settings->lazy ? ROWS_BUFFERS : 1, error);
+                                packs ? ROWS_BUFFERS : 1, error);
 }
 
 bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
@@ -211,7 +219,9 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
     for (size_t i = 0; i < parameters->count; i++)
         optimizer->segments[i] = segment_for(optimizer, i, group, step);
     UpdateSize *layers = step->layer_update_sizes;
-    for (size_t i = 0; optimizer->settings->lazy && i < optimizer->sparse_count; i++) {
+    bool lazy = optimizer->settings->lazy ||
+                (idle_rows_rest(optimizer) && optimizer->groups->items[group].weight_decay == 0);
+    for (size_t i = 0; lazy && i < optimizer->sparse_count; i++) {
         UpdateSize size = {0};
         step_lazily(optimizer, optimizer->sparse[i], update, layers ? &size : NULL);
         optimizer->segments[optimizer->sparse[i]] = (Segment){0};

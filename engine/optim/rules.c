@@ -124,8 +124,12 @@ static bool helen_check(const Recipe *recipe, Error *error)
 #define ROW(...) (&(const OptimizerKind){__VA_ARGS__}.kind)
 
 const Kind *const optimizer_kinds[] = {
-    ROW({.names = "sgd", .settings = "momentum|nesterov"}, .moments = 1, .prepare = prepare_sgd),
-    ROW({.names = "adagrad", .settings = "eps", .fill_defaults = adagrad_fill_defaults},
+    ROW({.names = "sgd", .settings = "momentum|nesterov", .features = FEATURE_IDLE_ROWS_REST},
+        .moments = 1, .prepare = prepare_sgd),
+    ROW({.names = "adagrad",
+         .settings = "eps",
+         .features = FEATURE_IDLE_ROWS_REST,
+         .fill_defaults = adagrad_fill_defaults},
         .moments = 1, .prepare = prepare_adagrad),
     ROW({.names = "rmsprop", .settings = "eps|momentum|alpha"}, .moments = 2,
         .prepare = prepare_rmsprop),

@@ -75,9 +75,11 @@ static bool override(Recipe *recipe, TextList overrides, Error *error)
     for (size_t i = 0; i < overrides.count; i++) {
         if (!recipe_override(recipe, overrides.items[i], error))
             return false;
-        if (!text_starts_with(overrides.items[i], "eval."))
-            return error_input(error, "--set %s: only the settings under eval can change here",
-                               text_excerpt(overrides.items[i]).text);
+        if (!text_starts_with(overrides.items[i], "eval.") &&
+            !text_starts_with(overrides.items[i], "data.encoding"))
+            return error_input(
+                error, "--set %s: only the settings under eval, and data.encoding, can change here",
+                text_excerpt(overrides.items[i]).text);
     }
     return true;
 }

@@ -44,8 +44,8 @@ static bool check_features(const Recipe *recipe, Error *error)
         "give one file that exists; two are for data.kind \"%s\"",
         kind_names(recipe, SECTION_DATA, has_feature, &(Feature){FEATURE_FILE_PAIRS}).text);
     const SettingRule rules[] = {
-        {recipe->optimizer.lazy && !recipe_has(recipe, FEATURE_FIELD_TABLE), "optimizer.lazy",
-         "is for the click-through models"},
+        {recipe->optimizer.lazy && !recipe_has(recipe, FEATURE_LAZY), "optimizer.lazy",
+         "is for mlp and the click-through models"},
         {paired && !recipe_has(recipe, FEATURE_FILE_PAIRS), paired, one_file.text},
         {recipe_given(recipe, "train.batch_tokens") && !recipe_has(recipe, FEATURE_TOKEN_COUNTS),
          "train.batch_tokens", "is for translation"},

@@ -23,8 +23,11 @@ typedef enum Feature {
     FEATURE_FILE_PAIRS = 1,   /* data.train, data.valid and data.test may each be two files */
     FEATURE_TOKEN_COUNTS = 2, /* splits have token_counts, for train.batch_tokens */
     FEATURE_BEAM_SEARCH = 4,  /* for eval.beam and eval.length_penalty */
-    FEATURE_FIELD_TABLE = 8,  /* the model has Parameters.field_table, for Helen and lazy updates */
+    FEATURE_FIELD_TABLE = 8,  /* the model has Parameters.field_table, for Helen */
     FEATURE_PLATEAU = 16,     /* the rate is cut when validation stops improving */
+    FEATURE_LAZY = 32,        /* the model's tables can be sparse, for optimizer.lazy */
+    /* Without momentum or decay, the optimizer leaves a weight whose gradient is 0 as it is. */
+    FEATURE_IDLE_ROWS_REST = 64,
 } Feature;
 
 /* Lists are written "a|b", and name settings without their section. All but `names` are optional.

@@ -58,7 +58,7 @@ typedef struct DataSettings {
     const char *kind, *train, *train_second, *valid, *valid_second, *test, *test_second;
     const char *train_labels, *valid_labels, *test_labels;
     double valid_share;
-    const char *target, *task, *separator, *header, *decimal, *dates;
+    const char *target, *task, *separator, *header, *decimal, *dates, *encoding;
     TextList relabel, missing, ignore, numeric, categorical;
     const char *format;
     TextList bucket, hash;

@@ -64,6 +64,8 @@ const Setting settings[] = {
     {SETTING(data.target, TEXT), "", "the column to predict", .by_kind = true},
     {SETTING(data.task, TEXT), "auto", "what the target is", .by_kind = true,
      .choices = "auto|classification|regression"},
+    {SETTING(data.encoding, TEXT), "auto", "how the files' bytes are text, as iconv names it",
+     .by_kind = true},
     {SETTING(data.separator, TEXT), "auto", "what stands between cells", .by_kind = true,
      .choices = "auto|comma|semicolon|tab|bar"},
     {SETTING(data.header, TEXT), "auto", "whether a row names the columns", .by_kind = true,

@@ -11,12 +11,13 @@
 
 #define NO_BREAK_SPACE "\xC2\xA0" /* as text copied from a web page has */
 
-enum { DEEPEST_NESTING = 32 };
+/* libconfig takes time by the square of a group's settings. */
+enum { DEEPEST_NESTING = 32, MOST_SETTINGS = 2000 };
 
 typedef struct Scanner {
     const char *at;
     char previous; /* the first character of the last token */
-    int depth;
+    int depth, settings;
     Buffer out;
 } Scanner;
 
@@ -91,6 +92,8 @@ static bool scan_punctuation(Scanner *scanner, Error *error)
     scanner->depth += !!strchr("([{", mark) - !!strchr(")]}", mark);
     if (scanner->depth > DEEPEST_NESTING)
         return error_input(error, "brackets nest more than %d deep", DEEPEST_NESTING);
+    if (strchr("=:", mark) && ++scanner->settings > MOST_SETTINGS)
+        return error_input(error, "a recipe can have at most %d settings", MOST_SETTINGS);
     if (mark == '[' || mark == ']')
         mark = mark == '[' ? '(' : ')';
     if (mark != ',' || (next != ']' && next != ')'))

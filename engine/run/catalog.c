@@ -1,6 +1,7 @@
 #include "engine/run/catalog.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -92,7 +93,10 @@ static bool find_listed(const Catalog *catalog, const char *name, Path *run, Err
     for (size_t i = 0; i < catalog->count; i++) {
         const char *path = catalog->entries[i].path, *own = strrchr(path, '/');
         own = own ? own + 1 : path;
-        if (text_equal(name, "last") || text_equal(name, own)) {
+        const RunStatus *status = &catalog->entries[i].status;
+        bool has_moved =
+            state_is_live(status->state) && text_equal(status->former_name, path_name(name).text);
+        if (text_equal(name, "last") || text_equal(name, own) || has_moved) {
             *run = path_format("%s", path);
             return true;
         }
@@ -117,6 +121,34 @@ bool catalog_find(const char *name, Path *run, Error *error)
     Catalog catalog = {0};
     catalog_read(&catalog);
     bool found = find_listed(&catalog, name, run, error);
+    catalog_free(&catalog);
+    return found;
+}
+
+static bool is_same_run(const RunStatus *a, const RunStatus *b)
+{
+    return !(fabs(a->created - b->created) > 1e-5);
+}
+
+bool catalog_follow(Path *run, RunStatus *status)
+{
+    RunStatus now;
+    if (status_read(run->text, &now, &(Error){0}) && is_same_run(&now, status)) {
+        *status = now;
+        return true;
+    }
+    Catalog catalog = {0};
+    bool found = false;
+    if (state_is_live(status->state))
+        catalog_read(&catalog);
+    for (size_t i = 0; i < catalog.count && !found; i++) {
+        const CatalogEntry *entry = &catalog.entries[i];
+        if ((found = entry->status.state != RUN_LOST && entry->status.pid == status->pid &&
+                     is_same_run(&entry->status, status))) {
+            *run = path_format("%s", entry->path);
+            *status = entry->status;
+        }
+    }
     catalog_free(&catalog);
     return found;
 }

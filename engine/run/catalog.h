@@ -19,8 +19,11 @@ typedef struct Catalog {
 void catalog_read(Catalog *catalog);
 void catalog_free(Catalog *catalog);
 
-/* `name` is a folder, a name under the root or of a live run, or "last". */
+/* `name` is a folder, a name under the root or of a live run, now or formerly, or "last". */
 bool catalog_find(const char *name, Path *run, Error *error);
+/* Reads a run's status again. If it was live and has moved, `run` becomes its new folder. Returns
+ * false, changing nothing, if it is not to be found. */
+bool catalog_follow(Path *run, RunStatus *status);
 
 /* The per-user list: a run enters as it starts and leaves as it ends, so a lost one stays. */
 void catalog_enter(const char *run);

@@ -8,10 +8,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "engine/base/path.h"
+#include "engine/base/machine.h"
+#include "engine/formats/run_files.h"
 #include "engine/run/status.h"
-
-#define SOCKET_FILE ".control"
 
 /* Binds or connects. The socket is named through the folder's descriptor, since an address holds
  * only 108 bytes. Where the file system cannot hold a socket, an abstract one stands in. */
@@ -22,7 +21,7 @@ static int open_socket(const char *run, bool serving)
     if (folder < 0)
         return -1;
     struct sockaddr_un places[2] = {{.sun_family = AF_UNIX}, {.sun_family = AF_UNIX}};
-    text_format(places[0].sun_path, sizeof places[0].sun_path, "/proc/self/fd/%d/" SOCKET_FILE,
+    text_format(places[0].sun_path, sizeof places[0].sun_path, "/proc/self/fd/%d/" RUN_SOCKET,
                 folder);
     if (fstat(folder, &about) == 0)
         text_format(places[1].sun_path + 1, sizeof places[1].sun_path - 1, "stoker/%ju/%ju",
@@ -30,7 +29,7 @@ static int open_socket(const char *run, bool serving)
     int end = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), failure = errno;
     bool done = false;
     if (serving) {
-        unlinkat(folder, SOCKET_FILE, 0);
+        unlinkat(folder, RUN_SOCKET, 0);
         fchmod(end, 0600); /* the file that bind makes takes this mode */
     }
     for (size_t i = 0; end >= 0 && !done && i < COUNT_OF(places); i++) {
@@ -116,9 +115,16 @@ size_t control_watchers(const ControlServer *server)
     return count;
 }
 
+void control_listen_again(ControlServer *server, const char *run)
+{
+    close(server->listener);
+    server->listener = open_socket(run, true);
+    listen(server->listener, CONTROL_CLIENTS);
+}
+
 void control_close(ControlServer *server, const char *run)
 {
-    unlink(path_join(run, SOCKET_FILE).text);
+    unlink(path_join(run, RUN_SOCKET).text);
     if (server->listener >= 0)
         close(server->listener);
     for (size_t i = 0; i < server->count; i++)
@@ -155,6 +161,16 @@ int control_send(const char *run, const char *command, Error *error)
         close(connection);
     explain_silence(run, failure, error);
     return -1;
+}
+
+bool control_check_awake(const char *run, Error *error)
+{
+    RunStatus status;
+    if (!status_read(run, &status, &(Error){0}) || !state_is_live(status.state) ||
+        status.elsewhere || !machine_is_suspended((pid_t)status.pid))
+        return true;
+    return error_failed(error, "the process of %s is suspended; `kill -CONT %d` lets it go on", run,
+                        (int)status.pid);
 }
 
 bool control_receive(int connection, Error *answer)

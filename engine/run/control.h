@@ -20,6 +20,8 @@ typedef struct ControlServer {
 
 /* The caller holds the run's lock. */
 bool control_listen(ControlServer *server, const char *run, Error *error);
+/* After the socket's file has been deleted. Those who are connected stay so. */
+void control_listen_again(ControlServer *server, const char *run);
 /* Waits up to that long, or until `wake` is readable, and posts the commands that came. */
 void control_serve(ControlServer *server, CommandQueue *queue, int wake, double seconds);
 size_t control_watchers(const ControlServer *server);
@@ -28,6 +30,8 @@ void control_close(ControlServer *server, const char *run);
 /* Sends a command without waiting. Returns the connection, which turns readable with the answer,
  * or -1. */
 int control_send(const char *run, const char *command, Error *error);
+/* Fails if the run's process is suspended, and so would never answer. */
+bool control_check_awake(const char *run, Error *error);
 /* Waits for the answer and closes the connection. Either way, `answer` gets the message. */
 bool control_receive(int connection, Error *answer);
 

@@ -8,10 +8,10 @@
 
 #define FILE_START "events.out.tfevents."
 
-static void add_record(Buffer *records, int64_t step, Tb__Event *event)
+void events_add(Buffer *records, int64_t step, Tb__Event *event)
 {
+    event->wall_time = event->has_wall_time ? event->wall_time : machine_time();
     event->has_wall_time = event->has_step = true;
-    event->wall_time = machine_time();
     event->step = step;
     uint64_t length = tb__event__get_packed_size(event);
     uint8_t *record = (uint8_t *)buffer_extend(records, RECORD_HEAD + length + RECORD_TAIL);
@@ -32,14 +32,14 @@ static void add_summary(Buffer *records, int64_t step, Tb__Value **values, size_
     summary.n_value = count;
     Tb__Event event = TB__EVENT__INIT;
     event.summary = &summary;
-    add_record(records, step, &event);
+    events_add(records, step, &event);
 }
 
 void events_version(Buffer *records)
 {
     Tb__Event event = TB__EVENT__INIT;
     event.file_version = "brain.Event:2";
-    add_record(records, 0, &event);
+    events_add(records, 0, &event);
 }
 
 void events_start(Buffer *records, int64_t next_step)
@@ -49,7 +49,7 @@ void events_start(Buffer *records, int64_t next_step)
     log.status = SESSION_START;
     Tb__Event event = TB__EVENT__INIT;
     event.session_log = &log;
-    add_record(records, next_step, &event);
+    events_add(records, next_step, &event);
 }
 
 void events_scalars(Buffer *records, int64_t step, const Scalar *scalars, size_t count)
@@ -94,7 +94,8 @@ void events_histogram(Buffer *records, int64_t step, const char *tag, const Hist
     add_summary(records, step, &(Tb__Value *){&value}, 1);
 }
 
-void events_text(Buffer *records, int64_t step, const char *tag, const char *text)
+void events_text_after(Buffer *records, int64_t step, const char *tag, const char *text,
+                       size_t repeated_bytes)
 {
     Tb__Plugin plugin = TB__PLUGIN__INIT;
     plugin.plugin_name = "text";
@@ -109,7 +110,14 @@ void events_text(Buffer *records, int64_t step, const char *tag, const char *tex
     value.tag = (char *)tag;
     value.tensor = &tensor;
     value.metadata = &metadata;
+    value.has_repeated_bytes = repeated_bytes > 0;
+    value.repeated_bytes = (uint32_t)repeated_bytes;
     add_summary(records, step, &(Tb__Value *){&value}, 1);
+}
+
+void events_text(Buffer *records, int64_t step, const char *tag, const char *text)
+{
+    events_text_after(records, step, tag, text, 0);
 }
 
 bool events_is_file_name(const char *name)

@@ -37,6 +37,13 @@ void events_start(Buffer *records, int64_t next_step);
 void events_scalars(Buffer *records, int64_t step, const Scalar *scalars, size_t count);
 void events_histogram(Buffer *records, int64_t step, const char *tag, const Histogram *histogram);
 void events_text(Buffer *records, int64_t step, const char *tag, const char *text);
+/* TensorBoard shows only the last text of a tag and step, so a further one starts with those before
+ * it. Stoker's reader skips that many bytes. */
+void events_text_after(Buffer *records, int64_t step, const char *tag, const char *text,
+                       size_t repeated_bytes);
+/* Any event; it is of the present time unless it has one. */
+struct Tb__Event;
+void events_add(Buffer *records, int64_t step, struct Tb__Event *event);
 
 bool events_is_file_name(const char *name);
 /* Opens the run's next event file, numbered after those that it has. */

@@ -31,6 +31,7 @@ static const JsonField fields[] = {
     FIELD(flops_per_example),
     FIELD(name),
     FIELD(note),
+    FIELD(former_name),
     FIELD(phase),
     FIELD(trouble),
     FIELD(host),

@@ -39,8 +39,9 @@ typedef struct ScriptStatus {
 typedef struct RunStatus {
     RunState state;
     char name[96], note[256];
-    char phase[96];    /* what is going on besides updates: "reading a.csv", "validating" */
-    char trouble[512]; /* why the run failed, or paused by itself */
+    char phase[96];       /* what is going on besides updates: "reading a.csv", "validating" */
+    char trouble[512];    /* why the run failed, or paused by itself */
+    char former_name[96]; /* of a folder that was renamed or deleted under this process */
     char host[96];
     int64_t pid;
     double created, started, updated; /* times: of the run, its latest process, this status */

@@ -47,18 +47,18 @@ static void prune(const Script *script)
 
 static bool write_checkpoint(Script *script, int64_t step, Error *error)
 {
-    const char *run = script->run.path.text;
-    Path path = run_checkpoint_path(run, step), folder = folder_of(run, step);
+    script_publish(script);
+    host_flush(&script->run.host, FILE_DURABLE, &(Error){0});
+    Path run = path_absolute(script->run.path.text); /* for the agent */
+    Path path = run_checkpoint_path(run.text, step), folder = folder_of(run.text, step);
     /* A framework's own state is whole only between updates. */
     bool with_folder = *script->training.framework.text && !script->meeting.mid_update;
     bool had_folder = path_exists(folder.text) && path_exists(path.text);
     json_t *request = json_pack("{ss so}", "do", "save", "path", json_from_text(path.text));
     if (with_folder && !had_folder)
         json_object_set_new(request, "folder", json_from_text(folder.text));
-    script_publish(script);
     bool ok = (had_folder || file_remove(folder.text, error)) &&
               folder_make(path_folder(path.text).text, error) &&
-              host_flush(&script->run.host, FILE_DURABLE, error) &&
               script_request(script, json_incref(request), error);
     if (!ok && !had_folder)
         file_remove(folder.text, &(Error){0});
@@ -114,7 +114,7 @@ bool script_roll_back(Script *script, int64_t from, Error *outcome)
 {
     if (!find_checkpoint(script, &from, outcome))
         return false;
-    Path path = run_checkpoint_path(script->run.path.text, from);
+    Path path = run_checkpoint_path(path_absolute(script->run.path.text).text, from);
     if (!script_request(
             script, json_pack("{ss so}", "do", "load", "path", json_from_text(path.text)), outcome))
         return error_within(outcome, "cannot roll back to %s", path_name(path.text).text);
@@ -139,8 +139,11 @@ int64_t script_next_checkpoint(const Script *script)
 bool script_wants_checkpoint(Script *script)
 {
     Autosave *autosave = &script->autosave;
-    if (*script_refusal(script, COMMAND_CHECKPOINT) ||
-        script->recorder.step == autosave->tried_step)
+    if (*script_refusal(script, COMMAND_CHECKPOINT))
+        return false;
+    if (autosave->are_lost)
+        return true;
+    if (script->recorder.step == autosave->tried_step)
         return false;
     if (script->invocation.recipe.checkpoint.every)
         return script->recorder.step >= script_next_checkpoint(script);

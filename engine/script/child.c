@@ -22,7 +22,7 @@ static int start_relay(Child *child, const ChildSetup *setup, int link)
     const Invocation *invocation = setup->invocation;
     const char *inherited = getenv("PYTHONPATH");
     bool more = inherited && *inherited;
-    Path relay = module_find(RELAY_PROGRAM);
+    Path relay = module_find(RELAY_PROGRAM), run = path_absolute(setup->run);
     Buffer values = {0};
     buffer_printf(&values, "PYTHONPATH=%s%s%s%c", path_absolute(module_find("agent").text).text,
                   more ? ":" : "", more ? inherited : "", '\0');
@@ -38,7 +38,7 @@ static int start_relay(Child *child, const ChildSetup *setup, int link)
         words[RELAY_MODE] = setup->mode;
         words[RELAY_LINK] = link_number.text;
         words[RELAY_COUNTER] = counter.text;
-        words[RELAY_RUN] = setup->run;
+        words[RELAY_RUN] = run.text;
         words[RELAY_FOLDER] = invocation->folder.text;
         for (size_t i = 0; i < count; i++)
             words[RELAY_COMMAND + i] = invocation_word(invocation, i);
@@ -156,7 +156,7 @@ static size_t read_slice(Child *child, LineListener listener, void *context)
     close(child->log);
     child->log = open(child->log_path.text, O_RDONLY | O_CLOEXEC);
     child->generation = notice->generation;
-    child->offset = 0;
+    child->offset = notice->start;
     return 1;
 }
 
@@ -192,6 +192,14 @@ bool child_type(const Child *child, const char *text)
 {
     Path line = path_format("%s\n", text);
     return send(child->link, line.text, strlen(line.text), MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+void child_move_log(const Child *child, const char *run)
+{
+    Path packet = path_format("-%s", path_absolute(run).text);
+    size_t length = strlen(packet.text);
+    packet.text[0] = '\0';
+    send(child->link, packet.text, length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void child_signal(const Child *child, int signal)

@@ -46,6 +46,8 @@ bool child_read(Child *child, void (*before)(void *context), LineListener listen
 bool child_is_prompting(const Child *child);
 /* Types a line on its terminal. */
 bool child_type(const Child *child, const char *text);
+/* Has the output go on in that folder, after the run's was deleted. */
+void child_move_log(const Child *child, const char *run);
 /* To the script and all of its process group. */
 void child_signal(const Child *child, int signal);
 

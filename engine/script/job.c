@@ -58,7 +58,7 @@ static void set_up(Script *script, const ScriptRequest *request, Path *resumed)
     script->is_resumed = request->origin;
     script->has_terminal = text_equal(request->mode, RELAY_TERMINAL);
     steering->starts_paused = request->paused;
-    status->step = script_find_resumable(script->run.path.text, resumed);
+    status->step = script_find_resumable(path_absolute(script->run.path.text).text, resumed);
     status->script = (ScriptStatus){.exit_status = NAN, .steps_per_second = NAN};
     text_printable(status->script.command, sizeof status->script.command,
                    invocation_line(&script->invocation).text);
@@ -92,7 +92,7 @@ static bool start(Script *script, const ScriptRequest *request, Error *error)
     set_up(script, request, &resumed);
     if (!agents_open(&script->agents, run->status.step, error) ||
         !invocation_write(&script->invocation, run->path.text, error) ||
-        !live_run_serve(run, error) || !host_open_events(&run->host, run->status.step + 1, error))
+        !live_run_serve(run, error) || !live_run_open_events(run, run->status.step + 1, error))
         return false;
     const ChildSetup setup = {&script->invocation,      run->path.text, request->mode,
                               script->agents.name.text, resumed.text,   script->agents.counter};
@@ -176,6 +176,16 @@ static int conclude(Script *script)
     return code;
 }
 
+static void refill_folder(Script *script)
+{
+    const char *run = script->run.path.text;
+    invocation_write(&script->invocation, run, &(Error){0});
+    child_move_log(&script->child, run);
+    script->autosave.are_lost = !path_is_folder(path_join(run, RUN_CHECKPOINTS).text);
+    if (script->autosave.are_lost)
+        script->run.status.saved_time = NAN;
+}
+
 static void follow(Script *script)
 {
     LiveRun *run = &script->run;
@@ -185,6 +195,8 @@ static void follow(Script *script)
         bool more = script_listen(script);
         if (script->child.ended)
             break;
+        if (host_has_lost_files(&run->host))
+            refill_folder(script);
         script_steer(script);
         if (!run->paused || run->status.state != RUN_PAUSED || run->records.length ||
             machine_clock() - published_at > PAUSED_PUBLISH_SECONDS) {
@@ -213,6 +225,7 @@ bool script_job_run(ScriptJob *job, Error *error)
     script_publish(script);
     run->status.eta_seconds = NAN;
     live_run_end(run);
+    live_run_locate(run, &job->run);
     job->status = run->status;
     *error = run->failure;
     error->kind = (ErrorKind)code;

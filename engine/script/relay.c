@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -51,12 +52,12 @@ static void tell(Relay *relay, RelayNoticeKind kind, int value)
 
 static bool open_log(Relay *relay)
 {
-    relay->log = openat(relay->run, RUN_OUTPUT,
-                        O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
+    relay->log =
+        openat(relay->run, RUN_OUTPUT, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (relay->log < 0)
         return false;
     flock(relay->log, LOCK_SH | LOCK_NB); /* tells `stoker resume` that the script is alive */
-    relay->position.offset = (uint64_t)lseek(relay->log, 0, SEEK_END);
+    relay->position.start = relay->position.offset = (uint64_t)lseek(relay->log, 0, SEEK_END);
     return true;
 }
 
@@ -72,6 +73,24 @@ static void log_output(Relay *relay, const char *bytes, size_t length)
     ssize_t written = write(relay->log, bytes, length);
     relay->position.offset += written > 0 ? (uint64_t)written : 0;
     tell(relay, RELAY_OUTPUT, 0);
+}
+
+/* The new log starts with a copy of the deleted one. */
+static void move_log(Relay *relay, const char *run)
+{
+    int folder = open(run, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    close(relay->run);
+    relay->run = folder;
+    int copy = openat(folder, RUN_OUTPUT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (copy < 0)
+        return; /* the log is still there */
+    sendfile(copy, relay->log, &(off_t){0}, relay->position.offset);
+    close(copy);
+    close(relay->log);
+    open_log(relay);
+    relay->position.generation++;
 }
 
 static void pass_on(Channel *channel, const char *bytes, size_t length)
@@ -203,10 +222,12 @@ static void let_go_of_streams(Relay *relay)
 
 static void hear_host(Relay *relay)
 {
-    char input[1024];
-    ssize_t length = recv(relay->link, input, sizeof input, 0);
-    if (length > 0 && relay->own_terminal &&
-        write(relay->channels->from, input, (size_t)length) < 0)
+    char input[sizeof(Path)] = "";
+    ssize_t length = recv(relay->link, input, sizeof input - 1, 0);
+    if (length > 0 && !*input)
+        move_log(relay, input + 1);
+    else if (length > 0 && relay->own_terminal &&
+             write(relay->channels->from, input, (size_t)length) < 0)
         return;
     if (length > 0)
         return;

@@ -21,8 +21,8 @@
 #define RELAY_TO_ERRORS "to-errors"
 
 /* The arguments' places. Two are descriptors: the host's packets on the link are input for the
- * script's terminal, and the counter is shared memory with an int64_t, the script's step as its
- * agent last wrote it. */
+ * script's terminal or, after a NUL, the name of the folder that replaces a deleted RUN; and the
+ * counter is shared memory with an int64_t, the script's step as its agent last wrote it. */
 enum { RELAY_MODE = 1, RELAY_LINK, RELAY_COUNTER, RELAY_RUN, RELAY_FOLDER, RELAY_COMMAND };
 
 /* A log of this size becomes output.log.1, in place of the one before. */
@@ -39,7 +39,8 @@ typedef struct RelayNotice {
     RelayNoticeKind kind;
     int value;
     int64_t step;
-    uint64_t generation, offset; /* the first counts the logs that have been set aside */
+    uint64_t generation;    /* counts the logs that have been set aside or replaced */
+    uint64_t start, offset; /* of what is new in this one */
 } RelayNotice;
 
 #endif

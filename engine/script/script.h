@@ -60,6 +60,7 @@ typedef struct Autosave {
     double tried_at, seconds; /* the latest: when by the clock, and how long it took */
     int64_t tried_step;
     bool warned_of_room;
+    bool are_lost; /* the folder has been deleted since */
 } Autosave;
 
 typedef struct Script {

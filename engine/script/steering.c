@@ -311,7 +311,8 @@ void script_steer(Script *script)
     } else if (!meeting->asked && !script->training.is_new &&
                (steering->pending_count || steering->stop_deadline > 0 ||
                 *script->divergence.text ||
-                (!script->invocation.recipe.checkpoint.every && script_wants_checkpoint(script)))) {
+                ((!script->invocation.recipe.checkpoint.every || script->autosave.are_lost) &&
+                 script_wants_checkpoint(script)))) {
         agent_send(agents_find(&script->agents, 0), json_pack("{ss}", "do", "halt"));
         meeting->asked = true;
     }

@@ -2,6 +2,10 @@
 #include <sentencepiece_trainer.h>
 
 #include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
 
 extern "C" {
 #include "engine/tokenize/sentencepiece.h"
@@ -12,6 +16,9 @@ struct Pieces : sentencepiece::SentencePieceProcessor {
 
 namespace
 {
+
+/* Its namespace differs between releases of the library. */
+using Status = decltype(std::declval<const sentencepiece::SentenceIterator &>().status());
 
 class Sentences : public sentencepiece::SentenceIterator
 {
@@ -31,7 +38,7 @@ class Sentences : public sentencepiece::SentenceIterator
     {
         return current = *at;
     }
-    sentencepiece::util::Status status() const override
+    Status status() const override
     {
         return {};
     }
@@ -68,7 +75,8 @@ bool train(const char *const *sentences, size_t count, int size, PiecesSink mode
             {"hard_vocab_limit", "false"}, {"num_threads", "1"},
             {"minloglevel", "2"},          {"vocab_size", std::to_string(size)}};
         auto status = sentencepiece::SentencePieceTrainer::Train(options, &iterator, &bytes);
-        return give(status.ok() ? model : reason, status.ok() ? bytes : status.message()) &&
+        return give(status.ok() ? model : reason,
+                    status.ok() ? bytes : std::string(status.message())) &&
                status.ok();
     });
 }

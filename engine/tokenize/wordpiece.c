@@ -2,6 +2,7 @@
  *
  *   {"do_lower_case": true, "strip_accents": true, "tokenize_chinese_chars": true,
  *    "split_special_tokens": false, "prefix": "##", "longest_word": 100,
+ *    "truncation_side": "left" (absent for the right),
  *    "roles": {"unk_token": "[UNK]", ...},
  *    "added": {"[UNK]": {"id": 100, "special": true, "normalized": false, "single_word": false}},
  *    "vocab": {"[PAD]": 0, ...}}
@@ -102,6 +103,7 @@ bool wordpiece_from_json(WordPiece *tokenizer, const json_t *json, Error *error)
         return error_memory(error);
     tokenizer->longest_word = (size_t)MIN(longest_word, INT32_MAX);
     tokenizer->lower_case = flag_at(json, "do_lower_case");
+    tokenizer->truncates_left = text_equal(json_text_at(json, "truncation_side"), "left");
     tokenizer->tidying = (Tidying){tokenizer->lower_case, flag_at(json, "strip_accents"),
                                    flag_at(json, "tokenize_chinese_chars")};
 

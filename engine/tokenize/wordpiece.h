@@ -21,6 +21,7 @@ typedef struct WordPiece {
     int32_t unknown, first, separator, mask,
         pad; /* [UNK] [CLS] [SEP] [MASK] [PAD]; mask and pad may be -1 */
     bool lower_case;
+    bool truncates_left; /* a text that is too long loses its start */
 
     json_t *description; /* what all else is built from; wordpiece.c shows its form */
     WordPieceToken *tokens;

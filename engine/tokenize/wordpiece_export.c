@@ -89,7 +89,8 @@ static json_t *role(const WordPiece *tokenizer, int32_t id)
 static json_t *describe_config(const WordPiece *tokenizer, bool distilled, size_t most_tokens)
 {
     const Tidying *tidying = &tokenizer->tidying;
-    return json_pack("{ss sI s[ss*s] sb sb sb sb so so so so so s{}}", "tokenizer_class",
+    return json_pack("{sO* ss sI s[ss*s] sb sb sb sb so so so so so s{}}", "truncation_side",
+                     part(tokenizer, "truncation_side"), "tokenizer_class",
                      class_name(tokenizer, distilled), "model_max_length", (json_int_t)most_tokens,
                      "model_input_names", "input_ids", distilled ? NULL : "token_type_ids",
                      "attention_mask", "do_lower_case", tidying->lower_case, "strip_accents",

@@ -31,6 +31,7 @@ typedef struct Loader {
     Path folder;
     Path source; /* the file with the vocabulary */
     TokenizerFiles files;
+    json_t *model_config; /* config.json, which may name the tokenizer's class */
     json_t *description;
 } Loader;
 
@@ -147,6 +148,7 @@ static bool read_files(Loader *loader, json_t *vocabulary, Error *error)
                                                     take_model(loader, vocabulary, error)
                                               : read_lines(source, vocabulary, error);
     return ok && read_if_present(loader, "tokenizer_config.json", &files->config, error) &&
+           read_if_present(loader, "config.json", &loader->model_config, error) &&
            read_if_present(loader, "special_tokens_map.json", &files->special, error) &&
            read_if_present(loader, "added_tokens.json", &files->added, error);
 }
@@ -193,13 +195,17 @@ static bool tidying_of_whole(const Loader *loader, Tidying *tidying, Error *erro
 static bool choose_tidying(const Loader *loader, json_t *vocabulary, Tidying *tidying, Error *error)
 {
     const json_t *config = loader->files.config;
-    Label name = text_label("%s", json_text_at(config, "tokenizer_class"));
+    bool own = *json_text_at(config, "tokenizer_class");
+    Label name =
+        text_label("%s", json_text_at(own ? config : loader->model_config, "tokenizer_class"));
     if (text_ends_with(name.text, "Fast"))
         name.text[strlen(name.text) - strlen("Fast")] = '\0';
     bool generic = *name.text && text_among(name.text, GENERIC_CLASSES);
     if (*name.text && !generic && !text_among(name.text, BERT_CLASSES))
-        return error_input(error, "%s names the tokenizer %s; " NEEDED,
-                           path_join(loader->folder.text, "tokenizer_config.json").text, name.text);
+        return error_input(
+            error, "%s names the tokenizer %s; " NEEDED,
+            path_join(loader->folder.text, own ? "tokenizer_config.json" : "config.json").text,
+            name.text);
     if (loader->files.whole && (generic || !config))
         return tidying_of_whole(loader, tidying, error);
     bool lower =
@@ -207,6 +213,13 @@ static bool choose_tidying(const Loader *loader, json_t *vocabulary, Tidying *ti
     *tidying = (Tidying){lower, flag_or(config, "strip_accents", lower),
                          flag_or(config, "tokenize_chinese_chars", true)};
     return true;
+}
+
+static bool truncates_left(const TokenizerFiles *files)
+{
+    const char *side = json_text_at(files->config, "truncation_side");
+    const char *direction = json_text_at(json_object_get(files->whole, "truncation"), "direction");
+    return *side ? text_equal(side, "left") : text_equal(direction, "Left");
 }
 
 static bool describe(Loader *loader, json_t *vocabulary, Error *error)
@@ -218,8 +231,9 @@ static bool describe(Loader *loader, json_t *vocabulary, Error *error)
     const char *prefix = json_string_value(json_object_get(model, "continuing_subword_prefix"));
     double longest = json_number_at(model, "max_input_chars_per_word");
     loader->description = json_pack(
-        "{sb sb sb sb ss si sO}", "do_lower_case", tidying.lower_case, "strip_accents",
-        tidying.strip_accents, "tokenize_chinese_chars", tidying.split_ideographs,
+        "{ss* sb sb sb sb ss si sO}", "truncation_side",
+        truncates_left(&loader->files) ? "left" : NULL, "do_lower_case", tidying.lower_case,
+        "strip_accents", tidying.strip_accents, "tokenize_chinese_chars", tidying.split_ideographs,
         "split_special_tokens", flag_or(loader->files.config, "split_special_tokens", false),
         "prefix", prefix ? prefix : WORDPIECE_USUAL_PREFIX, "longest_word",
         longest >= 0 ? (int)MIN(longest, INT32_MAX) : WORDPIECE_USUAL_LONGEST_WORD, "vocab",
@@ -239,6 +253,7 @@ bool wordpiece_load(WordPiece *tokenizer, const char *path, Error *error)
                error_within(error, "%s", loader.source.text));
     json_decref(vocabulary);
     json_decref(loader.description);
+    json_decref(loader.model_config);
     json_decref(loader.files.config);
     json_decref(loader.files.whole);
     json_decref(loader.files.special);

@@ -28,6 +28,7 @@ typedef enum TrainEvent {
     AFTER_CHECKPOINT,
     USER_EVENTS,
     AFTER_RESTORE = USER_EVENTS, /* the state is a checkpoint's, or that of the start */
+    AFTER_FILES_LOST,            /* files of the run have been deleted; the events are back */
     BEFORE_WAIT,                 /* what has been logged should be on disk */
 } TrainEvent;
 

@@ -1,6 +1,8 @@
 /* Saving a trainer's state as a checkpoint, and restoring it from one. */
 #include "engine/base/machine.h"
+#include "engine/formats/run_files.h"
 #include "engine/learner/first_weights.h"
+#include "engine/nn/weights.h"
 #include "engine/train/state/training_state.h"
 #include "engine/train/trainer.h"
 
@@ -21,6 +23,48 @@ bool trainer_is_unsaved(const Trainer *trainer)
     return saver_is_behind(&trainer->saver, &trainer->progress, &trainer->journal);
 }
 
+void trainer_check_folder(Trainer *trainer)
+{
+    if (!host_has_lost_files(&trainer->run->host))
+        return;
+    trainer->saver.has_checkpoint = false;
+    trainer->saver.lacks_files = true;
+    callbacks_notify(trainer, AFTER_FILES_LOST);
+}
+
+/* The events go first, so that the curves reach the checkpoint; but the weights matter more. */
+static bool write_checkpoint(Trainer *trainer, Error *error)
+{
+    TrainingState state = state_of(trainer);
+    const char *run = trainer->run->path.text;
+    trainer_flush(trainer, FILE_DURABLE, &(Error){0});
+    trainer_check_folder(trainer);
+    trainer->saver.lacks_files |= !path_is_folder(path_join(run, RUN_CHECKPOINTS).text) ||
+                                  !path_exists(path_join(run, RUN_ASSETS).text);
+    if (trainer->saver.lacks_files && !trainer_write_directory(trainer, error))
+        return false;
+    trainer->saver.lacks_files = false;
+    return training_state_write(&state, run, error);
+}
+
+/* The folder may have been deleted during the writing. */
+static bool is_worth_retrying(Trainer *trainer)
+{
+    trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
+    trainer_check_folder(trainer);
+    return !trainer->saver.has_checkpoint && trainer->saver.lacks_files;
+}
+
+bool trainer_save_model(Trainer *trainer, Error *error)
+{
+    const Parameters *parameters = &trainer->learner.model.parameters;
+    Path model = path_join(trainer->run->path.text, RUN_MODEL);
+    bool ok = weights_write(parameters, model.text, error);
+    return is_worth_retrying(trainer) ? trainer_write_directory(trainer, error) &&
+                                            weights_write(parameters, model.text, error)
+                                      : ok;
+}
+
 bool trainer_save(Trainer *trainer, Error *error)
 {
     const Progress *progress = &trainer->progress;
@@ -28,9 +72,8 @@ bool trainer_save(Trainer *trainer, Error *error)
     TrainingState state = state_of(trainer);
     callbacks_notify(trainer, BEFORE_CHECKPOINT);
     TEXT_COPY(run->status.phase, "saving");
-    /* The events go first: no checkpoint may be ahead of the curves. */
-    bool ok = trainer_flush(trainer, FILE_DURABLE, error) &&
-              training_state_write(&state, run->path.text, error);
+    bool ok = write_checkpoint(trainer, error) ||
+              (is_worth_retrying(trainer) && write_checkpoint(trainer, error));
     run->status.phase[0] = '\0';
     trainer->saver.wanted = false;
     trainer->saver.tried_at = machine_clock();
@@ -72,6 +115,7 @@ bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *erro
                             : start_afresh(trainer, error)))
         return false;
     trainer->saver = (Saver){.wanted = trainer->saver.wanted,
+                             .lacks_files = trainer->saver.lacks_files,
                              .tried_at = machine_clock(),
                              .restored_step = progress->step};
     if (checkpoint->state)

@@ -61,6 +61,19 @@ bool trainer_write_settings(Trainer *trainer, Error *error)
     return ok;
 }
 
+bool trainer_write_directory(Trainer *trainer, Error *error)
+{
+    const char *run = trainer->run->path.text;
+    Path assets = path_join(run, RUN_ASSETS);
+    json_t *learnt = source_save(&trainer->learner.source);
+    bool ok = folder_make(path_join(run, RUN_CHECKPOINTS).text, error) &&
+              folder_make(path_folder(assets.text).text, error) &&
+              json_write_file(assets.text, learnt, FILE_DURABLE, error) &&
+              trainer_write_settings(trainer, error);
+    json_decref(learnt);
+    return ok;
+}
+
 double trainer_scheduled_rate(const Trainer *trainer, const Group *group)
 {
     return updater_scheduled_rate(&trainer->updater, group, trainer->progress.step);

@@ -35,6 +35,8 @@ bool trainer_configure(Trainer *trainer, Error *error);
 void trainer_free(Trainer *trainer);
 /* Writes the journal, and the recipe as it now stands. */
 bool trainer_write_settings(Trainer *trainer, Error *error);
+/* The same, and all else that a checkpoint needs beside it. */
+bool trainer_write_directory(Trainer *trainer, Error *error);
 /* A group's rate for the next update, without its manual factor. */
 double trainer_scheduled_rate(const Trainer *trainer, const Group *group);
 /* Whether the run has reached its length, or the end of its patience. */
@@ -77,7 +79,11 @@ bool trainer_evaluate_final(Trainer *trainer, Error *error);
 double trainer_checkpoint_bytes(Trainer *trainer);
 /* Whether the run has changed since its newest checkpoint. */
 bool trainer_is_unsaved(const Trainer *trainer);
+/* If the folder has been deleted, the run counts as unsaved from here on. */
+void trainer_check_folder(Trainer *trainer);
 bool trainer_save(Trainer *trainer, Error *error);
+/* Writes the weights as they stand to the run's model file. */
+bool trainer_save_model(Trainer *trainer, Error *error);
 /* Sets the weights, moments, progress and rate factors. The caller has already put the journal and
  * the recipe back to the checkpoint's. */
 bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *error);

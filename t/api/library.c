@@ -203,7 +203,44 @@ TEST(a_programs_mistakes_are_named)
     stoker_free(run);
 }
 
-RUN_TESTS(CASE(events_come_in_order),
+/* Two ids of ten and no other input. The class is the first id, modulo three. */
+static int fill_ids(void *context, const uint64_t *examples, size_t rows, float *inputs,
+                    float *targets)
+{
+    for (size_t row = 0; row < rows; row++, inputs += 2) {
+        inputs[0] = (float)(examples[row] % 10);
+        inputs[1] = context && examples[row] == 7 ? 10 : (float)(examples[row] / 10 % 10);
+        targets[row] = (float)(examples[row] % 10 % 3);
+    }
+    return 0;
+}
+
+static StokerTensor *embedded(void *context, StokerPass *pass, StokerTensor *inputs)
+{
+    return stoker_linear(pass, "out",
+                         stoker_embedding(pass, "ids", inputs, *(size_t *)context, 10, 8), 3);
+}
+
+TEST(an_embedding_learns_what_no_line_through_the_ids_could)
+{
+    StokerRun *run = small_run("100");
+    size_t columns = 2;
+    OK(stoker_use_data(run, 2, 1, 3) || stoker_use_split(run, STOKER_TRAIN, 100, fill_ids, NULL) ||
+       stoker_use_split(run, STOKER_VALID, 100, fill_ids, NULL) ||
+       stoker_set(run, "optimizer.lr", "0.02") || stoker_use_model(run, embedded, &columns) ||
+       stoker_train(run, "embedded"));
+    float inputs[] = {0, 5, 4, 5, 8, 5}, outputs[3 * 3];
+    OK(stoker_predict(run, "embedded", inputs, 3, outputs));
+    for (size_t row = 0; row < 3; row++)
+        assert_true(outputs[row * 3 + row] > 0.9);
+    OK(stoker_use_split(run, STOKER_TRAIN, 100, fill_ids, &columns));
+    REFUSED(stoker_train(run, NULL), "example 7 has 10 in column 1, not one of 10 ids");
+    columns = 3;
+    REFUSED(stoker_train(run, NULL), "some of their columns");
+    stoker_free(run);
+}
+
+RUN_TESTS(CASE(an_embedding_learns_what_no_line_through_the_ids_could), CASE(events_come_in_order),
           CASE(a_period_counts_updates_or_epochs_up_to_and_including_until),
           CASE(all_hear_an_event_in_which_one_asks_to_stop),
           CASE(a_callback_reads_metrics_sets_rates_and_logs),

@@ -43,10 +43,16 @@ static Label start_mock(void)
 /* An empty cache, and none of the user's settings. */
 static void begin(void)
 {
-    static const char *const settings[] = {
-        "HF_HUB_CACHE",           "HUGGINGFACE_HUB_CACHE",  "HF_TOKEN",
-        "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",          "HF_HUB_OFFLINE",
-        "HF_HUB_ETAG_TIMEOUT",    "HF_HUB_DOWNLOAD_TIMEOUT"};
+    static const char *const settings[] = {"HF_HUB_CACHE",
+                                           "HUGGINGFACE_HUB_CACHE",
+                                           "HF_TOKEN",
+                                           "HUGGING_FACE_HUB_TOKEN",
+                                           "HF_TOKEN_PATH",
+                                           "HF_HUB_OFFLINE",
+                                           "HF_HUB_ETAG_TIMEOUT",
+                                           "HF_HUB_DOWNLOAD_TIMEOUT",
+                                           "TRANSFORMERS_OFFLINE",
+                                           "HF_HUB_DISABLE_IMPLICIT_TOKEN"};
     static Label port;
 #ifndef HAVE_CURL_CURL_H
     skip();
@@ -196,7 +202,7 @@ TEST(refusals_say_the_way_out)
     FAILS_WITH(fetch("t/plain", true), "HF_ENDPOINT must be");
 }
 
-TEST(a_broken_download_leaves_nothing)
+TEST(a_broken_download_keeps_only_a_sound_start)
 {
     static const char *const cases[][2] = {{"cut", "is cut short"},
                                            {"long", "is longer than"},
@@ -209,8 +215,48 @@ TEST(a_broken_download_leaves_nothing)
             setenv("HF_HUB_DOWNLOAD_TIMEOUT", "0.2", 1);
         FAILS_WITH(fetch(cases[i][0], true), cases[i][1]);
         assert_int_equal(files_in(folder.text), 3);
-        assert_int_equal(files_in(path_join(folder.text, "../../blobs").text), 3);
+        assert_int_equal(files_in(path_join(folder.text, "../../blobs").text),
+                         3 + text_among(cases[i][0], "cut|stalled"));
     }
+}
+
+TEST(a_download_goes_on_from_where_it_broke)
+{
+    begin();
+    SUCCEEDS(fetch("dropping", true));
+    assert_int_equal(count_in("requests", "from "), 4);
+    assert_int_equal(count_in("requests", "from 300000"), 1);
+
+    test_write("down", "");
+    FAILS_WITH(fetch("outage", true), "HTTP 503");
+    SUCCEEDS(file_remove("down", &error));
+    test_write("requests", "");
+    SUCCEEDS(fetch("outage", true));
+    assert_int_equal(count_in("requests", "from 0"), 0);
+    assert_int_equal(count_in("requests", "from 100000"), 1);
+}
+
+TEST(a_busy_hub_is_asked_again)
+{
+    begin();
+    SUCCEEDS(fetch("flaky", true) && holds("model.safetensors"));
+    test_write("requests", "");
+    FAILS_WITH(fetch("busy", true), "HTTP 429");
+    assert_int_equal(count_in("requests", "\n"), 6);
+}
+
+TEST(the_switches_of_the_python_libraries_hold)
+{
+    begin();
+    test_write("home/token", "expired\n");
+    FAILS_WITH(fetch("plain", true), "the token in home/token has expired");
+    setenv("TRANSFORMERS_OFFLINE", "1", 1);
+    FAILS_WITH(fetch("plain", true), "unset TRANSFORMERS_OFFLINE");
+    unsetenv("TRANSFORMERS_OFFLINE");
+    setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
+    SUCCEEDS(fetch("plain", true));
+    assert_int_equal(count_in("requests", "Bearer"), 1);
+    FAILS_WITH(fetch("private", true), "unset HF_HUB_DISABLE_IMPLICIT_TOKEN");
 }
 
 TEST(the_server_cannot_name_a_path)
@@ -288,7 +334,9 @@ TEST(fetches_at_once_share_one_download)
 RUN_TESTS(CASE(names_cannot_be_paths), CASE(a_fetch_fills_the_usual_cache_once),
           CASE(the_cache_is_where_the_variables_say), CASE(other_forms_of_weights_are_fetched),
           CASE(a_complete_snapshot_serves_without_the_hub), CASE(refusals_say_the_way_out),
-          CASE(a_broken_download_leaves_nothing), CASE(the_server_cannot_name_a_path),
+          CASE(a_broken_download_keeps_only_a_sound_start),
+          CASE(a_download_goes_on_from_where_it_broke), CASE(a_busy_hub_is_asked_again),
+          CASE(the_switches_of_the_python_libraries_hold), CASE(the_server_cannot_name_a_path),
           CASE(the_token_goes_to_the_hub_alone),
           CASE(a_download_waits_for_another_and_clears_what_it_left),
           CASE(fetches_at_once_share_one_download))

@@ -6,6 +6,7 @@ It prints its port and serves until its input closes. Each request adds a line t
 
 import contextlib
 import hashlib
+import itertools
 import json
 import pathlib
 import sys
@@ -15,6 +16,7 @@ from typing import Any
 
 WEIGHTS = b"weights " * 40001
 STATUSES = {"private": 401, "gated": 403, "missing": 404, "busy": 429, "broken": 500}
+MOODS = itertools.cycle([408, 429, 503, None])
 
 
 def files_of(model: str) -> dict[str, bytes]:
@@ -38,16 +40,30 @@ class Hub(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, str(value))
+        if status in (408, 429, 500, 503):
+            self.send_header("Retry-After", "0")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body)
 
     def serve_large(self, model: str, data: bytes) -> None:
         """With no length, so that only the client's own checks can notice a fault."""
+        if model in ("dropping", "outage"):
+            return self.serve_part(model, data)
         faulty = {"cut": data[:-1], "long": data + b"x", "corrupt": b"x" + data[1:], "stalled": data[:9]}
         self.answer(200, {}, faulty.get(model, data))
         if model == "stalled":
             self.rfile.read()
+
+    def serve_part(self, model: str, data: bytes) -> None:
+        """Hangs up after 100,000 bytes. In an outage, no later part comes while ./down is there."""
+        first = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").removesuffix("-"))
+        with open("requests", "a") as log:
+            log.write(f"from {first}\n")
+        if model == "outage" and first and pathlib.Path("down").exists():
+            return self.answer(503, {})
+        headers = {"Content-Length": len(data) - first, "Content-Range": f"bytes {first}-{len(data) - 1}/{len(data)}"}
+        self.answer(206 if first else 200, headers, data[first : first + 100_000])
 
     def redirect_large(self, model: str, data: bytes, headers: dict[str, Any]) -> None:
         places = {
@@ -66,7 +82,11 @@ class Hub(BaseHTTPRequestHandler):
         data, main = files_of(model).get(name), pathlib.Path("commit")
         commit = revision if revision != "main" else main.read_text() if main.exists() else "a" * 40
         headers: dict[str, Any] = {"X-Repo-Commit": "../../out" if model == "bad-commit" else commit}
-        if model in STATUSES:
+        if self.headers.get("Authorization") == "Bearer expired":
+            self.answer(401, {})
+        elif model == "flaky" and (status := next(MOODS)):
+            self.answer(status, {})
+        elif model in STATUSES:
             self.answer(STATUSES[model], {})
         elif model in ("renamed", "loop"):
             self.answer(307, {"Location": self.path.replace("renamed", "plain"), "Content-Length": 0})

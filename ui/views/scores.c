@@ -57,7 +57,10 @@ static TableCell score_cell(const void *context, size_t row, size_t column)
         return (TableCell){.text = series ? heading_of(scores, series)
                                           : text_label("%s", column ? "" : "step")};
     const Point *own = &scores->series[0]->line.points[row];
-    bool best = scores->run->ours && own->step == scores->run->status.best_step;
+    const RunStatus *status = &scores->run->status;
+    /* Without a monitor, a run of ours keeps no best weights. */
+    bool best = scores->run->ours && own->step == status->best_step &&
+                (*status->monitor || status_is_script(status));
     TableCell cell = {.style = best ? STYLE_GOOD : STYLE_PLAIN};
     if (!series) {
         cell.text =

@@ -1,6 +1,7 @@
 #include "engine/backend/cpu/cpu.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -156,10 +157,39 @@ static const Kernels *choose_kernels(Error *error)
     return NULL;
 }
 
+static void *wait_at(void *gate)
+{
+    pthread_mutex_lock(gate);
+    pthread_mutex_unlock(gate);
+    return NULL;
+}
+
+/* OpenMP ends the process if it cannot start a thread, so as many are tried first. */
+static bool check_threads(int threads, Error *error)
+{
+    pthread_t *tried = memory_array((size_t)threads, sizeof *tried, error);
+    if (!tried)
+        return false;
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&gate);
+    int started = 1, failure = 0;
+    while (started < threads && !(failure = pthread_create(&tried[started], NULL, wait_at, &gate)))
+        started++;
+    pthread_mutex_unlock(&gate);
+    for (int i = 1; i < started; i++)
+        pthread_join(tried[i], NULL);
+    free(tried);
+    return !failure ||
+           error_input(error,
+                       "only %d of %d threads could start (%s); give --threads a lower number",
+                       started, threads, strerror(failure));
+}
+
 Backend *cpu_open(int threads, Error *error)
 {
     const Kernels *kernels = choose_kernels(error);
-    Cpu *cpu = kernels ? memory_array(1, sizeof *cpu, error) : NULL;
+    Cpu *cpu =
+        kernels && check_threads(threads, error) ? memory_array(1, sizeof *cpu, error) : NULL;
     if (!cpu)
         return NULL;
     *cpu = (Cpu){

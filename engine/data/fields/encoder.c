@@ -9,6 +9,7 @@
 #include "engine/base/random.h"
 #include "engine/data/fields/log.h"
 #include "engine/data/table/cell.h"
+#include "engine/data/table/cells.h"
 
 enum { FIRST_ENTRIES = 1 << 12, WRITTEN_AT_ONCE = 1 << 20, LONGEST_REMEMBERED_COUNT = 5 };
 #define PROGRESS_SECONDS 0.25
@@ -93,9 +94,9 @@ static char *decode(Encoder *e, const Cell *cell, SlotKind kind)
         text = colon + 1;
     else if (colon && cell_number(colon + 1, '.', &value) && value == 1)
         *colon = '\0';
-    for (size_t i = 0; i < e->settings->missing.count; i++)
-        if (text_equal(text, e->settings->missing.items[i]))
-            return "";
+    const Sheet *sample = &e->lines->sample;
+    if (missing_lists_text(&e->settings->missing, text, sample->decimal, sample->old_rules))
+        return "";
     return (numeric ? cell_is_missing_number : cell_is_missing)(text) ? "" : text;
 }
 
@@ -111,9 +112,12 @@ static bool read_number(Encoder *e, size_t slot, double *value, Error *error)
         return true;
     const char *text = cell->length ? decode(e, cell, SLOT_NUMBER) : "";
     *value = NAN;
-    return !*text ||
-           (cell_number(text, sheet_decimal(sample, e->slots[slot].column), value) &&
-            fabs(*value) < LARGEST_FLOAT) ||
+    bool ok = !*text || (quantity_parse_plain(text, sheet_decimal(sample, e->slots[slot].column),
+                                              sample->old_rules, value) &&
+                         fabs(*value) < LARGEST_FLOAT);
+    if (ok && !sample->old_rules && missing_lists_number(&e->settings->missing, *value))
+        *value = NAN;
+    return ok ||
            error_input(error,
                        "%s:%zu: column \"%s\" holds \"%s\", which is no number; mend it, or list "
                        "it in data.missing",
@@ -245,6 +249,8 @@ bool log_encode(File *file, Lines *lines, const Slot *slots, size_t count, const
     e.about.word_bytes = e.words.length;
     e.about.text_length = lines->stream.length;
     e.about.text_crc = lines->stream.crc;
+    e.about.foreign_line = lines->stream.decoding.foreign_line;
+    e.about.return_line = lines->stream.decoding.return_line;
     e.about.odd_bytes = lines->odd_lines.length;
     ok =
         ok && write_out(file, &e, &e.words, error) && write_out(file, &e, &lines->odd_lines, error);

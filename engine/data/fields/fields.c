@@ -112,6 +112,9 @@ static Reading *read_log(Source *source, Lines *lines, bool labelled, Error *err
                 (size_t)log->about.rows, sample->width,
                 lines->libsvm ? "libsvm" : sheet_dialect(sample).text,
                 log->reused ? "; from the cache" : "");
+    source_warn_of_decoding(source, sample->path,
+                            &(TextDecoding){.foreign_line = log->about.foreign_line,
+                                            .return_line = log->about.return_line});
     reading_report_odd_lines(source, sample->path, log_odd_lines(log), log->about.odd_bytes);
     return reading;
 }
@@ -144,7 +147,7 @@ static bool list_rows(Source *source, Reading *reading, const char *path, bool l
 static bool fields_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
 {
     const Fields *fields = source->state;
-    SheetOptions options = reading_options(&source->recipe->data);
+    SheetOptions options = reading_options(source);
     options.expected = fields->names.words;
     options.expected_count = fields->has_header ? fields->names.count : 0;
     if (!fields->has_header && options.header == HEADER_DETECT)
@@ -163,7 +166,7 @@ static bool fields_read(Source *source, const char *path, bool labelled, Split *
 static bool fields_open(Source *source, Error *error)
 {
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(data);
+    SheetOptions options = reading_options(source);
     options.expected = &data->target;
     options.expected_count = *data->target ? 1 : 0;
     Lines lines;
@@ -241,7 +244,7 @@ const SourceKind fields_source = {
     .kind = {.names = "fields",
              .settings =
                  "train|valid|test|valid_share|target|separator|header|decimal|relabel|missing|"
-                 "ignore|numeric|format|bucket|hash|hash_size|min_count",
+                 "encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
              .required = "train"},
     .reports_lines = true,
     .state_bytes = sizeof(Fields),

@@ -83,9 +83,10 @@ bool lines_open(Lines *lines, const char *path, const SheetOptions *options, con
                 Error *error)
 {
     *lines = (Lines){.sample.path = path, .next_line = 1};
-    if (!text_stream_open(&lines->stream, path, error))
+    if (!text_stream_open(&lines->stream, path, options->decoding, error))
         return false;
-    lines->sample.encoding = lines->stream.encoding;
+    lines->sample.decoding = lines->stream.decoding;
+    lines->sample.old_rules = options->old_rules;
     char *first = lines->stream.block.data;
     while (*(first += strspn(first, " \t\n")) == '#')
         first += strcspn(first, "\n");

@@ -7,7 +7,7 @@
 #include "engine/base/random.h"
 
 /* Raise it when the layout, or the spelling of a word, changes. */
-enum { CACHE_FORMAT = 1 };
+enum { CACHE_FORMAT = 2 };
 
 static uint64_t stamp_with(uint64_t stamp, const void *bytes, size_t length)
 {
@@ -18,6 +18,8 @@ static uint64_t stamp_for(const Lines *lines, const Slot *slots, size_t count,
                           const DataSettings *data)
 {
     const int64_t dialect[] = {CACHE_FORMAT,
+                               lines->sample.old_rules,
+                               crc32c(0, data->encoding, strlen(data->encoding)),
                                lines->libsvm,
                                lines->sample.records.separator,
                                lines->sample.decimal,

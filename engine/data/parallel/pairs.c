@@ -24,8 +24,7 @@ typedef struct Side {
 static bool read_side(Source *source, const char *path, Side *side, Split *split, Error *error)
 {
     const char *encoding;
-    source_reading(source, path);
-    if (!text_file_read(path, TEXT_FILE_LIMIT, &side->text, &encoding, error) ||
+    if (!source_read_text(source, path, &side->text, &encoding, error) ||
         !text_check_lines(&side->text, path, error))
         return false;
     if (side->text.data[side->text.length - 1] != '\n')
@@ -87,7 +86,7 @@ static bool read_table(Source *source, const char *path, bool labelled, Buffer *
                                 data->text.count > 1 ? data->text.items[1]
                                 : *data->target      ? data->target
                                                      : "2"};
-    SheetOptions options = reading_options(data);
+    SheetOptions options = reading_options(source);
     options.expected = names;
     options.expected_count = data->text.count ? SIDES : 0;
     options.sentences = true;

@@ -230,7 +230,7 @@ const SourceKind parallel_source = {
     .kind = {.names = "parallel",
              .settings =
                  "train|valid|test|valid_share|target|separator|header|min_count|text|vocab|"
-                 "tokenizer|vocab_size|max_tokens",
+                 "encoding|tokenizer|vocab_size|max_tokens",
              .required = "train",
              .features = FEATURE_FILE_PAIRS | FEATURE_TOKEN_COUNTS,
              .fill_defaults = parallel_fill_defaults,

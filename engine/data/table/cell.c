@@ -8,7 +8,6 @@
 
 #include "engine/base/number.h"
 
-#define LARGEST_NUMBER 1e100 /* its square must still fit a double */
 #define DIGITS "0123456789"
 
 static bool is_one_of(const char *cell, const char *const *words, size_t count)
@@ -89,7 +88,7 @@ bool cell_number(const char *cell, char decimal, double *value)
     bool ok = (decimal == '.' || !strchr(cell, '.')) && number_parse(cell, value);
     if (!ok && !isalpha((unsigned char)*cell) && strlen(cell) < sizeof plain - 2)
         ok = undecorate(cell, decimal, &plain) && number_parse(plain.text, value);
-    return ok && fabs(*value) < LARGEST_NUMBER;
+    return ok && fabs(*value) < CELL_LARGEST_NUMBER;
 }
 
 const char *cell_category(const char *cell, char decimal, Label *spare)

@@ -4,6 +4,8 @@
 
 #include "engine/base/text.h"
 
+#define CELL_LARGEST_NUMBER 1e100 /* its square must still fit a double */
+
 /* Empty, ?, NA, null and their like. */
 bool cell_is_missing(const char *cell);
 /* Those, and what stands for "no value" only among numbers, such as a dash. */

@@ -112,8 +112,12 @@ json_t *column_to_json(const Column *column, bool whole)
     json_t *json = json_pack("{so ss ss sI ss*}", "name", json_from_text(column->name), "type",
                              column_type_name(column), "role", roles[column->role], "missing",
                              (json_int_t)column->missing, "reason", column->reason);
+    if (number && column->forced)
+        json_object_set_new(json, "forced", json_true());
     if (column->role != USE_INPUT)
         return json;
+    if (*column->unit.name)
+        json_object_set_new(json, "unit", json_from_text(column->unit.name));
     if (column->order_known)
         json_object_set_new(json, "day_first", json_boolean(column->day_first));
     if (number) {
@@ -142,7 +146,9 @@ bool column_from_json(Column *column, const json_t *json)
         .mean = json_number_at(json, "mean"),
         .deviation = json_number_at(json, "deviation"),
         .flagged = json_is_true(json_object_get(json, "flagged")),
+        .forced = json_is_true(json_object_get(json, "forced")),
     };
+    TEXT_COPY(column->unit.name, json_text_at(json, "unit"));
     for (unsigned role = 0; role < COUNT_OF(roles); role++)
         if (text_equal(json_text_at(json, "role"), roles[role]))
             column->role = role;

@@ -2,9 +2,8 @@
 #ifndef STOKER_DATA_TABLE_COLUMN_H
 #define STOKER_DATA_TABLE_COLUMN_H
 
-#include "engine/base/json.h"
-#include "engine/data/table/sheet.h"
-#include "engine/recipe/recipe.h"
+#include "engine/data/source.h"
+#include "engine/data/table/cells.h"
 
 /* A column with more categories than this is embedded; one with fewer is one-hot. */
 enum { COLUMN_MOST_ONE_HOT = 32, COLUMN_MOST_CATEGORIES = 1 << 24 };
@@ -19,35 +18,31 @@ typedef struct Column {
     bool forced;    /* the recipe gave its type */
     size_t missing; /* cells, in the training file */
 
+    Unit unit;
     double mean, deviation;
     bool flagged;          /* a second input says when the number is missing */
     Dictionary categories; /* "" stands for missing */
     bool embedded;
 } Column;
 
-/* One column of one file. */
-typedef struct Cells {
-    const Sheet *sheet;
-    size_t column;
-    const DataSettings *settings;
-} Cells;
+/* The column's cells in a sheet, where it is at `place`. */
+static inline Cells column_cells(const Column *column, const Sheet *sheet, size_t place,
+                                 const DataSettings *settings)
+{
+    return (Cells){sheet, place, settings, column->unit,
+                   column->forced && column->type == COLUMN_NUMBER};
+}
 
-/* The cell's text, or NULL when it is missing. */
-const char *cells_text(const Cells *cells, size_t row);
-/* The cell's number, or NaN when it is missing; other text is an error. */
-bool cells_number(const Cells *cells, size_t row, double *value, Error *error);
-/* Tells numbers from categories. Numbers with a few stray words are an error that names one. */
-bool cells_are_numbers(const Cells *cells, bool *numbers, Error *error);
-
-/* The same for an input, which may be a date. */
+/* cells_number for an input, which may be a date. */
 bool column_number(const Column *column, const Cells *cells, size_t row, double *value,
                    Error *error);
 /* For dates: sets `day_first` as data.dates or the file says. If neither does, and it matters, it
  * is an error unless an earlier file has. */
 bool column_order_dates(Column *column, const Cells *cells, Error *error);
 
-/* Sets the type, unless forced, and leaves the column out if it is empty, constant or id-like. */
-bool column_survey(Column *column, const Cells *cells, Error *error);
+/* Sets the type, unless forced, and leaves the column out if it is empty, constant or id-like.
+ * Finds the unit, in `cells` too, and tells the source what looks wrong. */
+bool column_survey(Column *column, Cells *cells, Source *source, Error *error);
 const char *column_type_name(const Column *column);
 /* Learns statistics or categories from the rows that `training` marks. */
 bool column_fit(Column *column, const Cells *cells, const bool *training, Error *error);

@@ -1,13 +1,16 @@
 #include "engine/data/table/header.h"
 
 #include "engine/data/table/cell.h"
+#include "engine/data/table/quantity.h"
 
 enum { SEARCHED_RECORDS = 100, COMPARED_ROWS = 200, COMPARED_NAMES = 16 };
 
-static bool is_number(const char *cell)
+/* A number with a unit, such as "2 rooms", may well be a name. */
+static bool is_number(const Records *records, const char *cell)
 {
     double value;
-    return cell_number(cell, '.', &value) || cell_number(cell, ',', &value);
+    return quantity_parse_plain(cell, '.', records->old_rules, &value) ||
+           quantity_parse_plain(cell, ',', records->old_rules, &value);
 }
 
 static bool recurs_below(const Records *records, size_t at, size_t column)
@@ -32,7 +35,7 @@ static bool names_expected(const Records *records, size_t at, const SheetOptions
             column++;
         if (column == record->used)
             continue;
-        if (!is_number(options->expected[i]))
+        if (!is_number(records, options->expected[i]))
             return true;
         numbers++;
     }
@@ -45,7 +48,7 @@ static bool numbers_below(const Records *records, size_t at, size_t column)
     for (size_t i = at + 1; i < MIN(records->count, at + COMPARED_ROWS); i++) {
         const char *cell = records_cell(records, &records->items[i], column);
         if (!cell_is_missing_number(cell))
-            ++*(is_number(cell) ? &numbers : &others);
+            ++*(is_number(records, cell) ? &numbers : &others);
     }
     return numbers > others;
 }
@@ -68,7 +71,7 @@ static bool looks_like_header(const Records *records, size_t at, size_t width)
     size_t words = 0, numbers = 0, recurring = 0;
     for (size_t column = 0; column < width; column++) {
         const char *cell = records_cell(records, record, column);
-        if (is_number(cell))
+        if (is_number(records, cell))
             numbers++;
         else if (cell_is_missing_number(cell))
             continue;
@@ -84,7 +87,7 @@ bool header_has_words(const Records *records, const Record *header)
 {
     for (size_t column = 0; column < header->used; column++) {
         const char *cell = records_cell(records, header, column);
-        if (*cell && !is_number(cell))
+        if (*cell && !is_number(records, cell))
             return true;
     }
     return false;

@@ -166,10 +166,19 @@ static bool read_array(Reader *reader, Error *error)
 
 bool json_rows_parse(Sheet *sheet, const Buffer *text, Error *error)
 {
-    Reader reader = {sheet, text->data, text->data + text->length, 1,
-                     MOST_CELLS_PER_BYTE * text->length};
-    keep_text(&sheet->records, "");
-    advance(&reader, reader.at);
-    return sheet->form == SHEET_JSON_ARRAY ? read_array(&reader, error)
-                                           : read_lines(&reader, error);
+    Buffer quoted = {0};
+    if (strstr(text->data, "NaN") || strstr(text->data, "Infinity")) {
+        json_quote_python_words(text->data, text->length, &quoted);
+        text = &quoted;
+    }
+    bool ok = !quoted.failed || error_memory(error);
+    if (ok) {
+        Reader reader = {sheet, text->data, text->data + text->length, 1,
+                         MOST_CELLS_PER_BYTE * text->length};
+        keep_text(&sheet->records, "");
+        advance(&reader, reader.at);
+        ok = (sheet->form == SHEET_JSON_ARRAY ? read_array : read_lines)(&reader, error);
+    }
+    buffer_free(&quoted);
+    return ok;
 }

@@ -1,10 +1,16 @@
-/* Finding a column that gives the target away. */
+/* Finding columns that give the target away. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "engine/data/table/table.h"
 
-enum { FEWEST_ROWS = 30, ROWS_PER_GROUP = 5 };
+enum {
+    FEWEST_ROWS = 30,
+    ROWS_PER_GROUP = 5,
+    MOST_ROWS = 1000,
+    MOST_COLUMNS = 256,
+    MOST_TERMS = 16
+};
 #define TELLING_SHARE 0.9999 /* of the target's variance */
 
 /* One input's codes, beside the targets. */
@@ -65,23 +71,126 @@ static bool separates(Evidence e, size_t groups, bool by_category)
     return tells;
 }
 
+/* The number inputs, and the sums of products of their deviations and the target's, which is last.
+ */
+typedef struct Covariance {
+    const Column *columns[MOST_COLUMNS];
+    size_t places[MOST_COLUMNS]; /* among the inputs */
+    size_t count, rows;
+    double sums[MOST_COLUMNS + 1][MOST_COLUMNS + 1];
+} Covariance;
+
+/* Over a sample of the rows. Columns with many missing cells would leave too few. */
+static void measure_covariance(Covariance *c, const Table *table, Evidence e)
+{
+    size_t place = 0;
+    for (const Column *column = table->columns; column < table->columns + table->count; column++) {
+        if (column->role == USE_INPUT && column->type == COLUMN_NUMBER &&
+            10 * column->missing < e.rows && c->count < MOST_COLUMNS) {
+            c->columns[c->count] = column;
+            c->places[c->count++] = place;
+        }
+        place += column->role == USE_INPUT;
+    }
+    double x[MOST_COLUMNS + 1], totals[MOST_COLUMNS + 1] = {0};
+    for (size_t row = 0; row < e.rows; row += CEIL_DIV(e.rows, MOST_ROWS)) {
+        double all = x[c->count] = e.targets[row];
+        for (size_t i = 0; i < c->count; i++)
+            all += x[i] = e.codes[row * e.stride + c->places[i]];
+        c->rows += !isnan(all);
+        for (size_t i = 0; !isnan(all) && i <= c->count; i++) {
+            totals[i] += x[i];
+            for (size_t j = 0; j <= c->count; j++)
+                c->sums[i][j] += x[i] * x[j];
+        }
+    }
+    for (size_t i = 0; c->rows && i <= c->count; i++)
+        for (size_t j = 0; j <= c->count; j++)
+            c->sums[i][j] -= totals[i] * totals[j] / (double)c->rows;
+}
+
+/* One step of Gauss-Jordan elimination. After it, the last column holds each chosen term's
+ * coefficient, and the last cell what is still unexplained. */
+static void add_term(Covariance *c, size_t term)
+{
+    double pivot = c->sums[term][term];
+    for (size_t j = 0; j <= c->count; j++)
+        c->sums[term][j] /= pivot;
+    for (size_t i = 0; i <= c->count; i++) {
+        double factor = i == term ? 0 : c->sums[i][term];
+        for (size_t j = 0; j <= c->count; j++)
+            c->sums[i][j] -= factor * c->sums[term][j];
+    }
+}
+
+/* Least squares, adding the most telling column each time. Fills `names` if a few columns tell
+ * all. */
+static void find_terms(Covariance *c, char *names, size_t size)
+{
+    size_t y = c->count;
+    bool chosen[MOST_COLUMNS] = {0};
+    double enough = (1 - TELLING_SHARE) * c->sums[y][y];
+    for (size_t terms = 1; terms <= MOST_TERMS && c->sums[y][y] > enough &&
+                           c->rows >= FEWEST_ROWS + ROWS_PER_GROUP * terms;
+         terms++) {
+        size_t best = y;
+        double most = 0;
+        for (size_t i = 0; i < y; i++) {
+            bool open = !chosen[i] && c->sums[i][i] > 1e-8 * (double)c->rows;
+            double gain = open ? c->sums[i][y] * c->sums[i][y] / c->sums[i][i] : 0;
+            best = gain > most ? i : best;
+            most = fmax(most, gain);
+        }
+        if (best == y)
+            return;
+        chosen[best] = true;
+        add_term(c, best);
+    }
+    for (size_t i = 0; c->sums[y][y] <= enough && i < y; i++)
+        if (chosen[i] && fabs(c->sums[i][y]) > 1e-3)
+            text_append(names, size, "%s\"%s\"", *names ? ", " : "",
+                        text_excerpt(c->columns[i]->name).text);
+}
+
+static void warn_of_sums(Source *source, Evidence e)
+{
+    Covariance *covariance = calloc(1, sizeof *covariance);
+    char names[600] = "";
+    if (covariance) {
+        measure_covariance(covariance, source->state, e);
+        find_terms(covariance, names, sizeof names);
+    }
+    free(covariance);
+    if (*names)
+        source_warn(source,
+                    "columns %s together give the target away; if they will not be known when "
+                    "predicting, list them in data.ignore",
+                    names);
+}
+
 void table_warn_of_leaks(Source *source)
 {
     const Table *table = source->state;
     size_t classes = task_classes(&source->task);
-    Evidence e = {(const float *)source->train.records, source->train.targets, table->inputs,
-                  source->train.rows};
+    const Evidence all = {(const float *)source->train.records, source->train.targets,
+                          table->inputs, source->train.rows};
+    Evidence e = all;
+    bool found = false;
     for (const Column *column = table->columns;
          e.rows >= FEWEST_ROWS && column < table->columns + table->count; column++) {
         if (column->role != USE_INPUT)
             continue;
         if (column->type == COLUMN_CATEGORY ? separates(e, column->categories.count, true)
             : classes                       ? separates(e, classes, false)
-                                            : is_linear(e))
+                                            : is_linear(e)) {
+            found = true;
             source_warn(source,
                         "column \"%s\" gives the target away; if it will not be known when "
                         "predicting, list it in data.ignore",
                         text_excerpt(column->name).text);
+        }
         e.codes++;
     }
+    if (!found && !classes && all.rows >= FEWEST_ROWS)
+        warn_of_sums(source, all);
 }

@@ -5,9 +5,10 @@
 
 #include "engine/data/table/target.h"
 
-SheetOptions reading_options(const DataSettings *settings)
+SheetOptions reading_options(const Source *source)
 {
-    SheetOptions options = {0};
+    const DataSettings *settings = &source->recipe->data;
+    SheetOptions options = {.decoding = source_decoding(source), .old_rules = source->old_rules};
     for (const char *separator = ",;\t|"; *separator; separator++)
         if (text_equal(settings->separator, sheet_separator_name(*separator)))
             options.separator = *separator;
@@ -50,6 +51,7 @@ bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOp
     source_note(source, "%s: %zu row%s of %zu column%s; %s", path_name(path).text, sheet->rows,
                 text_plural(sheet->rows), sheet->width, text_plural(sheet->width),
                 sheet_dialect(sheet).text);
+    source_warn_of_decoding(source, path, &sheet->decoding);
     reading_report_odd_lines(source, path, sheet->records.odd_lines.data,
                              sheet->records.odd_lines.length);
     return true;
@@ -60,7 +62,7 @@ json_t *reading_report(const Sheet *sheet, json_t *columns)
     return json_pack("{sI ss sb ss ss so}", "rows", (json_int_t)sheet->rows, "separator",
                      sheet_separator_name(sheet->records.separator), "header", sheet->has_header,
                      "decimal", sheet->decimal == ',' ? "comma" : "point", "encoding",
-                     sheet->encoding, "columns", columns);
+                     sheet->decoding.encoding, "columns", columns);
 }
 
 void reading_keep(const Source *source, const Sheet *sheet, const double *targets, size_t row,
@@ -93,12 +95,12 @@ static bool *choose_rows(const Source *source, const double *targets, size_t row
     return held;
 }
 
-bool reading_training(Source *source, const Sheet *sheet, size_t target, TrainingEncoder encode,
-                      Error *error)
+bool reading_training(Source *source, const Cells *target, TrainingEncoder encode, Error *error)
 {
+    const Sheet *sheet = target->sheet;
     const DataSettings *data = &source->recipe->data;
     bool *training = memory_array(sheet->rows, sizeof *training, error);
-    double *targets = training ? target_read(source, &(Cells){sheet, target, data}, error) : NULL;
+    double *targets = training ? target_read(source, target, error) : NULL;
     bool *held = targets ? choose_rows(source, targets, sheet->rows, training, error) : NULL;
     if (held)
         target_fit(source, targets, training, sheet->rows);

@@ -3,9 +3,9 @@
 #define STOKER_DATA_TABLE_READING_H
 
 #include "engine/data/source.h"
-#include "engine/data/table/sheet.h"
+#include "engine/data/table/cells.h"
 
-SheetOptions reading_options(const DataSettings *settings);
+SheetOptions reading_options(const Source *source);
 /* Reads a sheet, says how, and signs the split with it. Free the sheet even on failure. */
 bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOptions *options,
                    Split *split, Error *error);
@@ -22,7 +22,6 @@ void reading_keep(const Source *source, const Sheet *sheet, const double *target
 typedef bool (*TrainingEncoder)(Source *source, const Sheet *sheet, const double *targets,
                                 const bool *training, Error *error);
 /* Reads the surveyed target, has the rows encoded, and holds some out if the recipe says so. */
-bool reading_training(Source *source, const Sheet *sheet, size_t target, TrainingEncoder encode,
-                      Error *error);
+bool reading_training(Source *source, const Cells *target, TrainingEncoder encode, Error *error);
 
 #endif

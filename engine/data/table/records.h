@@ -37,6 +37,7 @@ typedef struct Records {
     Buffer text;
     Buffer odd_lines;
     char separator; /* 0 when cells were not cut at one */
+    bool old_rules; /* see Source */
 } Records;
 
 /* Cuts text whose lines end in "\n". A separator of 0 is detected, or taken from a "sep=" line. */

@@ -5,10 +5,10 @@
 #include "engine/base/crc32c.h"
 #include "engine/base/number.h"
 #include "engine/base/path.h"
-#include "engine/base/text_file.h"
 #include "engine/data/table/cell.h"
 #include "engine/data/table/header.h"
 #include "engine/data/table/json_rows.h"
+#include "engine/data/table/quantity.h"
 
 enum { DECIMAL_EVIDENCE_CELLS = 200000 };
 
@@ -54,8 +54,11 @@ static bool name_columns(Sheet *sheet, const Record *header, Error *error)
 static bool ragged(const Sheet *sheet, const Record *record, Error *error)
 {
     return error_input(
-        error, "%s:%zu: this line has %zu cell%s, but the table has %zu; mend or delete it",
-        sheet->path, record->line, record->count, text_plural(record->count), sheet->width);
+        error, "%s:%zu: this line has %zu cell%s, but the table has %zu; %s", sheet->path,
+        record->line, record->count, text_plural(record->count), sheet->width,
+        record->line == sheet->decoding.return_line
+            ? "it holds a carriage return, which ends no line where the others end in line feeds"
+            : "mend or delete it");
 }
 
 bool sheet_repeats_name(const Sheet *sheet, size_t column, const char *cell, size_t length)
@@ -94,6 +97,13 @@ static bool gather_rows(Sheet *sheet, size_t first, Error *error)
     return sheet->rows > 0 || error_input(error, "%s has a header but no rows", sheet->path);
 }
 
+static bool is_number(const Sheet *sheet, const char *cell, char decimal)
+{
+    Quantity quantity;
+    return sheet->old_rules ? cell_number(cell, decimal, &quantity.value)
+                            : quantity_parse(cell, decimal, &quantity);
+}
+
 /* By the cells that are numbers under one mark only; "1,234" and "1.234" are so under both. */
 static char detect_decimal(Sheet *sheet, char likely)
 {
@@ -104,8 +114,7 @@ static char detect_decimal(Sheet *sheet, char likely)
             const char *cell = sheet_cell(sheet, row, column);
             if (!strpbrk(cell, ".,"))
                 continue;
-            double value;
-            bool point = cell_number(cell, '.', &value), comma = cell_number(cell, ',', &value);
+            bool point = is_number(sheet, cell, '.'), comma = is_number(sheet, cell, ',');
             points += point && !comma;
             commas += comma && !point;
             sheet->leanings[column] += (int)comma - (int)point;
@@ -127,8 +136,9 @@ static char detect_decimal(Sheet *sheet, char likely)
 /* Finds the header and the rows among the records of delimited text. */
 static bool find_table(Sheet *sheet, const SheetOptions *options, Error *error)
 {
-    const Records *records = &sheet->records;
+    Records *records = &sheet->records;
     const char *path = sheet->path;
+    records->old_rules = options->old_rules;
     if (!records->count)
         return error_input(error, "%s is empty", path);
 
@@ -180,6 +190,7 @@ bool sheet_parse(Sheet *sheet, const Buffer *text, SheetOptions options, Error *
 {
     sheet->crc = crc32c(0, text->data, text->length);
     sheet->length = text->length;
+    sheet->old_rules = options.old_rules;
     sheet->form = json_rows_detect(text->data);
     if (sheet->form != SHEET_DELIMITED)
         return read_json(sheet, text, error);
@@ -201,9 +212,9 @@ bool sheet_parse(Sheet *sheet, const Buffer *text, SheetOptions options, Error *
 
 bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Error *error)
 {
-    *sheet = (Sheet){.path = path};
+    *sheet = (Sheet){.path = path, .decoding = options->decoding};
     Buffer text = {0};
-    bool ok = text_file_read(path, TEXT_FILE_LIMIT, &text, &sheet->encoding, error) &&
+    bool ok = text_file_decode(path, TEXT_FILE_LIMIT, &sheet->decoding, &text, error) &&
               sheet_parse(sheet, &text, *options, error);
     buffer_free(&text);
     return ok;
@@ -283,7 +294,7 @@ Label sheet_dialect(const Sheet *sheet)
                     text_plural(sheet->title_lines));
     if (sheet->decimal == ',')
         text_append(label.text, sizeof label, ", decimal commas");
-    if (!text_equal(sheet->encoding, "UTF-8"))
-        text_append(label.text, sizeof label, ", %s", sheet->encoding);
+    if (!text_equal(sheet->decoding.encoding, "UTF-8"))
+        text_append(label.text, sizeof label, ", %s", sheet->decoding.encoding);
     return label;
 }

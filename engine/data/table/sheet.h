@@ -4,6 +4,7 @@
 
 #include "engine/base/dictionary.h"
 #include "engine/base/text.h"
+#include "engine/base/text_file.h"
 #include "engine/data/table/records.h"
 
 #define SHEET_ABSENT SIZE_MAX
@@ -19,6 +20,8 @@ typedef enum SheetForm {
 
 /* {0} detects everything. */
 typedef struct SheetOptions {
+    TextDecoding decoding;
+    bool old_rules; /* see Source */
     char separator, decimal;
     char likely_decimal; /* for a file whose numbers do not tell */
     HeaderChoice header;
@@ -40,7 +43,8 @@ typedef struct Sheet {
     bool has_header, first_unnamed;
     Record header; /* {0} unless a row that equals it cannot be data */
     size_t title_lines;
-    const char *encoding;
+    TextDecoding decoding;
+    bool old_rules;
     char decimal;
     int *leanings; /* NULL, or for each column its cells that need a decimal comma, less those that
                       need a point */
@@ -52,7 +56,8 @@ typedef struct Sheet {
 
 /* Free the sheet even on failure. */
 bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Error *error);
-/* The same for text that text_file_read has made plain, into a sheet with its path and encoding. */
+/* The same for text that text_file_decode has made plain, into a sheet with its path and decoding.
+ */
 bool sheet_parse(Sheet *sheet, const Buffer *text, SheetOptions options, Error *error);
 void sheet_free(Sheet *sheet);
 

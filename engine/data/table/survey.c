@@ -4,55 +4,12 @@
 #include <strings.h>
 
 #include "engine/data/table/cell.h"
+#include "engine/data/table/census.h"
 #include "engine/data/table/column.h"
 #include "engine/data/table/date.h"
 
 /* With fewer rows than this, distinct values say nothing about a column being an id. */
 enum { FEWEST_ROWS_FOR_IDS = 20 };
-
-const char *cells_text(const Cells *cells, size_t row)
-{
-    const char *cell = sheet_cell(cells->sheet, row, cells->column);
-    const TextList *missing = &cells->settings->missing;
-    for (size_t i = 0; i < missing->count; i++)
-        if (text_equal(cell, missing->items[i]))
-            return NULL;
-    return cell_is_missing(cell) ? NULL : cell;
-}
-
-bool cells_number(const Cells *cells, size_t row, double *value, Error *error)
-{
-    const Sheet *sheet = cells->sheet;
-    const char *cell = cells_text(cells, row);
-    if (cell && cell_number(cell, sheet_decimal(sheet, cells->column), value))
-        return true;
-    *value = NAN;
-    if (!cell || cell_is_missing_number(cell))
-        return true;
-    return error &&
-           error_input(error,
-                       "%s:%zu: \"%s\" is not a number like the rest of column \"%s\"; mend "
-                       "it, or list it in data.missing",
-                       sheet->path, sheet_line(sheet, row), text_excerpt(cell).text,
-                       text_excerpt(sheet->names.words[cells->column]).text);
-}
-
-bool cells_are_numbers(const Cells *cells, bool *numbers, Error *error)
-{
-    size_t parsed = 0, words = 0, first_word = 0;
-    double value;
-    for (size_t row = 0; row < cells->sheet->rows; row++) {
-        if (cells_number(cells, row, &value, NULL))
-            parsed += !isnan(value);
-        else if (!words++)
-            first_word = row;
-    }
-    *numbers = parsed > 0 && words <= MAX(parsed >= 4, parsed / 50);
-    if (!*numbers || !words || cells_number(cells, first_word, &value, error))
-        return true;
-    text_append(error->message, sizeof error->message, ", or the column in data.categorical");
-    return false;
-}
 
 bool column_number(const Column *column, const Cells *cells, size_t row, double *value,
                    Error *error)
@@ -157,6 +114,8 @@ static const char *id_reason(const Column *column, const Cells *cells, const Spr
 {
     double share = (double)spread->distinct / (double)spread->present;
     bool many = spread->present >= FEWEST_ROWS_FOR_IDS;
+    if (*column->unit.name)
+        return NULL;
     bool countable = spread->whole || column->type == COLUMN_CATEGORY;
     if (cells->column == 0 && cells->sheet->first_unnamed && countable)
         return "an unnamed index";
@@ -169,14 +128,34 @@ static const char *id_reason(const Column *column, const Cells *cells, const Spr
     return NULL;
 }
 
-bool column_survey(Column *column, const Cells *cells, Error *error)
+static bool find_type(Column *column, Cells *cells, Census *census, Error *error)
 {
     column->is_date = !column->forced && are_dates(cells);
-    bool numbers = column->type == COLUMN_NUMBER;
-    if (column->is_date ? !column_order_dates(column, cells, error)
-                        : !column->forced && !cells_are_numbers(cells, &numbers, error))
+    if (column->is_date)
+        return column_order_dates(column, cells, error);
+    if (column->forced && column->type == COLUMN_CATEGORY)
+        return true;
+    cells->unit = census_find_unit(cells);
+    *census = census_take(cells);
+    bool numbers = true;
+    if (column->forced && !census->numbers && census->strays.count)
+        return cells_blame_stray(cells, census->strays.first, error);
+    if (!column->forced && !census_are_numbers(census, cells, &numbers, error)) {
+        text_append(error->message, sizeof error->message,
+                    "; or name the column in data.numeric, which takes such cells as missing, or "
+                    "in data.categorical");
         return false;
+    }
     column->type = numbers ? COLUMN_NUMBER : COLUMN_CATEGORY;
+    column->unit = numbers ? cells->unit : (Unit){""};
+    return true;
+}
+
+bool column_survey(Column *column, Cells *cells, Source *source, Error *error)
+{
+    Census census = {0};
+    if (!find_type(column, cells, &census, error))
+        return false;
     Spread spread;
     if (!measure_spread(column, cells, &spread, error))
         return false;
@@ -189,5 +168,10 @@ bool column_survey(Column *column, const Cells *cells, Error *error)
         column->reason = id_reason(column, cells, &spread);
     if (column->reason)
         column->role = USE_LEFT_OUT;
+    if (column->type == COLUMN_CATEGORY)
+        census_warn_if_mostly_numbers(&census, cells,
+                                      column->reason ? "left out" : "read as categories", source);
+    else if (!column->is_date && !column->reason)
+        census_describe_numbers(&census, cells, source);
     return true;
 }

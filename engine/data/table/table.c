@@ -4,11 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/base/random.h"
+#include "engine/data/table/census.h"
 #include "engine/data/table/reading.h"
 #include "engine/data/table/target.h"
 
-/* `places` gives each of the table's columns in this sheet; NULL when they are in order.
- * Rows whose target is NaN are left out; without `targets`, all stay. */
 static bool read_sheet(Source *source, Sheet *sheet, const char *path, const SheetOptions *options,
                        Split *split, Error *error)
 {
@@ -23,6 +23,14 @@ static bool read_sheet(Source *source, Sheet *sheet, const char *path, const She
     return true;
 }
 
+/* `places` gives each of the table's columns in this sheet; NULL when they are in order. */
+static Cells cells_of(const Source *source, const Sheet *sheet, const size_t *places, size_t column)
+{
+    return column_cells(&((const Table *)source->state)->columns[column], sheet,
+                        places ? places[column] : column, &source->recipe->data);
+}
+
+/* Rows whose target is NaN are left out; without `targets`, all stay. */
 static bool encode(const Source *source, const Sheet *sheet, const size_t *places,
                    const double *targets, Split *split, Error *error)
 {
@@ -35,7 +43,7 @@ static bool encode(const Source *source, const Sheet *sheet, const size_t *place
         if (targets && isnan(targets[row]))
             continue;
         for (size_t i = 0; i < table->count; i++) {
-            Cells cells = {sheet, places ? places[i] : i, &source->recipe->data};
+            Cells cells = cells_of(source, sheet, places, i);
             if (table->columns[i].role == USE_INPUT &&
                 !column_encode(&table->columns[i], &cells, row, code++, error))
                 return false;
@@ -90,12 +98,31 @@ static bool match_columns(const Source *source, const Sheet *sheet, bool labelle
     return true;
 }
 
+/* Of a later file: finds the order of its dates, and warns of cells that count as missing. */
+static bool check_inputs(Source *source, const Sheet *sheet, const size_t *places, Error *error)
+{
+    Table *table = source->state;
+    for (size_t i = 0; i < table->count; i++) {
+        Column *column = &table->columns[i];
+        if (column->role != USE_INPUT || column->type != COLUMN_NUMBER)
+            continue;
+        Cells cells = cells_of(source, sheet, places, i);
+        if (column->is_date && !column_order_dates(column, &cells, error))
+            return false;
+        if (!column->is_date) {
+            Census census = census_take(&cells);
+            census_warn_of_cells(&census, &cells, source);
+        }
+    }
+    return true;
+}
+
 static bool table_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
 {
     const Table *table = source->state;
     size_t *places = memory_array(table->count, sizeof *places, error);
     const char **names = places ? memory_array(table->count, sizeof *names, error) : NULL;
-    SheetOptions options = reading_options(&source->recipe->data);
+    SheetOptions options = reading_options(source);
     options.likely_decimal = table->decimal;
     options.expected = names;
     for (size_t i = 0; names && table->has_header && i < table->count; i++)
@@ -109,14 +136,12 @@ static bool table_read(Source *source, const char *path, bool labelled, Split *s
     if (ok && table->has_header && !sheet.has_header)
         source_warn(source, "%s has no header: taking its columns in the training file's order",
                     path);
-    if (ok && labelled)
-        ok = (targets = target_read(
-                  source, &(Cells){&sheet, places[table->target], &source->recipe->data}, error));
-    for (size_t i = 0; ok && i < table->count; i++)
-        if (table->columns[i].role == USE_INPUT && table->columns[i].is_date)
-            ok = column_order_dates(&table->columns[i],
-                                    &(Cells){&sheet, places[i], &source->recipe->data}, error);
-    ok = ok && encode(source, &sheet, places, targets, split, error);
+    if (ok && labelled) {
+        Cells target = cells_of(source, &sheet, places, table->target);
+        ok = (targets = target_read(source, &target, error));
+    }
+    ok = ok && check_inputs(source, &sheet, places, error) &&
+         encode(source, &sheet, places, targets, split, error);
     free(targets);
     sheet_free(&sheet);
     free(names);
@@ -128,7 +153,7 @@ static bool table_open(Source *source, Error *error)
 {
     const Table *table = source->state;
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(data);
+    SheetOptions options = reading_options(source);
     options.expected = &data->target;
     options.expected_count = *data->target ? 1 : 0;
     Sheet sheet;
@@ -139,8 +164,10 @@ static bool table_open(Source *source, Error *error)
     if (ok && inspected)
         ok = (training = memory_array(sheet.rows, sizeof *training, error)) &&
              table_fit(source, &sheet, memset(training, true, sheet.rows), error);
-    else if (ok)
-        ok = reading_training(source, &sheet, table->target, encode_training, error);
+    if (ok && !inspected) {
+        Cells target = cells_of(source, &sheet, NULL, table->target);
+        ok = reading_training(source, &target, encode_training, error);
+    }
     if (ok && !inspected)
         table_warn_of_leaks(source);
     if (ok)
@@ -202,6 +229,19 @@ static void table_fill(const Source *source, const Split *split, uint64_t exampl
     batch->targets[row] = split->targets[example];
 }
 
+static uint64_t table_hash(const Source *source, const Split *split, uint64_t example, bool mixed)
+{
+    const Table *table = source->state;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < table->inputs; i++) {
+        uint64_t row = mixed ? random_bits(example, i) % split->rows : example;
+        uint32_t bits;
+        memcpy(&bits, (const float *)split->records + row * table->inputs + i, sizeof bits);
+        hash = random_bits(hash, bits);
+    }
+    return hash;
+}
+
 static void table_close(Source *source)
 {
     Table *table = source->state;
@@ -214,7 +254,7 @@ static void table_close(Source *source)
 const SourceKind table_source = {
     .kind = {.names = "table",
              .settings = "train|valid|test|valid_share|target|task|separator|header|decimal|dates|"
-                         "relabel|missing|ignore|numeric|categorical",
+                         "encoding|relabel|missing|ignore|numeric|categorical",
              .required = "train|target"},
     .reports_lines = true,
     .opens_without_target = true,
@@ -224,5 +264,6 @@ const SourceKind table_source = {
     .restore = table_restore,
     .read = table_read,
     .fill = table_fill,
+    .hash = table_hash,
     .close = table_close,
 };

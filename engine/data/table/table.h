@@ -22,7 +22,8 @@ bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *
 /* Counts the inputs and sets the source's shape. */
 bool table_shape(Source *source, Error *error);
 
-/* leaks.c: warns of each input that alone tells the training rows' target. */
+/* leaks.c: warns of each input that alone tells the training rows' target, or of a few that sum to
+ * it. */
 void table_warn_of_leaks(Source *source);
 
 #endif

@@ -40,7 +40,10 @@ static bool apply_settings(Source *source, const Sheet *sheet, Error *error)
         return true;
     if (!need_column(source, sheet, "data.target", data->target, &table->target, error))
         return false;
-    table->columns[table->target] = (Column){.role = USE_TARGET};
+    table->columns[table->target] =
+        (Column){.role = USE_TARGET,
+                 .forced = table->columns[table->target].forced &&
+                           table->columns[table->target].type == COLUMN_NUMBER};
     return true;
 }
 
@@ -96,25 +99,6 @@ static void report_columns(Source *source)
     name_inputs(source, "category");
 }
 
-static void warn_if_mostly_numbers(Source *source, const Cells *cells)
-{
-    size_t numbers = 0, words = 0, first = 0;
-    double value;
-    for (size_t row = 0; row < cells->sheet->rows && 2 * words < cells->sheet->rows; row++) {
-        if (cells_number(cells, row, &value, NULL))
-            numbers += !isnan(value);
-        else if (!words++)
-            first = row;
-    }
-    if (words && numbers > 2 * words)
-        source_warn(source,
-                    "%s:%zu: column \"%s\" is mostly numbers, but is read as categories for cells "
-                    "such as \"%s\"; see data.numeric and data.missing",
-                    path_name(cells->sheet->path).text, sheet_line(cells->sheet, first),
-                    text_excerpt(cells->sheet->names.words[cells->column]).text,
-                    text_excerpt(cells_text(cells, first)).text);
-}
-
 bool table_survey(Source *source, const Sheet *sheet, Error *error)
 {
     Table *table = source->state;
@@ -127,15 +111,13 @@ bool table_survey(Source *source, const Sheet *sheet, Error *error)
         return false;
     for (size_t i = 0; i < table->count; i++) {
         Column *column = &table->columns[i];
-        Cells cells = {sheet, i, &source->recipe->data};
+        Cells cells = column_cells(column, sheet, i, &source->recipe->data);
         if (!(column->name = arena_string(&table->names, sheet->names.words[i])))
             return error_memory(error);
-        if (column->role == USE_INPUT && !column_survey(column, &cells, error))
+        if (column->role == USE_INPUT && !column_survey(column, &cells, source, error))
             return false;
-        if (column->role == USE_INPUT && column->type == COLUMN_CATEGORY && !column->forced)
-            warn_if_mostly_numbers(source, &cells);
         if (column->role == USE_TARGET) {
-            if (!target_survey(source, &cells, error))
+            if (!target_survey(source, &cells, true, error))
                 return false;
             column->type = task_classes(&source->task) ? COLUMN_CATEGORY : COLUMN_NUMBER;
         }
@@ -149,7 +131,7 @@ bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *
 {
     Table *table = source->state;
     for (size_t i = 0; i < table->count; i++) {
-        Cells cells = {sheet, i, &source->recipe->data};
+        Cells cells = column_cells(&table->columns[i], sheet, i, &source->recipe->data);
         if (table->columns[i].role == USE_INPUT &&
             !column_fit(&table->columns[i], &cells, training, error))
             return false;

@@ -6,6 +6,7 @@
 
 #include "engine/base/number.h"
 #include "engine/data/table/cell.h"
+#include "engine/data/table/census.h"
 
 /* Whole numbers with at most this many values, each repeated, are taken for classes. */
 enum { MOST_NUMBERED_CLASSES = 20, LABELS_NAMED = 6 };
@@ -26,10 +27,18 @@ static bool number_at(const Cells *cells, size_t row, double *value, Error *erro
 {
     Label spare;
     const char *label = label_at(cells, row, &spare);
-    if (label && cell_number(label, sheet_decimal(cells->sheet, cells->column), value))
-        return true;
-    *value = NAN;
-    return !label || cells_number(cells, row, value, error);
+    Quantity quantity;
+    CellKind kind = cells_parse(cells, label, &quantity);
+    *value = quantity.value;
+    return !label || kind == CELL_NUMBER || cells_number(cells, row, value, error);
+}
+
+/* NaN for a label that is none. */
+static double label_number(const Cells *cells, const char *label)
+{
+    Quantity quantity;
+    cells_parse(cells, label, &quantity);
+    return quantity.value;
 }
 
 int target_compare_labels(const void *left, const void *right)
@@ -74,34 +83,80 @@ static bool few_whole_numbers(const Dictionary *values, const Cells *cells)
 {
     if (values->count > MOST_NUMBERED_CLASSES || 2 * values->count > MAX(cells->sheet->rows, 4))
         return false;
-    double value;
-    for (size_t i = 0; values->count > 2 && i < values->count; i++)
-        if (cell_number(values->words[i], sheet_decimal(cells->sheet, cells->column), &value) &&
-            value != floor(value))
+    for (size_t i = 0; values->count > 2 && i < values->count; i++) {
+        double value = label_number(cells, values->words[i]);
+        if (value > floor(value))
             return false;
+    }
     return true;
 }
 
-static bool wants_classes(const Cells *cells, const Dictionary *values, bool *classes, Error *error)
+static bool wants_classes(const Cells *cells, const Census *census, const Dictionary *values,
+                          bool *classes, Error *error)
 {
     const char *task = cells->settings->task;
     *classes = !text_equal(task, "regression");
     if (!text_equal(task, "auto"))
         return true;
     /* Numbers with a few stray words still make a regression, whose reader then names the word. */
-    size_t numbers = 0;
-    double value;
-    for (size_t i = 0; i < values->count; i++)
-        numbers +=
-            cell_number(values->words[i], sheet_decimal(cells->sheet, cells->column), &value);
-    if (numbers == values->count ||
-        (numbers > MOST_NUMBERED_CLASSES && numbers >= values->count * 9 / 10))
+    size_t numbers = 0, others = 0;
+    for (size_t i = 0; i < values->count; i++) {
+        Quantity quantity;
+        CellKind kind = cells_parse(cells, values->words[i], &quantity);
+        numbers += kind == CELL_NUMBER;
+        others += kind == CELL_STRAY || kind == CELL_MISSING;
+    }
+    bool forced = cells->lenient && !cells->sheet->old_rules && numbers > MOST_NUMBERED_CLASSES;
+    if (!others || forced || (numbers > MOST_NUMBERED_CLASSES && numbers >= values->count * 9 / 10))
         *classes = few_whole_numbers(values, cells);
     bool all_numbers;
-    return !*classes || numbers == values->count || numbers < 2 || cells->settings->relabel.count ||
-           cells_are_numbers(cells, &all_numbers, error) ||
+    return !*classes || !others || numbers < 2 || cells->settings->relabel.count ||
+           census_are_numbers(census, cells, &all_numbers, error) ||
            (text_append(error->message, sizeof error->message, "; for labels, set data.task"),
             false);
+}
+
+/* A list as JSON or Python writes it, or labels of the same column joined by a mark. */
+static bool is_several_labels(const char *label, const Dictionary *labels)
+{
+    if (*label == '[' && text_ends_with(label, "]"))
+        return strchr(label, ',');
+    Label copy = text_label("%s", label);
+    size_t parts = 0;
+    for (char *rest = copy.text, *part; (part = strsep(&rest, "|;,")); parts++)
+        if (dictionary_find(labels, text_trim(part)) == DICTIONARY_ABSENT)
+            return false;
+    return parts > 1;
+}
+
+static void warn_of_lists(Source *source, const Dictionary *labels)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        if (is_several_labels(labels->words[i], labels)) {
+            source_warn(source,
+                        "the target \"%s\" holds lists, such as %s; several labels a row are not "
+                        "supported, so each list is a class of its own",
+                        source->task.targets[0].name, text_excerpt(labels->words[i]).text);
+            return;
+        }
+    }
+}
+
+/* The target's stray cells are an error, unless data.relabel may rename them. */
+static bool set_regression(Source *source, const Cells *cells, const Census *census, bool can_force,
+                           Error *error)
+{
+    if (census->strays.count && !cells->lenient && !cells->settings->relabel.count) {
+        census_blame_strays(census, cells, error);
+        if (can_force)
+            text_append(error->message, sizeof error->message,
+                        "; or name the column in data.numeric, which leaves such rows out");
+        return false;
+    }
+    TEXT_COPY(source->task.targets[0].unit, cells->unit.name);
+    source_note(source, "target \"%s\": regression", source->task.targets[0].name);
+    census_describe_numbers(census, cells, source);
+    return true;
 }
 
 static bool set_classes(Source *source, Dictionary *values, const Cells *cells, Error *error)
@@ -114,8 +169,13 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
     if (values->count > TASK_MOST_CLASSES || hardly_repeat)
         return error_input(
             error,
-            "%s: column \"%s\" has too many distinct values to be labels; choose another target",
-            cells->sheet->path, name);
+            "%s: column \"%s\" has too many distinct values to be labels (%s); choose another "
+            "target",
+            cells->sheet->path, name,
+            values->count > TASK_MOST_CLASSES
+                ? text_label("the limit is %d", TASK_MOST_CLASSES).text
+                : text_label("%zu in %zu rows", values->count, rows).text);
+    warn_of_lists(source, values);
     source_warn_of_twins(source, name, values);
     qsort(values->words, values->count, sizeof *values->words, target_compare_labels);
     char named[400] = "";
@@ -134,8 +194,12 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
     return true;
 }
 
-bool target_survey(Source *source, const Cells *cells, Error *error)
+bool target_survey(Source *source, const Cells *column, bool can_force, Error *error)
 {
+    Cells with_unit = *column;
+    with_unit.unit = census_find_unit(column);
+    const Cells *cells = &with_unit;
+    Census census = census_take(cells);
     Task *task = &source->task;
     task->target_count = 1;
     task->targets[0] = (Target){.deviation = 1};
@@ -147,17 +211,18 @@ bool target_survey(Source *source, const Cells *cells, Error *error)
     if (ok && !values.count)
         ok = error_input(error, "%s: the target \"%s\" is empty, so there is nothing to learn",
                          cells->sheet->path, task->targets[0].name);
-    ok = ok && wants_classes(cells, &values, &classes, error);
+    ok = ok && wants_classes(cells, &census, &values, &classes, error);
     if (ok && values.count == 1) {
         source_warn(source, CONSTANT_TARGET, path_name(cells->sheet->path).text,
                     task->targets[0].name, text_excerpt(values.words[0]).text);
         ok = dictionary_add(&values, target_other_label(values.words[0])) == 1 ||
              error_memory(error);
     }
-    if (ok && classes)
-        ok = set_classes(source, &values, cells, error);
-    else if (ok)
-        source_note(source, "target \"%s\": regression", task->targets[0].name);
+    if (ok && classes && text_equal(cells->settings->task, "auto") &&
+        !cells->settings->relabel.count)
+        census_warn_if_mostly_numbers(&census, cells, "read as classes", source);
+    ok = ok && (classes ? set_classes(source, &values, cells, error)
+                        : set_regression(source, cells, &census, can_force, error));
     dictionary_free(&values);
     return ok;
 }
@@ -199,8 +264,11 @@ static bool read_classes(Source *source, const Cells *cells, double *values, siz
     return true;
 }
 
-double *target_read(Source *source, const Cells *cells, Error *error)
+double *target_read(Source *source, const Cells *column, Error *error)
 {
+    Cells with_unit = *column;
+    TEXT_COPY(with_unit.unit.name, source->task.targets[0].unit);
+    const Cells *cells = &with_unit;
     const Sheet *sheet = cells->sheet;
     double *values = memory_array(sheet->rows, sizeof *values, error);
     size_t unknown = 0, unusable = 0;

@@ -8,11 +8,12 @@
 /* For qsort, on pointers to labels: numbers first, by value; then words, by the alphabet. */
 int target_compare_labels(const void *left, const void *right);
 
-/* Tells classification from regression and, for the first, finds the labels. */
-bool target_survey(Source *source, const Cells *cells, Error *error);
+/* Tells classification from regression and, for the first, finds the labels. `can_force` says that
+ * the source has data.numeric, for messages. */
+bool target_survey(Source *source, const Cells *column, bool can_force, Error *error);
 
 /* Each row's class or number, to free(); NaN for a row that cannot be used, which is reported. */
-double *target_read(Source *source, const Cells *cells, Error *error);
+double *target_read(Source *source, const Cells *column, Error *error);
 
 /* Takes the mean and deviation of a number to predict from the rows that `training` marks. */
 void target_fit(Source *source, const double *values, const bool *training, size_t rows);

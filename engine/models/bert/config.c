@@ -94,3 +94,42 @@ bool bert_config_read(BertConfig *config, const json_t *json, Error *error)
            error_input(error, "a width of %zu cannot be shared among %zu heads", config->width,
                        config->heads);
 }
+
+bool bert_config_ties_words(const json_t *json)
+{
+    return !json_is_false(json_object_get(json, "tie_word_embeddings"));
+}
+
+static bool names_own_model(json_t *auto_map)
+{
+    const char *class;
+    json_t *code;
+    json_object_foreach (auto_map, class, code)
+        if (text_starts_with(class, "AutoModel"))
+            return true;
+    return false;
+}
+
+bool bert_config_check_keys(const json_t *json, bool pretrains, Error *error)
+{
+    const struct {
+        bool asked;
+        const char *refusal;
+    } rules[] = {
+        {json_is_true(json_object_get(json, "add_cross_attention")),
+         "add_cross_attention is set; Stoker's BERT is an encoder"},
+        {json_object_size(json_object_get(json, "pruned_heads")) > 0,
+         "pruned_heads is set; Stoker's BERT has all of its heads"},
+        {json_object_size(json_object_get(json, "quantization_config")) > 0,
+         "quantization_config is set; Stoker needs the weights from before quantisation"},
+        {names_own_model(json_object_get(json, "auto_map")),
+         "auto_map names code of the model's own, which Stoker does not run; if the model is a "
+         "plain BERT, remove that key from a copy"},
+        {pretrains && !bert_config_ties_words(json),
+         "tie_word_embeddings is false; Stoker pre-trains with the decoder tied to the embeddings"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i].asked)
+            return error_input(error, "%s", rules[i].refusal);
+    return true;
+}

@@ -15,6 +15,11 @@ typedef struct BertConfig {
 /* Refuses any other architecture, by its name. */
 bool bert_config_read(BertConfig *config, const json_t *json, Error *error);
 
+/* For someone else's config, before a run begins: refuses, by its name, a key that asks for a
+ * computation that Stoker lacks. */
+bool bert_config_check_keys(const json_t *json, bool pretrains, Error *error);
+bool bert_config_ties_words(const json_t *json);
+
 static inline const char *bert_config_type(const BertConfig *config)
 {
     return config->distilled ? "distilbert" : "bert";

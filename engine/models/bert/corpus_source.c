@@ -72,8 +72,7 @@ static bool corpus_read(Source *source, const char *path, bool labelled, Split *
     const char *encoding, *divided = "";
     size_t first = corpus->documents.count, tokens = tokenized_length(&corpus->tokenized),
            room = source->shape.tokens - MARKS;
-    source_reading(source, path);
-    bool ok = text_file_read(path, TEXT_FILE_LIMIT, &text, &encoding, error);
+    bool ok = source_read_text(source, path, &text, &encoding, error);
     if (ok) {
         split_sign(split, crc32c(0, text.data, text.length), text.length);
         divided = documents_add(&corpus->documents, &corpus->tokenized, text.data, room);
@@ -219,7 +218,7 @@ static void corpus_close(Source *source)
 
 const SourceKind corpus_source = {
     .kind = {.names = "corpus",
-             .settings = "train|valid|test|valid_share|vocab|max_tokens",
+             .settings = "train|valid|test|valid_share|encoding|vocab|max_tokens",
              .required = "train"},
     .state_bytes = sizeof(Corpus),
     .open = corpus_open,

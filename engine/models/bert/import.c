@@ -5,6 +5,7 @@
 #include "engine/formats/run_files.h"
 #include "engine/formats/weight_file.h"
 #include "engine/models/bert/bert.h"
+#include "engine/models/bert/classes.h"
 #include "engine/models/bert/pretrained.h"
 
 /* Ends of names: TensorFlow's, and those of early PyTorch ports. */
@@ -53,7 +54,7 @@ typedef struct Import {
     bool *used;
     size_t loaded;
     NameList fresh;
-    bool has_classifier;
+    bool has_classifier, for_several_labels;
 } Import;
 
 static const ForeignTensor *find_named(Import *import, const char *name)
@@ -71,7 +72,7 @@ static const ForeignTensor *find(Import *import, const Parameter *parameter)
 {
     Label name = plain_name(parameter->name.text);
     const ForeignTensor *found = find_named(import, name.text);
-    for (size_t i = 0; i < COUNT_OF(twins); i++) {
+    for (size_t i = 0; bert_config_ties_words(import->source->config) && i < COUNT_OF(twins); i++) {
         const ForeignTensor *twin =
             text_equal(name.text, twins[i][0]) ? find_named(import, twins[i][1]) : NULL;
         found = found ? found : twin;
@@ -118,7 +119,9 @@ static bool import_parameter(Import *import, const Parameter *parameter, Error *
     const Bert *bert = import->model->structure;
     const ForeignTensor *stored = find(import, parameter);
     const char *path = weight_file_path(import->file), *name = parameter->name.text;
-    if (stored && fits(stored, parameter)) {
+    bool is_classifier = parameter == bert->classifier.weight || parameter == bert->classifier.bias;
+    bool replaced = is_classifier && import->for_several_labels;
+    if (stored && fits(stored, parameter) && !replaced) {
         import->has_classifier |= parameter == bert->classifier.weight;
         return copy_in(import, stored, &parameter->tensor, error);
     }
@@ -132,11 +135,33 @@ static bool import_parameter(Import *import, const Parameter *parameter, Error *
                            "own config.json beside them",
                            path, stored->name, parameter->tensor.rows, parameter->tensor.columns);
     if (stored && parameter == bert->classifier.weight)
-        source_note(import->source,
-                    "model.pretrained: its classifier is of another size, and is replaced");
+        source_note(import->source, "model.pretrained: its classifier is %s, and is replaced",
+                    replaced ? "for several labels a row (problem_type)" : "of another size");
     names_add(&import->fresh, name);
     return parameters_initialize_one(&import->model->parameters, parameter,
                                      (uint64_t)bert->recipe->seed, error);
+}
+
+/* Puts the classifier's outputs in the order of the data's classes. */
+static bool order_classes(const Import *import, const char *path, Error *error)
+{
+    const Linear *classifier = &((const Bert *)import->model->structure)->classifier;
+    const Tensor *parts[] = {&classifier->weight->tensor, &classifier->bias->tensor};
+    Backend *backend = import->model->parameters.backend;
+    size_t classes = import->model->classes,
+           *outputs = memory_array(classes, sizeof *outputs, error);
+    float *values = memory_array(tensor_count(parts[0]), sizeof *values, error);
+    bool ok = outputs && values && classes_match(import->source, path, outputs, error);
+    for (size_t i = 0; ok && i < COUNT_OF(parts); i++) {
+        size_t width = tensor_count(parts[i]) / classes;
+        backend->ops->download(backend, values, parts[i]->data, classes * width * sizeof *values);
+        for (size_t class = 0; class < classes; class ++)
+            backend->ops->upload(backend, parts[i]->data + class * width,
+                                 values + outputs[class] * width, width * sizeof *values);
+    }
+    free(outputs);
+    free(values);
+    return ok;
 }
 
 static void report(const Import *import)
@@ -160,6 +185,9 @@ bool bert_import(Model *model, Source *source, Error *error)
     if (!pretrained_find_weights(source, &path, error) ||
         !(import.file = weight_file_open(path.text, error)))
         return false;
+    import.for_several_labels =
+        !run_exists(path.text) &&
+        text_equal(json_text_at(source->config, "problem_type"), "multi_label_classification");
     size_t count = weight_file_count(import.file);
     bool ok = (import.names = memory_array(count, sizeof(Label), error)) &&
               (import.used = memory_array(count, sizeof(bool), error));
@@ -172,6 +200,8 @@ bool bert_import(Model *model, Source *source, Error *error)
     if (ok && import.has_classifier && !model->classes && !run_exists(path.text))
         ok = bert_rescale_head(model, 1 / target->deviation, -target->mean / target->deviation,
                                error);
+    if (ok && import.has_classifier && source->task.kind == TASK_CLASSIFICATION)
+        ok = order_classes(&import, path.text, error);
     if (ok)
         report(&import);
     free(import.names);

@@ -2,7 +2,7 @@
 
 #include "engine/formats/run_files.h"
 #include "engine/hub/hub.h"
-#include "engine/models/bert/config.h"
+#include "engine/models/bert/bert.h"
 
 enum { USUAL_POSITIONS = 512, FEWEST_POSITIONS = 5 };
 
@@ -116,6 +116,7 @@ bool pretrained_open(Source *source, Error *error)
     if (ok && !path_is_folder(path.text))
         path = path_folder(path.text);
     return (ok && (run_exists(path.text) ? open_run : open_folder)(source, path.text, error) &&
+            bert_config_check_keys(source->config, source->kind == &corpus_source, error) &&
             fit_together(source, error)) ||
            recipe_blame(recipe, "model.pretrained", error);
 }

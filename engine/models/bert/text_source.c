@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/base/random.h"
 #include "engine/data/table/reading.h"
 #include "engine/data/table/target.h"
 #include "engine/models/bert/pretrained.h"
@@ -49,7 +50,9 @@ static bool encode_row(Source *source, const Sheet *sheet, const size_t *places,
         return false;
     wordpiece_truncate(&kept[0], &kept[1], room);
     int32_t *ids = (int32_t *)tokenized_ids(tokenized, example->first);
-    memmove(ids + kept[0], ids + whole[0], kept[1] * sizeof *ids);
+    bool left = tokenized->tokenizer.truncates_left;
+    memmove(ids, ids + (left ? whole[0] - kept[0] : 0), kept[0] * sizeof *ids);
+    memmove(ids + kept[0], ids + whole[0] + (left ? whole[1] - kept[1] : 0), kept[1] * sizeof *ids);
     buffer_truncate(&tokenized->ids, (example->first + kept[0] + kept[1]) * sizeof *ids);
     return true;
 }
@@ -133,7 +136,7 @@ static bool text_read(Source *source, const char *path, bool labelled, Split *sp
 {
     const Texts *texts = source->state;
     const char *names[] = {column_name(texts, 0), column_name(texts, text_count(source) - 1)};
-    SheetOptions options = reading_options(&source->recipe->data);
+    SheetOptions options = reading_options(source);
     options.expected = names;
     options.expected_count = texts->has_header ? text_count(source) : 0;
     options.or_lines = !labelled && text_count(source) == 1;
@@ -146,7 +149,8 @@ static bool text_read(Source *source, const char *path, bool labelled, Split *sp
               match_columns(source, &sheet, labelled, places, error) &&
               (!labelled ||
                (targets = target_read(
-                    source, &(Cells){&sheet, places[TARGET], &source->recipe->data}, error))) &&
+                    source, &(Cells){&sheet, places[TARGET], .settings = &source->recipe->data},
+                    error))) &&
               encode(source, &sheet, places, targets, split, error);
     free(targets);
     sheet_free(&sheet);
@@ -166,7 +170,8 @@ static bool survey(Source *source, const Sheet *sheet, Error *error)
             !(texts->places[i] != texts->places[TARGET] ||
               error_input(error, "names the target's column")))
             return recipe_blame(source->recipe, "data.text", error);
-    if (!target_survey(source, &(Cells){sheet, texts->places[TARGET], data}, error))
+    if (!target_survey(source, &(Cells){sheet, texts->places[TARGET], .settings = data}, false,
+                       error))
         return false;
     json_t *columns = json_array();
     for (size_t i = 0; i < sheet->width; i++) {
@@ -198,13 +203,14 @@ static bool text_open(Source *source, Error *error)
 {
     const Texts *texts = source->state;
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(data);
+    SheetOptions options = reading_options(source);
     options.expected = data->text.items;
     options.expected_count = data->text.count;
     Sheet sheet = {0};
     bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
               survey(source, &sheet, error) && pretrained_open(source, error) &&
-              reading_training(source, &sheet, texts->places[TARGET], encode_training, error);
+              reading_training(source, &(Cells){&sheet, texts->places[TARGET], .settings = data},
+                               encode_training, error);
     sheet_free(&sheet);
     return ok && source_read_others(source, error);
 }
@@ -251,6 +257,17 @@ static const char *text_show(const Source *source, const Split *split, uint64_t 
            ((const Example *)split->records)[number].shown;
 }
 
+/* Of the tokens, because the shown text is cut short. Texts do not agree by chance. */
+static uint64_t text_hash(const Source *source, const Split *split, uint64_t number, bool mixed)
+{
+    const Example *example = (const Example *)split->records + number;
+    const int32_t *ids = tokenized_ids(source->state, example->first);
+    uint64_t hash = random_bits(mixed, example->lengths[0]);
+    for (size_t i = 0; i < example->lengths[0] + example->lengths[1]; i++)
+        hash = random_bits(hash, (uint64_t)ids[i]);
+    return hash;
+}
+
 static void text_close(Source *source)
 {
     Texts *texts = source->state;
@@ -272,7 +289,7 @@ const SourceKind text_source = {
     .kind = {.names = "text",
              .settings =
                  "train|valid|test|valid_share|target|task|separator|header|decimal|relabel|"
-                 "missing|text|vocab|max_tokens",
+                 "encoding|missing|text|vocab|max_tokens",
              .required = "train|target",
              .check = text_check},
     .reports_lines = true,
@@ -283,6 +300,7 @@ const SourceKind text_source = {
     .read = text_read,
     .fill = text_fill,
     .show = text_show,
+    .hash = text_hash,
     .export = pretrained_export,
     .close = text_close,
 };

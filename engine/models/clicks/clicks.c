@@ -190,7 +190,7 @@ const ModelFamily clicks_family = {
     .kind = {.names = "deepfm|dnn|widedeep|pnn|dcn|dcnv2|dlrm",
              .settings = "hidden|activation|norm|embedding|embed_reg|net_reg|"
                          "dcn:cross_layers|dcnv2:cross_layers|dcnv2:stacked|dlrm:bottom",
-             .features = FEATURE_FIELD_TABLE,
+             .features = FEATURE_FIELD_TABLE | FEATURE_LAZY,
              .sources = (const Kind *const[]){&fields_source.kind, NULL},
              .check = clicks_check},
     .build = clicks_build,

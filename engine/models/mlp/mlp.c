@@ -34,6 +34,9 @@ static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, 
         parameters_begin_layer(parameters, "embeddings");
         mlp->embedding = embedding_declare(parameters, "embeddings", shape->ids,
                                            (size_t)settings->embedding, EMBEDDING_DEVIATION);
+        if (mlp->embedding.table)
+            mlp->embedding.table->is_sparse =
+                recipe->optimizer.lazy || recipe_has(recipe, FEATURE_IDLE_ROWS_REST);
     }
     mlp->stack = stack_declare(parameters, settings, "layer", "hidden", inputs, settings->hidden,
                                linear_declare);
@@ -54,6 +57,7 @@ static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, 
 const ModelFamily mlp_family = {
     .kind = {.names = "mlp",
              .settings = "hidden|activation|norm|residual|embedding",
+             .features = FEATURE_LAZY,
              .sources = dense_sources},
     .build = mlp_build,
     .predict = mlp_predict,

@@ -17,15 +17,13 @@ enum { MOST_UNWRITTEN = 256 << 20 };
 bool host_lock(RunHost *host, const char *run, CommandQueue *queue, Error *error)
 {
     *host = (RunHost){
-        .path = path_absolute(run),
         .queue = queue,
-        .lock = run_lock(run, error),
         .wake = -1,
         .server.listener = -1,
         .shared = PTHREAD_MUTEX_INITIALIZER,
         .writing = PTHREAD_MUTEX_INITIALIZER,
     };
-    return host->locked = host->lock >= 0;
+    return host->locked = run_folder_take(&host->folder, run, error);
 }
 
 static void measure_usage(RunHost *host, RunStatus *status)
@@ -50,17 +48,53 @@ static bool write_events(RunHost *host, Durability durability, Error *error)
     return ok && (durability == FILE_ATOMIC || file_sync(&host->events, error));
 }
 
+static void guard_folder(RunHost *host, int64_t step)
+{
+    RunFolder *folder = &host->folder;
+    Path before = folder->place, events = host->events.path;
+    FolderChange change = run_folder_check(folder);
+    if (change == FOLDER_SAME)
+        return;
+    if (change != FOLDER_REPAIRED && !*host->former_name.text)
+        text_printable(host->former_name.text, sizeof host->former_name.text,
+                       path_name(before.text).text);
+    catalog_enter(folder->place.text);
+    host->written_at = -INFINITY;
+    if (change == FOLDER_RENAMED) {
+        run_log(folder->path.text, "the run's folder is now %s", folder->place.text);
+        return;
+    }
+    if (host->events.open) {
+        file_close(&host->events);
+        file_open(&host->events, events.text, &(Error){0});
+    }
+    Error news;
+    if (change == FOLDER_REPLACED)
+        error_set(&news, ERROR_NONE, "%s was deleted, with its checkpoints; the run goes on in %s",
+                  before.text, folder->place.text);
+    else
+        error_set(&news, ERROR_NONE,
+                  "the run's lock or one of its logs was deleted, and has been put back");
+    run_log(folder->path.text, "warning: %s", news.message);
+    events_text(&host->unwritten, step, TAG_WARNING, news.message);
+    host->lost_socket = host->lost_files = true;
+}
+
 bool host_flush(RunHost *host, Durability durability, Error *error)
 {
     pthread_mutex_lock(&host->writing);
     pthread_mutex_lock(&host->shared);
     RunStatus status = host->status;
-    bool due = host->changed || durability == FILE_DURABLE ||
-               machine_clock() - host->written_at >= HEARTBEAT_SECONDS;
+    bool due = host->changed || durability == FILE_DURABLE;
     host->changed = false;
     buffer_append(&host->unwritten, host->waiting.data, host->waiting.length);
     buffer_truncate(&host->waiting, 0);
     pthread_mutex_unlock(&host->shared);
+
+    if (host->guards_folder)
+        guard_folder(host, status.step);
+    TEXT_COPY(status.former_name, host->former_name.text);
+    due |= machine_clock() - host->written_at >= HEARTBEAT_SECONDS;
 
     /* Events first: whoever reads a step in the status then finds its points. */
     bool ok = write_events(host, durability, error);
@@ -69,7 +103,7 @@ bool host_flush(RunHost *host, Durability durability, Error *error)
             status.updated = machine_time();
             measure_usage(host, &status);
         }
-        bool written = status_write(host->path.text, &status, durability, error);
+        bool written = status_write(host->folder.path.text, &status, durability, error);
         host->written_at = written ? machine_clock() : 0;
         ok = ok && written;
     }
@@ -89,6 +123,8 @@ static void *serve(void *context)
             next_flush = machine_clock() + FLUSH_SECONDS;
             host_flush(host, FILE_ATOMIC, &(Error){0});
         }
+        if (atomic_exchange(&host->lost_socket, false))
+            control_listen_again(&host->server, host->folder.path.text);
         control_serve(&host->server, host->queue, host->wake, MAX(0, next_flush - machine_clock()));
         pthread_mutex_lock(&host->shared);
         host->watchers = control_watchers(&host->server);
@@ -103,10 +139,11 @@ bool host_serve(RunHost *host, const RunStatus *status, Error *error)
     host->usage.clock = machine_clock();
     host->usage.cpu_seconds = machine_cpu_seconds();
     host_publish(host, status, NULL);
-    if (!control_listen(&host->server, host->path.text, error) ||
+    if (!control_listen(&host->server, host->folder.path.text, error) ||
         !host_flush(host, FILE_ATOMIC, error))
         return false;
-    catalog_enter(host->path.text);
+    catalog_enter(host->folder.place.text);
+    host->guards_folder = true;
     host->wake = eventfd(0, EFD_CLOEXEC);
     int failure = host->wake < 0 ? errno : pthread_create(&host->thread, NULL, serve, host);
     host->serving = !failure;
@@ -118,8 +155,9 @@ bool host_open_events(RunHost *host, int64_t next_step, Error *error)
     pthread_mutex_lock(&host->writing);
     events_version(&host->unwritten);
     events_start(&host->unwritten, next_step);
-    bool ok = events_open_file(&host->events, host->path.text, error) &&
+    bool ok = events_open_file(&host->events, host->folder.path.text, error) &&
               write_events(host, FILE_ATOMIC, error);
+    run_folder_hold_logs(&host->folder);
     pthread_mutex_unlock(&host->writing);
     return ok;
 }
@@ -154,6 +192,11 @@ bool host_is_watched(RunHost *host)
     return watched;
 }
 
+bool host_has_lost_files(RunHost *host)
+{
+    return host->lost_files && atomic_exchange(&host->lost_files, false);
+}
+
 void host_stop(RunHost *host)
 {
     if (host->serving) {
@@ -164,9 +207,10 @@ void host_stop(RunHost *host)
         pthread_join(host->thread, NULL);
         host->serving = false;
     }
+    host->guards_folder = false;
     if (host->server.listener >= 0) {
-        control_close(&host->server, host->path.text);
-        catalog_leave(host->path.text);
+        control_close(&host->server, host->folder.path.text);
+        catalog_leave(host->folder.place.text);
     }
 }
 
@@ -180,6 +224,6 @@ void host_close(RunHost *host)
     file_close(&host->events);
     buffer_free(&host->waiting);
     buffer_free(&host->unwritten);
-    close(host->lock);
+    run_folder_release(&host->folder);
     host->locked = false;
 }

@@ -3,17 +3,21 @@
 #ifndef STOKER_RUN_HOST_HOST_H
 #define STOKER_RUN_HOST_HOST_H
 
+#include <stdatomic.h>
+
 #include "engine/run/control.h"
+#include "engine/run/host/folder.h"
 #include "engine/run/status.h"
 
 /* Start from {0}. */
 typedef struct RunHost {
-    Path path; /* absolute */
     CommandQueue *queue;
     bool locked, serving;
-    int lock, wake;
+    int wake;
     pthread_t thread;
     ControlServer server;
+    atomic_bool lost_socket; /* for the service thread to make again */
+    atomic_bool lost_files;  /* for the worker to write again */
 
     pthread_mutex_t shared; /* guards these six, and is never held across I/O */
     RunStatus status;
@@ -23,6 +27,9 @@ typedef struct RunHost {
     Error failure; /* of the latest flush */
 
     pthread_mutex_t writing; /* guards the rest */
+    RunFolder folder;        /* its `path` never changes, so any thread may read that */
+    Label former_name;       /* of the folder, if it has had another */
+    bool guards_folder;
     File events;
     Buffer unwritten;
     double written_at;
@@ -44,6 +51,9 @@ void host_publish(RunHost *host, const RunStatus *status, Buffer *records);
 bool host_flush(RunHost *host, Durability durability, Error *error);
 bool host_has_failed(RunHost *host, Error *failure);
 bool host_is_watched(RunHost *host);
+/* True once after the folder has been deleted. The new one has the status, the events and the log;
+ * the rest is the worker's to write. */
+bool host_has_lost_files(RunHost *host);
 
 /* Stops the thread and the socket: nothing more is written unless flushed. */
 void host_stop(RunHost *host);

@@ -1,18 +1,21 @@
 #include "engine/run/host/live_run.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
+#include "engine/run/host/restart.h"
 
 static bool lock(LiveRun *run, const char *folder, CommandQueue *queue, Error *error)
 {
     run->queue = queue;
     run->ending = RUN_RUNNING;
     run->stop.reply = -1;
-    run->path = path_absolute(folder);
-    return host_lock(&run->host, folder, queue, error);
+    bool ok = host_lock(&run->host, folder, queue, error);
+    run->path = run->host.folder.path;
+    return ok;
 }
 
 bool live_run_create(LiveRun *run, Path *folder, const char *wanted, const char *name,
@@ -42,6 +45,20 @@ bool live_run_serve(LiveRun *run, Error *error)
     return host_serve(&run->host, &run->status, error);
 }
 
+bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error)
+{
+    restart_restate(run->path.text, next_step, &run->records, &run->notes);
+    return host_open_events(&run->host, next_step, error);
+}
+
+void live_run_restart(LiveRun *run, int64_t next_step)
+{
+    live_run_publish(run);
+    host_flush(&run->host, FILE_ATOMIC, &(Error){0});
+    events_start(&run->records, next_step);
+    restart_restate(run->path.text, next_step, &run->records, &run->notes);
+}
+
 void live_run_begin(LiveRun *run)
 {
     run->status.state = RUN_RUNNING;
@@ -69,7 +86,7 @@ void live_run_abandon(LiveRun *run)
             file_remove(path_join(folder, listing_name(&listing, i)).text, &ignored);
     listing_free(&listing);
     if (run->made_folder)
-        rmdir(folder);
+        rmdir(path_absolute(folder).text);
 }
 
 void live_run_tell(LiveRun *run, int64_t step, const char *tag, const char *format, ...)
@@ -79,7 +96,7 @@ void live_run_tell(LiveRun *run, int64_t step, const char *tag, const char *form
     va_start(arguments, format);
     text_vformat(text, sizeof text, format, arguments);
     va_end(arguments);
-    events_text(&run->records, step, tag, text);
+    notes_add(&run->notes, &run->records, step, tag, text);
     run_log(run->path.text, "%s%s%s", text_equal(tag, TAG_WARNING) ? "warning: " : "",
             step ? text_label("step %" PRId64 ": ", step).text : "", text);
 }
@@ -124,10 +141,19 @@ void live_run_end(LiveRun *run)
     }
 }
 
+void live_run_locate(const LiveRun *run, Path *folder)
+{
+    Path place;
+    if (realpath(run->path.text, place.text) &&
+        !text_equal(place.text, path_absolute(folder->text).text))
+        *folder = place;
+}
+
 void live_run_close(LiveRun *run)
 {
     host_close(&run->host);
     buffer_free(&run->records);
+    notes_free(&run->notes);
 }
 
 void live_run_answer(LiveRun *run, const Error *failure)

@@ -8,13 +8,15 @@
 
 #include "engine/run/events.h"
 #include "engine/run/host/host.h"
+#include "engine/run/host/notes.h"
 
 typedef struct LiveRun {
-    Path path; /* absolute */
+    Path path; /* as from path_of_descriptor, so it follows the folder */
     RunHost host;
     CommandQueue *queue;
     RunStatus status;
     Buffer records; /* events not yet handed to the host */
+    Notes notes;
 
     bool paused;
     double ticked_at; /* by the clock */
@@ -34,6 +36,10 @@ bool live_run_reopen(LiveRun *run, const char *folder, const RunStatus *before, 
                      Error *error);
 /* Opens the control socket, and shows the run as starting. */
 bool live_run_serve(LiveRun *run, Error *error);
+/* Each supersedes the events of `next_step` and later: in a new file, or in the one that is open.
+ */
+bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error);
+void live_run_restart(LiveRun *run, int64_t next_step);
 /* Shows it as running, from the next publish on. */
 void live_run_begin(LiveRun *run);
 /* Puts the folder back as it was before this process took it. */
@@ -51,6 +57,8 @@ void live_run_fail(LiveRun *run, const Error *error);
 
 /* Stops serving, and writes the last events and status to disk. */
 void live_run_end(LiveRun *run);
+/* Changes `folder`, as the user wrote it, if the run is no longer there. */
+void live_run_locate(const LiveRun *run, Path *folder);
 /* Lets go of the lock. */
 void live_run_close(LiveRun *run);
 /* Closes the queue and answers all who wait. The lock is free by now, so whoever asked for the stop

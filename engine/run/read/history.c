@@ -123,11 +123,15 @@ static void add_note(History *history, const Series *series, Point at, ProtobufC
     }
 }
 
-static void add_tensor(History *history, Series *series, Point at, const Tb__Tensor *tensor)
+static void add_tensor(History *history, Series *series, Point at, const Tb__Value *value)
 {
+    const Tb__Tensor *tensor = value->tensor;
     size_t count = tensor_number(tensor, 0, &at.value);
     if (series->plugin == PLUGIN_TEXT && tensor->n_string_val) {
-        add_note(history, series, at, tensor->string_val[0]);
+        ProtobufCBinaryData text = tensor->string_val[0];
+        size_t old = MIN(value->repeated_bytes, text.len);
+        add_note(history, series, at,
+                 old ? (ProtobufCBinaryData){text.len - old, text.data + old} : text);
     } else if (series->plugin == PLUGIN_HISTOGRAMS) {
         Binning binning = {0};
         for (size_t row = 0; row < count / 3; row++) {
@@ -164,7 +168,7 @@ static void add_value(History *history, Point at, const Tb__Value *value)
     else if (value->histo)
         add_histogram(series, at.step, value->histo);
     else if (value->tensor)
-        add_tensor(history, series, at, value->tensor);
+        add_tensor(history, series, at, value);
 }
 
 static void supersede_series(Series *series, int64_t step)
@@ -295,7 +299,7 @@ static void add_record(void *context, const uint8_t *message, size_t length)
     const Tb__Event *event = tb__event__unpack(&allocator, length, message);
     if (event && event->session_log && event->session_log->status == SESSION_START)
         supersede(history, MAX(event->step, -FARTHEST_STEP));
-    if (!event || !event->summary)
+    if (!event || !event->summary || event->restated)
         return;
     Point at = reach(history, event->step, event->wall_time);
     for (size_t i = 0; i < event->summary->n_value; i++)

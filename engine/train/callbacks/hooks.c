@@ -19,7 +19,7 @@ enum { MOST_AT_ONCE = 8 };
 typedef struct Shell {
     atomic_int holders;
     atomic_bool failed_before;
-    Path run;
+    int run; /* its folder, held open: a command may outlast the run */
     char line[];
 } Shell;
 
@@ -37,8 +37,10 @@ typedef struct Hook {
 
 static void let_go(Shell *shell)
 {
-    if (shell && atomic_fetch_sub(&shell->holders, 1) == 1)
+    if (shell && atomic_fetch_sub(&shell->holders, 1) == 1) {
+        close(shell->run);
         free(shell);
+    }
 }
 
 static void *await_child(void *context)
@@ -48,8 +50,8 @@ static void *await_child(void *context)
     int status = 0;
     if (waitpid(child->pid, &status, 0) > 0 && status &&
         !atomic_exchange(&shell->failed_before, true))
-        run_log(shell->run.text, "warning: the command \"%s\" ended with status %d",
-                text_excerpt(shell->line).text,
+        run_log(path_of_descriptor(shell->run).text,
+                "warning: the command \"%s\" ended with status %d", text_excerpt(shell->line).text,
                 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     let_go(shell);
     free(child);
@@ -58,7 +60,7 @@ static void *await_child(void *context)
 
 static bool spawn_shell(Child *child, char **environment)
 {
-    int log = open(path_join(child->shell->run.text, RUN_LOG).text,
+    int log = open(path_join(path_of_descriptor(child->shell->run).text, RUN_LOG).text,
                    O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (log < 0)
         return false;
@@ -81,7 +83,7 @@ static void start(Shell *shell, const Buffer *values)
         pthread_create(&thread, NULL, await_child, child) == 0) {
         pthread_detach(thread);
     } else {
-        run_log(shell->run.text, "warning: cannot run the command \"%s\"",
+        run_log(path_of_descriptor(shell->run).text, "warning: cannot run the command \"%s\"",
                 text_excerpt(shell->line).text);
         shell->holders--;
         free(child);
@@ -102,7 +104,7 @@ static void describe(Buffer *values, const Trainer *trainer, TrainEvent event)
     const Metrics *metrics = &trainer->run->status.metrics;
     const Group *first = trainer->updater.groups.items;
     add_value(values, "event", event_name(event));
-    add_value(values, "run", trainer->run->path.text);
+    add_value(values, "run", path_absolute(trainer->run->path.text).text);
     add_value(values, "state",
               state_name(event == AFTER_FIT ? trainer->run->ending : trainer->run->status.state));
     add_value(values, "trouble",
@@ -124,6 +126,8 @@ static void describe(Buffer *values, const Trainer *trainer, TrainEvent event)
 static void on_event(void *state, Trainer *trainer, TrainEvent event)
 {
     Hook *hook = state;
+    if (event == AFTER_FILES_LOST)
+        dup3(trainer->run->host.folder.descriptor, hook->shell->run, O_CLOEXEC);
     if (!period_is_due(&hook->period, trainer, event))
         return;
     if (event == AFTER_FIT) {
@@ -179,7 +183,7 @@ static bool add_hook(Trainer *trainer, const CallbackSettings *settings, Error *
     if (!hook || !(hook->shell = memory_array(1, sizeof(Shell) + bytes, error)))
         return false;
     hook->shell->holders = 1;
-    hook->shell->run = trainer->run->path;
+    hook->shell->run = open(trainer->run->path.text, O_PATH | O_CLOEXEC);
     memcpy(hook->shell->line, settings->command, bytes);
     hook->period = (Period){0, settings->every, settings->until};
     return read_events(settings->on, &hook->period.events, error);

@@ -83,6 +83,7 @@ static void write_history(Logger *logger, Trainer *trainer, const History *histo
 
 static void begin(Logger *logger, Trainer *trainer)
 {
+    trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
     Path path = path_format("%s/metrics.%s", trainer->run->path.text, logger->format->name);
     History history = {.reader.folder = trainer->run->path};
     while (history_poll(&history))
@@ -104,7 +105,8 @@ static void begin(Logger *logger, Trainer *trainer)
 static void on_event(void *state, Trainer *trainer, TrainEvent event)
 {
     Logger *logger = state;
-    if (event == BEFORE_FIT || (event == AFTER_RESTORE && logger->begun))
+    if (event == BEFORE_FIT ||
+        ((event == AFTER_RESTORE || event == AFTER_FILES_LOST) && logger->begun))
         begin(logger, trainer);
     if (event == BEFORE_WAIT ||
         (event == BEFORE_BATCH && machine_clock() - logger->flushed_at >= FLUSH_SECONDS))

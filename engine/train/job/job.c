@@ -63,6 +63,7 @@ static void end_run(Job *job)
     callbacks_notify(trainer, BEFORE_WAIT);
     trainer_publish(trainer);
     live_run_end(&job->live);
+    live_run_locate(&job->live, &job->run);
     job->status = job->live.status;
     /* Only now: no kill may leave a run that has neither finished nor a checkpoint. */
     if (job->status.state == RUN_FINISHED && trainer->recipe.checkpoint.discard)

@@ -1,7 +1,9 @@
 #include "engine/train/job/launch.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/base/number.h"
 #include "engine/base/version.h"
@@ -18,6 +20,7 @@ typedef struct Launch {
     Steering *steering;
     const JobRequest *request;
     const RunStatus *before; /* the origin's */
+    int origin;              /* its folder, whose name may be another's once the data is loaded */
     Checkpoint checkpoint;
     json_t *set;    /* settings that change from here on */
     json_t *assets; /* the origin's, or NULL */
@@ -134,7 +137,8 @@ static bool copy_checkpoint(const char *from, const char *to, int64_t step, Erro
  */
 static bool inherit(const Launch *launch, Error *error)
 {
-    const char *from = launch->request->origin, *to = launch->trainer->run->path.text;
+    Path origin = path_of_descriptor(launch->origin);
+    const char *from = origin.text, *to = launch->trainer->run->path.text;
     const Checkpoint *checkpoint = &launch->checkpoint;
     int64_t step = checkpoint->progress.step, best = checkpoint->progress.best_step;
     if (!checkpoint->state)
@@ -153,18 +157,11 @@ static bool write_directory(const Launch *launch, Error *error)
 {
     Trainer *trainer = launch->trainer;
     const char *run = trainer->run->path.text;
-    Path assets = path_join(run, RUN_ASSETS);
-    json_t *learnt = source_save(&trainer->learner.source);
-    bool ok = folder_make(path_join(run, RUN_CHECKPOINTS).text, error) &&
-              folder_make(path_folder(assets.text).text, error) &&
-              json_write_file(assets.text, learnt, FILE_DURABLE, error) &&
-              trainer_write_settings(trainer, error) &&
-              (launch->request->kind == JOB_RESUME || inherit(launch, error)) &&
-              checkpoints_set_aside(run, launch->checkpoint.state ? trainer->progress.step : -1,
-                                    "damaged", error) &&
-              host_open_events(&trainer->run->host, trainer->progress.step + 1, error);
-    json_decref(learnt);
-    return ok;
+    return trainer_write_directory(trainer, error) &&
+           (launch->request->kind == JOB_RESUME || inherit(launch, error)) &&
+           checkpoints_set_aside(run, launch->checkpoint.state ? trainer->progress.step : -1,
+                                 "damaged", error) &&
+           live_run_open_events(trainer->run, trainer->progress.step + 1, error);
 }
 
 static void tell_start(const Launch *launch)
@@ -243,6 +240,22 @@ static int choose_threads(const Launch *launch)
                : 0;
 }
 
+static bool check_data(const Launch *launch, Error *error)
+{
+    const TextList *overrides = &launch->request->overrides;
+    if (!launch->assets ||
+        source_check_unchanged(&launch->trainer->learner.source, launch->assets, error))
+        return true;
+    for (size_t i = 0; i < overrides->count; i++)
+        if (text_starts_with(overrides->items[i], "data.train") ||
+            text_starts_with(overrides->items[i], "data.valid"))
+            return error_input(error,
+                               "--set %s: that is not a copy of the data that the run began with; "
+                               "for other data, start a new run with --set model.init=%s",
+                               overrides->items[i], launch->request->origin);
+    return false;
+}
+
 static bool prepare(Launch *launch, Error *error)
 {
     Trainer *trainer = launch->trainer;
@@ -253,9 +266,7 @@ static bool prepare(Launch *launch, Error *error)
     if ((request->kind != JOB_NEW && !(read_origin(launch, error) && read_assets(launch, error))) ||
         !trainer_build(trainer, stays_on_cpu ? "cpu" : request->device, threads, launch->assets,
                        error) ||
-        (launch->assets &&
-         !source_check_unchanged(&trainer->learner.source, launch->assets, error)) ||
-        !built_in_add(&trainer->callbacks, error) ||
+        !check_data(launch, error) || !built_in_add(&trainer->callbacks, error) ||
         !steering_start(launch->steering, request->kind == JOB_REPLAY, error) ||
         !trainer_restore(trainer, &launch->checkpoint, error) ||
         !leader_start(&trainer->leader, &trainer->updater, error))
@@ -274,6 +285,7 @@ bool launch(Steering *steering, const Job *job, Error *error)
     Trainer *trainer = steering->trainer;
     Launch launch = {
         .trainer = trainer, .steering = steering, .request = &job->request, .before = &job->status};
+    launch.origin = job->request.origin ? open(job->request.origin, O_PATH | O_CLOEXEC) : -1;
     bool ok =
         prepare(&launch, error) && add_callbacks(&launch, error) && write_directory(&launch, error);
     if (ok) {
@@ -281,6 +293,8 @@ bool launch(Steering *steering, const Job *job, Error *error)
         live_run_begin(trainer->run);
         trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
     }
+    if (launch.origin >= 0)
+        close(launch.origin);
     checkpoint_close(&launch.checkpoint);
     json_decref(launch.set);
     json_decref(launch.assets);

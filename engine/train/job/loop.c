@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "engine/base/machine.h"
-#include "engine/nn/weights.h"
-#include "engine/run/directory.h"
 #include "engine/train/steer/divergence.h"
 #include "engine/train/steer/full_disk.h"
 
@@ -119,12 +117,12 @@ void loop_run(Steering *steering)
     train(steering);
 
     Error error;
-    Path model = path_join(trainer->run->path.text, RUN_MODEL);
+    trainer_flush(trainer, FILE_ATOMIC, &error);
+    trainer_check_folder(trainer);
     if (trainer_is_unsaved(trainer) && !trainer_save(trainer, &error))
         live_run_fail(trainer->run, &error);
     if (trainer->run->ending != RUN_FAILED &&
-        (!trainer_evaluate_final(trainer, &error) ||
-         !weights_write(&trainer->learner.model.parameters, model.text, &error)))
+        (!trainer_evaluate_final(trainer, &error) || !trainer_save_model(trainer, &error)))
         live_run_fail(trainer->run, &error);
     tell_ending(trainer);
     callbacks_notify(trainer, AFTER_FIT);

@@ -18,6 +18,7 @@ typedef struct Saver {
     bool has_checkpoint;
     SavePoint saved;
     bool state_is_invalid; /* a failure has left memory half changed, so it must never be saved */
+    bool lacks_files;      /* the settings or assets have been deleted from the folder */
     bool wanted;           /* a callback wants a checkpoint at the end of this step */
     double tried_at;       /* by the clock: the latest save, failed or not, or restore */
     int64_t restored_step; /* of the latest start or rollback */

@@ -19,7 +19,7 @@ static bool return_to(Trainer *trainer, const Checkpoint *checkpoint, Error *err
         live_run_fail(trainer->run, error);
         return false;
     }
-    events_start(&trainer->run->records, to + 1);
+    live_run_restart(trainer->run, to + 1);
     trainer_tell(trainer, TAG_ROLLBACK, "rolled back from step %" PRId64, from);
     trainer_flush(trainer, FILE_DURABLE, &(Error){0});
     return true;

@@ -229,12 +229,24 @@ void steering_pause_for(Steering *steering, const char *trouble, const char *adv
     trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
 }
 
+static void save_if_deleted(Steering *steering)
+{
+    Trainer *trainer = steering->trainer;
+    Error error;
+    bool known = trainer->saver.lacks_files;
+    trainer_check_folder(trainer);
+    if (!known && trainer->saver.lacks_files && trainer_is_unsaved(trainer) &&
+        !trainer_save(trainer, &error))
+        full_disk_handle(steering, &error);
+}
+
 void steering_attend(Steering *steering)
 {
     Trainer *trainer = steering->trainer;
     steering_obey_callbacks(steering);
     for (follow_script(steering); trainer->run->ending == RUN_RUNNING; follow_script(steering)) {
         Command command;
+        save_if_deleted(steering);
         if (queue_take(trainer->run->queue, &command, trainer->run->paused ? 1 : 0)) {
             obey(steering, &command);
             if (trainer->run->ending == RUN_RUNNING)

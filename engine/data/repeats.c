@@ -1,0 +1,68 @@
+#include "engine/data/repeats.h"
+
+#include <stdlib.h>
+
+#include "engine/base/crc32c.h"
+#include "engine/base/random.h"
+
+enum { MOST_SAMPLED = 1000, FEWEST_REPEATS = 3 };
+#define HARMLESS_SHARE 0.05
+
+static uint64_t hash_of(const Source *source, const Split *split, uint64_t example, bool mixed)
+{
+    if (source->kind->hash)
+        return source->kind->hash(source, split, example, mixed);
+    const char *text = source->kind->show(source, split, example);
+    return random_bits(strlen(text), crc32c(0, text, strlen(text)));
+}
+
+typedef struct Sample {
+    uint64_t hash;
+    bool mixed, in_training;
+} Sample;
+
+static int by_hash(const void *left, const void *right)
+{
+    uint64_t a = ((const Sample *)left)->hash, b = ((const Sample *)right)->hash;
+    return (a > b) - (a < b);
+}
+
+/* Marks the samples, sorted by hash, that have this one. */
+static void mark(Sample *samples, size_t count, uint64_t hash)
+{
+    Sample *found = bsearch(&(Sample){.hash = hash}, samples, count, sizeof *samples, by_hash);
+    if (!found || found->in_training)
+        return;
+    while (found > samples && found[-1].hash == hash)
+        found--;
+    for (; found < samples + count && found->hash == hash; found++)
+        found->in_training = true;
+}
+
+void repeats_warn(Source *source)
+{
+    const Split *train = &source->train, *valid = &source->valid;
+    if (!valid->rows || (!source->kind->hash && !source->kind->show))
+        return;
+    Sample samples[2 * MOST_SAMPLED];
+    size_t sampled = MIN(valid->rows, MOST_SAMPLED), count = 0, repeats = 0, by_chance = 0;
+    for (size_t i = 0; i < sampled; i++) {
+        size_t row = i * valid->rows / sampled;
+        samples[count++] = (Sample){.hash = hash_of(source, valid, row, false)};
+        if (source->kind->hash)
+            samples[count++] = (Sample){.hash = hash_of(source, valid, row, true), .mixed = true};
+    }
+    qsort(samples, count, sizeof *samples, by_hash);
+    for (size_t row = 0; row < train->rows; row++)
+        mark(samples, count, hash_of(source, train, row, false));
+    for (size_t i = 0; i < count; i++)
+        *(samples[i].mixed ? &by_chance : &repeats) += samples[i].in_training;
+    /* A table of a few categories has few possible rows, and then repeats are no fault. */
+    if (repeats >= FEWEST_REPEATS &&
+        (double)repeats > 2 * (double)by_chance + HARMLESS_SHARE * (double)sampled)
+        source_warn(source,
+                    "%s%.0f%% of the validation rows are also in training, so the scores will be "
+                    "too good; remove the repeated rows",
+                    sampled < valid->rows ? "about " : "",
+                    100.0 * (double)repeats / (double)sampled);
+}

@@ -1,0 +1,84 @@
+#include "engine/data/table/cells.h"
+
+#include <math.h>
+
+#include "engine/base/number.h"
+#include "engine/data/table/cell.h"
+
+bool missing_lists_text(const TextList *missing, const char *text, char decimal, bool old_rules)
+{
+    Label one, other;
+    for (size_t i = 0; i < missing->count; i++)
+        if (text_equal(text, missing->items[i]) ||
+            (!old_rules && text_equal(cell_category(text, decimal, &one),
+                                      cell_category(missing->items[i], '.', &other))))
+            return true;
+    return false;
+}
+
+bool missing_lists_number(const TextList *missing, double value)
+{
+    double marker;
+    for (size_t i = 0; i < missing->count; i++)
+        if (number_parse(missing->items[i], &marker) && marker == value)
+            return true;
+    return false;
+}
+
+const char *cells_text(const Cells *cells, size_t row)
+{
+    const Sheet *sheet = cells->sheet;
+    const char *cell = sheet_cell(sheet, row, cells->column);
+    return missing_lists_text(&cells->settings->missing, cell, sheet_decimal(sheet, cells->column),
+                              sheet->old_rules) ||
+                   cell_is_missing(cell)
+               ? NULL
+               : cell;
+}
+
+static CellKind kind_of(const Cells *cells, const char *text, Quantity *quantity)
+{
+    char decimal = sheet_decimal(cells->sheet, cells->column);
+    if (cells->sheet->old_rules)
+        return cell_number(text, decimal, &quantity->value) ? CELL_NUMBER
+               : cell_is_missing_number(text)               ? CELL_MISSING
+                                                            : CELL_STRAY;
+    if (!quantity_parse(text, decimal, quantity)) {
+        *quantity->unit.name = '\0';
+        return cell_is_missing_number(text) ? CELL_MISSING
+               : quantity_is_infinite(text) ? CELL_INFINITE
+                                            : CELL_STRAY;
+    }
+    if (missing_lists_number(&cells->settings->missing, quantity->value))
+        return CELL_MISSING;
+    return quantity_in_unit(quantity, cells->unit.name, &quantity->value) ? CELL_NUMBER
+                                                                          : CELL_STRAY;
+}
+
+CellKind cells_parse(const Cells *cells, const char *text, Quantity *quantity)
+{
+    *quantity = (Quantity){0};
+    CellKind kind = text ? kind_of(cells, text, quantity) : CELL_MISSING;
+    if (kind != CELL_NUMBER)
+        quantity->value = NAN;
+    return kind;
+}
+
+bool cells_number(const Cells *cells, size_t row, double *value, Error *error)
+{
+    Quantity quantity;
+    CellKind kind = cells_parse(cells, cells_text(cells, row), &quantity);
+    *value = quantity.value;
+    return kind != CELL_STRAY || cells->lenient || cells_blame_stray(cells, row, error);
+}
+
+bool cells_blame_stray(const Cells *cells, size_t row, Error *error)
+{
+    return error_input(error,
+                       "%s:%zu: \"%s\" is not a number%s%s like the rest of column \"%s\"; mend "
+                       "it, or list it in data.missing",
+                       cells->sheet->path, sheet_line(cells->sheet, row),
+                       text_excerpt(sheet_cell(cells->sheet, row, cells->column)).text,
+                       *cells->unit.name ? " in " : "", cells->unit.name,
+                       text_excerpt(cells_name(cells)).text);
+}

@@ -1,0 +1,200 @@
+#include "engine/data/table/census.h"
+
+#include <math.h>
+
+enum { SAMPLED_FOR_UNIT = 2000, MOST_UNITS = 16 };
+
+typedef struct UnitVotes {
+    Unit units[MOST_UNITS];
+    size_t votes[MOST_UNITS], count;
+} UnitVotes;
+
+static void vote(UnitVotes *votes, const Quantity *quantity)
+{
+    size_t i = 0;
+    while (i < votes->count && !text_equal(votes->units[i].name, quantity->unit.name))
+        i++;
+    if (i == MOST_UNITS)
+        return;
+    votes->units[i] = quantity->unit;
+    votes->votes[i]++;
+    votes->count = MAX(votes->count, i + 1);
+}
+
+Unit census_find_unit(const Cells *cells)
+{
+    const Sheet *sheet = cells->sheet;
+    UnitVotes votes = {0};
+    size_t numbers = 0, bare = 0, multiplied = 0, best = 0;
+    for (size_t row = 0; !sheet->old_rules && row < sheet->rows && numbers < SAMPLED_FOR_UNIT;
+         row++) {
+        /* Rows a prime apart, since a file may be sorted by this column. */
+        const char *cell = cells_text(cells, row * 1000003 % sheet->rows);
+        Quantity quantity;
+        if (!cell || !quantity_parse(cell, sheet_decimal(sheet, cells->column), &quantity))
+            continue;
+        numbers++;
+        bare += !*quantity.unit.name;
+        multiplied += unit_multiplier(quantity.unit.name) > 0;
+        if (*quantity.unit.name)
+            vote(&votes, &quantity);
+    }
+    for (size_t i = 1; i < votes.count; i++)
+        best = votes.votes[i] > votes.votes[best] ? i : best;
+    /* K or M alone may be kelvins or moles, so it is multiplied out only beside other sizes. */
+    if (multiplied >= MAX(2, numbers / 10) && unit_multiplier(votes.units[best].name) > 0 &&
+        (multiplied > votes.votes[best] || bare > numbers / 50))
+        return (Unit){UNIT_MULTIPLIED};
+    return votes.votes[best] > bare ? votes.units[best] : (Unit){""};
+}
+
+static void count_cell(CellCount *cells, size_t row)
+{
+    if (!cells->count++)
+        cells->first = row;
+}
+
+static void track_lowest(Extreme *low, double value, size_t row)
+{
+    if (value < low->value)
+        *low = (Extreme){.value = value, .next = low->value};
+    if (value == low->value)
+        count_cell(&low->cells, row);
+    else
+        low->next = fmin(low->next, value);
+}
+
+static void track_distinct(Census *census, double value)
+{
+    if (census->distinct == COUNT_OF(census->values))
+        return;
+    for (size_t i = 0; i < census->distinct; i++)
+        if (census->values[i] == value)
+            return;
+    census->values[census->distinct++] = value;
+}
+
+Census census_take(const Cells *cells)
+{
+    const Extreme none = {.value = INFINITY, .next = INFINITY};
+    Census census = {.low = none, .high = none};
+    Unit currency = {""};
+    for (size_t row = 0; row < cells->sheet->rows; row++) {
+        Quantity quantity;
+        CellKind kind = cells_parse(cells, cells_text(cells, row), &quantity);
+        if (kind == CELL_INFINITE)
+            count_cell(&census.infinite, row);
+        if (kind == CELL_STRAY)
+            count_cell(&census.strays, row);
+        if (kind == CELL_STRAY && *quantity.unit.name)
+            count_cell(&census.other_units, row);
+        if (kind != CELL_NUMBER)
+            continue;
+        census.numbers++;
+        track_lowest(&census.low, quantity.value, row);
+        track_lowest(&census.high, -quantity.value, row);
+        track_distinct(&census, quantity.value);
+        if (!*currency.name)
+            currency = quantity.currency;
+        if (*quantity.currency.name && !text_equal(quantity.currency.name, currency.name))
+            count_cell(&census.other_currencies, row);
+    }
+    return census;
+}
+
+bool census_blame_strays(const Census *census, const Cells *cells, Error *error)
+{
+    cells_blame_stray(cells, census->strays.first, error);
+    if (census->strays.count > 1)
+        text_append(error->message, sizeof error->message, " (there are %zu such cells)",
+                    census->strays.count);
+    return false;
+}
+
+bool census_are_numbers(const Census *census, const Cells *cells, bool *numbers, Error *error)
+{
+    size_t strays = census->strays.count;
+    /* A few values with a unit, beside a word, are categories: 3G, 4G, 5G, LTE. */
+    bool named = *cells->unit.name && census->distinct <= CENSUS_MANY_VALUES;
+    *numbers = census->numbers > 0 &&
+               strays <= (named ? 0 : MAX(census->numbers >= 4, census->numbers / 50));
+    return !*numbers || !strays || census_blame_strays(census, cells, error);
+}
+
+static void warn_at(Source *source, const Cells *cells, size_t row, const char *what)
+{
+    source_warn(source, "%s:%zu: column \"%s\" %s", path_name(cells->sheet->path).text,
+                sheet_line(cells->sheet, row), text_excerpt(cells_name(cells)).text, what);
+}
+
+static Label quoted(const Cells *cells, size_t row)
+{
+    return text_label("\"%s\"", text_excerpt(sheet_cell(cells->sheet, row, cells->column)).text);
+}
+
+static void warn_of_missing(Source *source, const Cells *cells, CellCount count, const char *kind)
+{
+    if (count.count)
+        warn_at(source, cells, count.first,
+                path_format("has %zu cell%s with %s, such as %s, taken as missing", count.count,
+                            text_plural(count.count), kind, quoted(cells, count.first).text)
+                    .text);
+}
+
+void census_warn_of_cells(const Census *census, const Cells *cells, Source *source)
+{
+    if (cells->lenient)
+        warn_of_missing(source, cells, census->strays, "no number");
+    warn_of_missing(source, cells, census->infinite, "an infinite number");
+    size_t row = census->other_currencies.first;
+    if (census->other_currencies.count)
+        warn_at(source, cells, row,
+                path_format("mixes currencies, as in %s, and they are not converted",
+                            quoted(cells, row).text)
+                    .text);
+}
+
+/* Whether one value, far below all the others, recurs as a marker of "missing" does. */
+static bool is_marker(const Census *census, const Extreme *low, const Extreme *opposite)
+{
+    size_t count = low->cells.count;
+    double gap = low->next - low->value, rest = -opposite->value - low->next;
+    double digits = log10(fabs(low->value) + 1);
+    bool all_nines = digits >= 2 && digits == floor(digits);
+    return count >= 3 && 100 * count >= census->numbers && census->numbers - count >= 10 &&
+           census->distinct > 4 && gap > (all_nines ? 0.5 : 5) * rest;
+}
+
+void census_describe_numbers(const Census *census, const Cells *cells, Source *source)
+{
+    census_warn_of_cells(census, cells, source);
+    if (text_equal(cells->unit.name, UNIT_MULTIPLIED))
+        source_note(source, "in column \"%s\", K is a thousand, M a million and B a billion",
+                    text_excerpt(cells_name(cells)).text);
+    else if (*cells->unit.name)
+        source_note(source, "column \"%s\" is in %s", text_excerpt(cells_name(cells)).text,
+                    cells->unit.name);
+    const Extreme *marker = is_marker(census, &census->low, &census->high)   ? &census->low
+                            : is_marker(census, &census->high, &census->low) ? &census->high
+                                                                             : NULL;
+    if (marker)
+        warn_at(source, cells, marker->cells.first,
+                path_format("has %s in %zu rows, far from all its other values; if that means "
+                            "\"missing\", list it in data.missing",
+                            quoted(cells, marker->cells.first).text, marker->cells.count)
+                    .text);
+}
+
+void census_warn_if_mostly_numbers(const Census *census, const Cells *cells, const char *fate,
+                                   Source *source)
+{
+    size_t in_units = census->distinct > CENSUS_MANY_VALUES ? census->other_units.count : 0;
+    size_t row = census->strays.first;
+    if (census->strays.count && census->numbers + in_units > census->strays.count - in_units)
+        warn_at(source, cells, row,
+                path_format("is mostly numbers, but is %s for %zu cell%s such as %s; see "
+                            "data.numeric and data.missing",
+                            fate, census->strays.count, text_plural(census->strays.count),
+                            quoted(cells, row).text)
+                    .text);
+}

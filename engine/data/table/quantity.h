@@ -1,0 +1,31 @@
+/* A number with its currency and unit: ₹1,02,500, 1250.5 kg, $10.1 M. */
+#ifndef STOKER_DATA_TABLE_QUANTITY_H
+#define STOKER_DATA_TABLE_QUANTITY_H
+
+#include "engine/base/text.h"
+
+typedef struct Unit {
+    char name[24];
+} Unit;
+
+/* Stands for a column's unit when its cells mix 950, 1.2K and 3M, and each is multiplied out. */
+#define UNIT_MULTIPLIED "K, M, B"
+
+typedef struct Quantity {
+    double value;
+    Unit currency, unit; /* "" for none */
+} Quantity;
+
+/* All that cell_number reads, and also any currency, groups of two digits, and a unit. */
+bool quantity_parse(const char *cell, char decimal, Quantity *quantity);
+/* The same for a number with no unit. With `old_rules`, it is cell_number itself. */
+bool quantity_parse_plain(const char *cell, char decimal, bool old_rules, double *value);
+/* inf in any spelling, or a number too large to compute with. */
+bool quantity_is_infinite(const char *cell);
+
+/* 1000 for "K", and so on; 0 for a unit that is no multiplier. */
+double unit_multiplier(const char *unit);
+/* The value in a column of that unit. False if it is in another. */
+bool quantity_in_unit(const Quantity *quantity, const char *unit, double *value);
+
+#endif
