@@ -105,6 +105,7 @@ libengine_la_SOURCES = \
 	engine/hub/http.c engine/hub/http.h engine/hub/hub.c engine/hub/hub.h engine/hub/hub_cache.c \
 	engine/hub/hub_cache.h engine/hub/hub_client.c engine/hub/hub_client.h \
 	engine/hub/hub_download.c engine/hub/hub_download.h \
+	engine/learner/contention.c engine/learner/contention.h \
 	engine/learner/data_parallel.c engine/learner/data_parallel.h engine/learner/first_weights.c \
 	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
 	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \

@@ -68,6 +68,12 @@ Backend *backend_open(const char *device, Precision precision, int threads, Erro
     return backend;
 }
 
+void backend_set_serial(Backend *backend, bool serial)
+{
+    backend->serial = serial;
+    omp_set_num_threads(serial ? 1 : backend->threads);
+}
+
 void backend_close(Backend *backend)
 {
     if (backend)

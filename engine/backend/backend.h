@@ -96,6 +96,7 @@ struct Backend {
     Label device;          /* "cpu", "cuda:0" */
     Label instruction_set; /* "avx2": with the device and threads, this decides a result's bits */
     int threads;
+    bool serial;         /* for now, one thread does the work of all; see backend_set_serial */
     double matmul_flops; /* so far */
     bool asynchronous;   /* the host is free while it computes */
     Label bus;           /* a GPU's PCI address */
@@ -114,6 +115,8 @@ int backend_usual_threads(void);
 /* `device` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if one works; 0 threads means the usual
  * number. */
 Backend *backend_open(const char *device, Precision precision, int threads, Error *error);
+/* Has the calling thread alone do the work, wherever that leaves the results as they are. */
+void backend_set_serial(Backend *backend, bool serial);
 void backend_close(Backend *backend);
 
 /* Zeroed floats on the device, or NULL with the size that was wanted in `error`. */

@@ -33,6 +33,12 @@ double machine_cpu_seconds(void)
     return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+long machine_preemptions(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
 Label machine_name(void)
 {
     Label name = {""};

@@ -12,6 +12,8 @@ double machine_clock(void);
 double machine_time(void);
 /* Processor time of all this process's threads. */
 double machine_cpu_seconds(void);
+/* How often its threads have been made to give up a processor. */
+long machine_preemptions(void);
 Label machine_name(void);
 /* Whether a signal or a debugger has stopped the process. */
 bool machine_is_suspended(pid_t process);

@@ -190,10 +190,24 @@ bool updater_gradient(Updater *updater, int64_t finished, Error *error)
     return true;
 }
 
+static void share_processors(Updater *updater)
+{
+    Learner *learner = updater->learner;
+    Backend *backend = learner->backend;
+    if (backend->threads == 1 || backend->asynchronous)
+        return;
+    contention_add(&updater->contention, (double)learner->own_rows,
+                   updater->own_work.seconds - updater->counted_seconds, machine_preemptions);
+    updater->counted_seconds = updater->own_work.seconds;
+    if (backend->serial != updater->contention.serial)
+        backend_set_serial(backend, updater->contention.serial);
+}
+
 void updater_apply(Updater *updater, const OptimizerStep *step)
 {
     double began = working_clock(updater);
     optimizer_step(&updater->optimizer, step);
     parameters_commit_statistics(&updater->learner->model.parameters);
     updater->own_work.seconds += working_clock(updater) - began;
+    share_processors(updater);
 }

@@ -3,6 +3,7 @@
 #ifndef STOKER_LEARNER_UPDATER_H
 #define STOKER_LEARNER_UPDATER_H
 
+#include "engine/learner/contention.h"
 #include "engine/learner/learner.h"
 #include "engine/learner/plan.h"
 #include "engine/optim/optimizer.h"
@@ -31,7 +32,9 @@ typedef struct Updater {
     GradientStats gradient;
     UpdateSize *layer_update_sizes; /* [layers], for an OptimizerStep that measures them */
     int64_t prefetched_update;      /* that the learner's prefetched batch is for, or 0 */
-    RankWork own_work, *work;       /* [ranks], or NULL for a lone process */
+    Contention contention;
+    double counted_seconds;   /* of own_work, by `contention` */
+    RankWork own_work, *work; /* [ranks], or NULL for a lone process */
 } Updater;
 
 typedef struct LearnerSetup {

@@ -240,9 +240,10 @@ TEST(an_embedding_learns_what_no_line_through_the_ids_could)
     stoker_free(run);
 }
 
-RUN_TESTS(CASE(an_embedding_learns_what_no_line_through_the_ids_could), CASE(events_come_in_order),
+RUN_TESTS(CASE(events_come_in_order),
           CASE(a_period_counts_updates_or_epochs_up_to_and_including_until),
           CASE(all_hear_an_event_in_which_one_asks_to_stop),
           CASE(a_callback_reads_metrics_sets_rates_and_logs),
           CASE(a_programs_model_trains_as_the_built_in_one_does),
-          CASE(a_programs_mistakes_are_named))
+          CASE(a_programs_mistakes_are_named),
+          CASE(an_embedding_learns_what_no_line_through_the_ids_could))

@@ -138,4 +138,14 @@ it_makes_a_bundle_that_runs_from_anywhere() {
     grep -E 'needs glibc 2\.[0-9]+' 'some where/README'
 }
 
+it_builds_for_the_cpu_when_nvcc_cannot_compile() {
+    needs 'no sanitizer' not sanitized
+    needs 'a source folder that is not configured' test ! -f "$TESTS/../config.status"
+    printf '#!/bin/sh\necho "error: unsupported GNU version" >&2\nexit 1\n' >nvcc
+    chmod +x nvcc
+    "$TESTS/../configure" --quiet NVCC="$PWD/nvcc" 2>log
+    grep 'for the CPU alone, because .* cannot compile: error: unsupported GNU version' log
+    grep -x 'NVCC = ' Makefile
+}
+
 run_tests

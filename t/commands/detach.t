@@ -116,4 +116,23 @@ it_trains_on_when_no_one_reads_its_lines() {
     test "$(wc -c <run/run.log)" -gt 100000
 }
 
+it_leaves_other_codes_descriptors_open() {
+    cat >own.c <<END
+#include <fcntl.h>
+#include <unistd.h>
+#include "stoker.h"
+static int own;
+static void tell(void *context, StokerRun *run, StokerEvent event) { write(own, "step\n", 5); }
+int stoker_plugin(StokerRun *run, const char *argument)
+{
+    own = open("own.log", O_WRONLY | O_CREAT, 0666);
+    return stoker_on(run, STOKER_AFTER_UPDATE, 0, 0, tell, 0);
+}
+END
+    cc -w -shared -fPIC -I"$TESTS/../engine" own.c -o own.so
+    start_paused run 5 --set train.max_steps=30 --set 'callbacks=({library = "own.so";})'
+    finish run
+    test "$(wc -l <own.log)" = 30
+}
+
 run_tests

@@ -73,6 +73,26 @@ it_refuses_a_run_of_a_newer_format() {
 it_fails_when_its_output_cannot_be_written() {
     train run --set train.epochs=1
     refuses 1 'cannot write the output' bash -c 'stoker predict run table.csv >/dev/full'
+    not stoker train "${SMALL[@]}" --set train.epochs=1 --json >/dev/full 2>log
+    grep 'stoker: cannot write .*No space' log
+}
+
+it_says_that_a_run_is_suspended() {
+    start_paused run 5
+    local pid
+    pid=$(status_of run .pid)
+    kill -STOP "$pid"
+    eventually grep 'State:.*stopped' "/proc/$pid/status"
+    refuses 1 "kill -CONT $pid" stoker ctl run continue
+}
+
+it_names_a_folder_given_as_data_and_its_limits() {
+    mkdir folder
+    refuses 2 'is a folder' stoker train folder --target label
+    seq 30000 | sed 's/.*/key& = 1;/' >long.cfg
+    refuses 2 'at most 2000 settings' stoker train long.cfg
+    { echo x,label && seq 100001 | sed 's/.*/1,c&/'; } >many.csv
+    refuses 2 'the limit is 100000' stoker train many.csv --target label --set data.task=classification
 }
 
 run_tests

@@ -4,6 +4,8 @@
 . "$(dirname "$0")/../support/lib.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
 
 TINY=(--set data.vocab=vocab.txt --set model.layers=2 --set model.width=16 --set model.heads=2 --set optimizer.lr=5e-3)
 REVIEWS=(reviews.csv --text review --target mood)
@@ -118,6 +120,57 @@ it_shows_each_layer_and_the_worst_sentences() {
     for layer in embeddings 'layer 2' pooler classifier; do shows " $layer "; done
     press 4
     shows '(happy|sad) +The (film|book), was'
+}
+
+it_keeps_the_best_weights_with_no_recipe() {
+    bert first "${REVIEWS[@]}" "${TINY[@]}" --set train.max_steps=1
+    bert run "${REVIEWS[@]}" --pretrained first
+    stoker eval run --from best --json >scored
+    holds run.json ".best_step == $(jq .step scored)"
+}
+
+it_follows_the_order_of_a_classifiers_labels() {
+    bert run "${REVIEWS[@]}" "${TINY[@]}" --set train.epochs=8
+    stoker export run model
+    local unmoved=(--text review --target mood --pretrained model --set optimizer.lr=0 --set train.max_steps=1)
+    sed 's/happy/zesty/' reviews.csv >renamed.csv
+    bert paired renamed.csv "${unmoved[@]}"
+    grep "warning: .*labels (happy, sad) are not the data's (sad, zesty)" paired.log
+    sed -i 's/happy/zesty/' model/config.json
+    bert matched renamed.csv "${unmoved[@]}"
+    holds matched.json '.metrics.accuracy == 1'
+}
+
+it_honours_or_refuses_each_key_that_changes_the_computation() {
+    bert run "${REVIEWS[@]}" "${TINY[@]}" --set train.epochs=8
+    stoker export run model
+    local from=(stoker train "${REVIEWS[@]}" --pretrained model) key
+    cp model/config.json config
+    for key in 'add_cross_attention = true' 'pruned_heads = {"0": [1]}' 'quantization_config = {bits: 8}' 'auto_map = {AutoModel: "a.B"}'; do
+        jq ".$key" config >model/config.json
+        refuses 2 "${key%% *}" "${from[@]}"
+    done
+    jq '.tie_word_embeddings = false' config >model/config.json
+    refuses 2 tie_word_embeddings stoker train documents.txt --pretrained model
+    mv model/tokenizer_config.json tokenizer
+    jq '.tokenizer_class = "BertJapaneseTokenizer"' config >model/config.json
+    refuses 2 'config.json names the tokenizer BertJapanese' "${from[@]}"
+    cp config model/config.json
+    jq '.truncation_side = "left"' tokenizer >model/tokenizer_config.json
+    bert left "${REVIEWS[@]}" --pretrained model --set data.max_tokens=8 --set train.max_steps=1
+    diff <(echo 'a good book was the film was very very bad' | stoker predict left) <(echo 'the film was very very bad' | stoker predict left)
+}
+
+it_loads_a_torch_file_saved_without_checksums() {
+    needs_python torch
+    bert run "${REVIEWS[@]}" "${TINY[@]}" --set train.max_steps=1
+    stoker export run model
+    python -c 'import torch, safetensors.torch as s
+torch.serialization.set_crc32_options(False)
+torch.save(s.load_file("model/model.safetensors"), "model/pytorch_model.bin")'
+    rm model/model.safetensors
+    bert again "${REVIEWS[@]}" --pretrained model --set train.max_steps=1 --set optimizer.lr=0
+    diff <(stoker predict run reviews.csv) <(stoker predict again reviews.csv)
 }
 
 run_tests

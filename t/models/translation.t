@@ -92,4 +92,14 @@ it_shows_samples_and_steps_back_through_them() {
     shows 'samples at step 275'
 }
 
+it_reads_a_lone_carriage_return_as_a_space() {
+    learn clean pairs.cfg
+    sed -i '11s/ /\r/' train.en
+    sed -i '390s/ /\r/' train.fr
+    learn stray pairs.cfg
+    grep 'warning: .*train.en:11: a carriage return' stray.log
+    same_runs clean stray
+    test "$(stoker predict stray train.en | wc -l)" = 400
+}
+
 run_tests

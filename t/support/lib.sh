@@ -15,7 +15,7 @@ export test_description=$TEST_FILE
 
 export STOKER_DEVICE=cpu OMP_NUM_THREADS=1 LC_ALL=C.UTF-8
 unset STOKER_CACHE XDG_CACHE_HOME STOKER_RUNS STOKER_GLYPHS NO_COLOR TMUX
-PATIENCE=60
+PATIENCE=${STOKER_TEST_PATIENCE:-60}
 SKIPPED=77
 
 # A small model on table.csv: 400 training rows, and 20 updates an epoch.
@@ -190,7 +190,7 @@ run_one() {
     test_expect_success "${title//_/ }" "test $status = 0"
     if [ -f "$scratch/notes" ]; then cat "$scratch/notes"; fi
     if [ "$status" != 0 ]; then
-        { echo "$1" && tail -n 50 "$scratch/log" && head -n 60 "$scratch/reports"; } | sed 's/^/# /' >&2
+        { echo "$1" && tail -n "${STOKER_TEST_LINES:-50}" "$scratch/log" && head -n 60 "$scratch/reports"; } | sed 's/^/# /' >&2
     fi
 }
 

@@ -65,6 +65,8 @@ it_pauses_a_watched_run_on_a_full_disk_until_there_is_room() {
     eventually status_is run '.state == "paused" and .step > 30'
     local step
     step=$(status_of run .step)
+    stoker ctl run checkpoint
+    fill_disk 2000
     refuses 1 'no checkpoint was saved' stoker ctl run checkpoint
     fill_disk unlimited
     shows RUNNING
@@ -106,6 +108,28 @@ it_says_so_on_a_disk_that_is_really_small_and_then_full() {
 it_refuses_a_model_too_large_for_memory() {
     refuses 2 'a model of 1.0T parameters needs about 20.0 TB of memory' stoker train "${SMALL[@]}" --set model.hidden=1000000,1000000
     not compgen -G 'runs/*'
+}
+
+it_saves_its_last_checkpoint_when_only_the_events_cannot_grow() {
+    (ulimit -f 20 && not stoker train "${SMALL[@]}" --set train.max_steps=1000 --set eval.monitor= --run-dir run 2>log)
+    grep 'File too large' log
+    stoker eval run --from 1000
+}
+
+it_refuses_more_threads_than_can_start() {
+    needs 'no sanitizer' not sanitized
+    (ulimit -v 3000000 -s 8192 && refuses 2 'of 1000 threads could start' stoker train "${SMALL[@]}" --threads 1000)
+    not compgen -G 'runs/*'
+}
+
+it_gives_the_same_bytes_beside_a_busy_process() {
+    local wide=(--threads 2 --set 'model.hidden=256,128' --set train.max_steps=1500 --set train.batch_size=64)
+    needs 'no sanitizer' not sanitized
+    train calm "${wide[@]}"
+    taskset -p -c "$(taskset -p -c $BASHPID | grep -oE '[0-9]+$')" $BASHPID
+    yes >/dev/null &
+    train crowded "${wide[@]}"
+    same_runs calm crowded
 }
 
 run_tests

@@ -139,6 +139,29 @@ it_names_the_rank_whose_data_differs() {
 it_is_alone_in_a_batch_script() {
     SLURM_NTASKS=4 SLURM_PROCID=0 train run --set train.epochs=1
     holds run.json '.ranks == 1'
+    SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=2 train task --set train.epochs=1
+    holds task.json '.ranks == 1'
+}
+
+# preload CODE: a library, first.so, in which that code stands in for a matmul of oneDNN's.
+preload() {
+    needs oneDNN grep -q dnnl_sgemm "$(command -v stoker)"
+    printf '#include <stdio.h>\n#include <unistd.h>\nint dnnl_sgemm(void) { %s; return 0; }\n' "$1" | cc -shared -fPIC -x c - -o first.so
+}
+
+it_logs_what_its_ranks_print() {
+    with_mpi
+    preload 'static int said; if (!said++) fputs("NCCL INFO hello\n", stderr)'
+    LD_PRELOAD=$PWD/first.so train run --ranks 2 --set train.max_steps=1 --set optimizer.lr=0 --set train.on_nonfinite=skip
+    test "$(grep -c 'NCCL INFO hello' run/run.log)" = 2
+}
+
+it_gives_up_on_an_all_reduce_that_hangs() {
+    with_mpi
+    preload 'for (;;) pause()'
+    local command=(stoker train "${SMALL[@]}" --run-dir run)
+    STOKER_ALL_REDUCE_TIMEOUT=2 not mpirun -n 1 "${command[@]}" : -n 1 env LD_PRELOAD="$PWD/first.so" "${command[@]}" 2>log
+    grep 'an all-reduce has not ended in 2 s' log
 }
 
 it_shows_each_rank_and_rests_while_paused() {

@@ -141,9 +141,9 @@ it_is_read_by_tensorboard_and_safetensors() {
     await_state run paused
     finish run
     "$python" "$TESTS/oracle/read_run.py" run >found
-    holds found '[.scalars["train/loss"][][0]] == [range(1; 41)]'
-    holds found ".scalars[\"valid/auc\"][1][1] - $(value_at run valid/auc 40) | fabs < 1e-7"
-    holds found '.histograms["grad/output"] == [[10, 9], [20, 9], [30, 9], [40, 9]]'
+    holds found '[.scalars["train/loss"] | unique[][0]] == [range(1; 41)]'
+    holds found ".scalars[\"valid/auc\"][-1][1] - $(value_at run valid/auc 40) | fabs < 1e-7"
+    holds found '(.histograms["grad/output"] | unique) == [[10, 9], [20, 9], [30, 9], [40, 9]]'
     holds found '.shapes["hidden.1.linear.weight"] == [8, 16] and any(.texts[]; . == "report/confusion")'
 }
 

@@ -52,6 +52,7 @@ static void write_run(const char *name, double scale, int layers)
     status.state = RUN_STOPPED;
     status.created = status.started = machine_time() - 7200 * scale - 60;
     status.step = status.best_step = 100;
+    TEXT_COPY(status.monitor, "loss");
     status.steps = 200;
     status.epoch = 2;
     status.epochs = 4;

@@ -8,7 +8,8 @@ void cpu_attention_forward(Backend *backend, float *y, const Attention *a)
     size_t each = attention_scratch(a);
     float *scratch = cpu_scratch(backend, each * (size_t)backend->threads * sizeof *scratch);
     size_t tasks = scratch ? a->sequences * a->heads : 0;
-#pragma omp parallel for schedule(dynamic, a->heads) num_threads(backend->threads)
+#pragma omp parallel for schedule(dynamic, a->heads) \
+    num_threads(backend->threads) if (!backend->serial)
     for (size_t task = 0; task < tasks; task++)
         cpu_kernels(backend)->attention_head(y, a, task,
                                              scratch + each * (size_t)omp_get_thread_num());
@@ -21,7 +22,8 @@ void cpu_attention_backward(Backend *backend, const AttentionGradients *gradient
     size_t each = attention_scratch(a);
     float *scratch = cpu_scratch(backend, each * (size_t)backend->threads * sizeof *scratch);
     size_t tasks = scratch ? a->sequences * a->heads : 0;
-#pragma omp parallel for schedule(dynamic, a->heads) num_threads(backend->threads)
+#pragma omp parallel for schedule(dynamic, a->heads) \
+    num_threads(backend->threads) if (!backend->serial)
     for (size_t task = 0; task < tasks; task++)
         cpu_kernels(backend)->attention_backward_head(
             gradients, a, task, scratch + each * (size_t)omp_get_thread_num());

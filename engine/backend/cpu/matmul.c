@@ -1,12 +1,16 @@
 /* Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. */
+#include <omp.h>
+
 #include "engine/backend/cpu/operations.h"
 #include "engine/base/memory.h"
 
 #ifdef USE_CBLAS
 #include <cblas.h>
 
-static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
+static bool multiply(const Backend *backend, float *c, const float *a, const float *b,
+                     const Matmul *p)
 {
+    (void)backend;
     int m = (int)p->m, n = (int)p->n, k = (int)p->k;
     cblas_sgemm(CblasRowMajor, p->transpose_a ? CblasTrans : CblasNoTrans,
                 p->transpose_b ? CblasTrans : CblasNoTrans, m, n, k, 1, a, p->transpose_a ? m : k,
@@ -14,7 +18,6 @@ static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
     return true;
 }
 #else
-#include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 
 enum { SMALL_BATCH = 256, LEAST_SHARE = 32, SHARE_STEP = 16 };
@@ -35,16 +38,19 @@ static bool multiply_part(float *c, const float *a, const float *b, const Matmul
 /* With a small batch, moving weights between the cores' caches costs more than moving the batch. So
  * a thread then multiplies by the same units whose gradient it computes and whose weights it
  * updates. Other shapes are left to oneDNN to divide. */
-static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
+static bool multiply(const Backend *backend, float *c, const float *a, const float *b,
+                     const Matmul *p)
 {
     const Range rows = {0, p->m}, columns = {0, p->n};
     size_t batch = p->transpose_a ? p->k : p->m, units = p->transpose_a ? p->m : p->n;
-    size_t threads = (size_t)omp_get_max_threads();
+    size_t threads = (size_t)backend->threads;
     if (threads == 1 || batch > SMALL_BATCH || units < MAX(batch, threads * LEAST_SHARE))
         return multiply_part(c, a, b, p, rows, columns);
 
     size_t steps = CEIL_DIV(units, SHARE_STEP);
     bool ok = true;
+    if (backend->serial)
+        omp_set_num_threads(1);
 #pragma omp parallel for reduction(&& : ok)
     for (size_t i = 0; i < threads; i++) {
         size_t from = i * steps / threads * SHARE_STEP, to = (i + 1) * steps / threads * SHARE_STEP;
@@ -59,6 +65,12 @@ static bool multiply(float *c, const float *a, const float *b, const Matmul *p)
 void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
 {
     backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
-    if (!multiply(c, a, b, p))
+    /* The library's last bits depend on how many threads it is offered. */
+    bool serial = backend->serial;
+    if (serial)
+        omp_set_num_threads(backend->threads);
+    if (!multiply(backend, c, a, b, p))
         ((Cpu *)backend)->failed = true;
+    if (serial)
+        omp_set_num_threads(1);
 }

@@ -47,7 +47,10 @@ bool live_run_serve(LiveRun *run, Error *error)
 
 bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error)
 {
+    size_t before = run->records.length;
     restart_restate(run->path.text, next_step, &run->records, &run->notes);
+    if (run->records.length > before)
+        events_start(&run->records, next_step);
     return host_open_events(&run->host, next_step, error);
 }
 
@@ -55,8 +58,8 @@ void live_run_restart(LiveRun *run, int64_t next_step)
 {
     live_run_publish(run);
     host_flush(&run->host, FILE_ATOMIC, &(Error){0});
-    events_start(&run->records, next_step);
     restart_restate(run->path.text, next_step, &run->records, &run->notes);
+    events_start(&run->records, next_step);
 }
 
 void live_run_begin(LiveRun *run)

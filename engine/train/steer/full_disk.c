@@ -32,6 +32,7 @@ bool full_disk_is_over(Trainer *trainer)
 {
     return !host_is_watched(&trainer->run->host) ||
            (machine_clock() - trainer->saver.tried_at >= RETRY_SECONDS &&
+            !host_has_failed(&trainer->run->host, &(Error){0}) &&
             folder_room(trainer->run->path.text) > trainer_checkpoint_bytes(trainer) &&
             trainer_save(trainer, &(Error){0}));
 }

@@ -235,9 +235,11 @@ static void save_if_deleted(Steering *steering)
     Error error;
     bool known = trainer->saver.lacks_files;
     trainer_check_folder(trainer);
-    if (!known && trainer->saver.lacks_files && trainer_is_unsaved(trainer) &&
-        !trainer_save(trainer, &error))
+    if (known || !trainer->saver.lacks_files || !trainer_is_unsaved(trainer))
+        return;
+    if (!trainer_save(trainer, &error))
         full_disk_handle(steering, &error);
+    trainer_publish(trainer);
 }
 
 void steering_attend(Steering *steering)
