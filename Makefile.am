@@ -23,8 +23,9 @@ stoker_SOURCES = \
 	src/terminal.h \
 	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
 	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
-	src/commands/resume.c src/commands/run.c src/commands/runs.c src/commands/train.c \
-	src/commands/view.c
+	src/commands/resume.c src/commands/rows.c src/commands/run.c src/commands/runs.c \
+	src/commands/train.c \
+	src/commands/view.c src/commands/why.c
 
 libstoker_la_LIBADD = libengine.la
 libstoker_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^stoker_'
@@ -35,13 +36,18 @@ libstoker_la_SOURCES = \
 libui_la_CPPFLAGS = $(AM_CPPFLAGS) $(CURSES_CFLAGS)
 libui_la_LIBADD = $(CURSES_LIBS)
 libui_la_SOURCES = \
-	ui/app.c ui/app.h ui/curve.c ui/curve.h ui/frame.c ui/heading.c ui/keys.c ui/keys.h ui/plot.c \
+	ui/advice.c ui/app.c ui/app.h ui/command_line.c ui/curve.c ui/curve.h ui/frame.c ui/heading.c \
+	ui/keys.c \
+	ui/keys.h ui/plot.c \
 	ui/plot.h ui/screen.c ui/screen.h ui/spawn.c ui/steer.c ui/ui.c ui/ui.h ui/watched.c \
 	ui/watched.h \
 	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
-	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/log.c ui/views/menu.c \
+	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/list.c ui/views/log.c \
+	ui/views/menu.c \
 	ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/output.c \
-	ui/views/overview.c ui/views/panes.h ui/views/report.c ui/views/samples.c ui/views/scores.c \
+	ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/report.c ui/views/rows.c \
+	ui/views/samples.c \
+	ui/views/scores.c \
 	ui/views/settings.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
 	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/sparkline.c \
@@ -67,8 +73,12 @@ libengine_la_SOURCES = \
 	engine/base/path.c engine/base/path.h engine/base/phase.h engine/base/process.c \
 	engine/base/process.h engine/base/random.c engine/base/random.h engine/base/text.c \
 	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
-	engine/data/batch.c engine/data/batch.h engine/data/dropped.c engine/data/dropped.h \
-	engine/data/idx.c engine/data/parratt.c engine/data/parratt.h engine/data/reflectivity.c \
+	engine/data/batch.c engine/data/batch.h engine/data/borrowed.c engine/data/borrowed.h \
+	engine/data/dropped.c \
+	engine/data/dropped.h \
+	engine/data/idx.c engine/data/near_leak.c engine/data/near_leak.h engine/data/parratt.c \
+	engine/data/parratt.h \
+	engine/data/reflectivity.c \
 	engine/data/repeats.c engine/data/repeats.h \
 	engine/data/source.c engine/data/source.h engine/data/split.c engine/data/split.h \
 	engine/data/task.c engine/data/task.h \
@@ -89,10 +99,19 @@ libengine_la_SOURCES = \
 	engine/data/table/target.c engine/data/table/target.h \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
 	engine/distributed/watch.c \
-	engine/eval/bleu.c engine/eval/bleu.h engine/eval/evaluator.c engine/eval/evaluator.h \
+	engine/diagnose/course_rules.c engine/diagnose/data_rules.c engine/diagnose/findings.c \
+	engine/diagnose/findings.h \
+	engine/diagnose/rate_rules.c \
+	engine/diagnose/symptoms.c \
+	engine/diagnose/symptoms.h \
+	engine/eval/baseline.c \
+	engine/eval/baseline.h engine/eval/bleu.c \
+	engine/eval/bleu.h \
+	engine/eval/evaluator.c \
+	engine/eval/evaluator.h \
 	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
 	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
-	engine/eval/report.h \
+	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h \
 	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
 	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
 	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
@@ -129,7 +148,8 @@ libengine_la_SOURCES = \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
-	engine/predict/predictor.c engine/predict/predictor.h \
+	engine/predict/predictor.c engine/predict/predictor.h engine/predict/suspect_cells.c \
+	engine/predict/suspects.c engine/predict/suspects.h \
 	engine/recipe/finish.c engine/recipe/kind.c engine/recipe/kind.h engine/recipe/recipe.c \
 	engine/recipe/recipe.h engine/recipe/record.c engine/recipe/record.h engine/recipe/settings.c \
 	engine/recipe/settings.h engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c \
@@ -146,7 +166,9 @@ libengine_la_SOURCES = \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
 	engine/run/read/history.h engine/run/read/hyperparameters.c engine/run/read/hyperparameters.h \
 	engine/run/read/log_folders.c engine/run/read/log_folders.h engine/run/read/snapshot.c \
-	engine/run/read/snapshot.h engine/run/read/text_logs.c engine/run/read/text_logs.h \
+	engine/run/read/snapshot.h engine/run/read/spike_rows.c engine/run/read/spike_rows.h \
+	engine/run/read/text_logs.c \
+	engine/run/read/text_logs.h \
 	engine/run/read/transcript.c engine/run/read/transcript.h \
 	engine/script/abilities.c engine/script/agents.c engine/script/agents.h \
 	engine/script/checkpoints.c engine/script/child.c engine/script/child.h \
@@ -171,15 +193,23 @@ libengine_la_SOURCES = \
 	engine/train/callbacks/plateau.c \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
 	engine/train/job/launch.h engine/train/job/loop.c engine/train/job/loop.h \
+	engine/train/job/other_data.c engine/train/job/other_data.h \
 	engine/train/ranks/follower.c engine/train/ranks/follower.h engine/train/ranks/leader.c \
 	engine/train/ranks/leader.h engine/train/ranks/messages.c engine/train/ranks/messages.h \
 	engine/train/state/checkpoint.c engine/train/state/checkpoint.h engine/train/state/journal.c \
 	engine/train/state/journal.h engine/train/state/progress.c engine/train/state/progress.h \
-	engine/train/state/saver.c engine/train/state/saver.h engine/train/state/training_state.c \
+	engine/train/state/saver.c engine/train/state/saver.h engine/train/state/spikes.c \
+	engine/train/state/spikes.h \
+	engine/train/state/training_state.c \
 	engine/train/state/training_state.h \
 	engine/train/steer/changes.c engine/train/steer/changes.h engine/train/steer/divergence.c \
 	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
-	engine/train/steer/rollback.c engine/train/steer/steering.c engine/train/steer/steering.h
+	engine/train/steer/overrides.c engine/train/steer/overrides.h engine/train/steer/rate_trials.c \
+	engine/train/steer/rescue.c \
+	engine/train/steer/rescue.h \
+	engine/train/steer/rollback.c \
+	engine/train/steer/steering.c \
+	engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h
 CLEANFILES = $(BUILT_SOURCES)

@@ -13,7 +13,7 @@ _stoker() {
         --glyphs:*) choices='braille block ascii' ;;
         --from:* | rollback:ctl:4) choices=best ;;
         lr:ctl:4) choices='up down undo' ;;
-        *:ctl:3) choices='status pause continue checkpoint eval stop lr rollback epochs steps input' ;;
+        *:ctl:3) choices='status pause continue checkpoint eval stop lr rollback epochs steps input try-lr finish drop set wait' ;;
         *:train:* | *:run:* | *:inspect:*) ;;
         *:2) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
         esac

@@ -200,6 +200,11 @@ static void report(Hosting *hosting)
         report_script(hosting);
     else if (hosting->last)
         output_summary(stdout, hosting->run.text, hosting->last);
+    Findings findings;
+    bool for_people = !hosting->options->json && (!hosting->script || isatty(STDERR_FILENO));
+    if (for_people && hosting->last && fflush(stdout) == 0 &&
+        findings_read(&findings, hosting->run.text, &(Error){0}) && findings.count)
+        output_finding(stderr, findings.items, hosting->run.text, hosting->run.text);
 }
 
 /* Returns in the process that is to do the work, with the signals that it has blocked. */

@@ -8,7 +8,7 @@
 
 typedef struct Flag {
     const char *name, *value; /* `value` names the argument of a flag that takes one */
-    enum { FLAG_SWITCH, FLAG_TEXT, FLAG_OVERRIDE, FLAG_COUNT } type;
+    enum { FLAG_SWITCH, FLAG_TEXT, FLAG_OVERRIDE, FLAG_COUNT, FLAG_LARGE_COUNT } type;
     size_t offset;
     const char *help;
 } Flag;
@@ -24,6 +24,8 @@ static const Flag flags[] = {
     {"set", "KEY=VALUE", FLAG_OVERRIDE, 0, "change a setting of stoker.cfg(5); repeatable"},
     {"from", "STEP|best", FLAG_TEXT, AT(from), "the checkpoint to use"},
     {"tag", "TAG", FLAG_TEXT, AT(tag), "print this curve alone"},
+    {"top", "N", FLAG_LARGE_COUNT, AT(top), "list this many rows"},
+    {"step", "N", FLAG_LARGE_COUNT, AT(step), "list the rows of this update, by loss"},
     {"run-dir", "DIR", FLAG_TEXT, AT(run_dir), "put the run here, not under ./runs"},
     {"device", "DEVICE", FLAG_TEXT, AT(device), "auto, cpu, cuda or cuda:N"},
     {"threads", "N", FLAG_COUNT, AT(threads), "how many threads compute"},
@@ -60,6 +62,9 @@ static bool store(Options *options, const Flag *flag, const char *value, Error *
         *(const char **)place = value;
     else if (flag->type == FLAG_OVERRIDE)
         add_item(&options->overrides, value);
+    else if (flag->type == FLAG_LARGE_COUNT)
+        return (number_parse_integer(value, place) && *(int64_t *)place >= 1) ||
+               error_input(error, "--%s %s: give a whole number above 0", flag->name, value);
     else if (number_parse_integer(value, &count) && count >= 1 && count <= MOST_THREADS)
         *(int *)place = (int)count;
     else

@@ -16,6 +16,7 @@ typedef struct Options {
     TextList words; /* all, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *tag, *glyphs;
     int threads, ranks;
+    int64_t top, step;
     struct Ranks *launched; /* under a launcher, on rank 0 */
     bool paused, detach, plain, json, trust, check, help;
 } Options;

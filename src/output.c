@@ -87,12 +87,26 @@ void output_summary(FILE *out, const char *run, const RunStatus *status)
     metrics_append(metrics, sizeof metrics, &status->metrics);
     fprintf(out, "\n%s%s%s", *metrics ? "  " : "", metrics, *metrics ? "\n" : "");
     metrics[0] = '\0';
+    Metrics baselines = {0};
+    for (const Metric *m = status->baselines.items;
+         m < status->baselines.items + status->baselines.count; m++)
+        if (metrics_find(&status->metrics, m->name))
+            metrics_add(&baselines, m->name, m->unit, fabs(m->value) < 1e-4 ? 0 : m->value);
+    metrics_append(metrics, sizeof metrics, &baselines);
+    fprintf(out, "%s%s%s", *metrics ? "  guessing: " : "", metrics, *metrics ? "\n" : "");
+    metrics[0] = '\0';
     metrics_append(metrics, sizeof metrics, &status->test_metrics);
     fprintf(out, "%s%s%s", *metrics ? "  test: " : "", metrics, *metrics ? "\n" : "");
     bool resumes = status->state != RUN_FINISHED && status->state != RUN_FAILED &&
                    !*status->script.refusals[ABILITY_RESUME];
     const char *next = state_is_live(status->state) ? "attach" : resumes ? "resume" : "view";
     fprintf(out, "  stoker %s %s\n", next, word.text);
+}
+
+void output_finding(FILE *out, const Finding *finding, const char *name, const char *run)
+{
+    fprintf(out, "%s\n  %s\n  Try: %s\n", finding->summary, finding->evidence,
+            finding_fix(finding, name, run).text);
 }
 
 void output_script_end(const char *run)

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "engine/run/status.h"
+#include "engine/diagnose/findings.h"
 
 /* One line on standard output. Takes over the value. */
 void output_json(json_t *value);
@@ -19,6 +19,8 @@ void output_warnings(const Buffer *lines);
 
 /* How the run ended, and what can be done with it. */
 void output_summary(FILE *out, const char *run, const RunStatus *status);
+/* `name` is what the user calls the run. */
+void output_finding(FILE *out, const Finding *finding, const char *name, const char *run);
 /* On standard error: the last lines that a run's script printed, or all of its traceback. */
 void output_script_end(const char *run);
 

@@ -13,7 +13,7 @@ const View *app_view(ViewName name)
 {
     static const View *const views[VIEW_COUNT] = {&overview_view, &curves_view, &gradients_view,
                                                   &metrics_view,  &log_view,    &output_view,
-                                                  &menu_view};
+                                                  &rates_view,    &rows_view,   &menu_view};
     return views[name];
 }
 
@@ -33,7 +33,7 @@ static void stop_watching(App *app)
 bool app_has_view(const App *app, ViewName view)
 {
     const Watched *run = app_run(app);
-    return view != VIEW_OUTPUT || (run && status_is_script(&run->status));
+    return view < VIEW_OUTPUT || (view == VIEW_OUTPUT && run && status_is_script(&run->status));
 }
 
 void app_show(App *app, ViewName view)
@@ -86,6 +86,8 @@ void app_free(App *app)
     if (app->spawn.pid)
         close(app->spawn.pipe);
     buffer_free(&app->spawn.output);
+    json_decref(app->rows.rows);
+    dictionary_free(&app->rows.dropped);
     watchlist_free(&app->watchlist);
     menu_free(&app->menu);
 }
@@ -173,7 +175,7 @@ bool view_move(ViewState *state, Request request, int number)
         state->selected = request == DO_END ? last : MIN((size_t)number, last);
     else
         return false;
-    return true;
+    return state->moved = true;
 }
 
 Request view_reversed(Request request)
@@ -267,7 +269,7 @@ static void handle(App *app, Request request, int number)
 {
     bool drawn = app->view == VIEW_MENU || app_run(app);
     if ((drawn && app_view(app->view)->handle(app, &app->states[app->view], request, number)) ||
-        steer_handle(app, request))
+        steer_handle(app, request) || advice_handle(app, request))
         return;
     if (request == DO_OUTPUT && !app_has_view(app, VIEW_OUTPUT)) {
         app_say(app, STYLE_PLAIN, "only a script under `stoker run` has output; 5 shows the log");
@@ -278,6 +280,8 @@ static void handle(App *app, Request request, int number)
         app->current = (app->current + 1) % app->watchlist.count;
         if (!app_has_view(app, app->view))
             app_show(app, VIEW_OVERVIEW);
+    } else if (request == DO_COMMAND && app_run(app)) {
+        command_line_open(app);
     } else if (request == DO_MENU) {
         app_show(app, VIEW_MENU);
     } else if (request == DO_DETACH) {
@@ -293,30 +297,57 @@ static void handle(App *app, Request request, int number)
     }
 }
 
-static void click(App *app, const Key *key)
+/* The topmost under the pointer, or one of DO_NOTHING. */
+static Hotspot hotspot_at(const App *app, const Key *key)
 {
     for (size_t i = app->hotspot_count; i-- > 0;) {
         Hotspot spot = app->hotspots[i];
         int x = key->x - spot.area.x, y = key->y - spot.area.y;
-        if (x >= 0 && y >= 0 && x < spot.area.width && y < spot.area.height) {
-            handle(app, spot.request, spot.number + (spot.request == DO_POINT ? x : 0));
-            return;
-        }
+        spot.number += spot.request == DO_POINT ? x : 0;
+        if (x >= 0 && y >= 0 && x < spot.area.width && y < spot.area.height)
+            return spot;
+    }
+    return (Hotspot){.request = DO_NOTHING};
+}
+
+/* Over a chart that is not one of a grid, the wheel zooms about the pointer. Elsewhere it scrolls.
+ */
+static void turn_wheel(App *app, const Key *key)
+{
+    Hotspot spot = hotspot_at(app, key);
+    bool up = key->code == PRESS_WHEEL_UP;
+    if (spot.request == DO_POINT && (app->view == VIEW_OVERVIEW || app->states[app->view].opened)) {
+        handle(app, DO_POINT, spot.number);
+        handle(app, up ? DO_ZOOM_IN : DO_ZOOM_OUT, 0);
+    } else {
+        handle(app, up ? DO_UP : DO_DOWN, 0);
+    }
+}
+
+static void answer(App *app, const Key *key)
+{
+    Key plain = *key;
+    plain.code = key->code == PRESS_WHEEL_UP     ? PRESS_UP
+                 : key->code == PRESS_WHEEL_DOWN ? PRESS_DOWN
+                                                 : key->code;
+    DialogOutcome outcome = dialog_key(&app->dialog, &plain);
+    app->asking = outcome == DIALOG_OPEN;
+    if (app->asking) {
+        command_line_key(app, key);
+    } else if (outcome == DIALOG_ACCEPTED && app->accept) {
+        Dialog answered = app->dialog; /* the action may ask again */
+        app->accept(app, &answered);
     }
 }
 
 void app_key(App *app, const Key *key)
 {
-    if (app->asking) {
-        DialogOutcome outcome = dialog_key(&app->dialog, key);
-        app->asking = outcome == DIALOG_OPEN;
-        if (outcome == DIALOG_ACCEPTED && app->accept) {
-            Dialog answered = app->dialog; /* the action may ask again */
-            app->accept(app, &answered);
-        }
-    } else if (key->code == PRESS_CLICK) {
-        click(app, key);
-    } else {
+    if (app->asking)
+        answer(app, key);
+    else if (key->code == PRESS_CLICK)
+        handle(app, hotspot_at(app, key).request, hotspot_at(app, key).number);
+    else if (key->code == PRESS_WHEEL_UP || key->code == PRESS_WHEEL_DOWN)
+        turn_wheel(app, key);
+    else
         handle(app, keys_request(key->code, place_of(app)), 0);
-    }
 }

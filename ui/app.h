@@ -22,6 +22,8 @@ typedef enum ViewName {
     VIEW_METRICS,
     VIEW_LOG,
     VIEW_OUTPUT, /* of scripts alone */
+    VIEW_RATES,  /* these two have no tab: a command opens them */
+    VIEW_ROWS,
     VIEW_MENU,
     VIEW_COUNT
 } ViewName;
@@ -31,6 +33,7 @@ typedef struct ViewState {
     size_t selected, first, sideways;
     size_t count, page; /* of the focused list, as it was last drawn */
     bool opened;        /* the selection fills the screen */
+    bool moved;         /* the user has moved the selection */
     bool two_panes;     /* of a view that usually has three */
     char filter[DIALOG_INPUT_BYTES];
 } ViewState;
@@ -50,7 +53,7 @@ typedef struct View {
 } View;
 
 extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, output_view,
-    menu_view;
+    rates_view, rows_view, menu_view;
 
 /* How all charts are shown. */
 typedef struct ChartOptions {
@@ -89,12 +92,20 @@ typedef struct Menu {
     size_t recipe;      /* the selected one */
 } Menu;
 
-/* A `stoker ... --detach` that is starting a run. */
+/* A `stoker ... --json` that is starting a run, or listing rows. */
 typedef struct Spawn {
     pid_t pid; /* 0 for none */
     int pipe;
     Buffer output;
+    bool lists_rows;
 } Spawn;
+
+/* What `stoker rows` has listed. */
+typedef struct RowList {
+    json_t *rows;
+    int64_t step;       /* 0 for the whole run */
+    Dictionary dropped; /* the lines that have been, from here */
+} RowList;
 
 typedef void (*DialogAction)(App *app, const Dialog *dialog);
 
@@ -124,6 +135,7 @@ struct App {
     Pending pending[MOST_PENDING];
     size_t pending_count;
     Spawn spawn;
+    RowList rows;
     char message[512];
     Style message_style;
     double message_until;
@@ -177,10 +189,25 @@ void heading_draw(App *app, Area *area);
 bool steer_handle(App *app, Request request);
 /* Why the run cannot do that, or "". */
 const char *steer_refusal(const RunStatus *status, Request request);
+/* Sends the run on show a command of `ctl`. */
+void steer_send(App *app, const char *command);
 /* Hears the answers that have come. */
 void steer_poll(App *app);
 /* Adds a run's checkpoints to a dialog, the newest first. */
 void steer_offer_checkpoints(Dialog *dialog, const char *run, const RunStatus *status);
+
+/* command_line.c */
+
+void command_line_open(App *app);
+/* For every key that leaves a dialog open: completes, and lists what may follow. */
+void command_line_key(App *app, const Key *key);
+
+/* advice.c: findings, their fixes, and suspect rows */
+
+/* Returns whether the request was one of those. */
+bool advice_handle(App *app, Request request);
+/* The first finding as one line, off the top of the area. */
+void advice_draw(App *app, Area *area);
 
 /* spawn.c: runs started from here are processes of their own */
 
@@ -188,6 +215,10 @@ void steer_offer_checkpoints(Dialog *dialog, const char *run, const RunStatus *s
 void spawn_recipe(App *app, const char *path);
 void spawn_resume(App *app, const char *run, const RunStatus *status);
 void spawn_fork(App *app, const char *run, const RunStatus *status);
+/* For any remedy that starts a process. */
+void spawn_remedy(App *app, const char *run, const Remedy *remedy);
+/* Of that update, or with 0 of the whole run. */
+void spawn_rows(App *app, const char *run, int64_t step);
 void spawn_poll(App *app);
 
 /* views/menu_list.c */

@@ -1,6 +1,6 @@
 /* One frame: the heading, the current view, the footer, and any dialog over them. */
 #include "engine/base/machine.h"
-#include "ui/app.h"
+#include "ui/plot.h"
 
 enum { ROWS_FOR_HINTS = 6, ROWS_FOR_TABS = 16 };
 
@@ -21,25 +21,30 @@ static void draw_hints(App *app, Area line)
     static const Hint ended[] = {{DO_RESUME, "resume"}, {DO_FORK, "fork"}, {DO_MENU, "menu"}, {0}};
     const Watched *run = app_run(app);
     bool paused = run && run->status.state == RUN_PAUSED, live = run && watched_is_live(run);
-    const Hint steering[] = {{DO_PAUSE, paused ? "continue" : "pause"},
-                             {DO_CHECKPOINT, "checkpoint"},
-                             {DO_LR_UP, "lr"},
-                             {DO_DETACH, "detach"},
-                             {DO_EVAL, "eval"},
-                             {DO_ROLLBACK, "rollback"},
-                             {DO_MENU, "menu"},
-                             {0}};
+    static const Hint of_running[] = {{DO_PAUSE, "pause"},           {DO_LR_UP, "lr"},
+                                      {DO_CHECKPOINT, "checkpoint"}, {DO_DETACH, "detach"},
+                                      {DO_COMMAND, "command"},       {0}},
+                      of_paused[] = {{DO_PAUSE, "continue"},
+                                     {DO_ROLLBACK, "rollback"},
+                                     {DO_TRY_RATES, "try rates"},
+                                     {DO_COMMAND, "command"},
+                                     {DO_LR_UP, "lr"},
+                                     {0}},
+                      of_cursor[] = {
+                          {DO_OPEN, "rows"}, {DO_ZOOM_IN, "zoom"}, {DO_BACK, "back"}, {0}};
     draw_hint(app, &line, (Hint){DO_QUIT, "quit"}, true);
     draw_hint(app, &line, (Hint){DO_HELP, "help"}, true);
-    const Hint *own = app_view(app->view)->hints;
+    bool points = app->view == VIEW_OVERVIEW && plot_offers_rows(app);
+    const Hint *own = points ? of_cursor : app_view(app->view)->hints;
+    bool own_first = points || app->view != VIEW_OVERVIEW;
     const Hint *of_run = app->view == VIEW_MENU || !run || !run->ours ? NULL
-                         : live                                       ? steering
-                                                                      : ended;
-    const Hint *lists[] = {app->view == VIEW_OVERVIEW ? of_run : own,
-                           app->view == VIEW_OVERVIEW ? own : of_run};
+                         : live ? paused ? of_paused : of_running
+                                : ended;
+    const Hint *lists[] = {own_first ? own : of_run, own_first ? of_run : own};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const Hint *hint = lists[i]; hint && hint->word; hint++)
-            if (!of_run || !*steer_refusal(&run->status, hint->request))
+            if (!of_run ||
+                (hint->request == DO_DELETE ? live : !*steer_refusal(&run->status, hint->request)))
                 draw_hint(app, &line, *hint, false);
 }
 
@@ -48,7 +53,8 @@ static bool news(const App *app, char *text, size_t size, Style *style)
 {
     *style = app->pending_count || app->spawn.pid ? STYLE_WARNING : app->message_style;
     text_format(text, size, "%s",
-                app->spawn.pid       ? "starting the run..."
+                app->spawn.pid
+                    ? app->spawn.lists_rows ? "reading the rows..." : "starting the run..."
                 : app->pending_count ? "pending:"
                                      : "");
     for (size_t i = 0; i < app->pending_count; i++)

@@ -132,7 +132,8 @@ static void draw_progress(Area line, const RunStatus *status)
     }
     int bars = line.width - (int)(strlen(steps.text) + strlen(epochs.text) + strlen(" 100% "));
     if (status->epoch_steps && bars >= 2 * LEAST_BAR) {
-        int64_t within = status->step ? (status->step - 1) % status->epoch_steps + 1 : 0;
+        int64_t within =
+            status->step ? (status->step + status->epoch_offset - 1) % status->epoch_steps + 1 : 0;
         area_write(&line, STYLE_PLAIN, "%s", epochs.text);
         progress_bar_draw(area_take_left(&line, MAX(LEAST_BAR, bars / 3)),
                           (double)within / (double)status->epoch_steps, style);
@@ -215,4 +216,5 @@ void heading_draw(App *app, Area *area)
     if (run->ours && (run->status.steps || status_is_script(&run->status)))
         draw_progress(second, &run->status);
     draw_banner(area, run);
+    advice_draw(app, area);
 }

@@ -20,8 +20,15 @@ typedef enum Request {
     DO_LENGTHEN,
     DO_ROLLBACK,
     DO_INPUT,
+    DO_TRY_RATES,
+    DO_FINISH,
     DO_FORK,
     DO_RESUME,
+    /* about the run on show */
+    DO_COMMAND,
+    DO_WHY,
+    DO_APPLY,
+    DO_ROWS,
     /* anywhere */
     DO_DETACH,
     DO_QUIT,

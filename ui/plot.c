@@ -114,7 +114,8 @@ static size_t find_marks(Mark *marks, const Watched *run, Window window, const G
     return count;
 }
 
-/* The latest values or, with a cursor, those under it. */
+/* The latest values; those of the weights that the run has kept; or, with a cursor, those under it.
+ */
 static void draw_legend(const ChartOptions *options, Area edge, Window window,
                         const Plotted *plotted, size_t count)
 {
@@ -125,15 +126,21 @@ static void draw_legend(const ChartOptions *options, Area edge, Window window,
             continue;
         window.origin = p->run->history.first_time;
         const Line *line = &p->series->line;
+        int64_t kept = p->run->ours ? status_kept_step(&p->run->status) : 0;
+        const Point *shown = &line->points[kept ? line_index_at(line, kept) : line->count - 1];
         Reading at = curve_read(&curves->surviving, line, &window,
-                                reading ? options->cursor
-                                        : window_x(&window, &line->points[line->count - 1]));
+                                reading ? options->cursor : window_x(&window, shown));
+        if (!reading && !placed && kept && kept != p->run->status.step &&
+            p->run == plotted[count - 1].run)
+            placed = area_offer(&edge, STYLE_FAINT, " at %" PRId64 ":", kept);
         if (reading && !placed)
             placed = area_offer(
                 &edge, STYLE_BOLD, " step %" PRId64 "%s%s ", at.point.step,
                 window.axis == AXIS_TIME ? " at " : "",
                 window.axis == AXIS_TIME ? number_duration(window_x(&window, &at.point)).text : "");
-        double value = reading ? at.point.value : at.smoothed;
+        double value = reading || (kept && text_starts_with(p->series->tag, "valid/"))
+                           ? at.point.value
+                           : at.smoothed;
         area_offer(&edge, p->style, " %s%s%s ", p->label, *p->label ? " " : "",
                    number_logged(value).text);
         if (reading && curves->surviving.smoothing > 0 && count <= 2)
@@ -271,12 +278,39 @@ static void change_smoothing(App *app, int change)
     app_say(app, STYLE_PLAIN, "smoothing %g", smoothings[*level]);
 }
 
+bool plot_offers_rows(const App *app)
+{
+    const Watched *run = app_run(app);
+    return run && run->ours && !status_is_script(&run->status) && !isnan(app->charts.cursor) &&
+           history_find(&run->history, "train/loss");
+}
+
+/* A cell covers many steps, and the cursor need only be beside the spike. */
+static void open_rows(App *app)
+{
+    const ChartOptions *options = &app->charts;
+    const Watched *run = app_run(app);
+    const Line *line = &history_find(&run->history, "train/loss")->line;
+    Window window = options->window;
+    window.origin = run->history.first_time;
+    double reach = fmax(0.5, (window.x.high - window.x.low) / MAX(options->cells, 1));
+    const Point *worst = NULL;
+    for (const Point *point = line->points; point < line->points + line->count; point++)
+        if (fabs(window_x(&window, point) - options->cursor) <= reach &&
+            (!worst || (isfinite(worst->value) && !(point->value <= worst->value))))
+            worst = point;
+    if (worst)
+        spawn_rows(app, run->path, worst->step);
+}
+
 bool plot_handle(App *app, Request request, int number)
 {
     ChartOptions *options = &app->charts;
     if (request == DO_LEFT || request == DO_RIGHT || request == DO_POINT || request == DO_HOME ||
         request == DO_END) {
         move_cursor(app, request, number);
+    } else if (request == DO_OPEN && plot_offers_rows(app)) {
+        open_rows(app);
     } else if (request == DO_ZOOM_IN || request == DO_ZOOM_OUT) {
         bool room = options->window.x.high - options->window.x.low > NARROWEST_WINDOW;
         options->zoom = MAX(0, options->zoom + (request == DO_ZOOM_OUT ? -1 : room));

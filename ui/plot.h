@@ -22,6 +22,9 @@ void plot_sparkline(Area line, Watched *run, const Series *series, Style style);
 /* Returns whether the request was about charts. */
 bool plot_handle(App *app, Request request, int number);
 
+/* Whether Enter would open the rows of the highest loss under the cursor. */
+bool plot_offers_rows(const App *app);
+
 /* NaN for no series or an empty one. */
 double series_latest(const Series *series);
 

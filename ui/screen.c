@@ -219,8 +219,8 @@ static int32_t decode(wint_t code, Key *key)
         return 0;
     key->x = mouse.x;
     key->y = mouse.y;
-    return mouse.bstate & BUTTON4_PRESSED   ? PRESS_UP
-           : mouse.bstate & BUTTON5_PRESSED ? PRESS_DOWN
+    return mouse.bstate & BUTTON4_PRESSED   ? PRESS_WHEEL_UP
+           : mouse.bstate & BUTTON5_PRESSED ? PRESS_WHEEL_DOWN
            : mouse.bstate & BUTTON1_PRESSED ? PRESS_CLICK
                                             : 0;
 }

@@ -1,4 +1,5 @@
-/* Starting a run from the dashboard: as `stoker ... --detach`, which is then attached. */
+/* What the dashboard leaves to a process of its own: starting a run, as `stoker ... --detach`,
+ * which is then attached; and listing rows, which takes reading the data. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -6,6 +7,7 @@
 #include <unistd.h>
 
 #include "engine/base/process.h"
+#include "engine/formats/run_files.h"
 #include "ui/app.h"
 
 enum { MOST_WORDS = 64 };
@@ -35,26 +37,64 @@ static int start_process(Spawn *spawn, Words *words)
     return 0;
 }
 
-/* `settings` are KEY=VALUE words. No shell sees any of it. */
+static void add_pair(Words *words, const char *flag, const char *value)
+{
+    if (value && *value && words->count + 5 < MOST_WORDS) {
+        words->items[words->count++] = flag;
+        words->items[words->count++] = value;
+    }
+}
+
+/* No shell sees any of it. */
+static void launch(App *app, Words *words, const char *subject)
+{
+    if (subject) {
+        words->items[words->count++] = "--";
+        words->items[words->count++] = subject;
+    }
+    int failure = app->spawn.pid ? EBUSY : start_process(&app->spawn, words);
+    if (failure)
+        app_say(app, STYLE_BAD, "cannot start `stoker %s`: %s", words->items[1], strerror(failure));
+    else
+        app->spawn.lists_rows = text_equal(words->items[1], "rows");
+}
+
+/* `settings` are KEY=VALUE words. */
 static void start(App *app, const char *command, const char *subject, const char *from,
                   const char *settings)
 {
     Words words = {{"stoker", command, "--detach", "--json"}, 4};
     char copy[DIALOG_INPUT_BYTES];
     TEXT_COPY(copy, settings);
-    for (char *rest = copy, *word; (word = strsep(&rest, " ")) && words.count + 7 < MOST_WORDS;) {
-        if (*word) {
-            words.items[words.count++] = "--set";
-            words.items[words.count++] = word;
-        }
-    }
-    const char *const ends[][2] = {{"--from", from}, {"--", subject}};
-    for (size_t i = 0; i < COUNT_OF(ends); i++)
-        for (size_t half = 0; ends[i][1] && half < 2; half++)
-            words.items[words.count++] = ends[i][half];
-    int failure = app->spawn.pid ? EBUSY : start_process(&app->spawn, &words);
-    if (failure)
-        app_say(app, STYLE_BAD, "cannot start the run: %s", strerror(failure));
+    add_pair(&words, "--from", from);
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        add_pair(&words, "--set", word);
+    launch(app, &words, subject);
+}
+
+void spawn_remedy(App *app, const char *run, const Remedy *remedy)
+{
+    bool retrains = remedy->kind == REMEDY_RETRAIN, forks = remedy->kind == REMEDY_FORK;
+    Words words = {{"stoker",
+                    retrains ? "train"
+                    : forks  ? "fork"
+                             : "resume",
+                    "--detach", "--json"},
+                   4};
+    Label from = text_label("%" PRId64, remedy->from);
+    add_pair(&words, "--from", forks ? from.text : NULL);
+    for (size_t i = 0; i < REMEDY_WORDS; i++)
+        add_pair(&words, "--set", remedy->words[i]);
+    launch(app, &words, retrains ? path_join(run, RUN_RECIPE).text : run);
+}
+
+void spawn_rows(App *app, const char *run, int64_t step)
+{
+    Words words = {{"stoker", "rows", "--json", "--top=200", "--threads=1"}, 5};
+    Label number = text_label("%" PRId64, step);
+    add_pair(&words, "--step", step ? number.text : NULL);
+    app->rows.step = app->spawn.pid ? app->rows.step : step;
+    launch(app, &words, run);
 }
 
 void spawn_recipe(App *app, const char *path)
@@ -113,16 +153,23 @@ static void finish(App *app, char *output)
     json_t *report = NULL;
     const char *complaint = "it said nothing";
     for (char *line; (line = strsep(&output, "\n"));) {
-        if (*line == '{' && !report)
+        if ((*line == '{' || *line == '[') && !report)
             report = json_loads(line, 0, NULL);
         else if (text_starts_with(line, "stoker: "))
             complaint = line + strlen("stoker: ");
     }
     const char *run = json_text_at(report, "run");
-    if (*run)
+    if (*run) {
         app_open(app, &run, 1);
-    else
-        app_ask(app, "the run did not start", complaint, NULL);
+    } else if (json_is_array(report)) {
+        json_decref(app->rows.rows);
+        dictionary_free(&app->rows.dropped);
+        app->rows = (RowList){json_incref(report), .step = app->rows.step};
+        app->states[VIEW_ROWS] = (ViewState){0};
+        app_show(app, app->view == VIEW_MENU ? VIEW_MENU : VIEW_ROWS);
+    } else {
+        app_ask(app, app->spawn.lists_rows ? "no rows" : "the run did not start", complaint, NULL);
+    }
     json_decref(report);
 }
 

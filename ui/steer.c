@@ -8,7 +8,7 @@
 #include "engine/run/directory.h"
 #include "ui/app.h"
 
-static void send_command(App *app, const char *command)
+void steer_send(App *app, const char *command)
 {
     const Watched *run = app_run(app);
     Error error;
@@ -31,7 +31,14 @@ void steer_poll(App *app)
         }
         Error answer;
         bool done = control_receive(app->pending[i].connection, &answer);
-        app_say(app, done ? STYLE_GOOD : STYLE_BAD, "%s", answer.message);
+        if (done && text_starts_with(app->pending[i].command.text, "try-lr") &&
+            app->view != VIEW_MENU) {
+            app->states[VIEW_RATES] = (ViewState){0};
+            app->message_until = 0;
+            app_show(app, VIEW_RATES);
+        } else {
+            app_say(app, done ? STYLE_GOOD : STYLE_BAD, "%s", answer.message);
+        }
     }
     app->pending_count = kept;
 }
@@ -44,13 +51,13 @@ static void toggle_pause(App *app, const Watched *run)
         paused = text_equal(command, "pause") || text_starts_with(command, "rollback") ||
                  (paused && !text_equal(command, "continue"));
     }
-    send_command(app, paused ? "continue" : "pause");
+    steer_send(app, paused ? "continue" : "pause");
 }
 
 static void send_rate(App *app, const char *change)
 {
-    send_command(
-        app, text_label("lr %s%s%s", change, *app->group.text ? " " : "", app->group.text).text);
+    steer_send(app,
+               text_label("lr %s%s%s", change, *app->group.text ? " " : "", app->group.text).text);
 }
 
 static void rate_typed(App *app, const Dialog *dialog)
@@ -109,7 +116,7 @@ static void ask_group(App *app, const Watched *run)
 static void length_typed(App *app, const Dialog *dialog)
 {
     if (*dialog->input)
-        send_command(app, text_label("%s %s", dialog->title.text, dialog->input).text);
+        steer_send(app, text_label("%s %s", dialog->title.text, dialog->input).text);
 }
 
 static void ask_length(App *app, const Watched *run)
@@ -140,7 +147,7 @@ void steer_offer_checkpoints(Dialog *dialog, const char *run, const RunStatus *s
 
 static void checkpoint_chosen(App *app, const Dialog *dialog)
 {
-    send_command(app, text_label("rollback %" PRId64, dialog->choices[dialog->chosen].value).text);
+    steer_send(app, text_label("rollback %" PRId64, dialog->choices[dialog->chosen].value).text);
 }
 
 static void ask_rollback(App *app, const Watched *run)
@@ -160,9 +167,24 @@ static void ask_rollback(App *app, const Watched *run)
                      dialog->choice_count > 1 && dialog->choices[0].value == run->status.step;
 }
 
+static void cooldown_typed(App *app, const Dialog *dialog)
+{
+    steer_send(app, path_format("finish %s", dialog->input).text);
+}
+
+static void ask_cooldown(App *app, const Watched *run)
+{
+    (void)run;
+    app_ask(app, "finish",
+            "The rate cools to 0, and the run ends. Over how many updates? With none given, a "
+            "fifth of those made.",
+            cooldown_typed)
+        ->typing = true;
+}
+
 static void input_typed(App *app, const Dialog *dialog)
 {
-    send_command(app, path_format("input %s", dialog->input).text);
+    steer_send(app, path_format("input %s", dialog->input).text);
 }
 
 static void ask_input(App *app, const Watched *run)
@@ -190,6 +212,8 @@ static const Action actions[] = {
     {DO_LENGTHEN, COMMAND_STEPS, .act = ask_length},
     {DO_ROLLBACK, COMMAND_ROLLBACK, .act = ask_rollback},
     {DO_INPUT, COMMAND_INPUT, .act = ask_input},
+    {DO_TRY_RATES, COMMAND_TRY_LR, .command = "try-lr"},
+    {DO_FINISH, COMMAND_FINISH, .act = ask_cooldown},
 };
 
 static const Action *action_of(Request request)
@@ -233,6 +257,6 @@ bool steer_handle(App *app, Request request)
     else if (action->rate)
         send_rate(app, action->rate);
     else
-        send_command(app, action->command);
+        steer_send(app, action->command);
     return true;
 }

@@ -13,6 +13,7 @@
 #define RECENT_SECONDS 60.0
 #define SEARCH_SECONDS 2.0
 #define REST_PER_SEARCH 300 /* a large tree is searched less often */
+#define REST_PER_DIAGNOSIS 100
 #define MISSING_SECONDS 0.5
 
 enum { TEXT_BYTES = 1 << 18 };
@@ -207,6 +208,23 @@ const char *watched_log(Watched *run)
 {
     const char *text = read_end(run, RUN_LOG, &run->log, &run->log_time);
     return run->log.length == TEXT_BYTES ? strchrnul(text, '\n') : text;
+}
+
+const Findings *watched_findings(Watched *run)
+{
+    size_t records = run->history.records + (size_t)run->history.last_step;
+    double began = machine_clock();
+    bool changed =
+        records != run->diagnosed.records || run->status.updated != run->diagnosed.updated;
+    if (run->loading || (run->status.state == run->diagnosed.state &&
+                         (!changed || began < run->diagnosed.rests_until)))
+        return &run->findings;
+    findings_make(&run->findings, run->path, &run->history, run->ours ? &run->status : NULL);
+    run->diagnosed.records = records;
+    run->diagnosed.updated = run->status.updated;
+    run->diagnosed.state = run->status.state;
+    run->diagnosed.rests_until = began + (machine_clock() - began) * REST_PER_DIAGNOSIS;
+    return &run->findings;
 }
 
 const Transcript *watched_output(Watched *run)

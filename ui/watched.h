@@ -2,8 +2,8 @@
 #ifndef STOKER_UI_WATCHED_H
 #define STOKER_UI_WATCHED_H
 
+#include "engine/diagnose/findings.h"
 #include "engine/run/read/transcript.h"
-#include "engine/run/status.h"
 #include "ui/curve.h"
 
 typedef struct CurvePair {
@@ -24,6 +24,12 @@ typedef struct Watched {
     Buffer recipe, log; /* the log's end */
     double recipe_time, log_time;
     Transcript output;
+    Findings findings;
+    struct {
+        size_t records;
+        double updated, rests_until; /* the status's time; by the clock */
+        RunState state;
+    } diagnosed;
 } Watched;
 
 /* Start from {0}. */
@@ -53,6 +59,8 @@ const CurvePair *watched_curves(Watched *run, const Series *series, double smoot
 /* The text of recipe.cfg, or another tool's hyperparameters in its form; and the end of run.log. */
 const char *watched_recipe(Watched *run);
 const char *watched_log(Watched *run);
+/* No more than a moment old. */
+const Findings *watched_findings(Watched *run);
 /* A script's, up to date. */
 const Transcript *watched_output(Watched *run);
 

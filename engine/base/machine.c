@@ -4,6 +4,7 @@
 #include <math.h>
 #include <omp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -37,6 +38,16 @@ long machine_preemptions(void)
 {
     struct rusage usage;
     return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
+double machine_preempted_seconds(void)
+{
+    char line[96] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    const char *second = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (file)
+        fclose(file);
+    return second ? strtod(second, NULL) / 1e9 : 0;
 }
 
 Label machine_name(void)

@@ -14,6 +14,8 @@ double machine_time(void);
 double machine_cpu_seconds(void);
 /* How often its threads have been made to give up a processor. */
 long machine_preemptions(void);
+/* How long this thread has been ready to run with no processor free; 0 if that is not known. */
+double machine_preempted_seconds(void);
 Label machine_name(void);
 /* Whether a signal or a debugger has stopped the process. */
 bool machine_is_suspended(pid_t process);

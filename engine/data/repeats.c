@@ -60,9 +60,10 @@ void repeats_warn(Source *source)
     /* A table of a few categories has few possible rows, and then repeats are no fault. */
     if (repeats >= FEWEST_REPEATS &&
         (double)repeats > 2 * (double)by_chance + HARMLESS_SHARE * (double)sampled)
+        source->suspicions.overlap = (double)repeats / (double)sampled;
+    if (source->suspicions.overlap > 0)
         source_warn(source,
                     "%s%.0f%% of the validation rows are also in training, so the scores will be "
                     "too good; remove the repeated rows",
-                    sampled < valid->rows ? "about " : "",
-                    100.0 * (double)repeats / (double)sampled);
+                    sampled < valid->rows ? "about " : "", 100 * source->suspicions.overlap);
 }

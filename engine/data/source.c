@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/base/number.h"
+#include "engine/data/borrowed.h"
 #include "engine/data/repeats.h"
 
 enum { ROWS_WORTH_THREADS = 32, READING_RULES = 2 };
@@ -39,7 +40,9 @@ bool source_open(Source *source, const Recipe *recipe, const SourceKind *supplie
         return false;
     source->listener = listener;
     source->earlier = earlier;
-    bool ok = source->kind->open(source, error) && count_classes(source, error);
+    bool ok = (json_object_get(earlier, BORROWED_KEY) ? borrowed_open(source, earlier, error)
+                                                      : source->kind->open(source, error)) &&
+              count_classes(source, error);
     source->earlier = NULL;
     if (ok)
         repeats_warn(source);
@@ -68,6 +71,7 @@ void source_close(Source *source)
     buffer_free(&source->notes);
     buffer_free(&source->warnings);
     json_decref(source->report);
+    json_decref(source->borrowed);
     json_decref(source->config);
     *source = (Source){0};
 }
@@ -81,10 +85,15 @@ bool source_read(Source *source, const char *path, bool labelled, Split *split, 
 
 json_t *source_save(const Source *source)
 {
-    return json_pack("{si s{ss ss} so so}", "reading_rules", READING_RULES - source->old_rules,
-                     "fingerprints", "train", source->train.fingerprint.text, "valid",
-                     source->valid.fingerprint.text, "task", task_to_json(&source->task),
-                     source_name(source), source->kind->save(source));
+    json_t *saved = source->borrowed ? json_copy(source->borrowed)
+                                     : json_pack("{si so so}", "reading_rules",
+                                                 READING_RULES - source->old_rules, "task",
+                                                 task_to_json(&source->task), source_name(source),
+                                                 source->kind->save(source));
+    json_object_set_new(saved, "fingerprints",
+                        json_pack("{ss ss}", "train", source->train.fingerprint.text, "valid",
+                                  source->valid.fingerprint.text));
+    return saved;
 }
 
 bool source_check_unchanged(const Source *source, const json_t *saved, Error *error)

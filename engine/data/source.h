@@ -16,6 +16,7 @@ typedef struct SourceKind {
     Kind kind;          /* its one name is data.kind */
     bool reports_lines; /* reports place an example by its line in the file, not its number */
     bool opens_without_target; /* for `inspect`, to list the columns */
+    bool takes_other_data;     /* `read` gives rows that can be trained on: see borrowed.h */
     size_t state_bytes;
     /* Reads the recipe's files; fills the shape, task, splits and report. */
     bool (*open)(Source *source, Error *error);
@@ -44,6 +45,13 @@ typedef struct SourceKind {
     void *context; /* of a kind that a program has supplied */
 } SourceKind;
 
+/* What would make a score too good. */
+typedef struct Suspicions {
+    char leak[256];    /* columns that give the target away, with commas between; or "" */
+    double leak_error; /* of predicting from them alone, over that of guessing */
+    double overlap; /* the share of validation rows that are also in training, if it is suspect */
+} Suspicions;
+
 struct Source {
     const SourceKind *kind;
     const Recipe *recipe; /* borrowed */
@@ -51,7 +59,8 @@ struct Source {
     PhaseListener listener;
     const json_t *earlier; /* while it opens: what source_save gave for the run, or NULL */
 
-    bool restored; /* from a run, with no training data */
+    json_t *borrowed; /* what was learnt from another run's data, or NULL: see borrowed.h */
+    bool restored;    /* from a run, with no training data */
     /* A run keeps the rules by which it first read its data. The old ones, of format 1, know no
      * units, few currencies and no infinity, match data.missing as text, and end a line at any CR.
      */
@@ -63,6 +72,7 @@ struct Source {
     Split train, valid, test;
     Buffer notes, warnings; /* what was decided, and what looks wrong: a line each */
     Dropped dropped;
+    Suspicions suspicions;
     json_t *config; /* of a model whose shape comes with its tokenizer, or NULL */
     json_t *report; /* for `inspect`: at least "rows" and "columns" */
 };

@@ -60,18 +60,45 @@ bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, d
     return held;
 }
 
+static int by_number(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+bool *split_choose_groups(const uint64_t *groups, size_t rows, double share, Error *error)
+{
+    uint64_t *sorted = memory_array(rows, sizeof *sorted, error);
+    if (!sorted)
+        return NULL;
+    qsort(memcpy(sorted, groups, rows * sizeof *sorted), rows, sizeof *sorted, by_number);
+    size_t wanted = (size_t)llround((double)rows * share);
+    bool *held =
+        rows && sorted[0] < sorted[rows - 1] ? memory_array(rows, sizeof *held, error) : NULL;
+    if (!rows || sorted[0] == sorted[rows - 1])
+        error_set(error, ERROR_INPUT, "all rows are of one group");
+    for (size_t row = 0; held && wanted && row < rows; row++)
+        held[row] = groups[row] <= sorted[wanted - 1] && groups[row] < sorted[rows - 1];
+    free(sorted);
+    return held;
+}
+
 bool split_hold_out(Split *train, const bool *held, Split *valid, Error *error)
 {
     size_t rows = train->rows, bytes = train->record_bytes, count = 0;
     for (size_t row = 0; row < rows; row++)
         count += held[row];
-    if (!split_init(valid, count, bytes, error))
+    if (!split_init(valid, count, bytes, error) ||
+        (train->token_counts &&
+         !(valid->token_counts = memory_array(count, sizeof *valid->token_counts, error))))
         return false;
     train->rows = valid->rows = 0;
     for (size_t row = 0; row < rows; row++) {
         Split *to = held[row] ? valid : train;
         memmove(to->records + to->rows * bytes, train->records + row * bytes, bytes);
         to->targets[to->rows] = train->targets[row];
+        if (train->token_counts)
+            to->token_counts[to->rows] = train->token_counts[row];
         to->lines[to->rows++] = train->lines[row];
     }
     return true;

@@ -28,6 +28,8 @@ void split_sign(Split *split, uint32_t crc, size_t length);
  * keeps a row for training. Returns [rows] flags to free(), or NULL. */
 bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, double share,
                             uint64_t seed, Error *error);
+/* The same for whole groups, given each row's group as a random number. */
+bool *split_choose_groups(const uint64_t *groups, size_t rows, double share, Error *error);
 /* Moves the marked rows of `train` to the empty `valid`. */
 bool split_hold_out(Split *train, const bool *held, Split *valid, Error *error);
 

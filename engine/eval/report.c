@@ -1,6 +1,7 @@
 #include "engine/eval/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "engine/base/number.h"
 #include "engine/eval/metric_sums.h"
@@ -133,4 +134,28 @@ void report_log(const EvalReport *report, const Source *source, int64_t step, Bu
         events_text(records, step, TAG_WORST, worst.data);
     buffer_free(&confusion);
     buffer_free(&worst);
+}
+
+void report_log_spike(const Learner *learner, int64_t step, Buffer *records)
+{
+    const Split *train = &learner->source.train;
+    Mistake worst[REPORT_WORST + 1];
+    size_t count = 0, token = 0;
+    double total = 0;
+    for (size_t row = 0; train->lines && row < learner->batch.rows; row++) {
+        double loss = learner_row_loss(learner, row, &token);
+        loss = isnan(loss) ? INFINITY : loss;
+        total += loss;
+        size_t rank = count;
+        for (; rank > 0 && loss > worst[rank - 1].loss; rank--)
+            worst[rank] = worst[rank - 1];
+        worst[rank] = (Mistake){train->lines[learner->batch.examples[row]], .loss = (float)loss};
+        count = MIN(count + 1, REPORT_WORST);
+    }
+    char text[1024] = "|line|loss|share|\n|-|-|-|";
+    for (size_t i = 0; i < count; i++)
+        text_append(text, sizeof text, "\n|%" PRIu64 "|%.6g|%.3f|", worst[i].place, worst[i].loss,
+                    isinf(worst[i].loss) ? 1 : worst[i].loss / total);
+    if (count)
+        events_text(records, step, TAG_SPIKE_ROWS, text);
 }

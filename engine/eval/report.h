@@ -31,5 +31,7 @@ void report_add_sample(EvalReport *report, const Source *source, const Split *sp
                        uint64_t example, const char *hypothesis);
 /* Appends the event records of its tables. */
 void report_log(const EvalReport *report, const Source *source, int64_t step, Buffer *records);
+/* The same for the training batch's worst rows: their lines, losses and shares of the whole. */
+void report_log_spike(const Learner *learner, int64_t step, Buffer *records);
 
 #endif

@@ -4,14 +4,15 @@
 
 #include "engine/base/number.h"
 
-static bool check_room(const Learner *learner, size_t more_copies, Error *error)
+/* `copies` of the weights are still to be allocated. */
+static bool check_room(const Learner *learner, size_t copies, Error *error)
 {
     const Model *model = &learner->model;
     const BatchShape *shape = &learner->source.shape;
     double pass_rows = (double)MAX(MIN(learner->micro_rows, learner->capacity),
                                    MIN(learner_eval_micro_rows(learner), EVAL_BATCH_ROWS));
     double of_weights =
-        (double)parameters_size(&model->parameters) * (double)(2 + more_copies) * sizeof(float);
+        (double)parameters_size(&model->parameters) * (double)copies * sizeof(float);
     double of_rows =
         (pass_rows * (double)model_activations(model, shape) +
          (double)learner->capacity *
@@ -29,18 +30,30 @@ static bool check_room(const Learner *learner, size_t more_copies, Error *error)
                                     : "make the model smaller");
 }
 
-bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, size_t more_copies,
-                   Error *error)
+static void free_batches(Learner *learner)
 {
-    Model *model = &learner->model;
+    Backend *backend = learner->backend;
+    float **device[] = {&learner->device_parts, &learner->device_outputs,
+                        &learner->device_token_results};
+    float **host[] = {&learner->losses, &learner->parts, &learner->token_results,
+                      &learner->outputs};
+    if (backend)
+        backend->ops->wait(backend); /* after a failure, results may still be on their way */
+    for (size_t i = 0; backend && i < COUNT_OF(device); *device[i++] = NULL)
+        backend->ops->release(backend, *device[i]);
+    for (size_t i = 0; i < COUNT_OF(host); *host[i++] = NULL)
+        free(*host[i]);
+    batch_free(&learner->batch);
+    batch_free(&learner->prefetched);
+    learner->batch = learner->prefetched = (Batch){0};
+}
+
+static bool allocate_batches(Learner *learner, Error *error)
+{
+    const Model *model = &learner->model;
     const Source *source = &learner->source;
-    size_t rows = learner->capacity = MAX(batch_rows, EVAL_BATCH_ROWS);
-    learner->tape = (Tape){.backend = learner->backend};
-    learner->micro_rows = (size_t)recipe->train.batch_size;
-    return model_build(model, recipe, learner->supplied.family, source, error) &&
-           check_room(learner, more_copies, error) &&
-           parameters_allocate(&model->parameters, learner->backend, error) &&
-           batch_init(&learner->batch, source->shape, rows, error) &&
+    size_t rows = learner->capacity;
+    return batch_init(&learner->batch, source->shape, rows, error) &&
            (!learner->backend->asynchronous ||
             batch_init(&learner->prefetched, source->shape, rows, error)) &&
            (learner->losses = memory_array(rows, sizeof(float), error)) &&
@@ -56,11 +69,47 @@ bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, si
                 backend_floats(learner->backend, rows * model->outputs, error));
 }
 
+bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, size_t more_copies,
+                   Error *error)
+{
+    Model *model = &learner->model;
+    learner->capacity = MAX(batch_rows, EVAL_BATCH_ROWS);
+    learner->tape = (Tape){.backend = learner->backend};
+    learner->micro_rows = (size_t)recipe->train.batch_size;
+    return model_build(model, recipe, learner->supplied.family, &learner->source, error) &&
+           check_room(learner, 2 + more_copies, error) &&
+           parameters_allocate(&model->parameters, learner->backend, error) &&
+           allocate_batches(learner, error);
+}
+
+bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, Error *error)
+{
+    size_t capacity = MAX(batch_rows, EVAL_BATCH_ROWS),
+           micro_rows = (size_t)recipe->train.batch_size;
+    bool grows = capacity > learner->capacity || micro_rows > learner->micro_rows;
+    bool same = capacity == learner->capacity && learner->device_outputs;
+    learner->micro_rows = micro_rows;
+    learner->capacity = capacity;
+    if (!same)
+        free_batches(learner);
+    return (!grows || check_room(learner, 0, error)) && (same || allocate_batches(learner, error));
+}
+
+static void forget_class_weights(Learner *learner)
+{
+    if (learner->backend)
+        learner->backend->ops->release(learner->backend,
+                                       (float *)learner->model.criterion.class_weights);
+    free(learner->class_weights);
+    learner->model.criterion.class_weights = learner->class_weights = NULL;
+}
+
 bool learner_weigh_classes(Learner *learner, const Recipe *recipe, Error *error)
 {
     const NumberList *given = &recipe->loss.class_weights;
     const Task *task = &learner->source.task;
     size_t classes = task_classes(task);
+    forget_class_weights(learner);
     if (!given->count && !recipe->loss.balanced)
         return true;
     if (given->count ? given->count != classes : !task->counts) {
@@ -88,21 +137,9 @@ bool learner_weigh_classes(Learner *learner, const Recipe *recipe, Error *error)
 void learner_free(Learner *learner)
 {
     Backend *backend = learner->backend;
-    if (backend) {
-        backend->ops->wait(backend); /* after a failure, results may still be on their way */
-        backend->ops->release(backend, learner->device_parts);
-        backend->ops->release(backend, learner->device_outputs);
-        backend->ops->release(backend, learner->device_token_results);
-        backend->ops->release(backend, (float *)learner->model.criterion.class_weights);
-    }
-    free(learner->class_weights);
-    free(learner->losses);
+    free_batches(learner);
+    forget_class_weights(learner);
     free(learner->translations.rows);
-    free(learner->parts);
-    free(learner->token_results);
-    free(learner->outputs);
-    batch_free(&learner->batch);
-    batch_free(&learner->prefetched);
     tape_free(&learner->tape);
     model_free(&learner->model);
     source_close(&learner->source);

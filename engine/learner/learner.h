@@ -53,6 +53,8 @@ typedef struct Learner {
  * in memory along with `more_copies` of its weights. The weights are not set. */
 bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, size_t more_copies,
                    Error *error);
+/* Makes room for another batch size. After a failure, call it again with the earlier one. */
+bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, Error *error);
 /* Has the loss weigh classes as the recipe says. */
 bool learner_weigh_classes(Learner *learner, const Recipe *recipe, Error *error);
 void learner_free(Learner *learner);
@@ -74,6 +76,9 @@ bool learner_collect(Learner *learner, Error *error);
 /* The batch's mean loss, and that of one part. */
 double learner_loss(const Learner *learner);
 double learner_part(const Learner *learner, size_t part);
+/* Each row's own loss, its tokens' mean included. The rows are asked for in order, and `token`
+ * starts from 0. */
+double learner_row_loss(const Learner *learner, size_t row, size_t *token);
 
 /* Runs the model on the filled batch, as in validation. */
 bool learner_forward(Learner *learner, bool labelled, Error *error);

@@ -191,6 +191,15 @@ double learner_part(const Learner *learner, size_t part)
                                   : batch_mean(learner, learner->parts + part * learner->capacity);
 }
 
+double learner_row_loss(const Learner *learner, size_t row, size_t *token)
+{
+    size_t count = learner->batch.shape.predicted ? learner->batch.lengths[row].predicted : 0;
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += learner->token_results[(*token)++];
+    return learner->losses[row] + total / (double)MAX(count, 1);
+}
+
 bool learner_forward(Learner *learner, bool labelled, Error *error)
 {
     learner->penalties[0] = learner->penalties[1] = 0;

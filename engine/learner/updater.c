@@ -5,16 +5,23 @@
 #include "engine/base/machine.h"
 #include "engine/base/random.h"
 
-static bool open_optimizer(Updater *updater, Error *error)
+static IdLayout layout_of(const Updater *updater)
 {
     const Source *source = &updater->learner->source;
-    Parameters *parameters = &updater->learner->model.parameters;
     IdLayout layout = {source->shape.ids, source->shape.fields, source->field_starts,
                        updater->plan.batch_rows, source->shape.tokens};
     if (!source->field_starts) { /* then all of an example's ids count as one field */
         layout.tokens += layout.fields;
         layout.fields = 0;
     }
+    return layout;
+}
+
+static bool open_optimizer(Updater *updater, Error *error)
+{
+    Parameters *parameters = &updater->learner->model.parameters;
+    IdLayout layout = layout_of(updater);
+    updater->optimizer_rows = layout.batch_rows;
     size_t layers = parameters->layer_count;
     return (updater->gradient.layer_squares = memory_array(layers, sizeof(double), error)) &&
            (updater->layer_update_sizes = memory_array(layers, sizeof(UpdateSize), error)) &&
@@ -36,19 +43,37 @@ bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const Lear
     /* With a monitor, the run keeps a copy of its best weights. */
     size_t copies = optimizer_copies(recipe) + (*recipe->eval.monitor != 0);
     return learner_build(learner, recipe, updater->plan.batch_rows, copies, error) &&
-           learner_weigh_classes(learner, recipe, error) && open_optimizer(updater, error) &&
+           open_optimizer(updater, error) &&
            (!learner->ranks || (updater->work = memory_array((size_t)learner->ranks->size,
                                                              sizeof(RankWork), error))) &&
            updater_configure(updater, error);
 }
 
+static bool resize_optimizer(Updater *updater, Error *error)
+{
+    IdLayout layout = layout_of(updater);
+    if (layout.batch_rows <= updater->optimizer_rows)
+        return true;
+    bool ok = optimizer_resize(&updater->optimizer, &layout, error);
+    updater->optimizer_rows = ok ? layout.batch_rows : 0;
+    return ok;
+}
+
 bool updater_configure(Updater *updater, Error *error)
 {
     Learner *learner = updater->learner;
-    if (!plan_make(&updater->plan, updater->recipe, &learner->source.train, error) ||
-        !groups_resolve(&updater->groups, updater->recipe, &learner->model.parameters, error))
+    Recipe *recipe = updater->recipe;
+    Plan *plan = &updater->plan;
+    updater->prefetched_update = 0;
+    if (!plan_make(plan, recipe, &learner->source.train, error) ||
+        !model_configure(&learner->model, recipe, &learner->source.task, error) ||
+        !learner_weigh_classes(learner, recipe, error) ||
+        !learner_resize(learner, recipe, plan->batch_rows, error) ||
+        !resize_optimizer(updater, error) ||
+        !groups_resolve(&updater->groups, recipe, &learner->model.parameters, error))
         return false;
-    updater->schedule = schedule_plan(updater->recipe, updater->plan.steps);
+    updater->schedule =
+        schedule_plan(recipe, plan->scheduled_steps, plan->by_epochs ? plan->shift : 0);
     return true;
 }
 

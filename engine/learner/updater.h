@@ -28,6 +28,7 @@ typedef struct Updater {
     Schedule schedule;
     Groups groups;
     Optimizer optimizer;
+    size_t optimizer_rows; /* the largest batch that it has room for */
 
     GradientStats gradient;
     UpdateSize *layer_update_sizes; /* [layers], for an OptimizerStep that measures them */

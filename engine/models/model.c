@@ -19,6 +19,21 @@ static bool loss_suits(LossKind kind, const Task *task)
     return (kind == LOSS_CROSS_ENTROPY) == (task->kind != TASK_REGRESSION);
 }
 
+bool model_configure(Model *model, const Recipe *recipe, const Task *task, Error *error)
+{
+    model->criterion.smoothing = (float)recipe->loss.label_smoothing;
+    const char *misplaced = recipe->loss.label_smoothing > 0 ? "loss.label_smoothing"
+                            : recipe->loss.balanced          ? "loss.balanced"
+                                                             : "loss.class_weights";
+    if (task->kind == TASK_REGRESSION &&
+        (recipe->loss.label_smoothing > 0 || recipe->loss.balanced ||
+         recipe->loss.class_weights.count)) {
+        error_set(error, ERROR_INPUT, "is for classes, not for regression");
+        return recipe_blame(recipe, misplaced, error);
+    }
+    return true;
+}
+
 static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Error *error)
 {
     size_t classes = model->classes = task_classes(task);
@@ -36,17 +51,8 @@ static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Er
         }
         model->criterion.kind = (LossKind)i;
     }
-    model->criterion.smoothing = (float)recipe->loss.label_smoothing;
-    const char *misplaced = recipe->loss.label_smoothing > 0 ? "loss.label_smoothing"
-                            : recipe->loss.balanced          ? "loss.balanced"
-                                                             : "loss.class_weights";
-    if (regresses && (recipe->loss.label_smoothing > 0 || recipe->loss.balanced ||
-                      recipe->loss.class_weights.count)) {
-        error_set(error, ERROR_INPUT, "is for classes, not for regression");
-        return recipe_blame(recipe, misplaced, error);
-    }
     model->outputs = model->criterion.kind == LOSS_CROSS_ENTROPY ? classes : task->target_count;
-    return true;
+    return model_configure(model, recipe, task, error);
 }
 
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,

@@ -81,6 +81,8 @@ extern const Kind *const dense_sources[];
  * "program", or NULL. Free it even on failure. */
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,
                  const Source *source, Error *error);
+/* Follows the settings of the loss that may change during a run. */
+bool model_configure(Model *model, const Recipe *recipe, const Task *task, Error *error);
 /* About how many floats a training pass holds for each example. */
 size_t model_activations(const Model *model, const BatchShape *shape);
 void model_free(Model *model);

@@ -81,7 +81,7 @@ static bool assign_layers(Parameters *parameters, const RecordList *list, size_t
 static bool freeze(const Groups *groups, Parameters *parameters, Error *error)
 {
     bool any_trained = false;
-    for (size_t i = 0; i < parameters->count; i++) {
+    for (size_t i = 0; parameters->layers && i < parameters->count; i++) {
         Parameter *parameter = parameters->items[i];
         Layer *layer = &parameters->layers[parameter->layer];
         layer->frozen = groups->items[layer->group].frozen;

@@ -86,6 +86,14 @@ bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *
            (optimizer->squares = memory_array(count, sizeof(double), error));
 }
 
+bool optimizer_resize(Optimizer *optimizer, const IdLayout *layout, Error *error)
+{
+    if (optimizer->rows.device_ids)
+        optimizer_clear_rows(optimizer, true);
+    rows_free(&optimizer->rows);
+    return init_rows(optimizer, layout, error);
+}
+
 void optimizer_free(Optimizer *optimizer)
 {
     float *buffers[] = {optimizer->moments[0], optimizer->moments[1], optimizer->saved_weights};

@@ -39,6 +39,8 @@ typedef struct OptimizerStep {
 /* Borrows all that it is given. Free it even on failure. */
 bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
                     Groups *groups, Parameters *parameters, Error *error);
+/* Makes room for the rows of another batch size. */
+bool optimizer_resize(Optimizer *optimizer, const IdLayout *layout, Error *error);
 void optimizer_free(Optimizer *optimizer);
 /* How many buffers the size of the weights such an optimizer needs. */
 size_t optimizer_copies(const Recipe *recipe);

@@ -109,16 +109,32 @@ const Kind *const schedule_kinds[] = {
     NULL,
 };
 
-Schedule schedule_plan(const Recipe *recipe, int64_t length)
+Schedule schedule_plan(const Recipe *recipe, int64_t length, int64_t shift)
 {
     const ScheduleKind *kind = (const ScheduleKind *)recipe_kind(recipe, SECTION_SCHEDULE);
-    return (Schedule){kind->after_warmup, in_updates(recipe->schedule.warmup, length), length,
-                      &recipe->schedule};
+    const ScheduleSettings *settings = &recipe->schedule;
+    shift = settings->warmup < 1 && settings->step_size < 1 ? shift : 0;
+    return (Schedule){kind->after_warmup, in_updates(settings->warmup, length + shift),
+                      length + shift, shift, settings};
 }
 
 double schedule_factor(const Schedule *schedule, int64_t finished, double base_lr)
 {
-    if (finished < schedule->warmup)
-        return (double)(finished + 1) / (double)schedule->warmup;
-    return schedule->after_warmup(schedule, (double)finished, base_lr);
+    const IntegerList *cooldown = &schedule->settings->cooldown;
+    double warmth = 1;
+    if (cooldown->count && finished >= cooldown->items[0]) {
+        warmth = fmax(0, 1 - (double)(finished - cooldown->items[0]) / (double)cooldown->items[1]);
+        finished = cooldown->items[0];
+    }
+    finished += schedule->shift;
+    return warmth * (finished < schedule->warmup
+                         ? (double)(finished + 1) / (double)schedule->warmup
+                         : schedule->after_warmup(schedule, (double)finished, base_lr));
+}
+
+bool schedule_is_warming_up(const Schedule *schedule, int64_t finished)
+{
+    const IntegerList *cooldown = &schedule->settings->cooldown;
+    return finished + schedule->shift < schedule->warmup &&
+           !(cooldown->count && finished >= cooldown->items[0]);
 }

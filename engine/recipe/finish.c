@@ -59,12 +59,17 @@ static bool check_common(const Recipe *recipe, Error *error)
 {
     const ModelSettings *model = &recipe->model;
     const OptimizerSettings *optimizer = &recipe->optimizer;
+    const IntegerList *cooldown = &recipe->schedule.cooldown;
     const SettingRule rules[] = {
         {optimizer->betas.count != 2, "optimizer.betas", "give two numbers"},
         {optimizer->nesterov && optimizer->momentum == 0, "optimizer.nesterov",
          "needs optimizer.momentum"},
         {recipe->schedule.min_lr > optimizer->lr, "schedule.min_lr",
          "must not exceed optimizer.lr"},
+        {cooldown->count && (cooldown->count != 2 || !cooldown->items[1]), "schedule.cooldown",
+         "give a step, and a number of updates above 0"},
+        {*recipe->data.split_by && *recipe->data.valid, "data.split_by",
+         "is for holding rows out, and data.valid holds none out"},
         {model->heads && model->width % model->heads, "model.heads", "must divide model.width"},
         {model->init_layers.count && !*model->init, "model.init_layers", "needs model.init"},
         {recipe->loss.balanced && recipe->loss.class_weights.count, "loss.balanced",

@@ -58,6 +58,8 @@ typedef struct DataSettings {
     const char *kind, *train, *train_second, *valid, *valid_second, *test, *test_second;
     const char *train_labels, *valid_labels, *test_labels;
     double valid_share;
+    const char *split_by;
+    IntegerList drop;
     const char *target, *task, *separator, *header, *decimal, *dates, *encoding;
     TextList relabel, missing, ignore, numeric, categorical;
     const char *format;
@@ -106,6 +108,7 @@ typedef struct ScheduleSettings {
     const char *kind;
     double warmup, min_lr, step_size, factor, rise, start_divisor, end_divisor;
     int64_t patience;
+    IntegerList cooldown; /* empty, or its first step and its length */
 } ScheduleSettings;
 
 typedef struct EvalSettings {
@@ -126,6 +129,7 @@ typedef struct Recipe {
     struct {
         int64_t epochs, max_steps, batch_size, batch_tokens, accumulate, shuffle_rows;
         const char *on_nonfinite;
+        double skip_spikes;
     } train;
     EvalSettings eval;
     struct {

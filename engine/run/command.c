@@ -1,11 +1,15 @@
 #include "engine/run/command.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "engine/base/machine.h"
+#include "engine/base/memory.h"
 #include "engine/base/number.h"
+
+enum { MOST_STEPS = 1000000000, COOLING_PART = 5 };
 
 static bool parse_nothing(Command *command, char *rest)
 {
@@ -41,6 +45,29 @@ static bool parse_text(Command *command, char *rest)
     return true;
 }
 
+static bool parse_any_count(Command *command, char *rest)
+{
+    return !*rest || (parse_count(command, rest) && command->count <= MOST_STEPS);
+}
+
+static bool parse_lines(Command *command, char *rest)
+{
+    int64_t line;
+    for (char *word; (word = strsep(&rest, " \t,"));) {
+        if (*word && !(number_parse_integer(word, &line) && line > 0))
+            return false;
+        if (*word)
+            text_append(command->text, sizeof command->text, "%s%" PRId64,
+                        *command->text ? " " : "", line);
+    }
+    return *command->text;
+}
+
+static bool parse_settings(Command *command, char *rest)
+{
+    return strchr(rest, '=') && *rest != '=' && parse_text(command, rest);
+}
+
 static const struct {
     const char *name, *arguments;
     bool (*parse)(Command *command, char *rest);
@@ -56,6 +83,10 @@ static const struct {
     [COMMAND_EPOCHS] = {"epochs", "a whole number above 0", parse_count},
     [COMMAND_STEPS] = {"steps", "a whole number above 0", parse_count},
     [COMMAND_INPUT] = {"input", "a line of text", parse_text},
+    [COMMAND_TRY_LR] = {"try-lr", "a number of updates for each rate, or nothing", parse_any_count},
+    [COMMAND_FINISH] = {"finish", "a number of updates to cool over, or nothing", parse_any_count},
+    [COMMAND_DROP] = {"drop", "the numbers of lines in the training file", parse_lines},
+    [COMMAND_SET] = {"set", "KEY=VALUE, once or more", parse_settings},
 };
 
 const char *command_name(CommandKind kind)
@@ -63,8 +94,15 @@ const char *command_name(CommandKind kind)
     return kinds[kind].name;
 }
 
+const char *command_arguments(CommandKind kind)
+{
+    return kinds[kind].arguments;
+}
+
 bool command_parse(Command *command, const char *text, Error *error)
 {
+    if (strlen(text) >= COMMAND_BYTES)
+        return error_input(error, "a command can have at most %d bytes", COMMAND_BYTES - 1);
     char copy[COMMAND_BYTES], names[COMMAND_BYTES] = "";
     TEXT_COPY(copy, text);
     char *rest = text_trim(copy), *name = strsep(&rest, " \t");
@@ -90,6 +128,11 @@ bool command_parse_from(int64_t *from, const char *text, Error *error)
     return !text || text_equal(text, "best") || (number_parse_integer(text, from) && *from >= 0) ||
            error_input(error, "--from %s: give a checkpoint's step, or best",
                        text_excerpt(text).text);
+}
+
+int64_t command_cooling_steps(const Command *command, int64_t step, int64_t left)
+{
+    return command->count ? command->count : MAX(1, MIN(step / COOLING_PART, left));
 }
 
 void command_answer(const Command *command, bool ok, const char *message)
@@ -133,6 +176,16 @@ bool queue_take(CommandQueue *queue, Command *command, double seconds)
     }
     pthread_mutex_unlock(&queue->mutex);
     return any;
+}
+
+bool queue_holds(CommandQueue *queue, CommandKind kind)
+{
+    bool found = false;
+    pthread_mutex_lock(&queue->mutex);
+    for (size_t i = 0; i < queue->count; i++)
+        found |= queue->commands[(queue->first + i) % QUEUE_LENGTH].kind == kind;
+    pthread_mutex_unlock(&queue->mutex);
+    return found;
 }
 
 void queue_close(CommandQueue *queue)

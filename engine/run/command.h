@@ -6,7 +6,7 @@
 
 #include "engine/base/text.h"
 
-enum { COMMAND_BYTES = 256, QUEUE_LENGTH = 128 };
+enum { COMMAND_BYTES = 2048, QUEUE_LENGTH = 128 };
 
 /* In place of a checkpoint's step. */
 enum { FROM_NEWEST = -1, FROM_BEST = -2 };
@@ -22,6 +22,10 @@ typedef enum CommandKind {
     COMMAND_EPOCHS,
     COMMAND_STEPS,
     COMMAND_INPUT,
+    COMMAND_TRY_LR,
+    COMMAND_FINISH,
+    COMMAND_DROP,
+    COMMAND_SET,
     COMMAND_KINDS,
 } CommandKind;
 
@@ -30,8 +34,8 @@ typedef struct Command {
     enum { RATE_VALUE, RATE_UP, RATE_DOWN, RATE_UNDO } change;
     double rate;
     Label group;              /* "" for all */
-    int64_t count;            /* epochs, steps, or where to roll back to */
-    char text[COMMAND_BYTES]; /* to type on a script's terminal */
+    int64_t count;            /* epochs, steps (0 for the usual number), or where to roll back to */
+    char text[COMMAND_BYTES]; /* lines, settings, or input for a script */
     /* Script and callbacks will give their commands again in a replay; users will not. */
     enum { BY_USER, BY_PROGRAM } by;
     int reply; /* a connection that waits for the answer, or -1 */
@@ -39,9 +43,13 @@ typedef struct Command {
 
 /* "pause" */
 const char *command_name(CommandKind kind);
+/* "a whole number above 0" */
+const char *command_arguments(CommandKind kind);
 bool command_parse(Command *command, const char *text, Error *error);
 /* A step or "best"; NULL is the newest. */
 bool command_parse_from(int64_t *from, const char *text, Error *error);
+/* The length of a `finish` at that step, with so many left. */
+int64_t command_cooling_steps(const Command *command, int64_t step, int64_t left);
 /* Tells whoever waits, if anyone does, and closes their connection. */
 void command_answer(const Command *command, bool ok, const char *message);
 
@@ -63,6 +71,8 @@ typedef struct CommandQueue {
 bool queue_post(CommandQueue *queue, const Command *command);
 /* Waits up to that long for a command. */
 bool queue_take(CommandQueue *queue, Command *command, double seconds);
+/* Whether such a command is waiting. */
+bool queue_holds(CommandQueue *queue, CommandKind kind);
 /* Later posts fail. What is in the queue can still be taken. */
 void queue_close(CommandQueue *queue);
 

@@ -22,6 +22,11 @@ enum { SESSION_START = 1 };
 #define TAG_CONFUSION "report/confusion"
 #define TAG_WORST "report/worst"
 #define TAG_SAMPLES "report/samples"
+/* The same for other moments: try-lr's rates, each with its loss and curve; the rows of a spike. */
+#define TAG_RATE_TRIALS "report/rates"
+#define TAG_SPIKE_ROWS "report/rows"
+#define TAG_DEAD_UNITS "dead_units/"
+#define TAG_UPDATE_RATIO "update_ratio/"
 #define TAG_RANK_SPEED "speed/rank_%zu/examples_per_second"
 #define TAG_RANK_WAITING "speed/rank_%zu/waiting_percent"
 

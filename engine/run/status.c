@@ -59,6 +59,25 @@ static const JsonField fields[] = {
     FIELD(best_headline),
     FIELD(higher_is_better),
     FIELD(by_epochs),
+    FIELD(epoch_offset),
+};
+
+#define FACT(member) JSON_FIELD(RunFacts, member)
+
+static const JsonField fact_fields[] = {
+    FACT(pretrained),
+    FACT(can_split_by),
+    FACT(dropout),
+    FACT(leak),
+    FACT(ignored),
+    FACT(dropped),
+    FACT(leak_error),
+    FACT(overlap),
+    FACT(seconds),
+    FACT(data_seconds),
+    FACT(validation_seconds),
+    FACT(saving_seconds),
+    FACT(preempted_seconds),
 };
 
 static const JsonField group_fields[] = {
@@ -158,6 +177,7 @@ RunStatus status_fresh(const char *name)
 {
     RunStatus status = {0};
     json_to_fields(NULL, &status, fields, COUNT_OF(fields));
+    json_to_fields(NULL, &status.facts, fact_fields, COUNT_OF(fact_fields));
     status.train_seconds = status.elapsed_seconds = 0;
     text_printable(status.name, sizeof status.name, name);
     status_claim(&status);
@@ -165,15 +185,18 @@ RunStatus status_fresh(const char *name)
     return status;
 }
 
+static void add_metrics(json_t *object, const char *key, const Metrics *metrics)
+{
+    if (metrics->count && json_object_set_new(object, key, json_object()) == 0)
+        metrics_to_json(metrics, json_object_get(object, key));
+}
+
 static json_t *to_json(const RunStatus *status)
 {
     json_t *object = json_pack("{si ss}", "format", RUN_FORMAT, "state", state_name(status->state));
     metrics_to_json(&status->metrics, object);
-    if (status->test_metrics.count) {
-        json_t *test = json_object();
-        metrics_to_json(&status->test_metrics, test);
-        json_object_set_new(object, "test", test);
-    }
+    add_metrics(object, "test", &status->test_metrics);
+    add_metrics(object, "baseline", &status->baselines);
     json_object_update_new(object, json_from_fields(status, fields, COUNT_OF(fields)));
     json_t *groups = json_array();
     for (size_t i = 0; i < status->group_count; i++)
@@ -212,6 +235,8 @@ bool status_write(const char *run, const RunStatus *status, Durability durabilit
 {
     json_t *object = to_json(status);
     json_object_set_new(object, "spark", json_from_numbers(status->spark, status->spark_count));
+    json_object_set_new(object, "facts",
+                        json_from_fields(&status->facts, fact_fields, COUNT_OF(fact_fields)));
     Path path = path_join(run, RUN_STATUS);
     bool ok = json_write_file(path.text, object, durability, error);
     if (!ok)
@@ -234,6 +259,9 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
     script_from_json(&status->script, json_object_get(object, "script"));
     metrics_from_json(&status->metrics, object);
     metrics_from_json(&status->test_metrics, json_object_get(object, "test"));
+    metrics_from_json(&status->baselines, json_object_get(object, "baseline"));
+    json_to_fields(json_object_get(object, "facts"), &status->facts, fact_fields,
+                   COUNT_OF(fact_fields));
     status->spark_count =
         json_to_numbers(json_object_get(object, "spark"), status->spark, SPARK_POINTS);
     const json_t *groups = json_object_get(object, "groups");

@@ -35,6 +35,19 @@ typedef struct ScriptStatus {
     char refusals[ABILITIES][160]; /* why not; "" for what it can do now */
 } ScriptStatus;
 
+/* What a trainer knows, beyond its curves, that can explain them. Numbers are NaN where unknown. */
+typedef struct RunFacts {
+    bool pretrained, can_split_by;
+    double dropout;
+    char leak[256];    /* columns that give the target away, as a list for a setting; or "" */
+    char ignored[256]; /* data.ignore with those */
+    char dropped[256]; /* data.drop, or as much as fits */
+    double leak_error; /* of predicting from them alone, over that of guessing */
+    double overlap;    /* the share of validation rows that are in training, if it is suspect */
+    /* Unpaused time, and the parts of it that go to other things than computing updates. */
+    double seconds, data_seconds, validation_seconds, saving_seconds, preempted_seconds;
+} RunFacts;
+
 /* Text that was read from the file is printable. */
 typedef struct RunStatus {
     RunState state;
@@ -47,7 +60,8 @@ typedef struct RunStatus {
     double created, started, updated; /* times: of the run, its latest process, this status */
 
     int64_t step, steps, epoch, epochs, epoch_steps, examples;
-    bool by_epochs; /* it is train.epochs that ends the run */
+    int64_t epoch_offset; /* added to the step, to place it in its epoch */
+    bool by_epochs;       /* it is train.epochs that ends the run */
     double train_seconds, elapsed_seconds, examples_per_second, tokens_per_second, eta_seconds;
     double flops_per_example; /* of matmuls, less those within attention */
     int64_t saved_step;
@@ -65,6 +79,8 @@ typedef struct RunStatus {
     GroupRate groups[MOST_GROUPS];
     size_t group_count;
     Metrics metrics, test_metrics;
+    Metrics baselines; /* the validation metrics of guessing */
+    RunFacts facts;
     char monitor[96], headline[48]; /* the headline names the metric that stands for the run */
     int64_t best_step;              /* 0: none */
     double best_headline;
@@ -85,6 +101,13 @@ static inline bool state_is_live(RunState state)
 static inline bool status_is_script(const RunStatus *status)
 {
     return *status->script.command;
+}
+
+/* The step of the weights that a run ends with, once it has ended on its best; else 0. */
+static inline int64_t status_kept_step(const RunStatus *status)
+{
+    bool ended = status->state == RUN_FINISHED || status->state == RUN_STOPPED;
+    return ended && *status->monitor && !status_is_script(status) ? status->best_step : 0;
 }
 
 /* Fails for a script's run, which has no model of Stoker's to `verb`. */

@@ -47,7 +47,15 @@ const char *script_refusal(const Script *script, int ability)
     case COMMAND_PAUSE:
         return is_spread_out(training) ? steering : "";
     case COMMAND_LR:
+    case COMMAND_FINISH:
         return steering;
+    case COMMAND_TRY_LR:
+        return "a script's batches cannot be drawn again, so rates cannot be tried on them; `lr` "
+               "sets one";
+    case COMMAND_DROP:
+        return "a script reads its own data";
+    case COMMAND_SET:
+        return "a script has its own settings; `lr` changes its rate";
     case COMMAND_CHECKPOINT:
     case COMMAND_ROLLBACK:
         return *steering ? steering : training->no_checkpoint;

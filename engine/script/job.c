@@ -154,6 +154,8 @@ static int conclude(Script *script)
     int code = WIFEXITED(ended) ? WEXITSTATUS(ended) : 128 + WTERMSIG(ended);
     run->status.script.exit_status = code;
     run->paused = false;
+    if (run->ending == RUN_FINISHED)
+        forecast_offer(&script->recorder.forecast, HINT_SETTING, script->recorder.step, 0);
     if (run->ending != RUN_RUNNING)
         return run->ending == RUN_FAILED;
     if (!code) {

@@ -68,7 +68,9 @@ void script_send_rates(Script *script)
         json_object_set_new(factors, group->name, json_real(group->manual));
     }
     json_object_set_new(factors, "", json_real(status->group_count ? status->groups->manual : 1));
-    agents_broadcast(&script->agents, json_pack("{ss so}", "do", "rates", "factors", factors));
+    agents_broadcast(&script->agents, json_pack("{ss so s[II]}", "do", "rates", "factors", factors,
+                                                "cooldown", (json_int_t)script->steering.cool_from,
+                                                (json_int_t)script->steering.finish_at));
 }
 
 static bool change_rate(Script *script, const Command *command, Error *outcome)
@@ -85,6 +87,25 @@ static bool change_rate(Script *script, const Command *command, Error *outcome)
     for (size_t i = 0; i < rates->count; i++)
         status->groups[i].manual = rates->groups[i].manual;
     script_send_rates(script);
+    script_tell(script, TAG_RATE, "%s", outcome->message);
+    return true;
+}
+
+static bool finish(Script *script, const Command *command, Error *outcome)
+{
+    ScriptSteering *steering = &script->steering;
+    const RunStatus *status = &script->run.status;
+    int64_t step = script->recorder.step;
+    int64_t left = status->steps > step ? status->steps - step : INT64_MAX;
+    if (steering->finish_at)
+        return error_input(outcome, "the rate is already cooling, to finish at step %" PRId64,
+                           steering->finish_at);
+    steering->cool_from = step;
+    steering->finish_at = step + command_cooling_steps(command, step, left);
+    script_send_rates(script);
+    script->run.paused &= *status->trouble != '\0';
+    error_set(outcome, ERROR_NONE, "cooling the rate to 0, to finish at step %" PRId64,
+              steering->finish_at);
     script_tell(script, TAG_RATE, "%s", outcome->message);
     return true;
 }
@@ -132,7 +153,7 @@ static bool (*const handlers[COMMAND_KINDS])(Script *, const Command *, Error *o
     [COMMAND_PAUSE] = pause_run,         [COMMAND_CONTINUE] = continue_run,
     [COMMAND_CHECKPOINT] = save_by_hand, [COMMAND_EVAL] = evaluate,
     [COMMAND_LR] = change_rate,          [COMMAND_ROLLBACK] = roll_back,
-    [COMMAND_INPUT] = type_input,
+    [COMMAND_INPUT] = type_input,        [COMMAND_FINISH] = finish,
 };
 
 static void obey(Script *script, const Command *command)
@@ -208,6 +229,22 @@ static void stop_at_meeting(Script *script)
         script_interrupt(script);
 }
 
+static void end_cooldown(Script *script)
+{
+    Error outcome;
+    if (!*script_refusal(script, COMMAND_EVAL) && !evaluate(script, NULL, &outcome))
+        script_tell(script, TAG_WARNING, "%s", outcome.message);
+    script->run.ending = RUN_FINISHED;
+    script->steering.stops++;
+    stop_at_meeting(script);
+    if (script->run.ending == RUN_RUNNING) {
+        script_tell(script, TAG_WARNING, "the script has cooled, but cannot be saved; paused");
+        script->run.paused = true;
+        script->steering.finish_at = 0;
+        script_send_rates(script);
+    }
+}
+
 static void greet(Script *script)
 {
     const Recipe *recipe = &script->invocation.recipe;
@@ -257,6 +294,8 @@ static void close_meeting(Script *script)
     int64_t next = script_next_checkpoint(script);
     if (steering->timeline_done < steering->timeline.count)
         next = MIN(next, steering->timeline.items[steering->timeline_done].at);
+    if (steering->finish_at > script->recorder.step)
+        next = MIN(next, steering->finish_at);
     json_t *go = json_pack("{ss sb}", "do", "go", "skip", script->meeting.skips);
     if (next < INT64_MAX && script_can_meet(script))
         json_object_set_new(go, "meet_at", json_integer(next));
@@ -282,6 +321,9 @@ static void hold_meeting(Script *script)
     take_pending(script);
     if (script->steering.stop_deadline > 0)
         stop_at_meeting(script);
+    else if (script->steering.finish_at && script->recorder.step >= script->steering.finish_at &&
+             script->run.ending == RUN_RUNNING)
+        end_cooldown(script);
     if (!script_can_meet(script) && !script->steering.frozen)
         script->run.paused = false;
     if (!script->run.paused)

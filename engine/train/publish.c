@@ -1,4 +1,7 @@
 /* What the worker tells the run directory: events, log lines and the status. */
+#include <inttypes.h>
+
+#include "engine/recipe/settings.h"
 #include "engine/train/trainer.h"
 
 void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines)
@@ -38,6 +41,10 @@ static void describe_progress(Trainer *trainer)
     status->epoch = plan_epoch(plan, progress->step);
     status->epochs = plan_epoch(plan, plan->steps);
     status->epoch_steps = plan->epoch_steps;
+    status->epoch_offset =
+        plan->epoch_steps
+            ? (plan->shift % plan->epoch_steps + plan->epoch_steps) % plan->epoch_steps
+            : 0;
     status->by_epochs = trainer->recipe.train.max_steps != plan->steps;
     status->examples = progress->examples;
     status->flops_per_example =
@@ -60,10 +67,32 @@ static void describe_progress(Trainer *trainer)
     }
 }
 
+void trainer_restate_facts(Trainer *trainer)
+{
+    const Suspicions *suspicions = &trainer->learner.source.suspicions;
+    const Recipe *recipe = &trainer->recipe;
+    RunFacts *facts = &trainer->run->status.facts;
+    *facts = (RunFacts){.pretrained = recipe_borrows_weights(recipe),
+                        .can_split_by = setting_applies(setting_find("data.split_by"), recipe) &&
+                                        !*recipe->data.valid,
+                        .dropout = recipe->model.dropout,
+                        .leak_error = suspicions->leak_error,
+                        .overlap = suspicions->overlap};
+    text_printable(facts->leak, sizeof facts->leak, suspicions->leak);
+    TEXT_COPY(facts->ignored, facts->leak);
+    for (size_t i = 0; *facts->leak && i < recipe->data.ignore.count; i++)
+        text_append(facts->ignored, sizeof facts->ignored, ",%s", recipe->data.ignore.items[i]);
+    for (size_t i = 0; i < MIN(recipe->data.drop.count, sizeof facts->dropped); i++)
+        text_append(facts->dropped, sizeof facts->dropped, "%s%" PRId64, i ? "," : "",
+                    recipe->data.drop.items[i]);
+}
+
 void trainer_publish(Trainer *trainer)
 {
     if (trainer->run->status.state != RUN_STARTING) {
-        trainer->progress.elapsed_seconds += live_run_tick(trainer->run);
+        double seconds = live_run_tick(trainer->run);
+        trainer->progress.elapsed_seconds += seconds;
+        trainer->run->status.facts.seconds += seconds;
         describe_progress(trainer);
     }
     live_run_publish(trainer->run);

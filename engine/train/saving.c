@@ -8,8 +8,9 @@
 
 static TrainingState state_of(Trainer *trainer)
 {
-    return (TrainingState){&trainer->updater.optimizer, &trainer->validator.epoch,
-                           trainer->validator.best_weights, &trainer->progress, &trainer->journal};
+    return (TrainingState){
+        &trainer->updater.optimizer,     &trainer->validator.epoch, &trainer->validator.row_scores,
+        trainer->validator.best_weights, &trainer->progress,        &trainer->journal};
 }
 
 double trainer_checkpoint_bytes(Trainer *trainer)
@@ -72,9 +73,11 @@ bool trainer_save(Trainer *trainer, Error *error)
     TrainingState state = state_of(trainer);
     callbacks_notify(trainer, BEFORE_CHECKPOINT);
     TEXT_COPY(run->status.phase, "saving");
+    double began = machine_clock();
     bool ok = write_checkpoint(trainer, error) ||
               (is_worth_retrying(trainer) && write_checkpoint(trainer, error));
     run->status.phase[0] = '\0';
+    run->status.facts.saving_seconds += run->paused ? 0 : machine_clock() - began;
     trainer->saver.wanted = false;
     trainer->saver.tried_at = machine_clock();
     if (!ok)
@@ -99,6 +102,7 @@ static bool start_afresh(Trainer *trainer, Error *error)
 {
     optimizer_clear(&trainer->updater.optimizer);
     metric_sums_clear(&trainer->validator.epoch);
+    row_scores_clear(&trainer->validator.row_scores);
     if (!first_weights_set(&trainer->learner, &trainer->recipe, error))
         return false;
     trainer->progress = progress_start();
@@ -111,7 +115,9 @@ bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *erro
     const Progress *progress = &trainer->progress;
     RunStatus *status = &trainer->run->status;
     TrainingState state = state_of(trainer);
-    if (!(checkpoint->state ? training_state_read(&state, checkpoint, error)
+    trainer->updater.plan.origin = journal_plan_origin(&trainer->journal);
+    if (!trainer_configure(trainer, error) ||
+        !(checkpoint->state ? training_state_read(&state, checkpoint, error)
                             : start_afresh(trainer, error)))
         return false;
     trainer->saver = (Saver){.wanted = trainer->saver.wanted,

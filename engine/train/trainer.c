@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "engine/eval/baseline.h"
 #include "engine/run/directory.h"
 
 static_assert((int)GROUP_LIMIT <= (int)MOST_GROUPS, "the status must hold every group");
@@ -31,9 +32,13 @@ bool trainer_build(Trainer *trainer, const char *device, int threads, const json
 
 bool trainer_configure(Trainer *trainer, Error *error)
 {
-    if (!updater_configure(&trainer->updater, error))
+    RunStatus *status = &trainer->run->status;
+    if (!updater_configure(&trainer->updater, error) ||
+        !baseline_compute(&status->baselines, &trainer->validator.evaluator, &trainer->learner,
+                          error))
         return false;
     leader_recipe_changed(&trainer->leader);
+    trainer_restate_facts(trainer);
     show_note(trainer);
     return true;
 }
@@ -83,5 +88,6 @@ bool trainer_is_complete(const Trainer *trainer)
 {
     int64_t patience = trainer->recipe.eval.patience;
     return trainer->progress.step >= trainer->updater.plan.steps ||
-           (patience && trainer->progress.waited >= patience);
+           (patience && !trainer->recipe.schedule.cooldown.count &&
+            trainer->progress.waited >= patience);
 }

@@ -51,6 +51,8 @@ void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines);
 void trainer_log_scalars(Trainer *trainer, const Scalar *scalars, size_t count);
 void trainer_log_metrics(Trainer *trainer, const char *prefix, const Metrics *metrics);
 void trainer_set_phase(Trainer *trainer, const char *phase);
+/* After a change of settings. The times start again from 0, since it may have mended them. */
+void trainer_restate_facts(Trainer *trainer);
 /* Brings the status up to date, and hands it and the events to the service thread. */
 void trainer_publish(Trainer *trainer);
 /* The same, and waits until they are written. */
@@ -60,9 +62,11 @@ bool trainer_flush(Trainer *trainer, Durability durability, Error *error);
 
 /* Computes the next batch's loss and gradient, on all ranks. A failure fails the run. */
 bool trainer_compute_gradient(Trainer *trainer);
-/* Clips that gradient and steps the optimizer, unless it is not finite; then counts and logs the
- * update. */
+/* Clips that gradient and steps the optimizer, unless it is not finite or a spike to skip; then
+ * counts and logs the update. */
 void trainer_apply_gradient(Trainer *trainer);
+/* The clipping and the step alone, on all ranks. `count` is Adam's. */
+void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates, bool measure);
 
 /* validation.c */
 
@@ -84,8 +88,8 @@ void trainer_check_folder(Trainer *trainer);
 bool trainer_save(Trainer *trainer, Error *error);
 /* Writes the weights as they stand to the run's model file. */
 bool trainer_save_model(Trainer *trainer, Error *error);
-/* Sets the weights, moments, progress and rate factors. The caller has already put the journal and
- * the recipe back to the checkpoint's. */
+/* Sets the plan, weights, moments, progress and rate factors. The caller has already put the
+ * journal and the recipe back to the checkpoint's. */
 bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *error);
 
 #endif

@@ -1,9 +1,15 @@
 /* One update as the run sees it: the updater's stages, with the other ranks, events and logs. */
+#include <inttypes.h>
+
+#include "engine/base/machine.h"
+#include "engine/base/number.h"
 #include "engine/train/trainer.h"
 
-/* Unless the recipe says how often: at most two sets a second, and rarer as the run grows. */
+/* Unless the recipe says how often: at most two sets a second, and rarer as the run grows; but one
+ * whenever the step has doubled, so that a quick run has some too. */
 #define HISTOGRAM_SECONDS 0.5
 #define HISTOGRAM_SHARE_OF_RUN 0.002
+enum { ROWS_TO_TELL_DEAD = 16, MOST_UNITS = 4096, SKIPS_ALL_TOLD = 20, SKIPS_BETWEEN_NOTES = 100 };
 
 static bool histograms_due(const Trainer *trainer)
 {
@@ -11,8 +17,33 @@ static bool histograms_due(const Trainer *trainer)
     if (!every || (trainer->progress.step + 1) % every)
         return false;
     double now = trainer->progress.elapsed_seconds, before = trainer->progress.histograms_at;
-    return before == 0 || now - before >= fmax(HISTOGRAM_SECONDS, now * HISTOGRAM_SHARE_OF_RUN) ||
+    int64_t turn = (trainer->progress.step + 1) / every;
+    return before == 0 || !(turn & (turn - 1)) ||
+           now - before >= fmax(HISTOGRAM_SECONDS, now * HISTOGRAM_SHARE_OF_RUN) ||
            recipe_given(&trainer->recipe, "log.histograms_every");
+}
+
+/* A unit that no row of the batch has fired leaves its bias, the layer's last, no gradient. */
+static void log_dead_units(Trainer *trainer, size_t layer)
+{
+    const Learner *learner = &trainer->learner;
+    const Parameters *parameters = &learner->model.parameters;
+    const Parameter *bias = NULL;
+    for (size_t i = 0; i < parameters->count; i++)
+        if (parameters->items[i]->layer == layer &&
+            text_ends_with(parameters->items[i]->name.text, ".bias"))
+            bias = parameters->items[i];
+    if (!bias || layer + 1 == parameters->layer_count || learner->batch.shape.tokens ||
+        learner->batch.rows < ROWS_TO_TELL_DEAD)
+        return;
+    float gradient[MOST_UNITS];
+    size_t units = MIN(tensor_count(&bias->tensor), MOST_UNITS), dead = 0;
+    parameters->backend->ops->download(parameters->backend, gradient,
+                                       parameters->gradients + bias->offset, units * sizeof(float));
+    for (size_t i = 0; i < units; i++)
+        dead += gradient[i] == 0;
+    Label tag = text_label(TAG_DEAD_UNITS "%s", parameters->layers[layer].name.text);
+    trainer_log_scalars(trainer, &(Scalar){tag.text, (double)dead / (double)units}, 1);
 }
 
 static void log_layers(Trainer *trainer)
@@ -29,8 +60,9 @@ static void log_layers(Trainer *trainer)
         events_histogram(&trainer->run->records, trainer->progress.step,
                          text_label("grad/%s", layer->name.text).text, &histogram);
         UpdateSize moved = trainer->updater.layer_update_sizes[i];
-        Label tag = text_label("update_ratio/%s", layer->name.text);
+        Label tag = text_label(TAG_UPDATE_RATIO "%s", layer->name.text);
         trainer_log_scalars(trainer, &(Scalar){tag.text, sqrt(moved.change / moved.weight)}, 1);
+        log_dead_units(trainer, i);
     }
     trainer->progress.histograms_at = trainer->progress.elapsed_seconds;
 }
@@ -60,9 +92,11 @@ bool trainer_compute_gradient(Trainer *trainer)
 {
     int64_t step = trainer->progress.step;
     Error error;
+    double began = machine_clock();
     bool ok =
         leader_send(&trainer->leader, (RankMessage){MESSAGE_GRADIENT, .step = step}, &error) &&
         updater_load_batch(&trainer->updater, step, &error);
+    trainer->run->status.facts.data_seconds += machine_clock() - began;
     if (ok)
         callbacks_notify(trainer, BEFORE_LOSS);
     if (!ok || !updater_gradient(&trainer->updater, step, &error)) {
@@ -74,13 +108,13 @@ bool trainer_compute_gradient(Trainer *trainer)
     return true;
 }
 
-static void step_optimizer(Trainer *trainer, const double *rates, bool measure)
+void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates, bool measure)
 {
     Updater *updater = &trainer->updater;
     double limit = trainer->recipe.optimizer.clip_norm;
-    RankMessage message = {
-        MESSAGE_APPLY, .step = trainer->progress.step + 1 - trainer->progress.skipped,
-        .gradient_scale = limit > 0 ? fmin(1, limit / (updater->gradient.norm + 1e-6)) : 1};
+    RankMessage message = {MESSAGE_APPLY, .step = count,
+                           .gradient_scale =
+                               limit > 0 ? fmin(1, limit / (updater->gradient.norm + 1e-6)) : 1};
     for (size_t i = 0; i < updater->groups.count; i++) {
         message.rates[i] = rates[i];
         message.idle[i] = updater->groups.items[i].idle;
@@ -90,25 +124,42 @@ static void step_optimizer(Trainer *trainer, const double *rates, bool measure)
     leader_send(&trainer->leader, message, &(Error){0});
     updater_apply(updater, &(OptimizerStep){message.step, rates, message.gradient_scale,
                                             measure ? updater->layer_update_sizes : NULL});
-    if (updater->plan.epoch_steps)
-        metric_sums_add_batch(&trainer->validator.epoch, &trainer->learner);
-    trainer->progress.skipped_in_a_row = 0;
+}
+
+static bool skips_spike(Trainer *trainer)
+{
+    const GradientStats *gradient = &trainer->updater.gradient;
+    SpikeWindow *spikes = &trainer->progress.spikes;
+    double deviations = trainer->recipe.train.skip_spikes;
+    if (deviations == 0 || !spikes_judge(spikes, gradient->loss, gradient->norm, deviations))
+        return false;
+    if (spikes->skipped <= SKIPS_ALL_TOLD || spikes->skipped % SKIPS_BETWEEN_NOTES == 0)
+        live_run_tell(trainer->run, trainer->progress.step + 1, TAG_NOTE,
+                      "skipped a spike (%" PRId64 " so far): loss %s, gradient norm %s",
+                      spikes->skipped, number_brief(gradient->loss).text,
+                      number_brief(gradient->norm).text);
+    return true;
 }
 
 void trainer_apply_gradient(Trainer *trainer)
 {
     Progress *progress = &trainer->progress;
     const Updater *updater = &trainer->updater;
-    bool finite = gradient_is_finite(&updater->gradient),
-         measure = finite && histograms_due(trainer);
+    bool finite = gradient_is_finite(&updater->gradient), moves = finite && !skips_spike(trainer),
+         measure = moves && histograms_due(trainer);
     callbacks_notify(trainer, BEFORE_UPDATE);
     double rates[GROUP_LIMIT] = {0};
     for (size_t i = 0; i < updater->groups.count; i++)
         rates[i] = trainer_scheduled_rate(trainer, &updater->groups.items[i]) *
                    updater->groups.items[i].manual;
-    if (finite)
-        step_optimizer(trainer, rates, measure);
-    progress->skipped += !finite;
+    if (moves)
+        trainer_step_optimizer(trainer, progress->step + 1 - progress->skipped, rates, measure);
+    progress->skipped += !moves;
+    if (finite && updater->plan.epoch_steps) {
+        metric_sums_add_batch(&trainer->validator.epoch, &trainer->learner);
+        row_scores_add(&trainer->validator.row_scores, &trainer->learner);
+    }
+    progress->skipped_in_a_row = finite ? 0 : progress->skipped_in_a_row;
 
     progress_advance(progress, updater->gradient.loss, trainer->learner.batch.rows);
     progress->tokens += (int64_t)token_total(trainer->learner.tokens);

@@ -1,6 +1,7 @@
 /* Validation, the metrics of an epoch, and the evaluation of the final weights. */
 #include <inttypes.h>
 
+#include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/history.h"
@@ -59,8 +60,10 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
         callbacks_notify(trainer, BEFORE_VALIDATION);
     if (trainer->learner.source.valid.rows) {
         EvalReport report = {0};
+        double began = machine_clock();
         if (!evaluate(trainer, MESSAGE_VALIDATE, &progress->latest, &report, error))
             return false;
+        trainer->run->status.facts.validation_seconds += on_demand ? 0 : machine_clock() - began;
         if (!(progress->step && progress->validated_step == progress->step) &&
             !is_logged(trainer, "valid/loss")) {
             trainer_log_metrics(trainer, "valid/", &progress->latest);

@@ -19,6 +19,7 @@ bool validator_open(Validator *validator, const Learner *learner, const Recipe *
     }
     size_t ranked = validator->evaluator.metrics.needs_scores ? source->train.rows : 0;
     return metric_sums_init(&validator->epoch, &source->task, model->outputs, ranked, error) &&
+           row_scores_init(&validator->row_scores, source, error) &&
            (!*recipe->eval.monitor ||
             (validator->best_weights =
                  memory_array(parameters_size(&model->parameters), sizeof(float), error)));
@@ -27,5 +28,6 @@ bool validator_open(Validator *validator, const Learner *learner, const Recipe *
 void validator_free(Validator *validator)
 {
     free(validator->best_weights);
+    free(validator->row_scores.rows);
     metric_sums_free(&validator->epoch);
 }

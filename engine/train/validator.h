@@ -1,15 +1,18 @@
-/* What a run keeps for its validations, its epoch metrics and its best weights. */
+/* What a run keeps for its validations, its epoch metrics, its rows' scores and its best weights.
+ */
 #ifndef STOKER_TRAIN_VALIDATOR_H
 #define STOKER_TRAIN_VALIDATOR_H
 
 #include "engine/eval/evaluator.h"
+#include "engine/eval/row_scores.h"
 
 /* Start from {0}. */
 typedef struct Validator {
     Evaluator evaluator;
     MetricSums epoch;      /* over this epoch's training predictions */
     Metrics epoch_metrics; /* of the latest whole epoch */
-    float *best_weights;   /* on the host; NULL unless the run is to end on them */
+    RowScores row_scores;
+    float *best_weights; /* on the host; NULL unless the run is to end on them */
 } Validator;
 
 /* Free it even on failure. */

@@ -14,6 +14,8 @@ bool do_replay(const Options *options, Error *error);
 bool do_attach(const Options *options, Error *error);
 bool do_view(const Options *options, Error *error);
 bool do_ctl(const Options *options, Error *error);
+bool do_why(const Options *options, Error *error);
+bool do_rows(const Options *options, Error *error);
 bool do_runs(const Options *options, Error *error);
 bool do_metrics(const Options *options, Error *error);
 bool do_inspect(const Options *options, Error *error);

@@ -3,10 +3,11 @@
 
 #include "engine/run/catalog.h"
 #include "engine/run/control.h"
+#include "engine/run/directory.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
-enum { QUIET_SECONDS = 10 };
+enum { QUIET_SECONDS = 10, WAIT_MILLISECONDS = 50 };
 
 static bool print_status(const char *run, Error *error)
 {
@@ -31,20 +32,65 @@ static bool await_answer(const char *run, int connection, Error *error)
     return control_receive(connection, error);
 }
 
+/* A script's exit status is passed on, unless it was Stoker that ended it. */
+static bool wait_for_end(Path *run, const Options *options, Error *error)
+{
+    RunStatus status;
+    if (!status_read(run->text, &status, error))
+        return false;
+    for (int missed = 0; state_is_live(status.state) || run_is_locked(run->text);) {
+        poll(NULL, 0, WAIT_MILLISECONDS);
+        missed = catalog_follow(run, &status) ? 0 : missed + 1;
+        if (missed * WAIT_MILLISECONDS > QUIET_SECONDS * 1000)
+            return error_failed(error, "%s is gone", run->text);
+    }
+    if (options->json)
+        output_json(status_report(run->text, &status));
+    else
+        output_summary(stdout, run->text, &status);
+    if (status.state == RUN_FINISHED || status.state == RUN_STOPPED)
+        return true;
+    bool passed_on = status.script.exit_status > 0 && status.script.exit_status <= ERROR_HIGHEST;
+    error_set(error, passed_on ? (ErrorKind)status.script.exit_status : ERROR_FAILED, "%s",
+              *status.trouble ? status.trouble : "the run's process is gone");
+    return false;
+}
+
+/* Joins words from `next` on. More lines to drop than one command holds take several. */
+static Path join_words(const TextList *words, size_t *next)
+{
+    bool splits = text_equal(words->items[1], command_name(COMMAND_DROP));
+    Path text = path_format("%s", words->items[1]);
+    while (*next < words->count) {
+        text_append(text.text, sizeof text.text, " %s", words->items[(*next)++]);
+        if (splits && strlen(text.text) > COMMAND_BYTES - sizeof(Label))
+            break;
+    }
+    return text;
+}
+
 bool do_ctl(const Options *options, Error *error)
 {
-    char text[COMMAND_BYTES] = "";
-    for (size_t i = 1; i < options->arguments.count; i++)
-        text_append(text, sizeof text, "%s%s", i > 1 ? " " : "", options->arguments.items[i]);
+    const TextList *words = &options->arguments;
     Path run;
-    if (!catalog_find(options->arguments.items[0], &run, error))
+    if (!catalog_find(words->items[0], &run, error))
         return false;
-    if (text_equal(text, "status"))
-        return print_status(run.text, error);
-    if (!command_parse(&(Command){0}, text, error) || !control_check_awake(run.text, error))
-        return false;
-    int connection = control_send(run.text, text, error);
-    if (connection < 0 || !await_answer(run.text, connection, error))
-        return false;
+    Command command;
+    size_t next = 2;
+    do {
+        Path text = join_words(words, &next);
+        if (text_equal(text.text, "status"))
+            return print_status(run.text, error);
+        if (text_equal(text.text, "wait"))
+            return wait_for_end(&run, options, error);
+        if (!command_parse(&command, text.text, error) || !control_check_awake(run.text, error))
+            return false;
+        int connection = control_send(run.text, text.text, error);
+        if (connection < 0 || !await_answer(run.text, connection, error))
+            return false;
+    } while (next < words->count);
+    for (char *space = error->message;
+         command.kind == COMMAND_TRY_LR && (space = strchr(space, ' '));)
+        *space = '\n';
     return options->json ? print_status(run.text, error) : puts(error->message) >= 0;
 }

@@ -30,6 +30,7 @@ void rig_close(Trainer *trainer)
 {
     buffer_free(&trainer->run->host.waiting);
     buffer_free(&trainer->run->records);
+    notes_free(&trainer->run->notes);
     free(trainer->run);
     trainer_free(trainer);
     free(trainer);

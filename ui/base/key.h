@@ -23,11 +23,13 @@ enum {
     PRESS_DELETE,
     PRESS_BACK_TAB,
     PRESS_CLICK,
+    PRESS_WHEEL_UP,
+    PRESS_WHEEL_DOWN,
 };
 
 typedef struct Key {
     int32_t code;
-    int x, y; /* of a click */
+    int x, y; /* of a click or the wheel */
 } Key;
 
 #endif

@@ -125,7 +125,7 @@ static bool handle_curves(App *app, ViewState *state, Request request, int numbe
     size_t count = MAX(state->count, 1);
     if (request == DO_FOCUS_NEXT || request == DO_FOCUS_PREVIOUS)
         state->selected = (state->selected + (request == DO_FOCUS_NEXT ? 1 : count - 1)) % count;
-    else if (request == DO_OPEN)
+    else if (request == DO_OPEN && !(state->opened && plot_offers_rows(app)))
         state->opened = !state->opened;
     else
         return plot_handle(app, request, number) || view_move(state, request, number);

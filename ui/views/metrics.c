@@ -35,36 +35,34 @@ static void draw_report(App *app, ViewState *state, Area area, int pane, const c
 }
 
 /* The selection counts from the newest row, so that 0 follows the run. */
-static void draw_history(App *app, ViewState *state, Area area, Table *table)
+static void draw_history(App *app, ViewState *state, Area area, Scores *scores)
 {
     app_hotspot(app, area, DO_PICK_PANE, PANE_HISTORY);
-    Area inside =
-        area_box(area, ((const Scores *)table->context)->title, state->pane == PANE_HISTORY, NULL);
-    if (!table->rows) {
+    Area inside = area_box(area, scores->title, state->pane == PANE_HISTORY, NULL);
+    if (!state->count) {
         area_remark(inside, "none yet");
         return;
     }
-    size_t row = table->rows - 1 - state->selected;
-    state->page = (size_t)MAX(inside.height - 1, 1);
-    table->first_row =
-        table_scroll(row - MIN(row, state->page / 2), row, table->rows, (int)state->page);
+    size_t row = state->count - 1 - state->selected;
+    Table table = scores_window(scores, row, inside.height - 1);
+    state->page = scores->shown;
     if (state->pane == PANE_HISTORY)
-        table->skipped_columns = state->sideways = MIN(state->sideways, table->columns - 3);
-    Area steps = table_draw(inside, table).columns[0];
-    area_restyle(area_row(steps, (int)(row - table->first_row) + 1), STYLE_SELECTED);
-    for (size_t i = table->first_row; i < MIN(table->rows, table->first_row + state->page); i++)
-        app_hotspot(app, area_row(inside, (int)(i - table->first_row) + 1), DO_PICK,
-                    (int)(table->rows - 1 - i));
+        table.skipped_columns = state->sideways = MIN(state->sideways, table.columns - 3);
+    Area steps = table_draw(inside, &table).columns[0];
+    area_restyle(area_row(steps, (int)(row - scores->first) + 1), STYLE_SELECTED);
+    for (size_t i = 0; i < scores->shown; i++)
+        app_hotspot(app, area_row(inside, (int)i + 1), DO_PICK,
+                    (int)(state->count - 1 - scores->first - i));
 }
 
-static void draw_translations(App *app, ViewState *state, Area area, Table *history,
+static void draw_translations(App *app, ViewState *state, Area area, Scores *scores,
                               const Report *samples, int64_t step)
 {
     state->pane = state->pane ? PANE_WORST : PANE_HISTORY;
     bool alone = state->opened || area.height < ROWS_FOR_REPORTS;
-    int rows =
-        alone ? (state->pane ? 0 : area.height) : CLAMP((int)history->rows + 3, 4, area.height / 3);
-    draw_history(app, state, area_take_top(&area, rows), history);
+    int rows = alone ? (state->pane ? 0 : area.height)
+                     : CLAMP((int)scores_table(scores).rows + 3, 4, area.height / 3);
+    draw_history(app, state, area_take_top(&area, rows), scores);
     app_hotspot(app, area, DO_PICK_PANE, PANE_WORST);
     state->first = MIN(state->first, MAX(report_rows(samples), 1) - 1);
     samples_draw(
@@ -76,20 +74,19 @@ static void draw_metrics(App *app, ViewState *state, Area area)
 {
     const Watched *run = app_run(app);
     Scores scores = scores_find(run, true);
-    Table history = scores_table(&scores);
-    state->count = history.rows;
-    state->selected = MIN(state->selected, MAX(history.rows, 1) - 1);
-    int64_t step =
-        history.rows ? scores.series[0]->line.points[history.rows - 1 - state->selected].step : -1;
+    state->count = scores.shown;
+    size_t last = MAX(state->count, 1) - 1;
+    state->selected = state->moved ? MIN(state->selected, last) : last - scores_kept_row(&scores);
+    int64_t step = state->count ? scores.series[0]->line.points[last - state->selected].step : -1;
     Report samples = report_find(run, TAG_SAMPLES, step);
     state->two_panes = samples.columns;
     if (samples.columns) {
-        draw_translations(app, state, area, &history, &samples, step);
+        draw_translations(app, state, area, &scores, &samples, step);
         return;
     }
     Report confusion = report_find(run, TAG_CONFUSION, step),
            worst = report_find(run, TAG_WORST, step);
-    Table tables[PANES] = {history, report_table(&confusion), report_table(&worst)};
+    Table tables[PANES] = {{0}, report_table(&confusion), report_table(&worst)};
     if (state->pane == PANE_CONFUSION && !confusion.columns)
         state->pane = PANE_WORST;
 
@@ -108,7 +105,7 @@ static void draw_metrics(App *app, ViewState *state, Area area)
                                                                                     : below.width);
         places[PANE_WORST] = below;
     }
-    draw_history(app, state, places[PANE_HISTORY], &history);
+    draw_history(app, state, places[PANE_HISTORY], &scores);
     draw_report(app, state, places[PANE_CONFUSION], PANE_CONFUSION, "confusion",
                 &tables[PANE_CONFUSION]);
     draw_report(app, state, places[PANE_WORST], PANE_WORST,

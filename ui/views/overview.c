@@ -99,13 +99,13 @@ static void draw_scores(App *app, Area *side, Watched *run)
     Scores scores = scores_find(run, false);
     Table table = scores_table(&scores);
     Area trial = area_centred(*side, side->width - 2, side->height);
-    table.first_row = table.rows - MIN(table.rows, 1);
+    table.first_row = table.rows - MIN(table.rows, 2);
     bool fits = table_measure(trial, &table).whole;
     int most = side->height >= 12 ? side->height * 3 / 5 : side->height;
     int wanted = 3 + (int)MIN(fits ? MAX(table.rows, 1) : scores.count, (size_t)side->height);
     Area inside = pane_box(app, area_take_top(side, MIN(wanted, fits ? most : side->height)),
                            scores.title, PANE_SCORES, NULL);
-    table.first_row = table_scroll(table.rows, table.rows, table.rows, inside.height - 1);
+    table = scores_window(&scores, scores_kept_row(&scores), inside.height - 1);
     if (!scores.count)
         area_remark(inside, "none yet");
     else if (fits)
@@ -114,19 +114,48 @@ static void draw_scores(App *app, Area *side, Watched *run)
         scores_draw_latest(inside, run, &scores);
 }
 
-static void draw_events(Area inside, const History *history)
+static bool is_folded(const Findings *findings, const Note *note)
 {
+    for (size_t i = 0;
+         !note->abandoned && text_equal(note->tag, TAG_WARNING) && i < findings->count; i++)
+        if (finding_explains(&findings->items[i], note->text))
+            return true;
+    return false;
+}
+
+static bool is_listed(const Findings *findings, const Note *note)
+{
+    return text_starts_with(note->tag, TAG_EVENT) && !is_folded(findings, note);
+}
+
+/* Warnings that a finding explains become one line. The log has them all. */
+static void draw_folded(Area *inside, const Watched *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; run->findings.count && i < run->history.note_count; i++)
+        count += is_folded(&run->findings, &run->history.notes[i]);
+    if (count && inside->height > 1) {
+        Area line = area_take_top(inside, 1);
+        area_write(&line, STYLE_WARNING, " %zu warning%s explained by w", count,
+                   text_plural(count));
+    }
+}
+
+static void draw_events(Area inside, const Watched *run)
+{
+    const History *history = &run->history;
+    draw_folded(&inside, run);
     Area steps =
         area_take_left(&inside, (int)strlen(text_label("%" PRId64, history->last_step).text) + 2);
     size_t first = history->note_count;
     int lines = 0;
     for (; first > 0 && lines < inside.height; first--)
-        if (text_starts_with(history->notes[first - 1].tag, TAG_EVENT))
+        if (is_listed(&run->findings, &history->notes[first - 1]))
             lines +=
                 canvas_wrapped_lines(inside.canvas, history->notes[first - 1].text, inside.width);
     for (const Note *note = history->notes + first; note < history->notes + history->note_count;
          note++) {
-        if (!text_starts_with(note->tag, TAG_EVENT))
+        if (!is_listed(&run->findings, note))
             continue;
         Style style = note->abandoned                      ? STYLE_FAINT
                       : text_equal(note->tag, TAG_WARNING) ? STYLE_WARNING
@@ -147,12 +176,10 @@ static void draw_overview(App *app, ViewState *state, Area area)
 {
     (void)state;
     Watched *run = app_run(app);
-    const Line *validations = history_find(&run->history, "valid/loss")
-                                  ? &history_find(&run->history, "valid/loss")->line
-                                  : &(Line){0};
-    Report samples =
-        report_find(run, TAG_SAMPLES,
-                    validations->count ? validations->points[validations->count - 1].step : -1);
+    Scores scores = scores_find(run, false);
+    Report samples = report_find(
+        run, TAG_SAMPLES,
+        scores.count ? scores.series[0]->line.points[scores_kept_row(&scores)].step : -1);
     if (samples.columns && area.height >= ROWS_FOR_SAMPLES) {
         Area place = area_take_bottom(&area, area.height >= 2 * ROWS_FOR_SAMPLES ? 9 : 5);
         app_hotspot(app, place, DO_PICK_PANE, PANE_SCORES);
@@ -174,7 +201,7 @@ static void draw_overview(App *app, ViewState *state, Area area)
         Area side = area_take_right(&area, CLAMP(area.width * 3 / 8 + 2, LEAST_SIDE, WIDEST_SIDE));
         draw_scores(app, &side, run);
         if (side.height >= 3)
-            draw_events(pane_box(app, side, "events", PANE_EVENTS, NULL), &run->history);
+            draw_events(pane_box(app, side, "events", PANE_EVENTS, NULL), run);
     }
     if (area.height >= ROWS_FOR_SPARKS &&
         (!status_is_script(&run->status) || run->status.group_count))
@@ -186,7 +213,8 @@ static bool handle_overview(App *app, ViewState *state, Request request, int num
 {
     if (request == DO_FOCUS_NEXT || request == DO_FOCUS_PREVIOUS) {
         state->pane = (state->pane + (request == DO_FOCUS_NEXT ? 1 : PANES - 1)) % PANES;
-    } else if (request == DO_OPEN || request == DO_PICK_PANE) {
+    } else if ((request == DO_OPEN && !(state->pane == PANE_CHART && plot_offers_rows(app))) ||
+               request == DO_PICK_PANE) {
         app_show(app, opens[request == DO_OPEN ? state->pane : number]);
         app->states[VIEW_CURVES].opened |= app->view == VIEW_CURVES;
     } else {

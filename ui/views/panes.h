@@ -32,12 +32,17 @@ typedef struct Scores {
     const char *title;
     const Series *series[TABLE_COLUMNS];
     size_t count;
+    size_t first, shown; /* the validations in its table. A row of baselines may follow them. */
 } Scores;
 
 /* `with_training` adds the epochs' training metrics. */
 Scores scores_find(const Watched *run, bool with_training);
 Table scores_table(const Scores *scores);
-/* The metrics' latest values, a row each. */
+/* The table of as many validations as fit in so many rows, with that one among them. */
+Table scores_window(Scores *scores, size_t validation, int rows);
+/* The validation of the weights that the run has kept, or else the latest. */
+size_t scores_kept_row(const Scores *scores);
+/* That one's metrics, a row each. */
 void scores_draw_latest(Area inside, Watched *run, const Scores *scores);
 
 /* report.c */
@@ -63,6 +68,11 @@ static inline const char *report_row(const Report *report, size_t row)
 {
     return report->lines[row + 2];
 }
+
+/* list.c */
+
+/* A table of which the view's selection is a row, by key or by click. */
+void list_draw(App *app, ViewState *state, Area inside, Table *table);
 
 /* samples.c */
 

@@ -28,6 +28,7 @@ Scores scores_find(const Watched *run, bool with_training)
     }
     if (!run->ours && !scores.count)
         add_matching(&scores, "");
+    scores.shown = scores.count ? scores.series[0]->line.count : 0;
     return scores;
 }
 
@@ -49,6 +50,23 @@ static Label heading_of(const Scores *scores, const Series *series)
     return text_label("%s%s%s", short_name(scores, series), *unit ? " " : "", unit);
 }
 
+/* "" where there is none. */
+static Label baseline_of(const Scores *scores, const Series *series)
+{
+    const Metric *metric =
+        text_starts_with(series->tag, "valid/")
+            ? metrics_find(&scores->run->status.baselines, short_name(scores, series))
+            : NULL;
+    return metric && isfinite(metric->value)
+               ? number_brief(fabs(metric->value) < 1e-4 ? 0 : metric->value)
+               : (Label){""};
+}
+
+static bool has_baselines(const Scores *scores)
+{
+    return scores->count && *baseline_of(scores, scores->series[0]).text;
+}
+
 static TableCell score_cell(const void *context, size_t row, size_t column)
 {
     const Scores *scores = context;
@@ -56,7 +74,11 @@ static TableCell score_cell(const void *context, size_t row, size_t column)
     if (row == TABLE_HEADING)
         return (TableCell){.text = series ? heading_of(scores, series)
                                           : text_label("%s", column ? "" : "step")};
-    const Point *own = &scores->series[0]->line.points[row];
+    if (row == scores->shown)
+        return (TableCell){series ? baseline_of(scores, series)
+                                  : text_label("%s", column ? "" : "guess"),
+                           STYLE_FAINT, false};
+    const Point *own = &scores->series[0]->line.points[scores->first + row];
     const RunStatus *status = &scores->run->status;
     /* Without a monitor, a run of ours keeps no best weights. */
     bool best = scores->run->ours && own->step == status->best_step &&
@@ -76,10 +98,27 @@ static TableCell score_cell(const void *context, size_t row, size_t column)
 
 Table scores_table(const Scores *scores)
 {
-    return (Table){.rows = scores->count ? scores->series[0]->line.count : 0,
+    return (Table){.rows = scores->shown + has_baselines(scores),
                    .columns = scores->count + 2,
                    .cell = score_cell,
                    .context = scores};
+}
+
+size_t scores_kept_row(const Scores *scores)
+{
+    int64_t kept = scores->run->ours ? status_kept_step(&scores->run->status) : 0;
+    return !scores->count ? 0
+           : kept         ? line_index_at(&scores->series[0]->line, kept)
+                          : scores->series[0]->line.count - 1;
+}
+
+Table scores_window(Scores *scores, size_t validation, int rows)
+{
+    size_t all = scores->count ? scores->series[0]->line.count : 0;
+    scores->shown = MIN(all, (size_t)MAX(rows - has_baselines(scores), 1));
+    scores->first = table_scroll(validation - MIN(validation, scores->shown / 2), validation, all,
+                                 (int)scores->shown);
+    return scores_table(scores);
 }
 
 void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
@@ -92,18 +131,31 @@ void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
         unit_width =
             MAX(unit_width, canvas_text_width(inside.canvas, unit_of(scores, scores->series[i])));
     }
-    const Line *first = &scores->series[0]->line;
+    int64_t step = scores->series[0]->line.points[scores_kept_row(scores)].step;
+    bool kept = run->ours && status_kept_step(&run->status);
     Area heading = area_take_top(&inside, 1);
-    area_write(&heading, STYLE_FAINT, " at step %" PRId64, first->points[first->count - 1].step);
+    area_write(&heading, STYLE_FAINT, " at step %" PRId64 "%s", step, kept ? ", kept" : "");
     Area names = area_take_left(&inside, MIN(name_width + 1, inside.width - VALUE_WIDTH - 1));
     Area values =
         area_take_left(&inside, VALUE_WIDTH + (inside.width > VALUE_WIDTH + 1 + unit_width));
     Area units = area_take_left(&inside, unit_width + 2);
+    Area guesses = area_take_left(
+        &inside, has_baselines(scores) && inside.width >= VALUE_WIDTH ? VALUE_WIDTH : 0);
+    area_take_right(&heading, inside.width);
+    if (guesses.width)
+        area_offer_right(&heading, STYLE_FAINT, "guess");
+    area_take_left(&inside, guesses.width > 0);
     for (int y = 0; y < (int)scores->count; y++) {
         const Series *series = scores->series[y];
         Area name = area_row(names, y), value = area_row(values, y), unit = area_row(units, y);
         area_write(&name, STYLE_PLAIN, " %s", short_name(scores, series));
-        area_offer_right(&value, STYLE_BOLD, "%s", number_logged(series_latest(series)).text);
+        area_offer_right(
+            &value, STYLE_BOLD, "%s",
+            number_logged(kept ? series->line.points[line_index_at(&series->line, step)].value
+                               : series_latest(series))
+                .text);
+        Area guess = area_row(guesses, y);
+        area_offer_right(&guess, STYLE_FAINT, "%s", baseline_of(scores, series).text);
         area_offer(&unit, STYLE_PLAIN, " %s", unit_of(scores, series));
         if (inside.width >= LEAST_SPARK)
             plot_sparkline(area_row(inside, y), run, series, style_of_series(1));

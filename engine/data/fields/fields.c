@@ -6,6 +6,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/data/near_leak.h"
 #include "engine/data/table/reading.h"
 
 static bool plan_columns(Source *source, const Lines *lines, Error *error)
@@ -163,6 +164,35 @@ static bool fields_read(Source *source, const char *path, bool labelled, Split *
     return ok;
 }
 
+/* Input number `input` of an example: a field's id, or a number's bits. */
+static uint32_t input_of(const Source *source, const Split *split, uint64_t example, size_t input)
+{
+    RowPlace place = ((const RowPlace *)split->records)[example];
+    const Reading *reading = &((const Fields *)source->state)->readings[place.reading];
+    uint32_t cell = log_row(&reading->log, place.row)[reading->inputs[input]];
+    return input < source->shape.fields ? (uint32_t)reading->ids[cell] : cell;
+}
+
+static void warn_of_leaks(Source *source, const Reading *reading)
+{
+    const Fields *fields = source->state;
+    LeakSearch search = {.source = source};
+    float codes[NEAR_LEAK_ROWS], targets[NEAR_LEAK_ROWS];
+    size_t count = MIN(source->train.rows, NEAR_LEAK_ROWS);
+    for (size_t input = 0; input < source->shape.fields + source->shape.features; input++) {
+        const Field *field = &fields->items[reading->columns[reading->inputs[input]]];
+        bool is_id = input < source->shape.fields;
+        for (size_t i = 0; i < count; i++) {
+            size_t row = i * source->train.rows / count;
+            uint32_t value = input_of(source, &source->train, row, input);
+            codes[i] = is_id ? (float)(value - field->first_id) : (float)log_number(value);
+            targets[i] = source->train.targets[row];
+        }
+        near_leak_offer(&search, field->name, (ColumnSample){codes, targets, 1, count}, is_id);
+    }
+    near_leak_conclude(&search);
+}
+
 static bool fields_open(Source *source, Error *error)
 {
     const DataSettings *data = &source->recipe->data;
@@ -180,6 +210,7 @@ static bool fields_open(Source *source, Error *error)
               vocabulary_learn(source, reading, error);
     if (ok) {
         vocabulary_apply(source, reading);
+        warn_of_leaks(source, reading);
         lines.sample.rows = reading->log.about.rows;
         source->report = reading_report(&lines.sample, vocabulary_to_json(source->state, false));
         if ((double)reading->log.mapping.size > machine_available_bytes() &&
@@ -247,6 +278,7 @@ const SourceKind fields_source = {
                  "encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
              .required = "train"},
     .reports_lines = true,
+    .takes_other_data = true,
     .state_bytes = sizeof(Fields),
     .open = fields_open,
     .save = fields_save,

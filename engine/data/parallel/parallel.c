@@ -235,6 +235,7 @@ const SourceKind parallel_source = {
              .features = FEATURE_FILE_PAIRS | FEATURE_TOKEN_COUNTS,
              .fill_defaults = parallel_fill_defaults,
              .check = parallel_check},
+    .takes_other_data = true,
     .state_bytes = sizeof(Parallel),
     .open = parallel_open,
     .save = parallel_save,

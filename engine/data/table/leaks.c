@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/data/near_leak.h"
 #include "engine/data/table/table.h"
 
 enum {
@@ -13,13 +14,13 @@ enum {
 };
 #define TELLING_SHARE 0.9999 /* of the target's variance */
 
-/* One input's codes, beside the targets. */
-typedef struct Evidence {
-    const float *codes, *targets;
-    size_t stride, rows;
-} Evidence;
+static void suspect(Source *source, const Column *column)
+{
+    char *leak = source->suspicions.leak;
+    text_append(leak, sizeof source->suspicions.leak, "%s%s", *leak ? "," : "", column->name);
+}
 
-static bool is_linear(Evidence e)
+static bool is_linear(ColumnSample e)
 {
     double n = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
     for (size_t row = 0; row < e.rows; row++) {
@@ -44,7 +45,7 @@ static int by_least(const void *a, const void *b)
 }
 
 /* By category, whether each has one target; or by class, whether their numbers lie apart. */
-static bool separates(Evidence e, size_t groups, bool by_category)
+static bool separates(ColumnSample e, size_t groups, bool by_category)
 {
     Span *spans = groups * ROWS_PER_GROUP <= e.rows ? calloc(groups + 1, sizeof *spans) : NULL;
     size_t used = 0, counted = 0;
@@ -81,7 +82,7 @@ typedef struct Covariance {
 } Covariance;
 
 /* Over a sample of the rows. Columns with many missing cells would leave too few. */
-static void measure_covariance(Covariance *c, const Table *table, Evidence e)
+static void measure_covariance(Covariance *c, const Table *table, ColumnSample e)
 {
     size_t place = 0;
     for (const Column *column = table->columns; column < table->columns + table->count; column++) {
@@ -125,7 +126,7 @@ static void add_term(Covariance *c, size_t term)
 
 /* Least squares, adding the most telling column each time. Fills `names` if a few columns tell
  * all. */
-static void find_terms(Covariance *c, char *names, size_t size)
+static void find_terms(Covariance *c, Source *source, char *names, size_t size)
 {
     size_t y = c->count;
     bool chosen[MOST_COLUMNS] = {0};
@@ -147,18 +148,20 @@ static void find_terms(Covariance *c, char *names, size_t size)
         add_term(c, best);
     }
     for (size_t i = 0; c->sums[y][y] <= enough && i < y; i++)
-        if (chosen[i] && fabs(c->sums[i][y]) > 1e-3)
+        if (chosen[i] && fabs(c->sums[i][y]) > 1e-3) {
             text_append(names, size, "%s\"%s\"", *names ? ", " : "",
                         text_excerpt(c->columns[i]->name).text);
+            suspect(source, c->columns[i]);
+        }
 }
 
-static void warn_of_sums(Source *source, Evidence e)
+static void warn_of_sums(Source *source, ColumnSample e)
 {
     Covariance *covariance = calloc(1, sizeof *covariance);
     char names[600] = "";
     if (covariance) {
         measure_covariance(covariance, source->state, e);
-        find_terms(covariance, names, sizeof names);
+        find_terms(covariance, source, names, sizeof names);
     }
     free(covariance);
     if (*names)
@@ -172,10 +175,11 @@ void table_warn_of_leaks(Source *source)
 {
     const Table *table = source->state;
     size_t classes = task_classes(&source->task);
-    const Evidence all = {(const float *)source->train.records, source->train.targets,
-                          table->inputs, source->train.rows};
-    Evidence e = all;
+    const ColumnSample all = {(const float *)source->train.records, source->train.targets,
+                              table->inputs, source->train.rows};
+    ColumnSample e = all;
     bool found = false;
+    LeakSearch search = {.source = source};
     for (const Column *column = table->columns;
          e.rows >= FEWEST_ROWS && column < table->columns + table->count; column++) {
         if (column->role != USE_INPUT)
@@ -184,13 +188,17 @@ void table_warn_of_leaks(Source *source)
             : classes                       ? separates(e, classes, false)
                                             : is_linear(e)) {
             found = true;
+            suspect(source, column);
             source_warn(source,
                         "column \"%s\" gives the target away; if it will not be known when "
                         "predicting, list it in data.ignore",
                         text_excerpt(column->name).text);
         }
+        near_leak_offer(&search, column->name, e, column->type == COLUMN_CATEGORY);
         e.codes++;
     }
     if (!found && !classes && all.rows >= FEWEST_ROWS)
         warn_of_sums(source, all);
+    if (!*source->suspicions.leak)
+        near_leak_conclude(&search);
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/base/crc32c.h"
+#include "engine/base/random.h"
 #include "engine/data/table/target.h"
 
 SheetOptions reading_options(const Source *source)
@@ -74,10 +76,39 @@ void reading_keep(const Source *source, const Sheet *sheet, const double *target
     split->lines[split->rows++] = sheet_line(sheet, row);
 }
 
-/* Fills `training` for the sheet's rows, and returns which of the usable ones are held out. */
-static bool *choose_rows(const Source *source, const double *targets, size_t rows, bool *training,
-                         Error *error)
+/* By data.split_by: a column, or "*" for all inputs. */
+static bool *choose_groups(const Source *source, const Sheet *sheet, InputTest is_input,
+                           const double *targets, Error *error)
 {
+    const Recipe *recipe = source->recipe;
+    size_t named = SHEET_ABSENT, usable = 0;
+    if (!text_equal(recipe->data.split_by, "*") &&
+        !sheet_need(sheet, recipe->data.split_by, &named, error)) {
+        recipe_blame(recipe, "data.split_by", error);
+        return NULL;
+    }
+    uint64_t *groups = memory_array(sheet->rows, sizeof *groups, error);
+    for (size_t row = 0; groups && row < sheet->rows; usable += !isnan(targets[row++])) {
+        groups[usable] = random_key((uint64_t)recipe->seed, RANDOM_HOLD_OUT, 1);
+        for (size_t i = 0; i < sheet->width; i++) {
+            const char *cell = sheet_cell(sheet, row, i);
+            if (named == SHEET_ABSENT ? is_input(source, i) : i == named)
+                groups[usable] = random_bits(groups[usable], crc32c(0, cell, strlen(cell)));
+        }
+    }
+    bool *held =
+        groups ? split_choose_groups(groups, usable, recipe->data.valid_share, error) : NULL;
+    if (groups && !held)
+        recipe_blame(recipe, "data.split_by", error);
+    free(groups);
+    return held;
+}
+
+/* Fills `training` for the sheet's rows, and returns which of the usable ones are held out. */
+static bool *choose_rows(const Source *source, const Sheet *sheet, InputTest is_input,
+                         const double *targets, bool *training, Error *error)
+{
+    size_t rows = sheet->rows;
     const DataSettings *data = &source->recipe->data;
     float *classes = memory_array(rows, sizeof *classes, error);
     if (!classes)
@@ -86,28 +117,33 @@ static bool *choose_rows(const Source *source, const double *targets, size_t row
     for (size_t row = 0; row < rows; row++)
         if (!isnan(targets[row]))
             classes[usable++] = task_classes(&source->task) ? (float)targets[row] : 0;
-    bool *held = split_choose_held_out(classes, usable, task_classes(&source->task),
-                                       *data->valid ? 0 : data->valid_share,
-                                       (uint64_t)source->recipe->seed, error);
+    bool *held = *data->split_by
+                     ? choose_groups(source, sheet, is_input, targets, error)
+                     : split_choose_held_out(classes, usable, task_classes(&source->task),
+                                             *data->valid ? 0 : data->valid_share,
+                                             (uint64_t)source->recipe->seed, error);
     for (size_t row = 0, i = 0; held && row < rows; row++)
         training[row] = !isnan(targets[row]) && !held[i++];
     free(classes);
     return held;
 }
 
-bool reading_training(Source *source, const Cells *target, TrainingEncoder encode, Error *error)
+bool reading_training(Source *source, const Cells *target, InputTest is_input,
+                      TrainingEncoder encode, Error *error)
 {
     const Sheet *sheet = target->sheet;
     const DataSettings *data = &source->recipe->data;
     bool *training = memory_array(sheet->rows, sizeof *training, error);
     double *targets = training ? target_read(source, target, error) : NULL;
-    bool *held = targets ? choose_rows(source, targets, sheet->rows, training, error) : NULL;
+    bool *held = targets ? choose_rows(source, sheet, is_input, targets, training, error) : NULL;
     if (held)
         target_fit(source, targets, training, sheet->rows);
-    bool ok =
-        held && encode(source, sheet, targets, training, error) &&
-        (*data->valid ||
-         source_hold_out(source, held, task_classes(&source->task) ? " (stratified)" : "", error));
+    bool ok = held && encode(source, sheet, targets, training, error) &&
+              (*data->valid || source_hold_out(source, held,
+                                               *data->split_by               ? " (whole groups)"
+                                               : task_classes(&source->task) ? " (stratified)"
+                                                                             : "",
+                                               error));
     free(held);
     free(targets);
     free(training);

@@ -21,7 +21,9 @@ void reading_keep(const Source *source, const Sheet *sheet, const double *target
 /* Fills source->train with every row whose target is not NaN, learning only from those marked. */
 typedef bool (*TrainingEncoder)(Source *source, const Sheet *sheet, const double *targets,
                                 const bool *training, Error *error);
+typedef bool (*InputTest)(const Source *source, size_t column);
 /* Reads the surveyed target, has the rows encoded, and holds some out if the recipe says so. */
-bool reading_training(Source *source, const Cells *target, TrainingEncoder encode, Error *error);
+bool reading_training(Source *source, const Cells *target, InputTest is_input,
+                      TrainingEncoder encode, Error *error);
 
 #endif

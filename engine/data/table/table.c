@@ -61,6 +61,11 @@ static bool encode_training(Source *source, const Sheet *sheet, const double *ta
            encode(source, sheet, NULL, targets, &source->train, error);
 }
 
+static bool is_input(const Source *source, size_t column)
+{
+    return ((const Table *)source->state)->columns[column].role == USE_INPUT;
+}
+
 static json_t *columns_to_json(const Table *table, bool whole)
 {
     json_t *columns = json_array();
@@ -166,7 +171,7 @@ static bool table_open(Source *source, Error *error)
              table_fit(source, &sheet, memset(training, true, sheet.rows), error);
     if (ok && !inspected) {
         Cells target = cells_of(source, &sheet, NULL, table->target);
-        ok = reading_training(source, &target, encode_training, error);
+        ok = reading_training(source, &target, is_input, encode_training, error);
     }
     if (ok && !inspected)
         table_warn_of_leaks(source);
@@ -254,9 +259,10 @@ static void table_close(Source *source)
 const SourceKind table_source = {
     .kind = {.names = "table",
              .settings = "train|valid|test|valid_share|target|task|separator|header|decimal|dates|"
-                         "encoding|relabel|missing|ignore|numeric|categorical",
+                         "split_by|encoding|relabel|missing|ignore|numeric|categorical",
              .required = "train|target"},
     .reports_lines = true,
+    .takes_other_data = true,
     .opens_without_target = true,
     .state_bytes = sizeof(Table),
     .open = table_open,

@@ -157,6 +157,12 @@ static bool text_read(Source *source, const char *path, bool labelled, Split *sp
     return ok;
 }
 
+static bool is_input(const Source *source, size_t column)
+{
+    const size_t *places = ((const Texts *)source->state)->places;
+    return column == places[0] || column == places[text_count(source) - 1];
+}
+
 static bool survey(Source *source, const Sheet *sheet, Error *error)
 {
     Texts *texts = source->state;
@@ -176,7 +182,7 @@ static bool survey(Source *source, const Sheet *sheet, Error *error)
     json_t *columns = json_array();
     for (size_t i = 0; i < sheet->width; i++) {
         bool target = i == texts->places[TARGET];
-        bool text = i == texts->places[0] || i == texts->places[data->text.count - 1];
+        bool text = is_input(source, i);
         json_array_append_new(columns, json_pack("{so ss ss}", "name",
                                                  json_from_text(sheet->names.words[i]), "type",
                                                  !target                       ? "text"
@@ -210,7 +216,7 @@ static bool text_open(Source *source, Error *error)
     bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
               survey(source, &sheet, error) && pretrained_open(source, error) &&
               reading_training(source, &(Cells){&sheet, texts->places[TARGET], .settings = data},
-                               encode_training, error);
+                               is_input, encode_training, error);
     sheet_free(&sheet);
     return ok && source_read_others(source, error);
 }
@@ -289,10 +295,11 @@ const SourceKind text_source = {
     .kind = {.names = "text",
              .settings =
                  "train|valid|test|valid_share|target|task|separator|header|decimal|relabel|"
-                 "encoding|missing|text|vocab|max_tokens",
+                 "split_by|encoding|missing|text|vocab|max_tokens",
              .required = "train|target",
              .check = text_check},
     .reports_lines = true,
+    .takes_other_data = true,
     .state_bytes = sizeof(Texts),
     .open = text_open,
     .save = text_save,

@@ -7,11 +7,13 @@ enum {
     SETTLING_STEPS = 20,
     QUIET_STEPS = 200,
     RISES = 3,
+    MOST_SPIKES = 1000,
     CHECKPOINTS_AHEAD = 2
 };
 #define MEMORY 0.98
 #define SPIKE_FACTOR 2
 #define SPIKE_DEVIATIONS 10
+#define ROW_DEVIATIONS 4
 #define EXPLOSION_FACTOR 100
 #define VANISHING_SIZE 1e-10 /* root mean square: far below Adam's eps */
 
@@ -22,7 +24,8 @@ typedef struct Level {
 } Level;
 
 typedef struct Alarms {
-    Level loss, layers[WATCHED_LAYERS];
+    int spikes;
+    Level loss, calm_loss, layers[WATCHED_LAYERS];
     int64_t vanished[WATCHED_LAYERS]; /* updates in a row */
     double peak_loss; /* the highest level so far: a loss that has fallen to nothing is spiky */
     int64_t loss_quiet_until, explosion_quiet_until, vanishing_quiet_until;
@@ -45,6 +48,21 @@ static bool may_sound(int64_t *quiet_until, int64_t step)
         return false;
     *quiet_until = step + MAX(QUIET_STEPS, step / 10);
     return true;
+}
+
+/* Keeps the rows of any spike, for `stoker why`. The level that it is measured against takes in no
+ * more of a spike than its start, so that rows that come back every epoch still stand out. */
+static void watch_rows(Alarms *alarms, Trainer *trainer)
+{
+    Level *calm = &alarms->calm_loss;
+    double loss = trainer->progress.loss;
+    double limit =
+        calm->count < SETTLING_STEPS / 4
+            ? INFINITY
+            : fmax(SPIKE_FACTOR * calm->mean, calm->mean + ROW_DEVIATIONS * sqrt(calm->variance));
+    if (loss > limit && loss > alarms->peak_loss / 4 && alarms->spikes++ < MOST_SPIKES)
+        report_log_spike(&trainer->learner, trainer->progress.step, &trainer->run->records);
+    level_add(calm, fmin(loss, limit));
 }
 
 static void watch_loss(Alarms *alarms, Trainer *trainer)
@@ -117,6 +135,7 @@ static void watch(void *state, Trainer *trainer, TrainEvent event)
     if (event == AFTER_RESTORE)
         *alarms = (Alarms){.cramped = alarms->cramped};
     if (event == AFTER_UPDATE && !trainer->progress.skipped_in_a_row) {
+        watch_rows(alarms, trainer);
         watch_loss(alarms, trainer);
         watch_layers(alarms, trainer);
     }

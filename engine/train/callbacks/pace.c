@@ -10,8 +10,8 @@
 #define MEMORY_OF_ETA 0.9
 
 typedef struct Pace {
-    int64_t step, examples, tokens; /* these six: at the previous sample */
-    double train_seconds, elapsed_seconds, cpu_seconds;
+    int64_t step, examples, tokens; /* these seven: at the previous sample */
+    double train_seconds, elapsed_seconds, cpu_seconds, preempted_seconds;
     double recent_seconds, recent_steps; /* decaying sums, validation and saving included */
     int64_t samples;
     RankWork *work; /* [ranks]: at the previous sample */
@@ -25,6 +25,7 @@ static void mark(Pace *pace, const Progress *progress)
     pace->train_seconds = progress->train_seconds;
     pace->elapsed_seconds = progress->elapsed_seconds;
     pace->cpu_seconds = machine_cpu_seconds();
+    pace->preempted_seconds = machine_preempted_seconds();
 }
 
 static void sample_ranks(Pace *pace, Trainer *trainer, double busy, bool logged)
@@ -59,6 +60,7 @@ static void sample(Pace *pace, Trainer *trainer, bool logged)
         progress->tokens ? (double)(progress->tokens - pace->tokens) / busy : NAN;
     pace->recent_seconds = pace->recent_seconds * MEMORY_OF_ETA + seconds;
     pace->recent_steps = pace->recent_steps * MEMORY_OF_ETA + (double)(progress->step - pace->step);
+    status->facts.preempted_seconds += machine_preempted_seconds() - pace->preempted_seconds;
     sample_ranks(pace, trainer, busy, logged);
     if (logged) {
         GpuGauges gpu = gpu_gauges(trainer->learner.backend);

@@ -12,7 +12,10 @@
 #include "engine/run/read/event_reader.h"
 #include "engine/run/trust.h"
 #include "engine/train/callbacks/built_in.h"
+#include "engine/train/job/other_data.h"
 #include "engine/train/steer/changes.h"
+#include "engine/train/steer/overrides.h"
+#include "engine/train/steer/rescue.h"
 #include "engine/train/steer/steering.h"
 
 typedef struct Launch {
@@ -24,6 +27,8 @@ typedef struct Launch {
     Checkpoint checkpoint;
     json_t *set;    /* settings that change from here on */
     json_t *assets; /* the origin's, or NULL */
+    Recipe unmoved; /* the recipe with the origin's own paths */
+    bool has_other_data;
     Buffer warnings;
 } Launch;
 
@@ -58,6 +63,25 @@ static bool has_a_way_on(const Launch *launch, Error *error)
                                 origin, origin);
 }
 
+/* A fork onto other data no longer has the data of its earlier steps. */
+static int64_t replay_start(const char *origin)
+{
+    Journal journal = {0};
+    int64_t step = journal_read(&journal, origin, &(Error){0}) ? journal_data_step(&journal) : 0;
+    journal_free(&journal);
+    return step;
+}
+
+/* The first --set that names the training or the validation data, or NULL. */
+static const char *data_override(const JobRequest *request)
+{
+    for (size_t i = 0; i < request->overrides.count; i++)
+        if (text_starts_with(request->overrides.items[i], "data.train") ||
+            text_starts_with(request->overrides.items[i], "data.valid"))
+            return request->overrides.items[i];
+    return NULL;
+}
+
 /* Finds the checkpoint to start from, and the settings that held there. */
 static bool read_origin(Launch *launch, Error *error)
 {
@@ -66,7 +90,7 @@ static bool read_origin(Launch *launch, Error *error)
     Checkpoint *checkpoint = &launch->checkpoint;
     trainer_set_phase(trainer, "reading the checkpoint");
     int64_t from = request->kind == JOB_FORK     ? request->from
-                   : request->kind == JOB_REPLAY ? 0
+                   : request->kind == JOB_REPLAY ? replay_start(request->origin)
                                                  : FROM_NEWEST;
     if (!checkpoint_open(checkpoint, request->origin, from, &launch->warnings, error))
         return false;
@@ -80,9 +104,9 @@ static bool read_origin(Launch *launch, Error *error)
     if (request->kind == JOB_REPLAY)
         plan_replay(launch);
     return (from != FROM_NEWEST || has_a_way_on(launch, error)) &&
-           (launch->set =
-                changes_sort_overrides(&trainer->journal, request->origin, request->overrides,
-                                       request->from_program, error)) &&
+           journal_recipe(&trainer->journal, request->origin, &launch->unmoved, error) &&
+           (launch->set = overrides_sort(&trainer->journal, request->origin, request->overrides,
+                                         request->from_program, error)) &&
            journal_recipe(&trainer->journal, request->origin, &trainer->recipe, error);
 }
 
@@ -91,7 +115,11 @@ static bool read_assets(Launch *launch, Error *error)
     Path path = path_join(launch->request->origin, RUN_ASSETS);
     if (!launch->checkpoint.state && !path_exists(path.text))
         return true; /* killed while it was loading */
-    return (launch->assets = json_read_file(path.text, error));
+    if (!(launch->assets = json_read_file(path.text, error)))
+        return false;
+    return launch->request->kind != JOB_FORK || !data_override(launch->request) ||
+           other_data_find(&launch->has_other_data, launch->assets, &launch->unmoved,
+                           &launch->trainer->recipe, error);
 }
 
 static Path machine_text(const RunStatus *status)
@@ -143,7 +171,7 @@ static bool inherit(const Launch *launch, Error *error)
     int64_t step = checkpoint->progress.step, best = checkpoint->progress.best_step;
     if (!checkpoint->state)
         return true;
-    if (checkpoint_keeps_best(checkpoint) && best && best != step)
+    if (checkpoint_keeps_best(checkpoint) && best && best != step && !launch->has_other_data)
         copy_checkpoint(from, to, best,
                         error); /* it may have been pruned; `step` has its weights */
     if (recipe_borrows_weights(&launch->trainer->recipe) && step)
@@ -170,7 +198,7 @@ static void tell_start(const Launch *launch)
     const RunStatus *status = &trainer->run->status;
     const Source *source = &trainer->learner.source;
     JobKind kind = launch->request->kind;
-    if (!trainer->progress.step) {
+    if (!trainer->progress.step || launch->has_other_data) {
         trainer_tell_lines(trainer, TAG_NOTE, &source->notes);
         trainer_tell_lines(trainer, TAG_WARNING, &source->warnings);
     }
@@ -242,18 +270,37 @@ static int choose_threads(const Launch *launch)
 
 static bool check_data(const Launch *launch, Error *error)
 {
-    const TextList *overrides = &launch->request->overrides;
-    if (!launch->assets ||
-        source_check_unchanged(&launch->trainer->learner.source, launch->assets, error))
+    const Source *source = &launch->trainer->learner.source;
+    const char *given = data_override(launch->request), *origin = launch->request->origin;
+    if (!launch->assets)
+        return rescue_check_lines(source, source->recipe->data.drop, error) ||
+               recipe_blame(source->recipe, "data.drop", error);
+    if (launch->has_other_data || source_check_unchanged(source, launch->assets, error))
         return true;
-    for (size_t i = 0; i < overrides->count; i++)
-        if (text_starts_with(overrides->items[i], "data.train") ||
-            text_starts_with(overrides->items[i], "data.valid"))
-            return error_input(error,
-                               "--set %s: that is not a copy of the data that the run began with; "
-                               "for other data, start a new run with --set model.init=%s",
-                               overrides->items[i], launch->request->origin);
-    return false;
+    if (given && source->kind->takes_other_data)
+        return error_input(error,
+                           "--set %s: that is not a copy of the data that the run began with; "
+                           "`stoker fork` takes other data",
+                           given);
+    return given && error_input(error,
+                                "--set %s: that is not a copy of the data that the run began with; "
+                                "for other data, start a new run with --set model.init=%s",
+                                given, origin);
+}
+
+/* The lines that were dropped are not the new file's. */
+static bool enter_other_data(const Launch *launch, Error *error)
+{
+    Trainer *trainer = launch->trainer;
+    PlanPosition origin = trainer->updater.plan.origin;
+    int64_t epochs =
+        origin.epoch + (trainer->progress.step - origin.step) / MAX(launch->before->epoch_steps, 1);
+    json_t *entry =
+        json_pack("{sI s{sn} so}", "data", (json_int_t)epochs, "set", "data.drop", "text",
+                  json_from_text(text_label("going on with the data of %s",
+                                            path_name(trainer->recipe.data.train).text)
+                                     .text));
+    return changes_make(trainer, entry, false, error);
 }
 
 static bool prepare(Launch *launch, Error *error)
@@ -276,6 +323,8 @@ static bool prepare(Launch *launch, Error *error)
         !journal_set_recipe(&trainer->journal, &trainer->recipe, error))
         return false;
     describe(launch);
+    if (launch->has_other_data && !enter_other_data(launch, error))
+        return false;
     return !json_object_size(launch->set) ||
            changes_make(trainer, changes_of_settings(json_incref(launch->set)), false, error);
 }
@@ -296,6 +345,7 @@ bool launch(Steering *steering, const Job *job, Error *error)
     if (launch.origin >= 0)
         close(launch.origin);
     checkpoint_close(&launch.checkpoint);
+    recipe_free(&launch.unmoved);
     json_decref(launch.set);
     json_decref(launch.assets);
     buffer_free(&launch.warnings);

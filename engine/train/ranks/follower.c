@@ -61,6 +61,7 @@ static bool handle(Follower *follower, const RankMessage *message, const char *t
     case MESSAGE_BUILD:
         return build(follower, text, error);
     case MESSAGE_CONFIGURE:
+        updater->plan.origin = message->origin;
         return read_recipe(follower, text, error) && updater_configure(updater, error);
     case MESSAGE_RESTORE:
         return messages_broadcast_state(updater, error);

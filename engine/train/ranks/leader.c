@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 /* Takes over the text, which is padded here to whole words. */
-static bool send_text(Ranks *ranks, MessageKind kind, Buffer *text, Error *error)
+static bool send_text(const Updater *updater, MessageKind kind, Buffer *text, Error *error)
 {
+    Ranks *ranks = updater->learner->ranks;
     buffer_append(text, "\0\0\0", 4);
-    RankMessage message = {kind, .text_bytes = text->length / 4 * 4};
+    RankMessage message = {kind, .text_bytes = text->length / 4 * 4,
+                           .origin = updater->plan.origin};
     bool ok = (!text->failed || error_memory(error)) &&
               ranks_broadcast(ranks, &message, sizeof message, error) &&
               ranks_broadcast(ranks, text->data, message.text_bytes, error);
@@ -32,7 +34,7 @@ bool leader_start(Leader *leader, Updater *updater, Error *error)
     free(dumped);
     json_decref(plan);
     buffer_free(&recipe);
-    return (send_text(learner->ranks, MESSAGE_BUILD, &text, error) &&
+    return (send_text(updater, MESSAGE_BUILD, &text, error) &&
             messages_finish_build(learner, error)) ||
            ranks_fail(learner->ranks, error);
 }
@@ -43,7 +45,7 @@ static bool bring_up_to_date(Leader *leader, Error *error)
     if (!leader->sent_recipe) {
         Buffer text = {0};
         recipe_write(leader->updater->recipe, &text);
-        if (!(leader->sent_recipe = send_text(ranks, MESSAGE_CONFIGURE, &text, error)))
+        if (!(leader->sent_recipe = send_text(leader->updater, MESSAGE_CONFIGURE, &text, error)))
             return false;
     }
     return leader->sent_weights ||

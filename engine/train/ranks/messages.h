@@ -22,6 +22,7 @@ typedef struct RankMessage {
     size_t text_bytes;
     int64_t step; /* finished updates; for MESSAGE_APPLY, Adam's count */
     double gradient_scale, rates[GROUP_LIMIT], idle[GROUP_LIMIT];
+    PlanPosition origin; /* with MESSAGE_CONFIGURE */
 } RankMessage;
 
 /* What all ranks do after MESSAGE_BUILD, and after MESSAGE_RESTORE. */

@@ -2,7 +2,8 @@
  *
  * A checkpoint is a safetensors file. It has the weights under their own names, the optimizer's
  * moments after "moment1." and "moment2.", the best weights after "best." when they are not the
- * current ones, and the epoch's running sums; its metadata has the rest as JSON, under "state". */
+ * current ones, the epoch's running sums and the rows' scores; its metadata has the rest as JSON,
+ * under "state". */
 #ifndef STOKER_TRAIN_STATE_CHECKPOINT_H
 #define STOKER_TRAIN_STATE_CHECKPOINT_H
 

@@ -101,9 +101,9 @@ void journal_record(Journal *journal, json_t *entry)
     journal->position += json_array_insert_new(journal->entries, journal->position, entry) == 0;
 }
 
-const json_t *journal_take_due(Journal *journal, int64_t step, int64_t scripted)
+json_t *journal_take_due(Journal *journal, int64_t step, int64_t scripted)
 {
-    const json_t *entry = json_array_get(journal->entries, journal->position);
+    json_t *entry = json_array_get(journal->entries, journal->position);
     if (!entry || json_number_at(entry, "at") > (double)step ||
         json_number_at(entry, "scripted") > (double)scripted)
         return NULL;
@@ -143,4 +143,36 @@ void journal_yield_to(Journal *journal, const json_t *set)
         if (later ? !json_object_size(later) : json_object_get(entry, "rates") && sets_rate(set))
             json_array_remove(journal->entries, i);
     }
+}
+
+static int64_t count_of(const json_t *value)
+{
+    return CLAMP(json_integer_value(value), 0, INT32_MAX * (int64_t)1000);
+}
+
+PlanPosition journal_plan_origin(const Journal *journal)
+{
+    for (size_t i = journal->position; i-- > 0;) {
+        const json_t *entry = json_array_get(journal->entries, i),
+                     *origin = json_object_get(entry, "origin");
+        if (origin)
+            return (PlanPosition){count_of(json_object_get(entry, "at")),
+                                  count_of(json_array_get(origin, 0)),
+                                  count_of(json_array_get(origin, 1))};
+    }
+    return (PlanPosition){0};
+}
+
+void journal_note_origin(json_t *entry, PlanPosition origin)
+{
+    json_object_set_new(entry, "origin",
+                        json_pack("[II]", (json_int_t)origin.epoch, (json_int_t)origin.place));
+}
+
+int64_t journal_data_step(const Journal *journal)
+{
+    for (size_t i = json_array_size(journal->entries); i-- > 0;)
+        if (json_object_get(json_array_get(journal->entries, i), "data"))
+            return count_of(json_object_get(json_array_get(journal->entries, i), "at"));
+    return 0;
 }

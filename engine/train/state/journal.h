@@ -6,12 +6,15 @@
  *     "set":   {KEY: VALUE, or null for the default}
  *     "rates": {GROUP: manual factor}
  *     "skip":  true, to pass over the next update if it is not finite
+ *     "data":  the epochs that had ended where a fork took other data
  *     "stop":  true, where the run that is being replayed stopped
+ * One that changes the batch size or the data also has "origin": the plan's epoch and place there.
  * Entries from `position` on are still to come: they were made before a kill, or by another run. */
 #ifndef STOKER_TRAIN_STATE_JOURNAL_H
 #define STOKER_TRAIN_STATE_JOURNAL_H
 
 #include "engine/base/json.h"
+#include "engine/learner/plan.h"
 #include "engine/recipe/recipe.h"
 
 /* Start from {0}. */
@@ -38,12 +41,18 @@ bool journal_recipe(const Journal *journal, const char *run, Recipe *recipe, Err
 /* Puts an entry, which it takes over, at the position. */
 void journal_record(Journal *journal, json_t *entry);
 /* Steps past the next entry, and returns it, if it is due. */
-const json_t *journal_take_due(Journal *journal, int64_t step, int64_t scripted);
+json_t *journal_take_due(Journal *journal, int64_t step, int64_t scripted);
 /* Takes whatever would undo the settings `set` out of the entries to come. */
 void journal_yield_to(Journal *journal, const json_t *set);
 
 /* The settings that users changed in the past entries from number `first` on, as one "set". */
 json_t *journal_settings_since(const Journal *journal, size_t first);
+
+/* The plan's origin at the journal's position, and its way into an entry. */
+PlanPosition journal_plan_origin(const Journal *journal);
+void journal_note_origin(json_t *entry, PlanPosition origin);
+/* The step at which the run last took other data, or 0. */
+int64_t journal_data_step(const Journal *journal);
 
 /* Applies an entry's "set". */
 bool journal_apply_settings(Recipe *recipe, const json_t *set, Error *error);

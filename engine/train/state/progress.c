@@ -51,6 +51,7 @@ json_t *progress_to_json(const Progress *progress)
     json_object_update_new(json,
                            json_pack("{so so so}", "latest", latest, "best", best, "spark_sums",
                                      json_from_numbers(progress->spark.sums, SPARK_POINTS)));
+    json_object_set_new(json, "spikes", spikes_to_json(&progress->spikes));
     return json;
 }
 
@@ -61,6 +62,7 @@ Progress progress_from_json(const json_t *json)
     metrics_from_json(&progress.latest, json_object_get(json, "latest"));
     metrics_from_json(&progress.best, json_object_get(json, "best"));
     json_to_numbers(json_object_get(json, "spark_sums"), progress.spark.sums, SPARK_POINTS);
+    progress.spikes = spikes_from_json(json_object_get(json, "spikes"));
     progress.spark.width = MAX(progress.spark.width, 1);
     return progress;
 }

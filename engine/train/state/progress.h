@@ -3,10 +3,11 @@
 #define STOKER_TRAIN_STATE_PROGRESS_H
 
 #include "engine/run/spark.h"
+#include "engine/train/state/spikes.h"
 
 typedef struct Progress {
     int64_t step;    /* finished updates; the data's position follows from it */
-    int64_t skipped; /* of those, the non-finite ones that moved nothing */
+    int64_t skipped; /* of those, the non-finite ones and the spikes, which moved nothing */
     int64_t skipped_in_a_row;
     int64_t examples, tokens;
     int64_t scripted;  /* lines of the script that have run */
@@ -17,6 +18,7 @@ typedef struct Progress {
     double loss;                         /* of the latest update */
     double recent_loss, recent_examples; /* sums since the latest scheduled validation */
     Spark spark;
+    SpikeWindow spikes;
 
     int64_t validated_step; /* of `latest`; 0 before the first */
     Metrics latest;

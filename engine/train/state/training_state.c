@@ -5,7 +5,24 @@
 #include "engine/nn/weights.h"
 #include "engine/run/directory.h"
 
-/* All memory that a checkpoint at `progress` holds. */
+static StoredTensor scores_tensor(const RowScores *scores)
+{
+    return (StoredTensor){{ROW_SCORES_TENSOR},
+                          ELEMENT_F32,
+                          2,
+                          {scores->count, sizeof(RowScore) / sizeof(float)},
+                          .data = scores->rows};
+}
+
+bool training_state_read_scores(RowScores *scores, const Checkpoint *checkpoint)
+{
+    StoredTensor tensor = scores_tensor(scores);
+    row_scores_clear(scores);
+    return scores->rows && checkpoint->state &&
+           tensors_read(&(TensorSet){&tensor, .count = 1}, &checkpoint->file, &(Error){0});
+}
+
+/* All memory that a checkpoint at `progress` must hold. */
 static TensorSet tensors_at(const TrainingState *state, const Progress *progress, size_t epoch_rows)
 {
     const Parameters *parameters = state->optimizer->parameters;
@@ -37,6 +54,8 @@ bool training_state_write(const TrainingState *state, const char *run, Error *er
     char *text = json_dumps(stored, JSON_COMPACT);
     json_t *metadata = json_pack("{ss}", "state", text);
     TensorSet set = tensors_at(state, state->progress, state->epoch->rows);
+    if (state->row_scores->rows)
+        tensors_add(&set, scores_tensor(state->row_scores));
     Path path = run_checkpoint_path(run, state->progress->step);
     bool ok = metadata ? tensors_write(&set, path.text, metadata, error) : error_memory(error);
     tensors_free(&set);
@@ -49,7 +68,8 @@ bool training_state_write(const TrainingState *state, const char *run, Error *er
 double training_state_bytes(const TrainingState *state)
 {
     size_t copies = 1 + state->optimizer->kind->moments + (state->best_weights != NULL);
-    return (double)(copies * parameters_size(state->optimizer->parameters) * sizeof(float));
+    return (double)(copies * parameters_size(state->optimizer->parameters) * sizeof(float) +
+                    state->row_scores->count * sizeof(RowScore));
 }
 
 bool training_state_read(const TrainingState *state, const Checkpoint *checkpoint, Error *error)
@@ -58,7 +78,9 @@ bool training_state_read(const TrainingState *state, const Checkpoint *checkpoin
     const Progress *progress = &checkpoint->progress;
     size_t epoch_rows =
         (size_t)json_integer_value(json_object_get(checkpoint->state, "epoch_rows"));
-    TensorSet set = tensors_at(state, progress, epoch_rows);
+    /* There are more only before a fork onto fewer rows, which starts a new epoch. */
+    bool fits = epoch_rows <= state->epoch->scored_room;
+    TensorSet set = tensors_at(state, progress, fits ? epoch_rows : 0);
     if (state->best_weights && progress->best_step == progress->step)
         tensors_add_flat(&set, parameters, "", state->best_weights, FLAT_HOST_WEIGHTS);
     bool ok = tensors_read(&set, &checkpoint->file, error);
@@ -66,6 +88,7 @@ bool training_state_read(const TrainingState *state, const Checkpoint *checkpoin
     if (!ok)
         return false;
     state->epoch->rows = epoch_rows;
+    training_state_read_scores(state->row_scores, checkpoint);
     if (!progress->step)
         optimizer_clear(state->optimizer);
     *state->progress = *progress;

@@ -3,6 +3,7 @@
 #define STOKER_TRAIN_STATE_TRAINING_STATE_H
 
 #include "engine/eval/metric_sums.h"
+#include "engine/eval/row_scores.h"
 #include "engine/optim/optimizer.h"
 #include "engine/train/state/checkpoint.h"
 #include "engine/train/state/journal.h"
@@ -11,10 +12,14 @@
 typedef struct TrainingState {
     Optimizer *optimizer; /* with its parameters and groups */
     MetricSums *epoch;
+    RowScores *row_scores;
     float *best_weights; /* or NULL */
     Progress *progress;
     const Journal *journal;
 } TrainingState;
+
+/* Fills the scores, or clears them and returns false if the checkpoint has none for this data. */
+bool training_state_read_scores(RowScores *scores, const Checkpoint *checkpoint);
 
 /* About how large its checkpoint is. */
 double training_state_bytes(const TrainingState *state);

@@ -1,6 +1,5 @@
 #include "engine/train/steer/changes.h"
 
-#include "engine/recipe/value.h"
 #include <inttypes.h>
 
 json_t *changes_of_rates(const Groups *groups, const char *text)
@@ -22,10 +21,31 @@ json_t *changes_of_settings(json_t *set)
     return json_pack("{so so}", "set", set, "text", json_from_text(text));
 }
 
-static bool try_settings(Trainer *trainer, const json_t *set, Error *error)
+static bool sets(const json_t *set, const char *start)
 {
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)set, key, value)
+        if (text_starts_with(key, start))
+            return true;
+    return false;
+}
+
+static PlanPosition position_of(Trainer *trainer)
+{
+    return plan_position(&trainer->updater.plan, &trainer->learner.source.train,
+                         (uint64_t)trainer->recipe.seed, trainer->progress.step);
+}
+
+static bool try_settings(Trainer *trainer, json_t *entry, Error *error)
+{
+    const json_t *set = json_object_get(entry, "set");
+    if (sets(set, "train.batch_") || sets(set, "train.accumulate"))
+        journal_note_origin(entry, trainer->updater.plan.origin = position_of(trainer));
     if (!journal_apply_settings(&trainer->recipe, set, error) || !trainer_configure(trainer, error))
         return false;
+    if (sets(set, "train.batch_size") && trainer->recipe.train.batch_tokens)
+        return error_input(error, "this run's batches are of train.batch_tokens, so set that");
     return trainer->updater.plan.steps >= trainer->progress.step ||
            error_input(error,
                        "that would end the run at step %" PRId64 ", and it is at step %" PRId64
@@ -33,10 +53,28 @@ static bool try_settings(Trainer *trainer, const json_t *set, Error *error)
                        trainer->updater.plan.steps, trainer->progress.step);
 }
 
-static bool apply_settings(Trainer *trainer, const json_t *set, size_t position, Error *error)
+/* The next validation is then the best, whatever it gives. */
+static void forget_best_value(Progress *progress)
 {
+    progress->best_value = NAN;
+    progress->waited = progress->plateau_waited = 0;
+}
+
+static bool monitors_loss(const Monitor *monitor)
+{
+    for (size_t i = 0; i < monitor->count; i++)
+        if (text_among(monitor->terms[i].name, "loss|train_loss"))
+            return true;
+    return false;
+}
+
+static bool apply_settings(Trainer *trainer, json_t *entry, size_t position, Error *error)
+{
+    const json_t *set = json_object_get(entry, "set");
     int64_t steps = trainer->updater.plan.steps;
-    if (!try_settings(trainer, set, error)) {
+    PlanPosition origin = trainer->updater.plan.origin;
+    if (!try_settings(trainer, entry, error)) {
+        trainer->updater.plan.origin = origin;
         Journal before = {trainer->journal.recipe, trainer->journal.entries, position};
         Error again;
         recipe_free(&trainer->recipe);
@@ -55,15 +93,34 @@ static bool apply_settings(Trainer *trainer, const json_t *set, size_t position,
     int64_t patience = trainer->recipe.eval.patience;
     if (trainer->updater.plan.steps > steps && patience && trainer->progress.waited >= patience)
         trainer->progress.waited = 0; /* a run that stopped early was asked to go on */
+    if (sets(set, "loss.") && monitors_loss(&trainer->validator.evaluator.monitor))
+        forget_best_value(&trainer->progress); /* the loss is now another measure */
     return true;
 }
 
+/* A new epoch starts, and all that was learnt of the earlier rows is forgotten. */
+static bool take_other_data(Trainer *trainer, json_t *entry, Error *error)
+{
+    Progress *progress = &trainer->progress;
+    trainer->updater.plan.origin =
+        (PlanPosition){progress->step, json_integer_value(json_object_get(entry, "data")), 0};
+    journal_note_origin(entry, trainer->updater.plan.origin);
+    metric_sums_clear(&trainer->validator.epoch);
+    row_scores_clear(&trainer->validator.row_scores);
+    forget_best_value(progress);
+    progress->best_step = 0;
+    progress->kept_step = progress->step + 1; /* a replay starts here */
+    return trainer_configure(trainer, error);
+}
+
 /* `position` is the entry's place in the journal. */
-static bool apply(Trainer *trainer, const json_t *entry, size_t position, Error *outcome)
+static bool apply(Trainer *trainer, json_t *entry, size_t position, Error *outcome)
 {
     const json_t *set = json_object_get(entry, "set"), *rates = json_object_get(entry, "rates");
     int64_t steps = trainer->updater.plan.steps;
-    if (set && !apply_settings(trainer, set, position, outcome))
+    if (json_object_get(entry, "data") && !take_other_data(trainer, entry, outcome))
+        return false;
+    if (set && !apply_settings(trainer, entry, position, outcome))
         return false;
     for (Group *group = trainer->updater.groups.items;
          group < trainer->updater.groups.items + trainer->updater.groups.count; group++)
@@ -74,7 +131,7 @@ static bool apply(Trainer *trainer, const json_t *entry, size_t position, Error 
     if (json_object_get(entry, "stop") && trainer->run->ending == RUN_RUNNING)
         trainer->run->ending = RUN_STOPPED;
     error_set(outcome, ERROR_NONE, "%s%s", json_text_at(entry, "text"),
-              trainer->updater.plan.steps == steps
+              trainer->updater.plan.steps == steps || trainer->recipe.schedule.cooldown.count
                   ? ""
                   : text_label("; schedule planned anew for %" PRId64 " steps",
                                trainer->updater.plan.steps)
@@ -94,6 +151,12 @@ static void write_settings(Trainer *trainer)
 
 bool changes_make(Trainer *trainer, json_t *entry, bool again, Error *outcome)
 {
+    /* A new length calls a cooldown off. */
+    json_t *set = json_object_get(entry, "set");
+    if (trainer->recipe.schedule.cooldown.count &&
+        (sets(set, "train.epochs") || sets(set, "train.max_steps")) &&
+        !sets(set, "schedule.cooldown"))
+        json_object_set_new(set, "schedule.cooldown", json_null());
     if (!apply(trainer, entry, trainer->journal.position, outcome)) {
         json_decref(entry);
         return false;
@@ -112,7 +175,7 @@ bool changes_make(Trainer *trainer, json_t *entry, bool again, Error *outcome)
 void changes_catch_up(Trainer *trainer)
 {
     Journal *journal = &trainer->journal;
-    for (const json_t *entry;
+    for (json_t *entry;
          (entry = journal_take_due(journal, trainer->progress.step, trainer->progress.scripted));) {
         Error outcome;
         if (!apply(trainer, entry, journal->position - 1, &outcome)) {
@@ -124,86 +187,4 @@ void changes_catch_up(Trainer *trainer)
             write_settings(trainer);
         }
     }
-}
-
-/* Applies an override to `trial`, and says whether that changed anything. */
-static bool try_override(Recipe *trial, const Setting *setting, const char *assignment,
-                         bool *changed, Error *error)
-{
-    Buffer before = {0}, after = {0};
-    if (setting)
-        value_write(trial, setting, &before);
-    bool ok = recipe_override(trial, assignment, error) && setting;
-    if (ok)
-        value_write(trial, setting, &after);
-    *changed = !(before.data && after.data && text_equal(before.data, after.data));
-    buffer_free(&before);
-    buffer_free(&after);
-    return ok;
-}
-
-static Label key_of(const char *assignment)
-{
-    Label given = text_label("%.*s", (int)strcspn(assignment, "="), assignment);
-    return text_label("%s", text_trim(given.text));
-}
-
-static bool is_superseded(TextList overrides, size_t index)
-{
-    for (size_t later = index + 1; later < overrides.count; later++)
-        if (text_equal(key_of(overrides.items[later]).text, key_of(overrides.items[index]).text))
-            return true;
-    return false;
-}
-
-static bool is_in_first_recipe(const Journal *journal, const char *run, const char *assignment)
-{
-    Label key = key_of(assignment);
-    Recipe first = {0};
-    bool changed = true;
-    if (journal_recipe(&(Journal){.recipe = journal->recipe}, run, &first, &(Error){0}))
-        try_override(&first, setting_holding(key.text), assignment, &changed, &(Error){0});
-    recipe_free(&first);
-    return !changed;
-}
-
-json_t *changes_sort_overrides(Journal *journal, const char *run, TextList overrides,
-                               bool from_program, Error *error)
-{
-    Recipe first = {0}, trial = {0};
-    json_t *set = json_object();
-    bool ok = journal_recipe(&(Journal){.recipe = journal->recipe}, run, &first, error) &&
-              journal_recipe(journal, run, &trial, error);
-    for (size_t i = 0; ok && i < overrides.count; i++) {
-        const char *assignment = overrides.items[i];
-        Label key = key_of(assignment);
-        const Setting *setting = setting_holding(key.text);
-        bool changed;
-        if (is_superseded(overrides, i) ||
-            (from_program && is_in_first_recipe(journal, run, assignment)))
-            continue;
-        if (!try_override(&trial, setting, assignment, &changed, error) || !setting) {
-            ok = false;
-        } else if (!setting->adjustable && changed) {
-            ok = error_input(error, "--set: %s cannot change once a run has begun; start a new run",
-                             setting->name);
-        } else if (setting->adjustable && setting->type == SETTING_PATH) {
-            ok = recipe_override(&first, assignment, error) &&
-                 journal_set_recipe(journal, &first, error);
-        } else if (setting->adjustable && (changed || !from_program)) {
-            const char *value = strchr(assignment, '=') + 1;
-            json_object_set_new(set, key.text, json_from_text(value + strspn(value, " ")));
-        }
-    }
-    bool monitored = ok && *trial.eval.monitor;
-    ok = ok && recipe_finish(&trial, error);
-    if (ok && !monitored && *trial.eval.monitor)
-        ok = error_input(error,
-                         "--set: eval.patience needs eval.monitor, and the run began without one");
-    recipe_free(&first);
-    recipe_free(&trial);
-    if (ok)
-        return set;
-    json_decref(set);
-    return NULL;
 }

@@ -16,10 +16,4 @@ bool changes_make(Trainer *trainer, json_t *entry, bool again, Error *outcome);
 /* Applies and logs the journal's entries that are due. */
 void changes_catch_up(Trainer *trainer);
 
-/* Sorts the --set arguments of a resume or a fork of `run`. Paths of moved data go into the
- * journal's recipe, and the rest are returned as an entry's "set". Returns NULL if one cannot
- * change. `from_program` is as in a JobRequest. */
-json_t *changes_sort_overrides(Journal *journal, const char *run, TextList overrides,
-                               bool from_program, Error *error);
-
 #endif

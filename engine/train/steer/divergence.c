@@ -76,6 +76,8 @@ bool divergence_skips(Steering *steering)
               isfinite(trainer->updater.gradient.loss) ? "gradient" : "loss", update,
               first_nonfinite_layer(trainer));
 
+    if (!trainer->progress.skipped_in_a_row)
+        report_log_spike(&trainer->learner, update, &trainer->run->records);
     bool skips = trainer->progress.skip_step == update || text_equal(policy, "skip");
     if (skips && trainer->progress.skipped_in_a_row < MOST_SKIPS_IN_A_ROW) {
         if (!trainer->progress.skipped_in_a_row++)

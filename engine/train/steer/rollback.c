@@ -13,8 +13,7 @@ static bool return_to(Trainer *trainer, const Checkpoint *checkpoint, Error *err
     journal_rewind(&trainer->journal, json_object_get(checkpoint->state, "journal"), false);
     recipe_free(&trainer->recipe);
     if (!journal_recipe(&trainer->journal, trainer->run->path.text, &trainer->recipe, error) ||
-        !trainer_configure(trainer, error) || !trainer_restore(trainer, checkpoint, error) ||
-        !trainer_write_settings(trainer, error)) {
+        !trainer_restore(trainer, checkpoint, error) || !trainer_write_settings(trainer, error)) {
         trainer->saver.state_is_invalid = true;
         live_run_fail(trainer->run, error);
         return false;

@@ -8,6 +8,7 @@
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/divergence.h"
 #include "engine/train/steer/full_disk.h"
+#include "engine/train/steer/rescue.h"
 
 enum { UNANSWERED_SECONDS = 30 * 60 };
 
@@ -86,19 +87,28 @@ static bool stop(Steering *steering, const Command *command, Error *outcome)
     return say(outcome, "stopped");
 }
 
-static bool change_rate(Steering *steering, const Command *command, Error *outcome)
+Rates steering_rates(const Steering *steering)
 {
-    Trainer *trainer = steering->trainer;
-    Groups groups = trainer->updater.groups;
-    Rates rates = {.count = groups.count,
-                   .warming_up = trainer->progress.step < trainer->updater.schedule.warmup};
-    for (size_t i = 0; i < groups.count; i++) {
-        const Group *group = &groups.items[i];
+    const Trainer *trainer = steering->trainer;
+    const Groups *groups = &trainer->updater.groups;
+    Rates rates = {.count = groups->count,
+                   .warming_up =
+                       schedule_is_warming_up(&trainer->updater.schedule, trainer->progress.step)};
+    for (size_t i = 0; i < groups->count; i++) {
+        const Group *group = &groups->items[i];
         TEXT_COPY(rates.groups[i].name, group->name);
         rates.groups[i].manual = group->manual;
         rates.groups[i].scheduled = rates.warming_up ? group->base_lr * group->plateau
                                                      : trainer_scheduled_rate(trainer, group);
     }
+    return rates;
+}
+
+static bool change_rate(Steering *steering, const Command *command, Error *outcome)
+{
+    Trainer *trainer = steering->trainer;
+    Groups groups = trainer->updater.groups;
+    Rates rates = steering_rates(steering);
     if (!rates_change(&rates, &steering->rates, command, outcome))
         return false;
     for (size_t i = 0; i < groups.count; i++)
@@ -150,6 +160,10 @@ static bool (*const handlers[COMMAND_KINDS])(Steering *, const Command *, Error 
     [COMMAND_EPOCHS] = set_length,
     [COMMAND_STEPS] = set_length,
     [COMMAND_INPUT] = refuse_input,
+    [COMMAND_TRY_LR] = rescue_try_rates,
+    [COMMAND_FINISH] = rescue_finish,
+    [COMMAND_DROP] = rescue_drop,
+    [COMMAND_SET] = rescue_set,
 };
 
 static void obey(Steering *steering, const Command *command)

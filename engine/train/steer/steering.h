@@ -28,6 +28,9 @@ void steering_obey_callbacks(Steering *steering);
  */
 void steering_attend(Steering *steering);
 
+/* The groups' rates as `lr` sees them: during warm-up, those that it rises to. */
+Rates steering_rates(const Steering *steering);
+
 /* Pauses for trouble that someone must see to. If no one does, the run fails in half an hour. */
 void steering_pause_for(Steering *steering, const char *trouble, const char *advice);
 

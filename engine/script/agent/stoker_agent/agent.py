@@ -49,6 +49,7 @@ class Agent:
         self.trains = False  # the host follows this process's updates
         self.meet_at = NEVER
         self.factors: dict[str, float] = {}  # of the rate, by group; "" is for any other
+        self.cool_from = self.finish_at = 0  # steps, between which the rate falls to 0
         self.histograms_every, self.histograms_exact = 0, False
         self.fetcher = Fetcher(self.send)
         # What torch_hooks adds: the host's commands, and the groups' rates.
@@ -113,6 +114,12 @@ class Agent:
         self.send({"hello": about})
         return self.meet(mid_update=mid_update)
 
+    def rate_factor(self, group: str) -> float:
+        factor = self.factors.get(group, self.factors.get("", 1.0))
+        if self.finish_at and self.on:
+            factor *= max(0, self.finish_at - self.step) / (self.finish_at - self.cool_from)
+        return factor
+
     def count_update(self) -> None:
         self.step += 1
         if self.rank == 0 and self._link:
@@ -167,6 +174,7 @@ class Agent:
             self.histograms_every, self.histograms_exact = message["histograms_every"], message["histograms_exact"]
         elif action == "rates":
             self.factors = message["factors"]
+            self.cool_from, self.finish_at = message["cooldown"]
         elif action == "finish":
             self.loop.finish()
         elif action == "off":

@@ -43,7 +43,7 @@ def _steps_underway() -> int:
 
 
 def _scale_rates(step: Step) -> None:
-    factor = agent.factors.get(step.group.name, agent.factors.get("", 1.0))
+    factor = agent.rate_factor(step.group.name)
     if factor != 1:
         step.group.scale_rates(factor)
 

@@ -1,0 +1,118 @@
+/* Faults of the data: a few broken rows, a column that tells the target, copies across the split.
+ */
+#include <inttypes.h>
+
+#include "engine/base/number.h"
+#include "engine/diagnose/findings.h"
+#include "engine/run/events.h"
+#include "engine/run/read/spike_rows.h"
+
+#define BAD_ROW_FACTOR 25 /* of the loss of guessing: a number five deviations out */
+#define SANE_FACTOR 2
+enum { MOST_IN_ONE_SPIKE = 3, MOST_LINES = 24 };
+
+typedef struct BadRows {
+    SpikeRow rows[MOST_LINES];
+    size_t count, spikes;
+    int64_t step; /* of the worst */
+    double worst;
+} BadRows;
+
+static void take_spike(BadRows *bad, const Symptoms *s, const Note *note)
+{
+    SpikeRow rows[SPIKE_ROWS];
+    size_t count = spike_rows_read(note, rows), few = 0;
+    double rest = 1, sane = fmax(s->guess, s->first_loss);
+    for (; few < count && rows[few].loss > BAD_ROW_FACTOR * s->guess; few++)
+        rest -= rows[few].share;
+    if (!few || few > MOST_IN_ONE_SPIKE || few == count || rest > 0.5 ||
+        rest * symptoms_train_loss(s, note->step - 1, note->step) >
+            SANE_FACTOR * sane + 1e-3 * rows->loss)
+        return;
+    bad->spikes++;
+    if (rows->loss >= bad->worst) {
+        bad->worst = rows->loss;
+        bad->step = note->step;
+    }
+    for (size_t i = 0; i < few && bad->count < MOST_LINES; i++) {
+        size_t known = 0;
+        while (known < bad->count && bad->rows[known].line != rows[i].line)
+            known++;
+        bad->rows[known] = rows[i];
+        bad->count += known == bad->count;
+    }
+}
+
+bool rule_bad_rows(Finding *finding, const Symptoms *s, const char *run)
+{
+    (void)run;
+    BadRows bad = {0};
+    int64_t since =
+        MAX(symptoms_last_event(s, "dropped "), symptoms_last_event(s, "going on with the data"));
+    for (const Note *note = s->history->notes;
+         s->is_trainer && note < s->history->notes + s->history->note_count; note++)
+        if (!note->abandoned && note->step > since && text_equal(note->tag, TAG_SPIKE_ROWS))
+            take_spike(&bad, s, note);
+    if (!bad.count)
+        return false;
+    char lines[REMEDY_WORD_BYTES - 16] = "";
+    for (size_t i = 0; i < bad.count; i++)
+        text_append(lines, sizeof lines, "%s%" PRIu64, i ? "," : "", bad.rows[i].line);
+    finding->step = bad.step;
+    FINDING_WRITE(finding->summary, "%zu row%s of the training data look%s broken.", bad.count,
+                  text_plural(bad.count), bad.count == 1 ? "s" : "");
+    FINDING_WRITE(finding->evidence,
+                  "Line%s %s alone made %zu spike%s, with a loss of up to %s in update %" PRId64
+                  ", where guessing gives %s.",
+                  text_plural(bad.count), lines, bad.spikes, text_plural(bad.spikes),
+                  number_logged(bad.worst).text, bad.step, number_brief(s->guess).text);
+    const char *dropped = s->status->facts.dropped;
+    finding->remedy =
+        symptoms_are_live(s)
+            ? remedy_make(REMEDY_STEER, "drop them", path_format("drop %s", lines).text, NULL)
+        : strlen(dropped) + strlen(lines) + sizeof "data.drop=," > sizeof s->status->facts.dropped
+            ? remedy_make(REMEDY_ADVICE, "mend or delete those lines, and train again", NULL, NULL)
+            : remedy_make(REMEDY_RETRAIN, "start again without them",
+                          path_format("data.drop=%s%s%s", dropped, *dropped ? "," : "", lines).text,
+                          NULL);
+    return true;
+}
+
+bool rule_label_leak(Finding *finding, const Symptoms *s, const char *run)
+{
+    (void)run;
+    const RunFacts *facts = s->is_trainer ? &s->status->facts : NULL;
+    if (!facts || !*facts->leak)
+        return false;
+    FINDING_WRITE(finding->summary, "The target is given away by %s.",
+                  text_excerpt(facts->leak).text);
+    FINDING_WRITE(finding->evidence,
+                  "Predicting from that alone makes %.0f%% of the errors of guessing. If it will "
+                  "not be known when "
+                  "predicting, the scores mean nothing.",
+                  100 * facts->leak_error);
+    finding->remedy = remedy_make(REMEDY_RETRAIN, "start again without it",
+                                  path_format("data.ignore=%s", facts->ignored).text, NULL);
+    return true;
+}
+
+bool rule_split_overlap(Finding *finding, const Symptoms *s, const char *run)
+{
+    (void)run;
+    const RunFacts *facts = s->is_trainer ? &s->status->facts : NULL;
+    if (!facts || !(facts->overlap > 0))
+        return false;
+    FINDING_WRITE(finding->summary, "%.0f%% of the validation rows are also in training.",
+                  100 * facts->overlap);
+    FINDING_WRITE(
+        finding->evidence,
+        "That is far more than chance would repeat, so the scores reward memory and are too good.");
+    finding->remedy =
+        facts->can_split_by
+            ? remedy_make(REMEDY_RETRAIN, "start again with copies on one side", "data.split_by=*",
+                          NULL)
+            : remedy_make(REMEDY_ADVICE,
+                          "remove the repeated rows from the training data, and train again", NULL,
+                          NULL);
+    return true;
+}

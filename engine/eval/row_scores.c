@@ -1,0 +1,48 @@
+#include "engine/eval/row_scores.h"
+
+#include <math.h>
+
+bool row_scores_init(RowScores *scores, const Source *source, Error *error)
+{
+    const Split *train = &source->train;
+    if (!train->lines || source->task.kind == TASK_PRETRAINING ||
+        train->rows > ROW_SCORES_MOST_ROWS)
+        return true;
+    scores->count = train->rows;
+    return (scores->rows = memory_array(train->rows, sizeof *scores->rows, error));
+}
+
+void row_scores_clear(RowScores *scores)
+{
+    if (scores->rows)
+        memset(scores->rows, 0, scores->count * sizeof *scores->rows);
+}
+
+static void add_class(RowScore *score, const float *logits, size_t count, size_t label)
+{
+    size_t rival = !label;
+    for (size_t i = 1; i < count; i++)
+        rival = i != label && logits[i] > logits[rival] ? i : rival;
+    score->sum += count > 1 ? logits[rival] - logits[label] : (1 - 2 * (float)label) * logits[0];
+    score->guess = (float)rival;
+}
+
+void row_scores_add(RowScores *scores, const Learner *learner)
+{
+    const Batch *batch = &learner->batch;
+    size_t width = learner->model.outputs, token = 0;
+    TaskKind kind = learner->source.task.kind;
+    for (size_t row = 0; scores->rows && row < batch->rows; row++) {
+        RowScore *score = &scores->rows[batch->examples[row]];
+        const float *outputs = learner->outputs + row * width;
+        score->visits++;
+        if (kind == TASK_CLASSIFICATION) {
+            add_class(score, outputs, width, (size_t)batch->targets[row]);
+        } else if (kind == TASK_REGRESSION) {
+            score->sum += fabsf(outputs[0] - batch->targets[row * width]);
+            score->guess += outputs[0];
+        } else {
+            score->sum += (float)learner_row_loss(learner, row, &token);
+        }
+    }
+}

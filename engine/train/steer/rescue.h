@@ -1,0 +1,16 @@
+/* The handlers of the commands that put a run right: `set`, `drop`, `finish` and `try-lr`. */
+#ifndef STOKER_TRAIN_STEER_RESCUE_H
+#define STOKER_TRAIN_STEER_RESCUE_H
+
+#include "engine/train/steer/steering.h"
+
+bool rescue_set(Steering *steering, const Command *command, Error *outcome);
+bool rescue_drop(Steering *steering, const Command *command, Error *outcome);
+bool rescue_finish(Steering *steering, const Command *command, Error *outcome);
+/* Fails, naming the first, unless each of these lines is a training row. */
+bool rescue_check_lines(const Source *source, IntegerList lines, Error *error);
+
+/* rate_trials.c. The outcome is the lines of a CSV file, with spaces between them. */
+bool rescue_try_rates(Steering *steering, const Command *command, Error *outcome);
+
+#endif
