@@ -39,7 +39,7 @@ static const Binding bindings[] = {
     {ANYWHERE, DO_QUIT, {'q'}, "q", "quit"},
     {IN_RUN, DO_MENU, {'m'}, "m", "the menu of runs"},
     {ANYWHERE, DO_HELP, {'?'}, "?", "this help"},
-    {IN_RUN, DO_OVERVIEW, {'1'}, "1-6", "the views; 6 is a script's output"},
+    {IN_RUN, DO_OVERVIEW, {'1'}, "1-6", "views; 6 is a script's output"},
     {IN_RUN, DO_CURVES, {'2'}, "2", NULL},
     {IN_RUN, DO_GRADIENTS, {'3'}, "3", NULL},
     {IN_RUN, DO_METRICS, {'4'}, "4", NULL},

@@ -19,13 +19,13 @@ typedef struct Words {
     size_t count;
 } Words;
 
-static int start_process(Spawn *spawn, Words *words)
+static int start_process(Spawn *spawn, const char *program, Words *words)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return errno;
-    int failure =
-        process_start(&spawn->pid, path_of_program().text, words->items, environ, ends[1]);
+    int failure = process_start(&spawn->pid, program ? program : path_of_program().text,
+                                words->items, environ, ends[1]);
     close(ends[1]);
     if (failure) {
         spawn->pid = 0;
@@ -52,7 +52,7 @@ static void launch(App *app, Words *words, const char *subject)
         words->items[words->count++] = "--";
         words->items[words->count++] = subject;
     }
-    int failure = app->spawn.pid ? EBUSY : start_process(&app->spawn, words);
+    int failure = app->spawn.pid ? EBUSY : start_process(&app->spawn, app->options->program, words);
     if (failure)
         app_say(app, STYLE_BAD, "cannot start `stoker %s`: %s", words->items[1], strerror(failure));
     else

@@ -12,10 +12,11 @@ typedef struct UiOptions {
     const char *const
         *paths; /* runs, or folders with event files in or under them; none for the menu */
     size_t path_count;
-    const char *hosted; /* the run that this process trains, or NULL */
-    int output;         /* the terminal; keys come from standard input */
-    int notices;        /* yields a byte for each */
-    const char *glyphs; /* "braille", "block", "ascii", or NULL to suit the terminal */
+    const char *hosted;  /* the run that this process trains, or NULL */
+    int output;          /* the terminal; keys come from standard input */
+    int notices;         /* yields a byte for each */
+    const char *glyphs;  /* "braille", "block", "ascii", or NULL to suit the terminal */
+    const char *program; /* the `stoker` that it starts, or NULL for this process's */
 } UiOptions;
 
 typedef enum UiExit {

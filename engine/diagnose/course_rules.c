@@ -107,6 +107,12 @@ bool rule_overfitting(Finding *finding, const Symptoms *s, const char *run)
     return true;
 }
 
+/* A loss that has fallen to next to nothing can go on falling by a large share. */
+static bool is_solved(const Symptoms *s, double loss)
+{
+    return loss < FAST_GAIN * fmax(s->guess, s->first_loss);
+}
+
 static bool validation_still_gains(Finding *finding, const Symptoms *s)
 {
     const Point *last = last_validation(s);
@@ -119,7 +125,7 @@ static bool validation_still_gains(Finding *finding, const Symptoms *s)
                   "The validation loss was still falling, from %s to %s since step %" PRId64 ".",
                   number_brief(before).text, number_brief(last->value).text, from);
     return gain > FAST_GAIN * fabs(before) && gain > DEVIATIONS * symptoms_valid_noise(s) &&
-           !(last->value < FAST_GAIN * fmax(s->guess, s->first_loss));
+           !is_solved(s, last->value);
 }
 
 static bool training_still_gains(Finding *finding, const Symptoms *s)
@@ -131,8 +137,7 @@ static bool training_still_gains(Finding *finding, const Symptoms *s)
                   "The loss was still falling, from %s to %s since step %" PRId64
                   ", on rows that it had hardly seen.",
                   number_brief(before).text, number_brief(after).text, end / 5);
-    return before - after > FAST_GAIN * fabs(before) &&
-           !(after < FAST_GAIN * fmax(s->guess, s->first_loss));
+    return before - after > FAST_GAIN * fabs(before) && !is_solved(s, after);
 }
 
 bool rule_cut_short(Finding *finding, const Symptoms *s, const char *run)
@@ -149,6 +154,12 @@ bool rule_cut_short(Finding *finding, const Symptoms *s, const char *run)
         FINDING_WRITE(finding->evidence,
                       "It made only %" PRId64 " updates, and is no better than guessing (%s) yet.",
                       status->step, number_brief(s->guess).text);
+    else if (fresh && status->step == status->steps && status->step < ENOUGH_UPDATES &&
+             !status->facts.pretrained &&
+             !is_solved(s, symptoms_train_loss(s, status->step / 2, status->step)))
+        FINDING_WRITE(finding->evidence,
+                      "From random weights, it made only %" PRId64 " updates, over %.1f epochs.",
+                      status->step, (double)status->step / (double)status->epoch_steps);
     else if (!(s->valid->count > 1 && validation_still_gains(finding, s)) &&
              !(fresh && training_still_gains(finding, s)))
         return false;

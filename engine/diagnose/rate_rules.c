@@ -120,15 +120,15 @@ bool rule_lr_too_high(Finding *finding, const Symptoms *s, const char *run)
     size_t size = sizeof finding->evidence;
     if (s->block_count >= FEWEST_BLOCKS && !(finding->step = find_divergence(s, evidence, size)))
         finding->step = find_stall(s, evidence, size);
-    Finding rows = {0};
-    if (!finding->step && s->nonfinite_step &&
-        !(rule_bad_rows(&rows, s, run) && rows.step == s->nonfinite_step)) {
+    if (!finding->step && s->nonfinite_step) {
         finding->step = s->nonfinite_step;
         FINDING_WRITE(finding->evidence,
                       "The loss or its gradient was not finite in update %" PRId64,
                       s->nonfinite_step);
     }
-    if (!finding->step)
+    /* Broken rows also throw the loss about, but with updates of a sound size. */
+    if (!finding->step || (!(s->update_ratio > LARGE_RATIO) && !(s->dead_share > MOSTLY_DEAD) &&
+                           rule_bad_rows(&(Finding){0}, s, run)))
         return false;
     if (s->update_ratio > LARGE_RATIO)
         text_append(evidence, size, "; an update has moved the weights by %.0f%% of their size",

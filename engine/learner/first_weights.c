@@ -62,7 +62,7 @@ static NameList find_skipped(const Safetensors *file, const TensorSet *loaded)
         bool known = text_equal(name, "__metadata__") ||
                      (*safetensors_metadata(file, "state") &&
                       text_among(text_label("%.*s", (int)strcspn(name, "."), name).text,
-                                 "moment1|moment2|best|epoch"));
+                                 "moment1|moment2|best|epoch|rows"));
         for (size_t i = 0; i < loaded->count; i++)
             known |= text_equal(loaded->items[i].name.text, name);
         if (!known)

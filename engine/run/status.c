@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "engine/base/machine.h"
@@ -222,7 +223,10 @@ static void write_in_place(const char *path, const json_t *object)
     File file = {0};
     Buffer text = {0};
     char *compact = path_exists(path) ? json_dumps(object, JSON_COMPACT) : NULL;
-    if (compact && file_open(&file, path, &(Error){0})) {
+    /* A write that could stop half-way would leave neither status. */
+    struct rlimit limit;
+    if (compact && file_open(&file, path, &(Error){0}) && strlen(compact) <= file.size &&
+        getrlimit(RLIMIT_FSIZE, &limit) == 0 && file.size <= limit.rlim_cur) {
         buffer_printf(&text, "%-*s", (int)file.size, compact);
         file_write_at(&file, 0, text.data, text.length, &(Error){0});
     }
@@ -239,7 +243,7 @@ bool status_write(const char *run, const RunStatus *status, Durability durabilit
                         json_from_fields(&status->facts, fact_fields, COUNT_OF(fact_fields)));
     Path path = path_join(run, RUN_STATUS);
     bool ok = json_write_file(path.text, object, durability, error);
-    if (!ok)
+    if (!ok && json_object_del(object, "facts") == 0)
         write_in_place(path.text, object);
     json_decref(object);
     return ok;

@@ -140,6 +140,9 @@ void recorder_add_update(Recorder *recorder, const json_t *update)
                    recorder->first_group_loss);
     group->scheduled = json_number_at(update, "lr");
     group->lr = group->scheduled * group->manual;
+    if (recorder->finish_at && step > recorder->cool_from)
+        group->lr *= fmax(0, (double)(recorder->finish_at - step + 1)) /
+                     (double)(recorder->finish_at - recorder->cool_from);
     Label tags[COUNT_OF(keys)];
     Scalar scalars[2 * COUNT_OF(keys)];
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

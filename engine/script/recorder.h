@@ -21,7 +21,8 @@ typedef struct Recorded {
 typedef struct Recorder {
     LiveRun *run;
     int64_t step;
-    int64_t first_step; /* 0, or the one that the run was resumed at */
+    int64_t first_step;           /* 0, or the one that the run was resumed at */
+    int64_t cool_from, finish_at; /* between which the agent cools the rate; 0 without a `finish` */
     bool has_points;
     bool has_updates;   /* an agent counts the steps; otherwise what is printed does */
     bool has_framework; /* whose progress bars only repeat what it logs */

@@ -49,11 +49,10 @@ typedef struct ScriptSteering {
     size_t timeline_done;
     RateHistory rate_history;
     bool starts_paused;
-    bool frozen;                  /* paused by SIGSTOP, for want of an agent */
-    double pause_deadline;        /* of a pause that the run took by itself, or 0 */
-    double stop_deadline;         /* for the meeting at which a stop is to save, or 0 */
-    int64_t cool_from, finish_at; /* steps; the second is 0 without a `finish` */
-    int stops, signals;           /* asked for and sent so far */
+    bool frozen;           /* paused by SIGSTOP, for want of an agent */
+    double pause_deadline; /* of a pause that the run took by itself, or 0 */
+    double stop_deadline;  /* for the meeting at which a stop is to save, or 0 */
+    int stops, signals;    /* asked for and sent so far */
 } ScriptSteering;
 
 /* checkpoints.c's. */

@@ -69,8 +69,8 @@ void script_send_rates(Script *script)
     }
     json_object_set_new(factors, "", json_real(status->group_count ? status->groups->manual : 1));
     agents_broadcast(&script->agents, json_pack("{ss so s[II]}", "do", "rates", "factors", factors,
-                                                "cooldown", (json_int_t)script->steering.cool_from,
-                                                (json_int_t)script->steering.finish_at));
+                                                "cooldown", (json_int_t)script->recorder.cool_from,
+                                                (json_int_t)script->recorder.finish_at));
 }
 
 static bool change_rate(Script *script, const Command *command, Error *outcome)
@@ -93,19 +93,18 @@ static bool change_rate(Script *script, const Command *command, Error *outcome)
 
 static bool finish(Script *script, const Command *command, Error *outcome)
 {
-    ScriptSteering *steering = &script->steering;
     const RunStatus *status = &script->run.status;
     int64_t step = script->recorder.step;
     int64_t left = status->steps > step ? status->steps - step : INT64_MAX;
-    if (steering->finish_at)
+    if (script->recorder.finish_at)
         return error_input(outcome, "the rate is already cooling, to finish at step %" PRId64,
-                           steering->finish_at);
-    steering->cool_from = step;
-    steering->finish_at = step + command_cooling_steps(command, step, left);
+                           script->recorder.finish_at);
+    script->recorder.cool_from = step;
+    script->recorder.finish_at = step + command_cooling_steps(command, step, left);
     script_send_rates(script);
     script->run.paused &= *status->trouble != '\0';
     error_set(outcome, ERROR_NONE, "cooling the rate to 0, to finish at step %" PRId64,
-              steering->finish_at);
+              script->recorder.finish_at);
     script_tell(script, TAG_RATE, "%s", outcome->message);
     return true;
 }
@@ -240,7 +239,7 @@ static void end_cooldown(Script *script)
     if (script->run.ending == RUN_RUNNING) {
         script_tell(script, TAG_WARNING, "the script has cooled, but cannot be saved; paused");
         script->run.paused = true;
-        script->steering.finish_at = 0;
+        script->recorder.finish_at = 0;
         script_send_rates(script);
     }
 }
@@ -294,8 +293,8 @@ static void close_meeting(Script *script)
     int64_t next = script_next_checkpoint(script);
     if (steering->timeline_done < steering->timeline.count)
         next = MIN(next, steering->timeline.items[steering->timeline_done].at);
-    if (steering->finish_at > script->recorder.step)
-        next = MIN(next, steering->finish_at);
+    if (script->recorder.finish_at > script->recorder.step)
+        next = MIN(next, script->recorder.finish_at);
     json_t *go = json_pack("{ss sb}", "do", "go", "skip", script->meeting.skips);
     if (next < INT64_MAX && script_can_meet(script))
         json_object_set_new(go, "meet_at", json_integer(next));
@@ -321,7 +320,7 @@ static void hold_meeting(Script *script)
     take_pending(script);
     if (script->steering.stop_deadline > 0)
         stop_at_meeting(script);
-    else if (script->steering.finish_at && script->recorder.step >= script->steering.finish_at &&
+    else if (script->recorder.finish_at && script->recorder.step >= script->recorder.finish_at &&
              script->run.ending == RUN_RUNNING)
         end_cooldown(script);
     if (!script_can_meet(script) && !script->steering.frozen)

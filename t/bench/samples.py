@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import load_digits
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 Rows = list[list[str]]
@@ -77,6 +78,20 @@ def sources_of_text(data: Path) -> Rows:
     return arrange([["text", "y"], *rows], 1, 8000)
 
 
+def subjects(data: Path) -> Rows:
+    """An English caption, and the first person or animal that its German translation names."""
+    sides = [(data / "multi30k" / f"train.{side}").read_text().splitlines() for side in ("en", "de")]
+    nouns = ("mann", "frau", "hund", "junge", "mädchen")
+    named = [[text, *(word for word in german.split() if word in nouns)] for text, german in zip(*sides, strict=True)]
+    return arrange([["text", "y"], *(row[:2] for row in named if len(row) > 1)], 1, 8000)
+
+
+def bundled(features: np.ndarray, labels: np.ndarray) -> Rows:
+    """One of scikit-learn's own classification sets."""
+    rows = [[*map(str, row), f"class{label}"] for row, label in zip(features, labels, strict=True)]
+    return arrange(rows, features.shape[1], len(rows), named=False)
+
+
 def mlp(epochs: int, batch: int, lr: float, more: Settings | None = None) -> Settings:
     own = {"model.hidden": "128,64", "model.dropout": 0.1, "optimizer.lr": lr, "optimizer.clip_norm": 5}
     return own | {"train.epochs": epochs, "train.batch_size": batch} | (more or {})
@@ -122,13 +137,20 @@ SAMPLES = {
             lambda d: arrange(read_table(d / "wine/winequality-red.csv", ";"), 11, 2000),
             mlp(12, 32, 2e-3, NUMBERS),
         ),
+        Sample("digits", lambda _: bundled(*load_digits(return_X_y=True)), mlp(20, 32, 1e-3)),
+        Sample(
+            "ages",
+            lambda d: arrange(read_table(d / "adult/adult.test")[1:], 0, 16000, False),
+            mlp(8, 64, 1e-3, NUMBERS),
+        ),
+        Sample("subjects", subjects, transformer("text", 4, 1e-3, WORDS)),
         Sample("fashion", fashion, mlp(12, 64, 3e-2, SGD)),
         Sample(
             "criteo",
             lambda d: arrange(read_table(d / "criteo/train.csv", "\t"), 0, 9000, False),
             clicks("dcn", {"data.bucket": COUNTS}),
         ),
-        Sample("sources", sources_of_text, transformer("text", 6, 2e-3, WORDS)),
+        Sample("sources", sources_of_text, transformer("text", 4, 2e-3, WORDS)),
         Sample(
             "multi30k",
             short_pairs,

@@ -22,7 +22,7 @@ from typing import Any
 from samples import SAMPLES, Rows, Sample, Settings, flags, write_table
 
 # The thresholds were set on these alone.
-TUNING = ("adult", "housing", "avazu", "sst2")
+TUNING = ("adult", "housing", "avazu", "sst2", "wine", "sources")
 HEALTHY = "healthy"
 WAITING_SECONDS = 7
 
@@ -78,10 +78,10 @@ def sick_cases(sample: Sample, train: Rows, test: Rows) -> Iterator[Case]:
     for factor in (10, 100, 1000) if sample.regresses else ():
         broken = [[*row[:-1], str(float(row[-1]) * factor)] for row in body[:3]]
         yield Case(sample, "bad-rows", factor, {"train": [header, *broken, *body[3:]], "valid": test})
-    for every in (1, 4):
-        large = [header, *test[1:] * (20000 // len(test) + 1)]
-        yield Case(sample, "waiting", f"eval.every={every}", {"train": train, "valid": large}, {"eval.every": every})
     small: Settings = {"train.batch_size": 4, "optimizer.lr": lr / 2}
+    large = {"train": train, "valid": [header, *test[1:] * (20000 // len(test) + 1)]}
+    for every in (1, 4):
+        yield Case(sample, "waiting", f"eval.every={every}", large, {"eval.every": every} | small)
     yield Case(sample, "waiting", "checkpoint.every=1", files, {"checkpoint.every": 1} | small)
 
 
@@ -92,7 +92,9 @@ def cases(sample: Sample, data: Path) -> list[Case]:
     lr = float(str(sample.settings["optimizer.lr"]))
     varied = product(range(3), ("cosine", "linear", "constant"), (1, 0.7, 1.5))
     return sick + [
-        Case(sample, HEALTHY, seed, {"train": train}, {"seed": seed, "schedule.kind": kind, "optimizer.lr": lr * factor})
+        Case(
+            sample, HEALTHY, seed, {"train": train}, {"seed": seed, "schedule.kind": kind, "optimizer.lr": lr * factor}
+        )
         for seed, (_, kind, factor) in zip(range(2, len(sick) + 2), varied, strict=False)
     ]
 

@@ -85,11 +85,13 @@ it_shows_samples_and_steps_back_through_them() {
     enter stoker view run
     shows "model +$(head -n 1 valid.fr)"
     press 4
-    shows 'samples at step 300'
+    local kept
+    kept=$(jq .best_step run.json)
+    shows "samples at step $kept"
     shows "source +$(head -n 1 valid.en)"
     shows "reference +$(head -n 1 valid.fr)"
     press Up
-    shows 'samples at step 275'
+    shows "samples at step $((kept - 25))"
 }
 
 it_reads_a_lone_carriage_return_as_a_space() {

@@ -82,4 +82,11 @@ it_shows_the_hyperparameters_that_tensorboard_was_given() {
     not on_screen depth
 }
 
+it_validates_and_ends_trainer_after_a_cooldown() {
+    needs_python transformers accelerate
+    watched run --set "$(script 10 'finish 3')" "${TRAINER[@]}" out 0.004
+    status_is run '.state == "finished" and .step == 13 and .script.exit_status == 0'
+    test -n "$(value_at run valid/loss 13)"
+}
+
 run_tests

@@ -204,4 +204,15 @@ it_never_waits_for_an_emulated_device() {
     stoker metrics run | grep -m1 '^update_ratio/'
 }
 
+it_cools_a_script_and_finishes_it() {
+    needs_python torch
+    stoker run --run-dir run --detach --set "$(script 10 pause)" "${LOOP[@]}" --lr 0.125
+    await_state run paused
+    refuses 1 'cannot be drawn again' stoker ctl run try-lr
+    stoker ctl run finish 4
+    stoker ctl run wait
+    status_is run '.state == "finished" and .step == 14 and .saved_step == 14'
+    test "$(curve run train/lr | tail -n 5 | cut -d, -f2 | xargs)" = '0.125 0.125 0.09375 0.0625 0.03125'
+}
+
 run_tests

@@ -73,3 +73,8 @@ schedule = { kind = "linear"; warmup = 0.1; };
 train = { epochs = 1; batch_size = 16; };
 END
 }
+
+# table.csv with a wild price on each of the given lines, as broken.csv.
+write_broken() {
+    awk -F, -v OFS=, -v lines=" $* " 'index(lines, " " NR " ") { $5 *= 30 } 1' table.csv >broken.csv
+}

@@ -120,6 +120,11 @@ value_at() {
     curve "$1" "$2" | awk -F, -v step="$3" '$1 == step { print $2 }'
 }
 
+# The lines in the data file of one update's rows.
+lines_of() {
+    stoker rows "$1" --step "$2" 2>/dev/null | tail -n +2 | cut -d, -f1
+}
+
 # The same model, byte for byte, and the same curves.
 same_runs() {
     cmp "$1/model.safetensors" "$2/model.safetensors"
@@ -133,6 +138,13 @@ losses_agree() {
 
 results() {
     stoker metrics "$1" | grep -E '^(train|valid|test|epoch)/' | cut -d, -f1,2,4 | sort -s -t, -k1,1
+}
+
+with_mpi() {
+    needs MPI test -f "$SHARNESS_BUILD_DIRECTORY/stoker-mpi.so"
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader TMPDIR=$STOKER_SCRATCH
+    export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 # Open MPI leaks
 }
 
 emulate() {

@@ -5,13 +5,6 @@
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 
-with_mpi() {
-    needs MPI test -f "$SHARNESS_BUILD_DIRECTORY/stoker-mpi.so"
-    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader TMPDIR=$STOKER_SCRATCH
-    export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 # Open MPI leaks
-}
-
 # follow COUNTS RECIPE SETTING...: that many ranks give the curves of one, the validation's included.
 follow() {
     local count settings=("${@:3}" train.max_steps=14 eval.every=7)

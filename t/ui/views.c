@@ -101,7 +101,7 @@ static void open_runs(const char *glyphs, size_t count)
     }
     canvas.glyphs = glyphs_named(glyphs);
     canvas.unicode = true;
-    options = (UiOptions){.paths = paths, .path_count = count};
+    options = (UiOptions){.paths = paths, .path_count = count, .program = "/nonexistent"};
     app_init(&app, &options);
     draw(80, 24);
 }
@@ -408,16 +408,39 @@ TEST(every_view_draws_at_every_size)
 /* Keys that start a process or change a run are left out. */
 TEST(random_keys_at_random_sizes_break_nothing)
 {
-    static const int32_t keys[] = {'1',          '2',           '3',
-                                   '4',          '5',           'l',
-                                   's',          'S',           'z',
-                                   'z',          'Z',           't',
-                                   'n',          '?',           ' ',
-                                   'c',          PRESS_TAB,     PRESS_ENTER,
-                                   PRESS_ESCAPE, PRESS_UP,      PRESS_DOWN,
-                                   PRESS_LEFT,   PRESS_RIGHT,   PRESS_HOME,
-                                   PRESS_END,    PRESS_PAGE_UP, PRESS_PAGE_DOWN,
-                                   PRESS_CLICK};
+    static const int32_t keys[] = {'1',
+                                   '2',
+                                   '3',
+                                   '4',
+                                   '5',
+                                   'l',
+                                   's',
+                                   'S',
+                                   'z',
+                                   'z',
+                                   'Z',
+                                   't',
+                                   'n',
+                                   '?',
+                                   ' ',
+                                   'c',
+                                   PRESS_TAB,
+                                   PRESS_ENTER,
+                                   PRESS_ESCAPE,
+                                   PRESS_UP,
+                                   PRESS_DOWN,
+                                   PRESS_LEFT,
+                                   PRESS_RIGHT,
+                                   PRESS_HOME,
+                                   PRESS_END,
+                                   PRESS_PAGE_UP,
+                                   PRESS_PAGE_DOWN,
+                                   PRESS_CLICK,
+                                   PRESS_WHEEL_UP,
+                                   PRESS_WHEEL_DOWN,
+                                   ':',
+                                   'w',
+                                   'o'};
     open_runs("braille", 3);
     for (uint64_t i = 0; i < 4000; i++) {
         int width = 1 + (int)(random_bits(1, i) % (i % 8 ? 100 : 300)),

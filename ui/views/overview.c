@@ -198,7 +198,7 @@ static void draw_overview(App *app, ViewState *state, Area area)
         layers_draw(inside, edge, run, &layers, 0);
     }
     if (area.width >= WIDTH_FOR_SIDE && area.height >= 5) {
-        Area side = area_take_right(&area, CLAMP(area.width * 3 / 8 + 2, LEAST_SIDE, WIDEST_SIDE));
+        Area side = area_take_right(&area, CLAMP(area.width * 2 / 5, LEAST_SIDE, WIDEST_SIDE));
         draw_scores(app, &side, run);
         if (side.height >= 3)
             draw_events(pane_box(app, side, "events", PANE_EVENTS, NULL), run);

@@ -98,8 +98,11 @@ static void draw_trials(Area inside, const RateTrials *trials, size_t selected)
     Trace traces[MOST_TRIALS + 1];
     for (size_t i = 0; i < trials->count; i++) {
         traces[i] = (Trace){bands + i * (size_t)columns, TRACE_BACKGROUND, STYLE_FAINT};
+        bool is_wild = !(trials->items[i].loss < ceiling);
         trace_trial(bands + i * (size_t)columns, columns, &trials->items[i], lowest->points,
-                    ceiling);
+                    i == selected ? INFINITY
+                    : is_wild     ? -INFINITY
+                                  : ceiling);
     }
     traces[trials->count] = (Trace){traces[selected].bands, TRACE_LINE, STYLE_SERIES};
     chart_draw(inside, &(Chart){traces, trials->count + 1, (double)trials->step,
