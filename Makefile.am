@@ -19,13 +19,15 @@ EXTRA_stoker_DEPENDENCIES = $(libstoker_la_OBJECTS)
 stoker_SOURCES = \
 	src/hosting.c src/hosting.h src/keeper.c src/keeper.h src/launcher.c src/launcher.h \
 	src/logout.c src/logout.h src/main.c src/options.c src/options.h src/output.c src/output.h \
-	src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c src/signals.h src/terminal.c \
-	src/terminal.h \
+	src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c src/signals.h \
+	src/terminal.c src/terminal.h \
+	src/sweep/host.c src/sweep/host.h src/sweep/overseer.h src/sweep/plan.c src/sweep/plan.h \
+	src/sweep/slots.c src/sweep/slots.h src/sweep/slurm.c src/sweep/trials.c src/sweep/worker.c \
+	src/sweep/worker.h \
 	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
 	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
 	src/commands/resume.c src/commands/rows.c src/commands/run.c src/commands/runs.c \
-	src/commands/train.c \
-	src/commands/view.c src/commands/why.c
+	src/commands/sweep.c src/commands/train.c src/commands/view.c src/commands/why.c
 
 libstoker_la_LIBADD = libengine.la
 libstoker_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^stoker_'
@@ -36,22 +38,18 @@ libstoker_la_SOURCES = \
 libui_la_CPPFLAGS = $(AM_CPPFLAGS) $(CURSES_CFLAGS)
 libui_la_LIBADD = $(CURSES_LIBS)
 libui_la_SOURCES = \
-	ui/advice.c ui/app.c ui/app.h ui/command_line.c ui/curve.c ui/curve.h ui/frame.c ui/heading.c \
-	ui/keys.c \
-	ui/keys.h ui/plot.c \
-	ui/plot.h ui/screen.c ui/screen.h ui/spawn.c ui/steer.c ui/ui.c ui/ui.h ui/watched.c \
-	ui/watched.h \
+	ui/advice.c ui/app.c ui/app.h ui/command_line.c ui/curve.c ui/curve.h ui/frame.c \
+	ui/heading.c ui/keys.c ui/keys.h ui/plot.c ui/plot.h ui/screen.c ui/screen.h ui/spawn.c \
+	ui/steer.c ui/ui.c ui/ui.h ui/watched.c ui/watched.h \
 	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/list.c ui/views/log.c \
-	ui/views/menu.c \
-	ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/output.c \
-	ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/report.c ui/views/rows.c \
-	ui/views/samples.c \
-	ui/views/scores.c \
-	ui/views/settings.c \
+	ui/views/menu.c ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c \
+	ui/views/output.c ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/report.c \
+	ui/views/rows.c ui/views/samples.c ui/views/scores.c ui/views/settings.c ui/views/sweep.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
-	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/sparkline.c \
-	ui/widgets/sparkline.h ui/widgets/table.c ui/widgets/table.h
+	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/scatter.c \
+	ui/widgets/scatter.h ui/widgets/sparkline.c ui/widgets/sparkline.h ui/widgets/table.c \
+	ui/widgets/table.h
 
 libengine_la_LIBADD = libkernels_portable.la $(ENGINE_LIBS) $(CBLAS_LIBS) -lm
 libengine_la_SOURCES = \
@@ -80,7 +78,9 @@ libengine_la_SOURCES = \
 	engine/data/parratt.h \
 	engine/data/reflectivity.c \
 	engine/data/repeats.c engine/data/repeats.h \
-	engine/data/source.c engine/data/source.h engine/data/split.c engine/data/split.h \
+	engine/data/source.c engine/data/source.h engine/data/source_cache.c engine/data/source_cache.h \
+	engine/data/split.c \
+	engine/data/split.h \
 	engine/data/task.c engine/data/task.h \
 	engine/data/fields/encoder.c engine/data/fields/fields.c engine/data/fields/fields.h \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
@@ -111,7 +111,11 @@ libengine_la_SOURCES = \
 	engine/eval/evaluator.h \
 	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
 	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
-	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h \
+	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h engine/sweep/halving.c \
+	engine/sweep/halving.h \
+	engine/sweep/ranking.c \
+	engine/sweep/script_scores.c engine/sweep/script_scores.h engine/sweep/space.c \
+	engine/sweep/space.h engine/sweep/sweep.c engine/sweep/sweep.h \
 	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
 	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
 	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
@@ -157,12 +161,18 @@ libengine_la_SOURCES = \
 	engine/run/catalog.c engine/run/catalog.h engine/run/command.c engine/run/command.h \
 	engine/run/control.c engine/run/control.h engine/run/directory.c engine/run/directory.h \
 	engine/run/events.c engine/run/events.h engine/run/rates.c engine/run/rates.h \
-	engine/run/spark.c engine/run/spark.h engine/run/status.c engine/run/status.h \
-	engine/run/timeline.c engine/run/timeline.h engine/run/trust.c engine/run/trust.h \
+	engine/run/recipe_lines.c engine/run/recipe_lines.h engine/run/run_list.c engine/run/run_list.h \
+	engine/run/run_settings.c engine/run/spark.c \
+	engine/run/spark.h \
+	engine/run/status.c \
+	engine/run/status.h \
+	engine/run/tags.c engine/run/tags.h engine/run/timeline.c engine/run/timeline.h \
+	engine/run/trust.c \
+	engine/run/trust.h \
 	engine/run/host/host.c engine/run/host/host.h engine/run/host/live_run.c \
 	engine/run/host/live_run.h engine/run/host/folder.c engine/run/host/folder.h \
 	engine/run/host/notes.c engine/run/host/notes.h engine/run/host/restart.c \
-	engine/run/host/restart.h \
+	engine/run/host/restart.h engine/run/host/turn.c engine/run/host/turn.h \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
 	engine/run/read/history.h engine/run/read/hyperparameters.c engine/run/read/hyperparameters.h \
 	engine/run/read/log_folders.c engine/run/read/log_folders.h engine/run/read/snapshot.c \

@@ -12,6 +12,7 @@
 #include "engine/run/catalog.h"
 #include "engine/run/control.h"
 #include "engine/run/directory.h"
+#include "engine/run/tags.h"
 #include "engine/script/relay.h"
 #include "src/keeper.h"
 #include "src/launcher.h"
@@ -19,10 +20,16 @@
 #include "src/output.h"
 #include "src/plain.h"
 #include "src/signals.h"
+#include "src/sweep/host.h"
 #include "src/terminal.h"
 #include "ui/ui.h"
 
-enum { POLL_MILLISECONDS = 200, STARTING_MILLISECONDS = 20, WORKER_STACK_BYTES = 16 << 20 };
+enum {
+    LONGEST_NAME = 80,
+    POLL_MILLISECONDS = 200,
+    STARTING_MILLISECONDS = 20,
+    WORKER_STACK_BYTES = 16 << 20
+};
 
 /* The signal thread posts to it until the process ends. */
 static CommandQueue queue = QUEUE_INIT;
@@ -33,8 +40,9 @@ static StokerRun plugins;
 typedef struct Hosting {
     const Options *options;
     Job job;
-    ScriptJob *script; /* in the place of the job, or NULL */
-    int rank_count;    /* above 1, the job is in other processes */
+    ScriptJob *script; /* either of these two in the place of the job, or NULL */
+    SweepJob *sweep;
+    int rank_count; /* above 1, the job is in other processes */
     Launcher launcher;
     Path run;
     RunStatus seen; /* by the main thread, which follows the folder by it */
@@ -54,13 +62,18 @@ static void *work(void *context)
     Job *job = &hosting->job;
     if (hosting->script)
         hosting->ok = script_job_run(hosting->script, &hosting->error);
+    else if (hosting->sweep)
+        hosting->ok = sweep_job_run(hosting->sweep, &hosting->error);
     else if (hosting->rank_count > 1)
         hosting->ok = launcher_run(&hosting->launcher, job, &queue, &hosting->error);
     else
         hosting->ok = job_run(job, &hosting->error);
     signals_take_along(0);
-    bool began = hosting->script || job->began;
-    hosting->last = hosting->script ? &hosting->script->status : began ? &job->status : NULL;
+    bool began = hosting->script || hosting->sweep || job->began;
+    hosting->last = hosting->script  ? &hosting->script->status
+                    : hosting->sweep ? &hosting->sweep->status
+                    : began          ? &job->status
+                                     : NULL;
     hosting->ended = true;
     signals_notify(began ? NOTICE_ENDED : NOTICE_NOT_BEGUN);
     return NULL;
@@ -91,7 +104,8 @@ static void say_detached(const Hosting *hosting, const RunStatus *status)
     if (hosting->options->json)
         output_json(status_report(run, status));
     fprintf(hosting->options->json ? stderr : stdout,
-            "Training goes on in the background. To watch it:\n  stoker attach %s\n",
+            "%s in the background. To watch it:\n  stoker attach %s\n",
+            status->state == RUN_QUEUED ? "The run waits its turn" : "Training goes on",
             path_quoted(run).text);
     if (user && logout_kills_processes("", user->pw_name))
         fputs("warning: systemd here ends your processes when you log out (KillUserProcesses). The "
@@ -194,12 +208,10 @@ static void report_script(Hosting *hosting)
 
 static void report(Hosting *hosting)
 {
-    if (hosting->last && hosting->options->json)
-        output_json(status_report(hosting->run.text, hosting->last));
-    else if (hosting->script)
+    if (hosting->script && !hosting->options->json)
         report_script(hosting);
     else if (hosting->last)
-        output_summary(stdout, hosting->run.text, hosting->last);
+        output_report(hosting->run.text, hosting->last, hosting->options->json);
     Findings findings;
     bool for_people = !hosting->options->json && (!hosting->script || isatty(STDERR_FILENO));
     if (for_people && hosting->last && fflush(stdout) == 0 &&
@@ -207,10 +219,19 @@ static void report(Hosting *hosting)
         output_finding(stderr, findings.items, hosting->run.text, hosting->run.text);
 }
 
+static bool check_name(const char *name, Error *error)
+{
+    return !name || (*name != '.' && !strchr(name, '/') && strlen(name) <= LONGEST_NAME) ||
+           error_input(error, "--name: give at most %d bytes, with no slash and no dot first",
+                       LONGEST_NAME);
+}
+
 /* Returns in the process that is to do the work, with the signals that it has blocked. */
 static bool leave_keeper(Hosting *hosting, sigset_t *blocked, Error *error)
 {
     const Options *options = hosting->options;
+    if (!tags_check(options->tags, error) || !check_name(options->name, error))
+        return false;
     hosting->dashboard = !options->plain && !options->json && !options->detach &&
                          !options->launched && ui_is_possible();
     *blocked = signals_block(hosting->dashboard);
@@ -228,6 +249,8 @@ static bool host(Hosting *hosting, const Path *run, Error *error)
 {
     hosting->run = *run;
     hosting->last_place = run;
+    if (!tags_change(run->text, hosting->options->tags, false, error))
+        run_log(run->text, "warning: %s", error->message);
     Plain plain = plain_start(run->text);
     hosting->seen = plain.status;
     plain.warnings_only = hosting->script;
@@ -268,6 +291,8 @@ static int ranks_to_launch(const JobRequest *request, const Options *options)
 bool hosting_run(JobRequest request, const Options *options, Error *error)
 {
     request.run_dir = options->run_dir;
+    request.name = options->name;
+    request.queued = options->queue;
     request.device = options->device;
     request.threads = options->threads;
     request.trusted = options->trust;
@@ -298,9 +323,7 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
 
 bool hosting_run_script(ScriptRequest request, const Options *options, Error *error)
 {
-    Label own = text_label("%s " SPIN_MARK, getenv(SPIN_MARK) ? getenv(SPIN_MARK) : "");
-    for (char *rest = own.text, *name; (name = strsep(&rest, " "));)
-        unsetenv(name);
+    options_unset_own_variables();
     ScriptJob job;
     Hosting hosting = {.options = options, .script = &job};
     sigset_t blocked;
@@ -309,13 +332,24 @@ bool hosting_run_script(ScriptRequest request, const Options *options, Error *er
         return false;
     request.overrides = options->overrides;
     request.run_dir = options->run_dir;
+    request.name = options->name;
+    request.queued = options->queue;
+    request.on_start = signals_take_along;
     request.paused = options->paused;
     request.trusted = options->trust;
     request.mode = hosting.dashboard || options->detach ? RELAY_TERMINAL
                    : options->json                      ? RELAY_TO_ERRORS
                                                         : RELAY_PASS_ON;
-    if (!script_job_prepare(&job, &request, &queue, error))
-        return false;
-    signals_take_along(job.group);
-    return host(&hosting, &job.run, error);
+    return script_job_prepare(&job, &request, &queue, error) && host(&hosting, &job.run, error);
+}
+
+bool hosting_run_sweep(const char *origin, json_t *plan, const Options *options, Error *error)
+{
+    SweepJob job;
+    Hosting hosting = {.options = options, .sweep = &job};
+    sigset_t blocked;
+    return leave_keeper(&hosting, &blocked, error) &&
+           (hosting.notices = signals_start(&blocked, &queue, error)) >= 0 &&
+           sweep_job_prepare(&job, origin, plan, options, &queue, error) &&
+           host(&hosting, &job.run, error);
 }

@@ -10,5 +10,7 @@
 bool hosting_run(JobRequest request, const Options *options, Error *error);
 /* The same for a script. */
 bool hosting_run_script(ScriptRequest request, const Options *options, Error *error);
+/* A sweep of that plan, which it borrows: a new one, or with an `origin` that one again. */
+bool hosting_run_sweep(const char *origin, json_t *plan, const Options *options, Error *error);
 
 #endif

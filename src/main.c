@@ -10,8 +10,12 @@
 #include "engine/train/ranks/leader.h"
 #include "src/commands/commands.h"
 #include "src/signals.h"
+#include "src/sweep/worker.h"
 
-#define HOSTING "device|threads|ranks|detach|plain|json|glyphs"
+#define HOSTING "device|threads|ranks|queue|tag|detach|plain|json|glyphs"
+#define ADJUSTING "set|lr|epochs|batch-size|"
+#define CREATING "name|run-dir|"
+#define DATA "target|text|pretrained|valid|"
 #define ANY SIZE_MAX
 
 typedef struct Subcommand {
@@ -22,17 +26,22 @@ typedef struct Subcommand {
 
 static const Subcommand subcommands[] = {
     {"menu", "", "past and live runs, and recipes to start (the default)", "glyphs", 0, 0, do_menu},
-    {"demo", "", "train on simulated data for about a minute", "set|run-dir|" HOSTING, 0, 0,
-     do_demo},
+    {"demo", "", "train on simulated data for about a minute", ADJUSTING "seed|" CREATING HOSTING,
+     0, 0, do_demo},
     {"train", "RECIPE|DATA", "train a recipe, or a table with --target COLUMN",
-     "target|text|pretrained|valid|set|run-dir|" HOSTING, 1, 1, do_train},
+     DATA ADJUSTING "seed|" CREATING HOSTING, 1, 1, do_train},
+    {"sweep", "RECIPE|DATA", "train many times with --vary KEY=A,B or KEY=LOW..HIGH; or -- COMMAND",
+     "vary|trials|jobs|no-prune|launcher|" DATA ADJUSTING "seed|" CREATING
+     "device|threads|queue|tag|detach|plain|json|glyphs",
+     1, ANY, do_sweep},
+    {SWEEP_WORKER, "SWEEP [TASK]", NULL, "device", 1, 2, worker_serve},
     {"run", "COMMAND...", "run your own training script under the dashboard",
-     "command|set|run-dir|paused|detach|plain|json|glyphs", 1, ANY, do_run},
-    {"resume", "RUN", "go on from the newest sound checkpoint", "set|trust|" HOSTING, 1, 1,
-     do_resume},
-    {"fork", "RUN", "start a new run from a checkpoint", "from|set|trust|run-dir|" HOSTING, 1, 1,
-     do_fork},
-    {"replay", "RUN", "repeat a run, with every command at its step", "set|trust|run-dir|" HOSTING,
+     "command|set|" CREATING "queue|tag|paused|detach|plain|json|glyphs", 1, ANY, do_run},
+    {"resume", "RUN", "go on from the newest sound checkpoint", ADJUSTING "jobs|trust|" HOSTING, 1,
+     1, do_resume},
+    {"fork", "RUN", "start a new run from a checkpoint",
+     "from|" ADJUSTING "trust|" CREATING HOSTING, 1, 1, do_fork},
+    {"replay", "RUN", "repeat a run, with every command at its step", "set|trust|" CREATING HOSTING,
      1, 1, do_replay},
     {"attach", "[RUN]", "open the dashboard of a live run", "glyphs", 0, 1, do_attach},
     {"view", "PATH...", "open the dashboard on runs or TensorBoard logs", "glyphs", 1, ANY,
@@ -44,7 +53,10 @@ static const Subcommand subcommands[] = {
      do_why},
     {"rows", "RUN", "list the training rows most likely mislabelled or broken, as CSV",
      "top|step|device|threads|json", 1, 1, do_rows},
-    {"runs", "", "list the runs", "json", 0, 0, do_runs},
+    {"runs", "", "list the runs, with the settings in which they differ", "sort|where|tag|csv|json",
+     0, 0, do_runs},
+    {"tag", "RUN TAG...", "give a run tags", "remove", 2, ANY, do_tag},
+    {"rm", "RUN...", "delete runs that have ended", "checkpoints", 1, ANY, do_rm},
     {"metrics", "PATH", "print the curves as CSV", "tag", 1, 1, do_metrics},
     {"inspect", "RECIPE|DATA", "show how the data is read, and the model's layers",
      "target|text|pretrained|valid|set|json", 1, 1, do_inspect},
@@ -66,7 +78,8 @@ static void print_help(void)
     puts("Stoker trains neural networks and shows them live in the terminal.\n\nusage: stoker "
          "[COMMAND] [FLAGS]\n");
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        printf("  %-20s %s\n", usage(&subcommands[i]).text, subcommands[i].help);
+        if (subcommands[i].help)
+            printf("  %-20s %s\n", usage(&subcommands[i]).text, subcommands[i].help);
     puts("\nRUN is a folder, a name under ./runs, or `last`.\n"
          "See `stoker COMMAND --help`, stoker(1) and stoker.cfg(5).");
 }
@@ -94,7 +107,8 @@ static bool run_subcommand(const Subcommand *command, int count, char **words, E
     }
     options.launched = launched ? &ranks : NULL;
     if (ok && options.help) {
-        printf("usage: stoker %s [FLAGS]\n%s\n\n", usage(command).text, command->help);
+        printf("usage: stoker %s [FLAGS]\n%s\n\n", usage(command).text,
+               command->help ? command->help : "For a sweep's own use.");
         options_describe(stdout, command->flags);
     } else if (ok && (options.arguments.count < command->least ||
                       options.arguments.count > command->most)) {
@@ -148,7 +162,8 @@ static void shorten_spinning(char **words)
 int main(int count, char **words)
 {
     machine_unbind();
-    if (count > 1 && text_among(words[1], "demo|train|resume|fork|replay|eval|predict"))
+    if (count > 1 &&
+        text_among(words[1], "demo|train|resume|fork|replay|eval|predict|" SWEEP_WORKER))
         shorten_spinning(words);
     /* A standard stream that was closed must not become one of a run's files. */
     for (int stream = 0; stream <= STDERR_FILENO; stream++)

@@ -5,12 +5,13 @@
 
 #include "engine/backend/backend.h"
 #include "engine/base/number.h"
+#include "engine/base/path.h"
 
 typedef struct Flag {
     const char *name, *value; /* `value` names the argument of a flag that takes one */
-    enum { FLAG_SWITCH, FLAG_TEXT, FLAG_OVERRIDE, FLAG_COUNT, FLAG_LARGE_COUNT } type;
+    enum { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST, FLAG_SETTING, FLAG_COUNT, FLAG_LARGE_COUNT } type;
     size_t offset;
-    const char *help;
+    const char *help; /* for FLAG_SETTING, ends in the setting's name */
 } Flag;
 
 #define AT(member) offsetof(Options, member)
@@ -21,9 +22,25 @@ static const Flag flags[] = {
     {"text", "COLUMN[,COLUMN]", FLAG_TEXT, AT(text), "the column of text, or a pair, for BERT"},
     {"pretrained", "MODEL", FLAG_TEXT, AT(pretrained), "a model's folder, a run, or a hub name"},
     {"valid", "FILE", FLAG_TEXT, AT(valid), "validate on this file, not on held-out rows"},
-    {"set", "KEY=VALUE", FLAG_OVERRIDE, 0, "change a setting of stoker.cfg(5); repeatable"},
+    {"set", "KEY=VALUE", FLAG_LIST, AT(overrides), "change a setting of stoker.cfg(5); repeatable"},
+    {"lr", "RATE", FLAG_SETTING, AT(overrides), "short for --set optimizer.lr"},
+    {"epochs", "N", FLAG_SETTING, AT(overrides), "short for --set train.epochs"},
+    {"batch-size", "N", FLAG_SETTING, AT(overrides), "short for --set train.batch_size"},
+    {"seed", "N", FLAG_SETTING, AT(overrides), "short for --set seed"},
+    {"name", "NAME", FLAG_TEXT, AT(name), "the start of the run folder's name"},
+    {"vary", "KEY=VALUES", FLAG_LIST, AT(varied), "a list A,B,C or a range LOW..HIGH; repeatable"},
+    {"trials", "N", FLAG_LARGE_COUNT, AT(trials), "how many to try"},
+    {"jobs", "N", FLAG_COUNT, AT(jobs), "how many of a sweep's trials run at once"},
+    {"no-prune", NULL, FLAG_SWITCH, AT(no_prune), "run every trial to its end"},
+    {"launcher", "NAME", FLAG_TEXT, AT(launcher), "local, or slurm to hand it the trials"},
+    {"queue", NULL, FLAG_SWITCH, AT(queue), "wait, in order, for a free device"},
+    {"sort", "KEY", FLAG_TEXT, AT(sort), "by score, a metric or a setting; -KEY reverses"},
+    {"where", "KEY=VALUE", FLAG_LIST, AT(conditions), "only those so; also < and >; repeatable"},
+    {"csv", NULL, FLAG_SWITCH, AT(csv), "print CSV"},
+    {"remove", NULL, FLAG_SWITCH, AT(remove), "take the tags away"},
+    {"checkpoints", NULL, FLAG_SWITCH, AT(checkpoints), "delete only the checkpoints"},
     {"from", "STEP|best", FLAG_TEXT, AT(from), "the checkpoint to use"},
-    {"tag", "TAG", FLAG_TEXT, AT(tag), "print this curve alone"},
+    {"tag", "TAG", FLAG_LIST, AT(tags), "a run's tag, or for `metrics` the one curve to print"},
     {"top", "N", FLAG_LARGE_COUNT, AT(top), "list this many rows"},
     {"step", "N", FLAG_LARGE_COUNT, AT(step), "list the rows of this update, by loss"},
     {"run-dir", "DIR", FLAG_TEXT, AT(run_dir), "put the run here, not under ./runs"},
@@ -50,6 +67,14 @@ static void add_item(TextList *list, const char *item)
     ((const char **)list->items)[list->count++] = item;
 }
 
+static bool add_setting(Options *options, const char *name, const char *value, Error *error)
+{
+    const char *assignment = arena_string(&options->arena, path_format("%s=%s", name, value).text);
+    if (assignment)
+        add_item(&options->overrides, assignment);
+    return assignment || error_memory(error);
+}
+
 static bool store(Options *options, const Flag *flag, const char *value, Error *error)
 {
     void *place = (char *)options + flag->offset;
@@ -60,8 +85,10 @@ static bool store(Options *options, const Flag *flag, const char *value, Error *
         return error_input(error, "--%s needs %s", flag->name, flag->value);
     else if (flag->type == FLAG_TEXT)
         *(const char **)place = value;
-    else if (flag->type == FLAG_OVERRIDE)
-        add_item(&options->overrides, value);
+    else if (flag->type == FLAG_LIST)
+        add_item(place, value);
+    else if (flag->type == FLAG_SETTING)
+        return add_setting(options, strrchr(flag->help, ' ') + 1, value, error);
     else if (flag->type == FLAG_LARGE_COUNT)
         return (number_parse_integer(value, place) && *(int64_t *)place >= 1) ||
                error_input(error, "--%s %s: give a whole number above 0", flag->name, value);
@@ -91,9 +118,11 @@ bool options_parse(Options *options, int count, char **words, const char *accept
     *options = (Options){.words = {(const char *const *)words, (size_t)count},
                          .device = device && *device ? device : "auto",
                          .glyphs = getenv("STOKER_GLYPHS")};
-    if (!(options->arguments.items = memory_array((size_t)count, sizeof(char *), error)) ||
-        !(options->overrides.items = memory_array((size_t)count, sizeof(char *), error)))
-        return false;
+    TextList *lists[] = {&options->arguments, &options->overrides, &options->tags, &options->varied,
+                         &options->conditions};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (!(lists[i]->items = arena_alloc(&options->arena, (size_t)count, sizeof(char *))))
+            return error_memory(error);
     struct option known[COUNT_OF(flags) + 1] = {{0}}, *next = known;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (is_accepted(&flags[i], accepted))
@@ -114,6 +143,7 @@ bool options_parse(Options *options, int count, char **words, const char *accept
                         found == ':' || !optarg ? "" : optarg, error))
             return false;
     }
+    options->before_dashes = options->arguments.count;
     while (optind < count)
         add_item(&options->arguments, words[optind++]);
     return !options->glyphs || text_among(options->glyphs, "braille|block|ascii|") ||
@@ -125,8 +155,7 @@ bool options_parse(Options *options, int count, char **words, const char *accept
 
 void options_free(Options *options)
 {
-    free((void *)options->arguments.items);
-    free((void *)options->overrides.items);
+    arena_free(&options->arena);
 }
 
 void options_describe(FILE *out, const char *accepted)
@@ -136,4 +165,11 @@ void options_describe(FILE *out, const char *accepted)
             fprintf(out, "  %-22s %s\n",
                     text_label("--%s %s", flag->name, flag->value ? flag->value : "").text,
                     flag->help);
+}
+
+void options_unset_own_variables(void)
+{
+    Label own = text_label("%s " SPIN_MARK, getenv(SPIN_MARK) ? getenv(SPIN_MARK) : "");
+    for (char *rest = own.text, *name; (name = strsep(&rest, " "));)
+        unsetenv(name);
 }

@@ -11,19 +11,26 @@
 #define SPIN_MARK "STOKER_OWN_VARIABLES"
 
 typedef struct Options {
-    TextList arguments; /* what is not a flag */
-    TextList overrides;
+    TextList arguments;   /* what is not a flag */
+    size_t before_dashes; /* how many of those came before a `--` */
+    TextList overrides, tags, varied, conditions;
+    Arena arena;
     TextList words; /* all, from the subcommand on */
-    const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *tag, *glyphs;
-    int threads, ranks;
-    int64_t top, step;
+    const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *glyphs;
+    const char *name, *sort, *launcher;
+    const char *recipe_text; /* stands for the recipe file, or NULL */
+    int threads, ranks, jobs;
+    int64_t top, step, trials;
     struct Ranks *launched; /* under a launcher, on rank 0 */
     bool paused, detach, plain, json, trust, check, help;
+    bool queue, no_prune, csv, remove, checkpoints;
 } Options;
 
 /* `accepted` lists the subcommand's flags as "set|json". With "command" among them, the first
  * argument ends the flags. Free the options even on failure. */
 bool options_parse(Options *options, int count, char **words, const char *accepted, Error *error);
+/* Takes those variables out of the environment. */
+void options_unset_own_variables(void);
 void options_free(Options *options);
 void options_describe(FILE *out, const char *accepted);
 

@@ -7,6 +7,7 @@
 #include "engine/base/number.h"
 #include "engine/formats/run_files.h"
 #include "engine/run/read/transcript.h"
+#include "engine/sweep/sweep.h"
 
 void output_json(json_t *value)
 {
@@ -64,6 +65,29 @@ void output_padded(const char *text, int width)
     printf("%s%*s", shown.text, MAX(0, width - output_width(text)), "");
 }
 
+void output_table(FILE *out, size_t lines, size_t columns,
+                  Path (*cell)(const void *context, size_t line, size_t column),
+                  const void *context)
+{
+    enum { MOST_COLUMNS = 64, GAP = 2 };
+    int widths[MOST_COLUMNS] = {0};
+    columns = MIN(columns, MOST_COLUMNS);
+    for (size_t line = 0; line < lines; line++)
+        for (size_t column = 0; column < columns; column++)
+            widths[column] = MAX(widths[column], output_width(cell(context, line, column).text));
+    for (size_t line = 0; line < lines; line++) {
+        int owed = 0;
+        for (size_t column = 0; column < columns; column++) {
+            Path shown;
+            text_printable(shown.text, sizeof shown.text, cell(context, line, column).text);
+            if (*shown.text)
+                fprintf(out, "%*s%s", owed, "", shown.text);
+            owed = (*shown.text ? -output_width(shown.text) : owed) + widths[column] + GAP;
+        }
+        fputc('\n', out);
+    }
+}
+
 void output_warnings(const Buffer *lines)
 {
     int length;
@@ -74,8 +98,8 @@ void output_warnings(const Buffer *lines)
 void output_summary(FILE *out, const char *run, const RunStatus *status)
 {
     Path word = path_quoted(run);
-    fprintf(out, "%s %s at step %" PRId64 "%s, after %s", word.text, status_state_text(status).text,
-            status->step,
+    fprintf(out, "%s %s at %s %" PRId64 "%s, after %s", word.text, status_state_text(status).text,
+            status->is_sweep ? "trial" : "step", status->step,
             status_is_script(status) && !status->steps
                 ? ""
                 : text_label(" of %" PRId64, status->steps).text,
@@ -101,6 +125,42 @@ void output_summary(FILE *out, const char *run, const RunStatus *status)
                    !*status->script.refusals[ABILITY_RESUME];
     const char *next = state_is_live(status->state) ? "attach" : resumes ? "resume" : "view";
     fprintf(out, "  stoker %s %s\n", next, word.text);
+}
+
+typedef struct Standings {
+    Sweep sweep;
+    size_t order[MOST_TRIALS];
+} Standings;
+
+static Path standing_cell(const void *context, size_t line, size_t column)
+{
+    const Standings *standings = context;
+    return path_format(
+        "%s", sweep_cell(&standings->sweep,
+                         line ? &standings->sweep.trials[standings->order[line - 1]] : NULL, column)
+                  .text);
+}
+
+void output_report(const char *run, const RunStatus *status, bool as_json)
+{
+    enum { TRIALS_SHOWN = 24 };
+    Standings standings = {0};
+    Sweep *sweep = &standings.sweep;
+    bool has_trials = status->is_sweep && sweep_open(sweep, run, NULL, &(Error){0});
+    if (as_json) {
+        output_json(has_trials ? sweep_report(sweep) : status_report(run, status));
+    } else if (has_trials) {
+        sweep_sort(sweep, TRIAL_SCORE, standings.order);
+        output_table(stdout, 1 + MIN(sweep->count, TRIALS_SHOWN), sweep_columns(sweep),
+                     standing_cell, &standings);
+        if (sweep->count > TRIALS_SHOWN)
+            printf("and %zu more\n", sweep->count - TRIALS_SHOWN);
+        if (*sweep_verdict(sweep).text)
+            puts(sweep_verdict(sweep).text);
+    }
+    if (!as_json)
+        output_summary(stdout, run, status);
+    sweep_close(sweep);
 }
 
 void output_finding(FILE *out, const Finding *finding, const char *name, const char *run)

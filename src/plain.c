@@ -50,11 +50,11 @@ void plain_follow(Plain *plain)
     if (plain->warnings_only || now - plain->spoke_at < CLAMP((now - plain->began_at) * GAP_SHARE,
                                                               FIRST_GAP_SECONDS, LAST_GAP_SECONDS))
         return;
-    if (status.state == RUN_STARTING && *status.phase) {
+    if (status.state <= RUN_QUEUED && *status.phase) {
         plain->spoke_at = now;
         fprintf(stderr, "%s\n", status.phase);
     }
-    if (status.state != RUN_RUNNING || status.step == plain->spoken_step)
+    if (status.state != RUN_RUNNING || status.is_sweep || status.step == plain->spoken_step)
         return;
     plain->spoke_at = now;
     plain->spoken_step = status.step;

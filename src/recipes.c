@@ -4,6 +4,7 @@
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "engine/recipe/kind.h"
 #include "engine/registry.h"
 
 enum { SNIFFED_BYTES = 4096, LONGEST_NAME = 60 };
@@ -18,7 +19,7 @@ static const char BERT_RECIPE[] = "optimizer = { clip_norm = 1; }; train = { bat
 static const char USUAL[] = "the usual recipe";
 
 /* By its name, or by starting as a recipe does: with comments, then `WORD =`. */
-static bool is_recipe(const char *path)
+bool recipes_is_recipe(const char *path)
 {
     if (text_ends_with(path, ".cfg") || text_ends_with(path, ".conf"))
         return true;
@@ -48,6 +49,7 @@ bool recipes_apply_flags(Recipe *recipe, const Options *options, Error *error)
     const struct {
         const char *value, *setting, *flag;
     } flags[] = {
+        {options->name, "name", "--name"},
         {options->target, "data.target", "--target"},
         {options->text, "data.text", "--text"},
         {options->valid, "data.valid", "--valid"},
@@ -91,11 +93,34 @@ bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error)
     const char *path = options->arguments.items[0];
     if (!recipe_init(recipe, &registry, error))
         return false;
-    if (is_recipe(path))
-        return recipe_read(recipe, path, error) && recipes_apply_flags(recipe, options, error) &&
-               name_after(recipe, path, error);
+    if (options->recipe_text || recipes_is_recipe(path))
+        return (options->recipe_text ? recipe_parse(recipe, options->recipe_text, path, error)
+                                     : recipe_read(recipe, path, error)) &&
+               recipes_apply_flags(recipe, options, error) && name_after(recipe, path, error);
     return start_usual(recipe, options, path, error) &&
            recipe_set(recipe, "data.train", path, path, error) &&
            recipes_apply_flags(recipe, options, error) && prefer_lazy(recipe, error) &&
            name_after(recipe, path, error);
+}
+
+static bool has_target(const Recipe *recipe, const char *path, Error *error)
+{
+    if (!recipe_requires(recipe, "data.target") || *recipe->data.target ||
+        !path_exists(recipe->data.train))
+        return true;
+    return error_input(
+        error,
+        "%s: name the column to predict with --target COLUMN; `stoker inspect %s` lists them", path,
+        path);
+}
+
+bool recipes_for_training(Recipe *recipe, const Options *options, Error *error)
+{
+    const char *path = options->arguments.items[0];
+    *recipe = (Recipe){0};
+    if (!options->recipe_text && !path_exists(path))
+        return error_input(error, "cannot read %s: there is no such file", path);
+    return recipes_from_argument(recipe, options, error) && has_target(recipe, path, error) &&
+           (recipe_finish(recipe, error) ||
+            (text_starts_with(error->message, "the recipe") && error_within(error, "%s", path)));
 }

@@ -11,9 +11,9 @@
 
 const View *app_view(ViewName name)
 {
-    static const View *const views[VIEW_COUNT] = {&overview_view, &curves_view, &gradients_view,
-                                                  &metrics_view,  &log_view,    &output_view,
-                                                  &rates_view,    &rows_view,   &menu_view};
+    static const View *const views[VIEW_COUNT] = {
+        &overview_view, &curves_view, &gradients_view, &metrics_view, &log_view,
+        &output_view,   &rates_view,  &rows_view,      &sweep_view,   &menu_view};
     return views[name];
 }
 
@@ -42,14 +42,25 @@ void app_show(App *app, ViewName view)
         app->previous_view = app->view;
         app->menu.stale_at = 0;
     }
-    app->view = view;
+    const Watched *run = app_run(app);
+    app->view = view == VIEW_OVERVIEW && run && run->status.is_sweep ? VIEW_SWEEP : view;
+}
+
+void app_turn_to(App *app, size_t run)
+{
+    stop_watching(app);
+    app->current = run;
+    if (app->view == VIEW_OVERVIEW || !app_has_view(app, app->view))
+        app_show(app, VIEW_OVERVIEW);
 }
 
 static ViewName first_view(const Watchlist *list)
 {
-    return !list->roots.count                        ? VIEW_MENU
-           : list->count == 1 && list->runs[0]->ours ? VIEW_OVERVIEW
-                                                     : VIEW_CURVES;
+    return !list->roots.count ? VIEW_MENU
+           : (list->count == 1 && list->runs[0]->ours) ||
+                   (list->count && list->roots.count == 1 && list->runs[0]->status.is_sweep)
+               ? VIEW_OVERVIEW
+               : VIEW_CURVES;
 }
 
 void app_open(App *app, const char *const *paths, size_t count)
@@ -261,6 +272,8 @@ static void go_back(App *app)
         state->opened = false;
     else if (*state->filter)
         state->filter[0] = '\0';
+    else if (app->view == VIEW_OVERVIEW && app->current && app->watchlist.runs[0]->status.is_sweep)
+        app_turn_to(app, 0);
     else if (app->watchlist.roots.count)
         app_show(app, app->view == VIEW_MENU ? app->previous_view : VIEW_OVERVIEW);
 }
@@ -276,10 +289,7 @@ static void handle(App *app, Request request, int number)
     } else if (request >= DO_OVERVIEW && request <= DO_OUTPUT) {
         app_show(app, (ViewName)(request - DO_OVERVIEW));
     } else if (request == DO_NEXT_RUN && app->watchlist.count > 1) {
-        stop_watching(app);
-        app->current = (app->current + 1) % app->watchlist.count;
-        if (!app_has_view(app, app->view))
-            app_show(app, VIEW_OVERVIEW);
+        app_turn_to(app, (app->current + 1) % app->watchlist.count);
     } else if (request == DO_COMMAND && app_run(app)) {
         command_line_open(app);
     } else if (request == DO_MENU) {

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "engine/run/catalog.h"
+#include "engine/run/run_list.h"
 #include "ui/keys.h"
 #include "ui/ui.h"
 #include "ui/watched.h"
@@ -24,6 +24,7 @@ typedef enum ViewName {
     VIEW_OUTPUT, /* of scripts alone */
     VIEW_RATES,  /* these two have no tab: a command opens them */
     VIEW_ROWS,
+    VIEW_SWEEP, /* in the place of a sweep's overview */
     VIEW_MENU,
     VIEW_COUNT
 } ViewName;
@@ -53,7 +54,7 @@ typedef struct View {
 } View;
 
 extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, output_view,
-    rates_view, rows_view, menu_view;
+    rates_view, rows_view, sweep_view, menu_view;
 
 /* How all charts are shown. */
 typedef struct ChartOptions {
@@ -82,14 +83,15 @@ typedef struct Hotspot {
 } Hotspot;
 
 typedef struct Menu {
-    Catalog catalog;
+    RunList list;
     double stale_at;
-    size_t *order; /* of the entries that pass the filter */
-    size_t shown, order_capacity;
-    int sort;
-    Dictionary marked;  /* paths */
-    Dictionary recipes; /* paths, after the demo */
-    size_t recipe;      /* the selected one */
+    bool is_drawn, is_described; /* a long list's settings wait for the first frame */
+    Label sort;                  /* a key, or "" for the newest first */
+    bool is_arranged;
+    char arranged_for[DIALOG_INPUT_BYTES]; /* the filter */
+    Dictionary marked;                     /* paths */
+    Dictionary recipes;                    /* paths, after the demo */
+    size_t recipe;                         /* the selected one */
 } Menu;
 
 /* A `stoker ... --json` that is starting a run, or listing rows. */
@@ -160,6 +162,8 @@ bool app_has_view(const App *app, ViewName view);
 void app_show(App *app, ViewName view);
 /* Replaces the runs on show. */
 void app_open(App *app, const char *const *paths, size_t count);
+/* Makes one of them the current one. */
+void app_turn_to(App *app, size_t run);
 /* NULL when no run is on show. */
 Watched *app_run(const App *app);
 

@@ -69,8 +69,10 @@ static void draw_tabs(App *app, Area *line)
     for (ViewName view = 0; app->view != VIEW_MENU && view < VIEW_MENU && app_has_view(app, view);
          view++) {
         Area tab = *line;
-        area_offer(line, view == app->view ? STYLE_SELECTED : STYLE_FAINT, " %d %s ", view + 1,
-                   app_view(view)->name);
+        area_offer(line,
+                   view == (app->view == VIEW_SWEEP ? VIEW_OVERVIEW : app->view) ? STYLE_SELECTED
+                                                                                 : STYLE_FAINT,
+                   " %d %s ", view + 1, app_view(view)->name);
         tab.width -= line->width;
         app_hotspot(app, tab, (Request)(DO_OVERVIEW + view), 0);
     }

@@ -19,9 +19,9 @@ enum {
 Style state_style(RunState state)
 {
     static const Style styles[] = {
-        [RUN_STARTING] = STYLE_WARNING, [RUN_RUNNING] = STYLE_GOOD, [RUN_PAUSED] = STYLE_WARNING,
-        [RUN_FINISHED] = STYLE_BOLD,    [RUN_STOPPED] = STYLE_BOLD, [RUN_FAILED] = STYLE_BAD,
-        [RUN_LOST] = STYLE_BAD,
+        [RUN_STARTING] = STYLE_WARNING, [RUN_QUEUED] = STYLE_WARNING, [RUN_RUNNING] = STYLE_GOOD,
+        [RUN_PAUSED] = STYLE_WARNING,   [RUN_FINISHED] = STYLE_BOLD,  [RUN_STOPPED] = STYLE_BOLD,
+        [RUN_FAILED] = STYLE_BAD,       [RUN_LOST] = STYLE_BAD,
     };
     return styles[state];
 }
@@ -34,7 +34,9 @@ static void draw_name(const App *app, Area *line, const Watched *run)
                     MIN(LONGEST_NAME, MAX(line->width - 12, 4)));
     Area name = area_take_left(line, width + 1);
     area_write(&name, STYLE_BOLD, " %s", run->name.text);
-    if (app->watchlist.count > 1)
+    if (app->current && app->watchlist.runs[0]->status.is_sweep)
+        area_offer(line, STYLE_FAINT, " (esc: its sweep)");
+    else if (app->watchlist.count > 1 && !run->status.is_sweep)
         area_offer(line, STYLE_FAINT, " (%zu of %zu; n: next)", app->current + 1,
                    app->watchlist.count);
 }
@@ -48,7 +50,7 @@ static void draw_summary(Area line, const Watched *run)
     area_write(&line, state_style(status->state), "  %-8s", state.text);
     if (status->elsewhere)
         area_write(&line, STYLE_PLAIN, "on %s", status->host);
-    if (status->state == RUN_STARTING) {
+    if (status->state <= RUN_QUEUED) {
         area_write(&line, STYLE_PLAIN, "  %s", status->phase);
         return;
     }
@@ -57,6 +59,10 @@ static void draw_summary(Area line, const Watched *run)
     area_offer_right(&line, STYLE_PLAIN, "  %s%s%s ", number_duration(status->elapsed_seconds).text,
                      will_end ? "  ETA " : "",
                      will_end ? number_duration(status->eta_seconds).text : "");
+    if (status->is_sweep) {
+        area_write(&line, STYLE_FAINT, " %s", status->model);
+        return;
+    }
     double pace = status->script.steps_per_second;
     if (script && pace > 0)
         area_offer_right(&line, STYLE_PLAIN, " %5s steps/s",
@@ -113,12 +119,12 @@ static Label fraction(const char *name, int64_t done, int64_t all)
 
 static void draw_progress(Area line, const RunStatus *status)
 {
-    Label steps = fraction("step", status->step, status->steps),
+    Label steps = fraction(status->is_sweep ? "trials" : "step", status->step, status->steps),
           epochs = fraction("epoch", status->epoch, status->epochs);
     Style style = status->state == RUN_RUNNING || status->state == RUN_FINISHED
                       ? STYLE_SERIES
                       : state_style(status->state);
-    if (line.width >= 72) {
+    if (line.width >= 72 && !status->is_sweep) {
         bool brief = line.width < 100;
         Area end = area_take_right(&line, (int)strlen(steps.text) / 2 + (brief ? 9 : 21));
         if (!area_offer_right(&end, STYLE_FAINT, "%s ", saved_text(status, brief).text))

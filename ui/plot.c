@@ -122,7 +122,7 @@ static void draw_legend(const ChartOptions *options, Area edge, Window window,
     bool reading = !isnan(options->cursor), placed = false;
     for (const Plotted *p = plotted; p < plotted + count; p++) {
         const CurvePair *curves = watched_curves(p->run, p->series, smoothing_for(options, p));
-        if (!curves || !curves->surviving.points)
+        if (!curves || !curves->surviving.points || !p->label)
             continue;
         window.origin = p->run->history.first_time;
         const Line *line = &p->series->line;

@@ -10,7 +10,7 @@ typedef struct Plotted {
     Watched *run;
     const Series *series;
     Style style;
-    const char *label; /* may be "" */
+    const char *label; /* may be "", or NULL to leave it out of the legend */
     bool points;       /* with no line through them */
 } Plotted;
 

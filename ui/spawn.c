@@ -114,7 +114,8 @@ void spawn_resume(App *app, const char *run, const RunStatus *status)
         app_say(app, STYLE_PLAIN, "the run is already %s", state_name(status->state));
     } else if (*steer_refusal(status, DO_RESUME)) {
         app_say(app, STYLE_WARNING, "%s", steer_refusal(status, DO_RESUME));
-    } else if (status->state == RUN_FINISHED || status->state == RUN_FAILED) {
+    } else if (!status->is_sweep &&
+               (status->state == RUN_FINISHED || status->state == RUN_FAILED)) {
         Dialog *dialog = app_ask(app, "resume", SETTINGS_HELP, resume_with);
         dialog->typing = true;
         if (status->state == RUN_FINISHED)

@@ -227,6 +227,12 @@ static const Action *action_of(Request request)
 const char *steer_refusal(const RunStatus *status, Request request)
 {
     const Action *action = action_of(request);
+    if (status->is_sweep)
+        return (action && request != DO_PAUSE && request != DO_CHECKPOINT) || request == DO_FORK
+                   ? SWEEP_REFUSAL
+               : request == DO_RESUME && status->state == RUN_FINISHED
+                   ? "the sweep has finished; enter opens a trial, which R resumes"
+                   : "";
     if (!status_is_script(status))
         return request == DO_INPUT ? "only a script under `stoker run` reads input" : "";
     if (request == DO_FORK)

@@ -14,6 +14,7 @@
 #define SEARCH_SECONDS 2.0
 #define REST_PER_SEARCH 300 /* a large tree is searched less often */
 #define REST_PER_DIAGNOSIS 100
+#define REST_PER_SWEEP 30
 #define MISSING_SECONDS 0.5
 
 enum { TEXT_BYTES = 1 << 18 };
@@ -54,6 +55,11 @@ static void search(Watchlist *list, const char *root)
         dictionary_add(&folders, root);
     else
         log_folders_find(root, &folders);
+    Listing trials = run_is_sweep(root) ? folder_list(root) : (Listing){0};
+    for (size_t i = 0; i < trials.count; i++)
+        if (run_exists(path_join(root, listing_name(&trials, i)).text))
+            dictionary_add(&folders, path_join(root, listing_name(&trials, i)).text);
+    listing_free(&trials);
     for (size_t i = 0; i < folders.count; i++) {
         const char *inner = path_within(folders.words[i], root);
         bool qualified = list->roots.count > 1 && *inner;
@@ -82,6 +88,7 @@ void watchlist_free(Watchlist *list)
         buffer_free(&run->recipe);
         buffer_free(&run->log);
         transcript_free(&run->output);
+        sweep_close(&run->sweep);
         free(run);
     }
     free(list->runs);
@@ -208,6 +215,24 @@ const char *watched_log(Watched *run)
 {
     const char *text = read_end(run, RUN_LOG, &run->log, &run->log_time);
     return run->log.length == TEXT_BYTES ? strchrnul(text, '\n') : text;
+}
+
+const Sweep *watched_sweep(Watched *run)
+{
+    double began = machine_clock();
+    if (!run->ours || !run->status.is_sweep)
+        return NULL;
+    if (began >= run->sweep_rests_until ||
+        (!watched_is_live(run) && run->status.updated != run->sweep_updated)) {
+        sweep_close(&run->sweep);
+        sweep_open(&run->sweep, run->path, NULL, &(Error){0});
+        run->sweep_updated = run->status.updated;
+        run->sweep_rests_until =
+            began +
+            fmax(MISSING_SECONDS, (machine_clock() - began) *
+                                      (watched_is_live(run) ? REST_PER_SWEEP : REST_PER_SEARCH));
+    }
+    return run->sweep.count ? &run->sweep : NULL;
 }
 
 const Findings *watched_findings(Watched *run)

@@ -4,6 +4,7 @@
 
 #include "engine/diagnose/findings.h"
 #include "engine/run/read/transcript.h"
+#include "engine/sweep/sweep.h"
 #include "ui/curve.h"
 
 typedef struct CurvePair {
@@ -24,6 +25,8 @@ typedef struct Watched {
     Buffer recipe, log; /* the log's end */
     double recipe_time, log_time;
     Transcript output;
+    Sweep sweep;                             /* if it is one */
+    double sweep_rests_until, sweep_updated; /* by the clock; its status's time when last read */
     Findings findings;
     struct {
         size_t records;
@@ -59,7 +62,8 @@ const CurvePair *watched_curves(Watched *run, const Series *series, double smoot
 /* The text of recipe.cfg, or another tool's hyperparameters in its form; and the end of run.log. */
 const char *watched_recipe(Watched *run);
 const char *watched_log(Watched *run);
-/* No more than a moment old. */
+/* These two are no more than a moment old. The first is NULL for a run that is no sweep. */
+const Sweep *watched_sweep(Watched *run);
 const Findings *watched_findings(Watched *run);
 /* A script's, up to date. */
 const Transcript *watched_output(Watched *run);

@@ -15,8 +15,8 @@ int run_status(StokerRun *run, bool ok)
 
 Supplied run_supplied(StokerRun *run)
 {
-    return (Supplied){run->source.context ? &run->source : NULL,
-                      run->family.context ? &run->family : NULL};
+    return (Supplied){.source = run->source.context ? &run->source : NULL,
+                      .family = run->family.context ? &run->family : NULL};
 }
 
 bool run_check_name(const char *name, size_t most, Error *error)

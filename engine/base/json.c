@@ -187,3 +187,12 @@ bool json_to_python_number(const json_t *value, double *number)
     }
     return json_is_number(value);
 }
+
+json_t *json_from_setting(const char *text)
+{
+    json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
+    if (json_is_number(value) || json_is_boolean(value))
+        return value;
+    json_decref(value);
+    return json_from_text(text);
+}

@@ -25,6 +25,8 @@ bool json_to_python_number(const json_t *value, double *number);
 json_t *json_from_number(double value);
 /* A string, with any bytes that are not UTF-8 spelt out. */
 json_t *json_from_text(const char *text);
+/* A number or a flag if the text spells one, and otherwise a string. */
+json_t *json_from_setting(const char *text);
 /* NaN for anything but a number. */
 double json_to_number(const json_t *value);
 /* "" for anything but a string. */

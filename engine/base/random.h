@@ -15,6 +15,7 @@ typedef enum RandomUse {
     RANDOM_HOLD_OUT,
     RANDOM_TRAIN_EXAMPLES,
     RANDOM_VALID_EXAMPLES,
+    RANDOM_SWEEP,
 } RandomUse;
 
 /* 64 bits for `index` under `key`; also the way to derive one key from another. The constants are

@@ -57,7 +57,7 @@ bool source_restore(Source *source, const Recipe *recipe, const json_t *saved, E
            source->kind->restore(source, json_object_get(saved, source_name(source)), error);
 }
 
-void source_close(Source *source)
+static void free_data(Source *source)
 {
     if (source->state && source->kind->close)
         source->kind->close(source);
@@ -68,11 +68,17 @@ void source_close(Source *source)
     split_free(&source->valid);
     split_free(&source->test);
     dropped_free(&source->dropped);
-    buffer_free(&source->notes);
-    buffer_free(&source->warnings);
     json_decref(source->report);
     json_decref(source->borrowed);
     json_decref(source->config);
+}
+
+void source_close(Source *source)
+{
+    if (!source->is_lent)
+        free_data(source);
+    buffer_free(&source->notes);
+    buffer_free(&source->warnings);
     *source = (Source){0};
 }
 

@@ -124,7 +124,9 @@ static bool validation_still_gains(Finding *finding, const Symptoms *s)
     FINDING_WRITE(finding->evidence,
                   "The validation loss was still falling, from %s to %s since step %" PRId64 ".",
                   number_brief(before).text, number_brief(last->value).text, from);
-    return gain > FAST_GAIN * fabs(before) && gain > DEVIATIONS * symptoms_valid_noise(s) &&
+    /* Once the loss is small, the gain is measured against all that was gained over guessing. */
+    double scale = fmax(fabs(before), s->guess - last->value);
+    return gain > FAST_GAIN * scale && gain > DEVIATIONS * symptoms_valid_noise(s) &&
            !is_solved(s, last->value);
 }
 

@@ -142,7 +142,7 @@ Symptoms symptoms_measure(const History *history, const RunStatus *status)
 {
     Symptoms s = {history,
                   status,
-                  status && !status_is_script(status),
+                  status && !status_is_script(status) && !status->is_sweep,
                   status && status->state == RUN_FINISHED,
                   .first_loss = NAN,
                   .peak_rate = NAN,

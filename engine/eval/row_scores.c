@@ -23,7 +23,8 @@ static void add_class(RowScore *score, const float *logits, size_t count, size_t
     size_t rival = !label;
     for (size_t i = 1; i < count; i++)
         rival = i != label && logits[i] > logits[rival] ? i : rival;
-    score->sum += count > 1 ? logits[rival] - logits[label] : (1 - 2 * (float)label) * logits[0];
+    float lead = count > 1 ? logits[rival] - logits[label] : (1 - 2 * (float)label) * logits[0];
+    score->sum += lead / (1 + fabsf(lead));
     score->guess = (float)rival;
 }
 

@@ -13,6 +13,9 @@ enum { RUN_FORMAT = 1 };
 #define RUN_LOG "run.log"
 #define RUN_COMMAND "command.json" /* these two: of `stoker run` */
 #define RUN_OUTPUT "output.log"
+#define RUN_SWEEP "sweep.json" /* these two: of `stoker sweep` */
+#define RUN_TRIALS "trials.json"
+#define RUN_TAGS "tags.txt"
 #define RUN_LOCK ".lock"
 #define RUN_SOCKET ".control"
 #define RUN_CHECKPOINTS "checkpoints"
@@ -22,6 +25,11 @@ enum { RUN_FORMAT = 1 };
 static inline bool run_exists(const char *path)
 {
     return path_exists(path_join(path, RUN_STATUS).text);
+}
+
+static inline bool run_is_sweep(const char *path)
+{
+    return path_exists(path_join(path, RUN_SWEEP).text);
 }
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef STOKER_LEARNER_LEARNER_H
 #define STOKER_LEARNER_LEARNER_H
 
-#include "engine/data/source.h"
+#include "engine/data/source_cache.h"
 #include "engine/distributed/ranks.h"
 #include "engine/models/model.h"
 
@@ -14,10 +14,11 @@ typedef struct TokenSums {
     double count, loss, nll, hits;
 } TokenSums;
 
-/* What a program brings of its own. Either may be NULL. */
+/* What a program, or a sweep's worker, brings of its own. Any may be NULL. */
 typedef struct Supplied {
     const SourceKind *source;
     const ModelFamily *family;
+    SourceCache *cache;
 } Supplied;
 
 /* Start from {0}; then open the back end and the source, and build. */

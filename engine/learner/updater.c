@@ -33,10 +33,13 @@ bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const Lear
                   Error *error)
 {
     *updater = (Updater){.learner = learner, .recipe = recipe};
+    SourceCache *cache = learner->supplied.cache;
     if (!(learner->backend = backend_open(setup->device, precision_named(recipe->precision),
                                           setup->threads, error)) ||
-        !source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,
-                     setup->listener, error) ||
+        !(cache ? source_cache_lend(cache, &learner->source, recipe, setup->earlier,
+                                    setup->listener, error)
+                : source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,
+                              setup->listener, error)) ||
         !plan_make(&updater->plan, recipe, &learner->source.train, error))
         return false;
     source_set_phase(&learner->source, "building the model");

@@ -39,13 +39,15 @@ static void add_entry(Catalog *catalog, const char *path)
     if (!RESERVE(catalog->entries, catalog->capacity, catalog->count + 1))
         return;
     CatalogEntry *entry = &catalog->entries[catalog->count];
+    entry->settings = entry->tags = "";
     if (status_read(path, &entry->status, &(Error){0}) && (entry->path = strdup(path)))
         catalog->count++;
 }
 
-static void add_listed(Catalog *catalog)
+/* Less those in the folder `root`. A trial is listed by its sweep. */
+static void add_listed(Catalog *catalog, const char *root)
 {
-    Path folder = list_folder(), root = path_absolute(run_root());
+    Path folder = list_folder();
     Listing links = folder_list(folder.text);
     for (size_t i = 0; i < links.count; i++) {
         Path link = path_join(folder.text, listing_name(&links, i)), run = {""};
@@ -53,7 +55,8 @@ static void add_listed(Catalog *catalog)
             continue;
         if (!path_is_folder(run.text))
             unlink(link.text);
-        else if (!text_equal(path_folder(run.text).text, root.text))
+        else if (!text_equal(path_folder(run.text).text, root) &&
+                 !(*root && run_is_sweep(path_folder(run.text).text)))
             add_entry(catalog, run.text);
     }
     listing_free(&links);
@@ -66,23 +69,33 @@ static int newest_first(const void *a, const void *b)
     return order ? order : strverscmp(y->path, x->path);
 }
 
-void catalog_read(Catalog *catalog)
+static void clear(Catalog *catalog)
 {
     while (catalog->count > 0)
         free(catalog->entries[--catalog->count].path);
+}
+
+void catalog_read_live(Catalog *catalog)
+{
+    clear(catalog);
+    add_listed(catalog, "");
+}
+
+void catalog_read(Catalog *catalog)
+{
+    clear(catalog);
     Listing names = folder_list(run_root());
     for (size_t i = 0; i < names.count; i++)
         add_entry(catalog, path_join(run_root(), listing_name(&names, i)).text);
     listing_free(&names);
-    add_listed(catalog);
+    add_listed(catalog, path_absolute(run_root()).text);
     if (catalog->count)
         qsort(catalog->entries, catalog->count, sizeof(CatalogEntry), newest_first);
 }
 
 void catalog_free(Catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->count; i++)
-        free(catalog->entries[i].path);
+    clear(catalog);
     free(catalog->entries);
     *catalog = (Catalog){0};
 }
@@ -153,14 +166,43 @@ bool catalog_follow(Path *run, RunStatus *status)
     return found;
 }
 
+/* Does that to each trial, if the run is a sweep. */
+static bool for_trials(const char *run, bool (*act)(const char *trial, Error *error), Error *error)
+{
+    Listing listing = run_is_sweep(run) ? folder_list(run) : (Listing){0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < listing.count; i++) {
+        Path trial = path_join(run, listing_name(&listing, i));
+        ok = !run_exists(trial.text) || act(trial.text, error);
+    }
+    listing_free(&listing);
+    return ok;
+}
+
+bool catalog_check_idle(const char *run, Error *error)
+{
+    RunStatus status;
+    return status_read(run, &status, error) &&
+           (!state_is_live(status.state) ||
+            error_input(error, "%s is %s; stop it first", run, status_state_text(&status).text)) &&
+           for_trials(run, catalog_check_idle, error);
+}
+
+bool catalog_free_checkpoints(const char *run, Error *error)
+{
+    int lock = catalog_check_idle(run, error) ? run_lock(run, error) : -1;
+    bool ok = lock >= 0 && file_remove(path_join(run, RUN_CHECKPOINTS).text, error) &&
+              for_trials(run, catalog_free_checkpoints, error);
+    if (lock >= 0)
+        close(lock);
+    return ok;
+}
+
 /* Holds the lock, so that no one resumes the run meanwhile. A NULL `to` deletes. */
 static bool move_idle(const char *run, const char *to, Error *error)
 {
-    RunStatus status;
-    if (!status_read(run, &status, error))
+    if (!catalog_check_idle(run, error))
         return false;
-    if (state_is_live(status.state))
-        return error_input(error, "%s is %s; stop it first", run, status_state_text(&status).text);
     int lock = run_lock(run, error);
     if (lock < 0)
         return false;

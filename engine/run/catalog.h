@@ -7,6 +7,7 @@
 typedef struct CatalogEntry {
     char *path;
     RunStatus status;
+    const char *settings, *tags; /* "" until run_list.h has read them */
 } CatalogEntry;
 
 /* Start from {0}. */
@@ -17,6 +18,8 @@ typedef struct Catalog {
 
 /* Replaces the entries. Runs that cannot be read are left out. */
 void catalog_read(Catalog *catalog);
+/* The same, of only those that are, or last were, live. */
+void catalog_read_live(Catalog *catalog);
 void catalog_free(Catalog *catalog);
 
 /* `name` is a folder, a name under the root or of a live run, now or formerly, or "last". */
@@ -29,7 +32,9 @@ bool catalog_follow(Path *run, RunStatus *status);
 void catalog_enter(const char *run);
 void catalog_leave(const char *run);
 
-/* Both refuse a live run. */
+/* These refuse a live run, and a sweep with a live trial. */
+bool catalog_check_idle(const char *run, Error *error);
+bool catalog_free_checkpoints(const char *run, Error *error);
 bool catalog_rename(const char *run, const char *name, Error *error);
 bool catalog_delete(const char *run, Error *error);
 

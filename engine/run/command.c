@@ -194,3 +194,10 @@ void queue_close(CommandQueue *queue)
     queue->closed = true;
     pthread_mutex_unlock(&queue->mutex);
 }
+
+void queue_reopen(CommandQueue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    queue->closed = false;
+    pthread_mutex_unlock(&queue->mutex);
+}

@@ -75,5 +75,7 @@ bool queue_take(CommandQueue *queue, Command *command, double seconds);
 bool queue_holds(CommandQueue *queue, CommandKind kind);
 /* Later posts fail. What is in the queue can still be taken. */
 void queue_close(CommandQueue *queue);
+/* For the next run of the same process. */
+void queue_reopen(CommandQueue *queue);
 
 #endif

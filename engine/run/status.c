@@ -12,8 +12,8 @@
 /* A live run rewrites its status every few seconds; the rest is for clocks and file caches. */
 enum { FRESH_SECONDS = 90 };
 
-static const char *const state_names[] = {"starting", "running", "paused", "finished",
-                                          "stopped",  "failed",  "lost"};
+static const char *const state_names[] = {"starting", "queued",  "running", "paused",
+                                          "finished", "stopped", "failed",  "lost"};
 
 #define FIELD(member) JSON_FIELD(RunStatus, member)
 
@@ -61,6 +61,10 @@ static const JsonField fields[] = {
     FIELD(higher_is_better),
     FIELD(by_epochs),
     FIELD(epoch_offset),
+    FIELD(score),
+    FIELD(score_rises),
+    FIELD(rung),
+    FIELD(is_sweep),
 };
 
 #define FACT(member) JSON_FIELD(RunFacts, member)
@@ -157,11 +161,18 @@ Label status_devices(const RunStatus *status)
         status->device, (long long)status->threads);
 }
 
+double status_kept_score(const RunStatus *status)
+{
+    const Metric *latest = metrics_find(&status->metrics, status->headline);
+    bool keeps_last = !*status->monitor && !status_is_script(status) && latest;
+    return keeps_last ? latest->value : status->best_step ? status->best_headline : NAN;
+}
+
 Label status_headline(const RunStatus *status)
 {
-    if (!status->best_step)
-        return (Label){""};
-    return text_label("%s %s", status->headline, number_brief(status->best_headline).text);
+    double score = status_kept_score(status);
+    return isnan(score) ? (Label){""}
+                        : text_label("%s %s", status->headline, number_brief(score).text);
 }
 
 void status_claim(RunStatus *status)
@@ -170,6 +181,7 @@ void status_claim(RunStatus *status)
     status->pid = getpid();
     status->started = status->updated = machine_time();
     status->trouble[0] = '\0';
+    status->rung = NAN;
     status->test_metrics.count = 0;
     TEXT_COPY(status->host, machine_name().text);
 }
@@ -273,6 +285,7 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
     for (size_t i = 0; i < status->group_count; i++)
         json_to_fields(json_array_get(groups, i), &status->groups[i], group_fields,
                        COUNT_OF(group_fields));
+    status->is_sweep |= status->state == RUN_LOST && run_is_sweep(run);
     return format > 0 ||
            error_input(error, "%s is not a Stoker run: its status has no format", run);
 }
@@ -282,7 +295,7 @@ static bool read_stored(const char *run, RunStatus *status, Error *error)
     json_t *object = json_read_file(path_join(run, RUN_STATUS).text, error);
     /* The status is not synced while live, so a power cut can leave it empty. */
     if (!object && !run_is_locked(run) &&
-        (path_exists(path_join(run, RUN_JOURNAL).text) ||
+        (path_exists(path_join(run, RUN_JOURNAL).text) || run_is_sweep(run) ||
          path_exists(path_join(run, RUN_COMMAND).text)) &&
         access(path_join(run, RUN_STATUS).text, R_OK) == 0)
         object = json_pack("{si ss}", "format", RUN_FORMAT, "state", "lost");

@@ -9,6 +9,7 @@ enum { MOST_GROUPS = 16, SPARK_POINTS = 32 };
 
 typedef enum RunState {
     RUN_STARTING,
+    RUN_QUEUED,
     RUN_RUNNING,
     RUN_PAUSED,
     RUN_FINISHED,
@@ -85,6 +86,10 @@ typedef struct RunStatus {
     int64_t best_step;              /* 0: none */
     double best_headline;
     bool higher_is_better;
+    double score; /* the monitor's value for `metrics`, which ranks a sweep's trials */
+    bool score_rises;
+    double rung;   /* the share of its length at which a trial has stopped itself, or NaN */
+    bool is_sweep; /* its steps are then its trials, and its metrics the best one's */
 
     ScriptStatus script;
 
@@ -129,7 +134,9 @@ Label status_state_text(const RunStatus *status);
 
 /* "cpu x8", "4 ranks of cpu x2" */
 Label status_devices(const RunStatus *status);
-/* "accuracy 0.8970": the best so far; "" before any validation. */
+/* The headline metric of the weights that the run ends with so far; NaN before any validation. */
+double status_kept_score(const RunStatus *status);
+/* The same as "accuracy 0.8970", or "". */
 Label status_headline(const RunStatus *status);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
+#include "engine/run/host/turn.h"
 #include "engine/run/read/transcript.h"
 #include "engine/script/script.h"
 
@@ -47,7 +48,8 @@ static bool take_folder(ScriptJob *job, const ScriptRequest *request, CommandQue
     if (request->origin)
         return live_run_reopen(&script->run, request->origin, &job->status, queue, error);
     return live_run_create(&script->run, &job->run, request->run_dir,
-                           invocation_name(invocation).text, queue, error);
+                           request->name ? request->name : invocation_name(invocation).text, queue,
+                           error);
 }
 
 static void set_up(Script *script, const ScriptRequest *request, Path *resumed)
@@ -85,18 +87,29 @@ static void tell_start(Script *script)
             barrier);
 }
 
-static bool start(Script *script, const ScriptRequest *request, Error *error)
+static bool start_child(ScriptJob *job, Error *error)
 {
-    LiveRun *run = &script->run;
-    Path resumed;
-    set_up(script, request, &resumed);
-    if (!agents_open(&script->agents, run->status.step, error) ||
-        !invocation_write(&script->invocation, run->path.text, error) ||
-        !live_run_serve(run, error) || !live_run_open_events(run, run->status.step + 1, error))
+    Script *script = job->script;
+    const ChildSetup setup = {&script->invocation, script->run.path.text,
+                              job->request.mode,   script->agents.name.text,
+                              job->resumed.text,   script->agents.counter};
+    if (!live_run_open_events(&script->run, script->run.status.step + 1, error) ||
+        !child_start(&script->child, &setup, error))
         return false;
-    const ChildSetup setup = {&script->invocation,      run->path.text, request->mode,
-                              script->agents.name.text, resumed.text,   script->agents.counter};
-    return child_start(&script->child, &setup, error);
+    if (job->request.on_start)
+        job->request.on_start(script->child.group);
+    return true;
+}
+
+static bool start(ScriptJob *job, Error *error)
+{
+    Script *script = job->script;
+    LiveRun *run = &script->run;
+    set_up(script, &job->request, &job->resumed);
+    return agents_open(&script->agents, run->status.step, error) &&
+           invocation_write(&script->invocation, run->path.text, error) &&
+           live_run_serve(run, job->request.queued, error) &&
+           (job->request.queued || start_child(job, error));
 }
 
 static void release(Script *script)
@@ -113,14 +126,12 @@ bool script_job_prepare(ScriptJob *job, const ScriptRequest *request, CommandQue
                         Error *error)
 {
     Script *script = memory_array(1, sizeof *script, error);
-    *job = (ScriptJob){.script = script};
+    *job = (ScriptJob){.request = *request, .script = script};
     if (!script)
         return false;
     bool locked = take_folder(job, request, queue, error);
-    if (locked && start(script, request, error)) {
-        job->group = script->child.group;
+    if (locked && start(job, error))
         return true;
-    }
     if (locked)
         live_run_abandon(&script->run);
     release(script);
@@ -214,14 +225,29 @@ static void follow(Script *script)
     }
 }
 
+/* Returns the status for Stoker to exit with. A script chooses its own device, so it waits for all.
+ */
+static int run_script(ScriptJob *job)
+{
+    Script *script = job->script;
+    Error error;
+    if (job->request.queued && !turn_await(&script->run, &(Label){""}, 0))
+        return 0;
+    if (job->request.queued && !start_child(job, &error)) {
+        live_run_fail(&script->run, &error);
+        return (int)error.kind;
+    }
+    live_run_begin(&script->run);
+    tell_start(script);
+    follow(script);
+    return conclude(script);
+}
+
 bool script_job_run(ScriptJob *job, Error *error)
 {
     Script *script = job->script;
     LiveRun *run = &script->run;
-    live_run_begin(run);
-    tell_start(script);
-    follow(script);
-    int code = conclude(script);
+    int code = run_script(job);
     script_tell(script, TAG_NOTE, "%s%s%s", state_name(run->ending), code ? ": " : "",
                 code ? run->failure.message : "");
     script_publish(script);

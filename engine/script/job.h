@@ -14,18 +14,21 @@ typedef struct ScriptRequest {
     TextList overrides;
     const char *run_dir; /* NULL for the next free name */
     const char *mode;    /* one of relay.h's */
-    bool paused, trusted;
+    const char *name;    /* NULL for one after the script */
+    bool paused, trusted, queued;
+    void (*on_start)(pid_t group); /* is told of the script's processes; may be NULL */
 } ScriptRequest;
 
 typedef struct ScriptJob {
     Path run;
     RunStatus status; /* before: the origin's; after script_job_run: the last */
-    pid_t group;      /* the script's processes */
+    ScriptRequest request;
+    Path resumed; /* the framework's checkpoint, or "" */
     struct Script *script;
 } ScriptJob;
 
-/* Makes or locks the folder, and starts the command. If this succeeds, script_job_run must follow;
- * otherwise no trace is left. */
+/* Makes or locks the folder, and starts the command unless it is queued. If this succeeds,
+ * script_job_run must follow; otherwise no trace is left. */
 bool script_job_prepare(ScriptJob *job, const ScriptRequest *request, CommandQueue *queue,
                         Error *error);
 

@@ -56,6 +56,10 @@ static void describe_progress(Trainer *trainer)
     status->best_step = progress->best_step;
     const Metric *headline = metrics_find(&progress->best, status->headline);
     status->best_headline = headline ? headline->value : NAN;
+    const Monitor *monitor = &trainer->validator.evaluator.monitor;
+    bool has_best = trainer->validator.best_weights && progress->best_step;
+    status->score = monitor_value(monitor, has_best ? &progress->best : &status->metrics);
+    status->score_rises = monitor->maximise;
     status->group_count = trainer->updater.groups.count;
     for (size_t i = 0; i < trainer->updater.groups.count; i++) {
         const Group *group = &trainer->updater.groups.items[i];

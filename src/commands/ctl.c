@@ -44,10 +44,7 @@ static bool wait_for_end(Path *run, const Options *options, Error *error)
         if (missed * WAIT_MILLISECONDS > QUIET_SECONDS * 1000)
             return error_failed(error, "%s is gone", run->text);
     }
-    if (options->json)
-        output_json(status_report(run->text, &status));
-    else
-        output_summary(stdout, run->text, &status);
+    output_report(run->text, &status, options->json);
     if (status.state == RUN_FINISHED || status.state == RUN_STOPPED)
         return true;
     bool passed_on = status.script.exit_status > 0 && status.script.exit_status <= ERROR_HIGHEST;

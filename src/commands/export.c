@@ -1,7 +1,7 @@
 /* stoker export */
 #include "engine/predict/predictor.h"
-#include "engine/run/catalog.h"
 #include "engine/run/command.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -11,7 +11,7 @@ bool do_export(const Options *options, Error *error)
     Path run;
     Predictor predictor = {0};
     PredictorRequest request = {run.text, .device = "cpu", .without_data = true};
-    bool ok = catalog_find(options->arguments.items[0], &run, error) &&
+    bool ok = sweep_find_model(options->arguments.items[0], &run, error) &&
               command_parse_from(&request.from, options->from, error) &&
               predictor_open(&predictor, &request, error) &&
               predictor_export(&predictor, run.text, folder, error);

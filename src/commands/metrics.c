@@ -68,9 +68,10 @@ static bool no_such_tag(const Export *export, const char *path, Error *error)
 
 bool do_metrics(const Options *options, Error *error)
 {
+    const char *tag = options->tags.count ? options->tags.items[options->tags.count - 1] : NULL;
     const char *name = options->arguments.items[0];
     Path root = path_format("%s", name), file = path_name(name);
-    Export export = {.wanted = options->tag};
+    Export export = {.wanted = tag};
     Dictionary folders = {0};
     if ((events_is_file_name(file.text) || text_among(file.text, TEXT_LOG_NAMES)) &&
         path_exists(name) && !path_is_folder(name)) {

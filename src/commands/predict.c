@@ -1,8 +1,8 @@
 /* stoker eval and predict: a run's model on data. */
 #include "engine/base/number.h"
 #include "engine/predict/predictor.h"
-#include "engine/run/catalog.h"
 #include "engine/run/command.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -21,7 +21,7 @@ static bool open_predictor(Predictor *predictor, Path *run, const Options *optio
                                 .device = options->device,
                                 .threads = options->threads};
     *predictor = (Predictor){0};
-    if (!catalog_find(arguments->items[0], run, error) ||
+    if (!sweep_find_model(arguments->items[0], run, error) ||
         !command_parse_from(&request.from, options->from, error) ||
         !predictor_open(predictor, &request, error))
         return false;

@@ -1,16 +1,36 @@
 /* stoker resume, fork and replay: the jobs that start from another run. */
+#include "engine/formats/run_files.h"
 #include "engine/run/catalog.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/hosting.h"
+
+static bool resume_sweep(const char *origin, const Options *options, Error *error)
+{
+    if (options->overrides.count || options->threads || options->ranks || options->launched)
+        return error_input(error,
+                           "%s is a sweep, which goes on as it was planned; resume one of its "
+                           "trials to change that",
+                           origin);
+    json_t *plan = sweep_read_plan(origin, error);
+    bool ok = plan && hosting_run_sweep(origin, plan, options, error);
+    json_decref(plan);
+    return ok;
+}
 
 static bool start_from_run(JobKind kind, const Options *options, Error *error)
 {
     Path origin;
     JobRequest request = {kind, .origin = origin.text, .overrides = options->overrides};
     RunStatus status;
-    if (!catalog_find(options->arguments.items[0], &origin, error) ||
+    if (!(kind == JOB_RESUME ? catalog_find : sweep_find_model)(options->arguments.items[0],
+                                                                &origin, error) ||
         !command_parse_from(&request.from, options->from, error))
         return false;
+    if (run_is_sweep(origin.text))
+        return resume_sweep(origin.text, options, error);
+    if (options->jobs)
+        return error_input(error, "--jobs is for a sweep");
     if (kind != JOB_RESUME || !status_read(origin.text, &status, error) ||
         !status_is_script(&status))
         return hosting_run(request, options, error);

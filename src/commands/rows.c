@@ -1,6 +1,6 @@
 /* stoker rows */
 #include "engine/predict/suspects.h"
-#include "engine/run/catalog.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -25,7 +25,7 @@ static void print_row(json_t *row, bool names)
 bool do_rows(const Options *options, Error *error)
 {
     Path run;
-    if (!catalog_find(options->arguments.items[0], &run, error))
+    if (!sweep_find_model(options->arguments.items[0], &run, error))
         return false;
     const SuspectsRequest request = {run.text, options->step,
                                      options->top    ? (size_t)options->top

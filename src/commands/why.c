@@ -1,14 +1,15 @@
 /* stoker why */
 #include "engine/diagnose/findings.h"
-#include "engine/run/catalog.h"
+#include "engine/formats/run_files.h"
 #include "engine/run/read/log_folders.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
 /* A run, or the one folder of another tool's logs that is in or under `name`. */
 static bool find_logs(const char *name, Path *folder, Error *error)
 {
-    if (catalog_find(name, folder, error))
+    if (sweep_find_model(name, folder, error))
         return true;
     Dictionary folders = {0};
     if (path_is_folder(name))
@@ -42,6 +43,7 @@ bool do_why(const Options *options, Error *error)
     Findings findings;
     if (!find_logs(name, &run, error) || !findings_read(&findings, run.text, error))
         return false;
+    name = run_is_sweep(path_folder(run.text).text) ? run.text : name;
     if (options->json)
         print_json(&findings, name, run.text);
     else if (!findings.count)

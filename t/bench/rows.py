@@ -38,7 +38,7 @@ def flip(rows: Rows, seed: int) -> tuple[Rows, set[int]]:
 def by_stoker(stoker: Path, rows: Rows, flags: list[str], top: int) -> list[int]:
     with tempfile.TemporaryDirectory() as folder:
         write_table(Path(folder, "noisy.csv"), rows)
-        train = [stoker, "train", "noisy.csv", "--target=y", "--set=data.valid_share=0", "--run-dir=run", *flags]
+        train = [str(stoker), "train", "noisy.csv", "--target=y", "--set=data.valid_share=0", "--run-dir=run", *flags]
         subprocess.run(train, cwd=folder, check=True, capture_output=True)
         listed = subprocess.check_output([stoker, "rows", "run", f"--top={top}", "--json"], cwd=folder)
     return [row["line"] - 2 for row in json.loads(listed)]

@@ -34,8 +34,8 @@ class Sample:
 
 def read_table(path: Path, separator: str = ",") -> Rows:
     with path.open(newline="") as file:
-        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-        return [[cell.strip() for cell in row] for row in csv.reader(file, delimiter=separator, quoting=quoting) if row]
+        rows = csv.reader(file, delimiter=separator, quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL)
+        return [[cell.strip() for cell in row] for row in rows if row]
 
 
 def write_table(path: Path, rows: Rows) -> None:

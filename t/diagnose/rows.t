@@ -12,11 +12,11 @@ it_finds_flipped_labels_in_a_table_even_once_memorised() {
     awk -F, -v OFS=, 'NR > 1 { $2 += $2 > 0 ? 0.3 : -0.3; $6 = ($2 > 0) != (NR % 20 == 0) ? "yes" : "no" } 1' table.csv >noisy.csv
     stoker train noisy.csv --target label --valid noisy.csv --set train.epochs=150 --set model.dropout=0 --set optimizer.lr=0.01 --run-dir run --json >report
     holds report '.metrics.accuracy > 0.97'
-    stoker rows run --top 25 >rows
-    test "$(head -n 1 rows)" = line,label,predicted,score,id,x,y,colour,price,label.2
-    test "$(hits rows 25)" -ge 22
-    tail -n +2 rows | sort -c -s -t, -grk4
-    awk -F, 'NR > 1 && ($1 != $5 + 1 || $2 != $10 || ($4 > 0) != ($2 != $3)) { exit 1 }' rows
+    stoker rows run --top 25 >listed
+    test "$(head -n 1 listed)" = line,label,predicted,score,id,x,y,colour,price,label.2
+    test "$(hits listed 25)" -ge 22
+    tail -n +2 listed | sort -c -s -t, -grk4
+    awk -F, 'NR > 1 && ($1 != $5 + 1 || $2 != $10 || ($4 > 0) != ($2 != $3)) { exit 1 }' listed
 }
 
 it_gives_the_lines_of_a_file_with_titles_breaks_and_skipped_rows() {
@@ -25,8 +25,8 @@ it_gives_the_lines_of_a_file_with_titles_breaks_and_skipped_rows() {
         NR % 7 == 0 { sub(/ /, "\n", $2) } NR % 30 == 1 && NR > 1 { print "0,no label,,1\n" } 1' reviews.csv >noisy.csv
     stoker train noisy.csv --text review --target mood --valid reviews.csv --set data.vocab=vocab.txt --set model.layers=1 \
         --set model.width=16 --set optimizer.lr=5e-3 --set train.epochs=10 --run-dir run
-    stoker rows run --top 10 --json >rows
-    holds rows 'length == 10 and all(.[]; (.id | tonumber) % 20 == 19)'
+    stoker rows run --top 10 --json >listed
+    holds listed 'length == 10 and all(.[]; (.id | tonumber) % 20 == 19)'
     local line id
     while read -r line id; do
         sed -n "${line}p" noisy.csv | grep "^$id,"
@@ -35,9 +35,9 @@ it_gives_the_lines_of_a_file_with_titles_breaks_and_skipped_rows() {
 
 it_lists_an_updates_rows_by_their_losses() {
     train run --set train.epochs=2 --set model.dropout=0 --set "$(script 24 checkpoint)"
-    stoker rows run --step 25 >rows 2>notes
+    stoker rows run --step 25 >listed 2>notes
     not grep . notes
-    awk -F, -v loss="$(value_at run train/loss 25)" 'NR > 1 { sum += $4 } END { exit NR != 21 || (sum / 20 - loss) ^ 2 > 1e-10 }' rows
+    awk -F, -v loss="$(value_at run train/loss 25)" 'NR > 1 { sum += $4 } END { exit NR != 21 || (sum / 20 - loss) ^ 2 > 1e-10 }' listed
     stoker rows run --step 5 2>&1 >/dev/null | grep 'under the weights of step 20'
     refuses 2 'the run has made 40 updates' stoker rows run --step 99
 }
@@ -45,8 +45,8 @@ it_lists_an_updates_rows_by_their_losses() {
 it_ranks_numbers_clicks_and_sentences() {
     write_broken 100
     stoker train broken.csv --target price --valid table.csv --set train.epochs=3 --run-dir prices
-    stoker rows prices --top 1 --json >rows
-    holds rows '.[0] | .line == 100 and (.label | tonumber) > 10 * (.predicted | tonumber)'
+    stoker rows prices --top 1 --json >listed
+    holds listed '.[0] | .line == 100 and (.label | tonumber) > 10 * (.predicted | tonumber)'
     write_log
     sed -i '500s/^0/x/; 500s/^1/0/; 500s/^x/1/' log.csv
     learn clicks log.cfg data.valid=log.csv train.epochs=10

@@ -201,7 +201,7 @@ it_forks_onto_a_cleaned_file_and_holds_the_same_rows_out() {
     stoker predict fork table.csv | grep -c yes
     cut -d, -f1,2,4- table.csv >narrow.csv
     refuses 2 'has no column "y"' stoker fork run --set data.train=narrow.csv
-    refuses 2 '`stoker fork` takes other data' stoker resume run --set data.train=cleaned.csv
+    refuses 2 'takes other data' stoker resume run --set data.train=cleaned.csv
     cp cleaned.csv table.csv
     refuses 2 'put the original back' stoker fork run --set data.train=table.csv
 }

@@ -305,10 +305,10 @@ TEST(the_menu)
     /* clang-format off */
     assert_string_equal(strchr(picture_of(&canvas), '\n') + 1,
         "+ 3 runs -------------------------------------------------------- newest first +\n"
-        "|   run   state       step  age  best             loss              note       |\n"
-        "|   a     stopped  100/200  2 h  accuracy 0.5000  #*+=-,._                     |\n"
-        "|   b     stopped  100/200  4 h  accuracy 0.3333  #*+=-,._                     |\n"
-        "|   deep  stopped  100/200  6 h  accuracy 0.2500  #*+=-,._                     |\n"
+        "|   run   state       step  age  score            lr     loss              note|\n"
+        "|   a     stopped  100/200  2 h  accuracy 0.5000  0.001  #*+=-,._              |\n"
+        "|   b     stopped  100/200  4 h  accuracy 0.3333  0.002  #*+=-,._              |\n"
+        "|   deep  stopped  100/200  6 h  accuracy 0.2500  0.003  #*+=-,._              |\n"
         "|                                                                              |\n"
         "|                                                                              |\n"
         "|                                                                              |\n"
@@ -321,7 +321,8 @@ TEST(the_menu)
         " enter open  space select  r resume  f fork  / filter  s sort    ? help  q quit\n");
     /* clang-format on */
     assert_null(strstr(type("/de\r"), "  b  "));
-    CONTAINS(type("\033sss"), "by best metric");
+    CONTAINS(type("\033sss"), "by score");
+    CONTAINS(type("s/lr>0.0015\r"), "2 runs");
 }
 
 TEST(selected_runs_are_overlaid_with_their_differences)

@@ -129,7 +129,7 @@ static void draw_recipe(App *app, ViewState *state, Area area)
 static void draw_log(App *app, ViewState *state, Area area)
 {
     Watched *run = app_run(app);
-    bool measured = run->ours && !status_is_script(&run->status),
+    bool measured = run->ours && !status_is_script(&run->status) && !run->status.is_sweep,
          has_recipe = run->ours || *watched_recipe(run);
     if (measured && !state->opened && area.height >= ROWS_FOR_SYSTEM)
         draw_system(&area, run);

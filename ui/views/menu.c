@@ -13,8 +13,9 @@ enum {
     COLUMN_STATE,
     COLUMN_STEP,
     COLUMN_AGE,
-    COLUMN_BEST,
-    COLUMN_LOSS,
+    COLUMN_SCORE,
+    COLUMN_SETTINGS,
+    COLUMN_LOSS = COLUMN_SETTINGS + MENU_SETTINGS,
     COLUMN_NOTE,
     COLUMNS
 };
@@ -22,10 +23,18 @@ enum {
 static TableCell run_cell(const void *context, size_t row, size_t column)
 {
     static const char *const headings[COLUMNS] = {
-        "  run", "state", "step", "age", "best", "loss            ", "note"};
+        "  run", "state", "step", "age", "score", [COLUMN_LOSS] = "loss            ", "note"};
     const Menu *menu = context;
     TableCell cell = {.left = column != COLUMN_STEP && column != COLUMN_AGE};
-    const CatalogEntry *entry = menu_entry(menu, row);
+    const CatalogEntry *entry = run_list_entry(&menu->list, row);
+    const Dictionary *keys = &menu->list.differing;
+    if (column >= COLUMN_SETTINGS && column < COLUMN_LOSS) {
+        size_t key = column - COLUMN_SETTINGS;
+        if (key < keys->count)
+            cell.text = entry ? run_settings_value(entry->settings, keys->words[key], false)
+                              : text_label("%s", run_settings_heading(keys, key));
+        return cell;
+    }
     if (!entry) {
         cell.text = text_label("%s", headings[column]);
         return cell;
@@ -33,7 +42,7 @@ static TableCell run_cell(const void *context, size_t row, size_t column)
     const RunStatus *status = &entry->status;
     if (column == COLUMN_NAME) {
         bool marked = menu_is_marked(menu, entry->path);
-        const char *name = menu_name(entry);
+        const char *name = run_list_name(entry);
         cell.text = text_label("%c %s", marked ? '*' : ' ',
                                strlen(name) > 30 ? path_name(name).text : name);
         cell.style = marked ? STYLE_WARNING : STYLE_BOLD;
@@ -46,10 +55,12 @@ static TableCell run_cell(const void *context, size_t row, size_t column)
                                                   : status_steps(status);
     } else if (column == COLUMN_AGE) {
         cell.text = number_age(machine_time() - status->created);
-    } else if (column == COLUMN_BEST) {
+    } else if (column == COLUMN_SCORE) {
         cell.text = status_headline(status);
     } else if (column == COLUMN_NOTE) {
-        cell.text = text_label("%s", *status->trouble ? status->trouble : status->note);
+        cell.text =
+            text_label("%s%s%s%s", *entry->tags ? "[" : "", entry->tags, *entry->tags ? "] " : "",
+                       *status->trouble ? status->trouble : status->note);
         cell.style = STYLE_FAINT;
     }
     return cell;
@@ -57,25 +68,27 @@ static TableCell run_cell(const void *context, size_t row, size_t column)
 
 static void draw_runs(App *app, ViewState *state, Area area)
 {
-    static const char *const sorts[SORTS] = {"newest first", "by name", "by state",
-                                             "by best metric"};
     const Menu *menu = &app->menu;
     Area edge,
-        inside = area_box(area, text_label("%zu run%s", menu->shown, text_plural(menu->shown)).text,
-                          false, &edge);
-    area_offer_right(&edge, STYLE_FAINT, " %s ", sorts[menu->sort]);
-    if (!menu->shown) {
+        inside = area_box(
+            area, text_label("%zu run%s", menu->list.shown, text_plural(menu->list.shown)).text,
+            false, &edge);
+    area_offer_right(&edge, STYLE_FAINT, " %s%s ", *menu->sort.text ? "by " : "newest first",
+                     menu->sort.text);
+    if (!menu->list.shown) {
         area_remark(inside, *state->filter ? "no run passes the filter; esc clears it"
                                            : "no runs yet: enter starts the demo");
         return;
     }
     state->page = (size_t)MAX(inside.height - 1, 1);
-    state->first = table_scroll(state->first, state->selected, menu->shown, (int)state->page);
-    Table table = {menu->shown, COLUMNS,      run_cell,
-                   menu,        state->first, .widest = MAX(24, inside.width / 2)};
+    state->first = table_scroll(state->first, state->selected, menu->list.shown, (int)state->page);
+    Table table = {menu->list.shown, COLUMNS,
+                   run_cell,         menu,
+                   state->first,     .widest = MAX(24, inside.width / 2)};
     TableLayout layout = table_draw(inside, &table);
-    for (size_t row = state->first; row < MIN(menu->shown, state->first + state->page); row++) {
-        const RunStatus *status = &menu_entry(menu, row)->status;
+    for (size_t row = state->first; row < MIN(menu->list.shown, state->first + state->page);
+         row++) {
+        const RunStatus *status = &run_list_entry(&menu->list, row)->status;
         int y = (int)(row - state->first) + 1;
         sparkline_draw(area_row(layout.columns[COLUMN_LOSS], y), status->spark, status->spark_count,
                        STYLE_SERIES);
@@ -105,10 +118,11 @@ static void draw_menu(App *app, ViewState *state, Area area)
 {
     Menu *menu = &app->menu;
     menu_arrange(menu, state->filter);
-    state->count = menu->shown;
-    state->selected = MIN(state->selected, MAX(menu->shown, 1) - 1);
+    menu->is_drawn = true;
+    state->count = menu->list.shown;
+    state->selected = MIN(state->selected, MAX(menu->list.shown, 1) - 1);
     menu->recipe = MIN(menu->recipe, MAX(menu->recipes.count, 1) - 1);
-    if (!menu->catalog.count)
+    if (!menu->list.catalog.count)
         state->pane = PANE_RECIPES;
     if (area.height >= ROWS_FOR_RECIPES || state->pane == PANE_RECIPES)
         draw_recipes(app, state,
@@ -152,7 +166,7 @@ static void ask_delete(App *app, const CatalogEntry *entry)
     for (size_t i = 0; i < MIN(marked->count, 8); i++)
         text_append(text, sizeof text, "%s%s", i ? ", " : "", path_name(marked->words[i]).text);
     text_append(text, sizeof text, "%s, checkpoints and all? This cannot be undone.",
-                !marked->count      ? menu_name(entry)
+                !marked->count      ? run_list_name(entry)
                 : marked->count > 8 ? text_label(" and %zu more", marked->count - 8).text
                                     : "");
     Dialog *dialog = app_ask(app, "delete", text, delete_answered);
@@ -174,7 +188,7 @@ static bool handle_run(App *app, ViewState *state, const CatalogEntry *entry, Re
     } else if (request == DO_RESUME || request == DO_FORK) {
         (request == DO_FORK ? spawn_fork : spawn_resume)(app, entry->path, &entry->status);
     } else if (request == DO_RENAME) {
-        app_ask(app, "rename", path_format("A new name for %s:", menu_name(entry)).text,
+        app_ask(app, "rename", path_format("A new name for %s:", run_list_name(entry)).text,
                 rename_typed)
             ->typing = true;
     } else if (request == DO_DELETE) {
@@ -207,11 +221,11 @@ static bool handle_menu(App *app, ViewState *state, Request request, int number)
         state->pane = pane;
         *selected = (size_t)number;
     }
-    const CatalogEntry *entry = menu_entry(menu, state->selected);
+    const CatalogEntry *entry = run_list_entry(&menu->list, state->selected);
     if (request == DO_FOCUS_NEXT || request == DO_FOCUS_PREVIOUS) {
         state->pane = !state->pane;
     } else if (request == DO_SORT) {
-        menu->sort = (menu->sort + 1) % SORTS;
+        menu_sort_by_next(menu);
         state->selected = 0;
     } else if (request == DO_BACK && menu->marked.count) {
         dictionary_free(&menu->marked);

@@ -7,51 +7,38 @@
 
 #define REFRESH_SECONDS 1.0
 #define REST_PER_READ 50 /* a long list is read less often */
-
-const CatalogEntry *menu_entry(const Menu *menu, size_t row)
-{
-    return row < menu->shown ? &menu->catalog.entries[menu->order[row]] : NULL;
-}
-
-const char *menu_name(const CatalogEntry *entry)
-{
-    const char *name = path_within(entry->path, run_root());
-    return strchr(name, '/') ? entry->path : name;
-}
-
-static int by_best(const RunStatus *x, const RunStatus *y)
-{
-    int order = isnan(x->best_headline) != isnan(y->best_headline)
-                    ? (isnan(x->best_headline) ? 1 : -1)
-                    : strcmp(x->headline, y->headline);
-    int rising = (x->best_headline > y->best_headline) - (x->best_headline < y->best_headline);
-    return order ? order : x->higher_is_better ? -rising : rising;
-}
-
-static int compare(const void *a, const void *b, void *context)
-{
-    const Menu *menu = context;
-    size_t i = *(const size_t *)a, j = *(const size_t *)b;
-    const CatalogEntry *x = &menu->catalog.entries[i], *y = &menu->catalog.entries[j];
-    int order = menu->sort == SORT_NAME    ? strverscmp(menu_name(x), menu_name(y))
-                : menu->sort == SORT_STATE ? (int)x->status.state - (int)y->status.state
-                : menu->sort == SORT_BEST  ? by_best(&x->status, &y->status)
-                                           : 0;
-    return order ? order : (i > j) - (i < j);
-}
+enum { FEW_RUNS = 100 };
 
 void menu_arrange(Menu *menu, const char *filter)
 {
-    menu->shown = 0;
-    if (!menu->catalog.count || !RESERVE(menu->order, menu->order_capacity, menu->catalog.count))
+    enum { MOST_WORDS = DIALOG_INPUT_BYTES / 2 };
+    if (menu->is_arranged && text_equal(filter, menu->arranged_for))
         return;
-    for (size_t i = 0; i < menu->catalog.count; i++) {
-        const CatalogEntry *entry = &menu->catalog.entries[i];
-        if (strcasestr(menu_name(entry), filter) || strcasestr(entry->status.note, filter) ||
-            strcasestr(state_name(entry->status.state), filter))
-            menu->order[menu->shown++] = i;
-    }
-    qsort_r(menu->order, menu->shown, sizeof *menu->order, compare, menu);
+    char copy[DIALOG_INPUT_BYTES];
+    const char *conditions[MOST_WORDS], *words[MOST_WORDS];
+    RunQuery query = {
+        {conditions, 0}, .words = {words, 0}, .sort = *menu->sort.text ? menu->sort.text : NULL};
+    TEXT_COPY(copy, filter);
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));)
+        if (strpbrk(word, "=<>"))
+            conditions[query.conditions.count++] = word;
+        else if (*word)
+            words[query.words.count++] = word;
+    run_list_arrange(&menu->list, &query);
+    TEXT_COPY(menu->arranged_for, filter);
+    menu->is_arranged = true;
+}
+
+void menu_sort_by_next(Menu *menu)
+{
+    const char *keys[4 + MENU_SETTINGS] = {"", "run", "state", "score"};
+    size_t count = 4, present = 0;
+    for (size_t i = 0; i < MIN(menu->list.differing.count, MENU_SETTINGS); i++)
+        keys[count++] = menu->list.differing.words[i];
+    while (present + 1 < count && !text_equal(keys[present], menu->sort.text))
+        present++;
+    menu->sort = text_label("%s", keys[(present + 1) % count]);
+    menu->is_arranged = false;
 }
 
 bool menu_is_marked(const Menu *menu, const char *path)
@@ -91,16 +78,22 @@ void menu_poll(App *app)
     Menu *menu = &app->menu;
     ViewState *state = &app->states[VIEW_MENU];
     double started = machine_clock();
-    if (started < menu->stale_at)
+    bool is_stale = started >= menu->stale_at;
+    if (!is_stale && (menu->is_described || !menu->is_drawn))
         return;
     /* The selection stays on its run when others come and go. */
-    const CatalogEntry *selected = menu_entry(menu, state->selected);
+    const CatalogEntry *selected = run_list_entry(&menu->list, state->selected);
     Path path = path_format("%s", selected ? selected->path : "");
-    catalog_read(&menu->catalog);
-    find_recipes(&menu->recipes);
+    if (is_stale) {
+        catalog_read(&menu->list.catalog);
+        find_recipes(&menu->recipes);
+    }
+    if ((menu->is_described = menu->is_drawn || menu->list.catalog.count <= FEW_RUNS))
+        run_list_describe(&menu->list);
+    menu->is_arranged = false;
     menu_arrange(menu, state->filter);
-    for (size_t row = 0; row < menu->shown; row++)
-        if (text_equal(menu_entry(menu, row)->path, path.text))
+    for (size_t row = 0; row < menu->list.shown; row++)
+        if (text_equal(run_list_entry(&menu->list, row)->path, path.text))
             state->selected = row;
     menu->stale_at =
         machine_clock() + fmax(REFRESH_SECONDS, REST_PER_READ * (machine_clock() - started));
@@ -108,8 +101,7 @@ void menu_poll(App *app)
 
 void menu_free(Menu *menu)
 {
-    catalog_free(&menu->catalog);
-    free(menu->order);
+    run_list_free(&menu->list);
     dictionary_free(&menu->marked);
     dictionary_free(&menu->recipes);
 }

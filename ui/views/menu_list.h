@@ -4,14 +4,11 @@
 
 #include "ui/app.h"
 
-typedef enum MenuSort { SORT_NEWEST, SORT_NAME, SORT_STATE, SORT_BEST, SORTS } MenuSort;
+enum { MENU_SETTINGS = 6 };
 
-/* Brings `order` up to date. */
+/* Brings the list's order up to date. A word of the filter with =, < or > in it is a condition. */
 void menu_arrange(Menu *menu, const char *filter);
-/* NULL past the end. */
-const CatalogEntry *menu_entry(const Menu *menu, size_t row);
-/* Its name if it is under the root, and else its path. */
-const char *menu_name(const CatalogEntry *entry);
+void menu_sort_by_next(Menu *menu);
 
 bool menu_is_marked(const Menu *menu, const char *path);
 void menu_toggle_mark(Menu *menu, const char *path);

@@ -7,10 +7,9 @@
 #include "ui/views/panes.h"
 #include "ui/widgets/chart.h"
 
-enum { MOST_TRIALS = 16, MOST_POINTS = 32, LIST_WIDTH = 30 };
-#define CEILING_FACTOR                                                        \
-    2 /* over the first loss: a trial that diverges must not flatten the rest \
-       */
+enum { MOST_RATES = 16, MOST_POINTS = 32, LIST_WIDTH = 30 };
+/* Over the lowest rate's losses: a trial that diverges must not flatten the rest. */
+#define CEILING_FACTOR 1.1
 
 typedef struct RateTrial {
     double rate, loss, curve[MOST_POINTS];
@@ -18,7 +17,7 @@ typedef struct RateTrial {
 } RateTrial;
 
 typedef struct RateTrials {
-    RateTrial items[MOST_TRIALS];
+    RateTrial items[MOST_RATES];
     size_t count, best;
     int64_t step, length;
 } RateTrials;
@@ -43,7 +42,7 @@ static void find_trials(RateTrials *trials, const Watched *run)
     Report report = report_find(run, TAG_RATE_TRIALS, trials->step);
     const char *length = report.columns ? strstr(report.lines[0], "over ") : NULL;
     trials->length = length ? strtoll(length + strlen("over "), NULL, 10) : 1;
-    for (; trials->count < MIN(report_rows(&report), MOST_TRIALS); trials->count++) {
+    for (; trials->count < MIN(report_rows(&report), MOST_RATES); trials->count++) {
         read_trial(&trials->items[trials->count], report_row(&report, trials->count));
         if (trials->items[trials->count].loss < trials->items[trials->best].loss)
             trials->best = trials->count;
@@ -95,7 +94,7 @@ static void draw_trials(Area inside, const RateTrials *trials, size_t selected)
     double ceiling = 0;
     for (size_t i = 0; i < lowest->points; i++)
         ceiling = fmax(ceiling, CEILING_FACTOR * lowest->curve[i]);
-    Trace traces[MOST_TRIALS + 1];
+    Trace traces[MOST_RATES + 1];
     for (size_t i = 0; i < trials->count; i++) {
         traces[i] = (Trace){bands + i * (size_t)columns, TRACE_BACKGROUND, STYLE_FAINT};
         bool is_wild = !(trials->items[i].loss < ceiling);

@@ -1,42 +1,23 @@
-/* The settings in which runs differ, from their recipes as Stoker writes them: a setting a line. */
+/* The settings in which runs differ. */
 #include <stdlib.h>
 
+#include "engine/run/recipe_lines.h"
 #include "ui/views/panes.h"
 
-typedef struct RecipeCursor {
-    const char *at;
-    Label section, key, value;
-} RecipeCursor;
-
-static bool next_setting(RecipeCursor *cursor)
+/* Of a long path, the end tells more. */
+static Label shown_value(const RecipeCursor *cursor)
 {
-    while (*cursor->at) {
-        const char *line = cursor->at + strspn(cursor->at, " "), *end = strchrnul(line, '\n');
-        const char *equals = memmem(line, (size_t)(end - line), " = ", 3);
-        cursor->at = end + (*end != '\0');
-        if (!equals || *line == '#')
-            continue;
-        if (end[-1] == '{') {
-            cursor->section = text_label("%.*s.", (int)(equals - line), line);
-            continue;
-        }
-        cursor->key = text_label("%s%.*s", cursor->section.text, (int)(equals - line), line);
-        const char *value = equals + 3;
-        int length = (int)MAX(end - 1 - value, 0);
-        /* Of a long path, the end tells more. */
-        int skipped = *value == '"' && value[1] == '/' ? MAX(0, length - 60) : 0;
-        cursor->value = text_label("%.*s", length - skipped, value + skipped);
-        return true;
-    }
-    return false;
+    int skipped =
+        *cursor->value == '"' && cursor->value[1] == '/' ? MAX(0, cursor->length - 60) : 0;
+    return text_label("%.*s", cursor->length - skipped, cursor->value + skipped);
 }
 
 static Label value_of(const Watched *run, const char *key)
 {
     RecipeCursor cursor = {.at = run->recipe.data ? run->recipe.data : ""};
-    while (next_setting(&cursor))
+    while (recipe_lines_next(&cursor))
         if (text_equal(cursor.key.text, key))
-            return cursor.value;
+            return shown_value(&cursor);
     return (Label){"-"};
 }
 
@@ -51,12 +32,12 @@ Differences differences_find(const Watchlist *watchlist)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < differences.count; i++) {
             for (RecipeCursor cursor = {.at = watchlist->runs[differences.runs[i]]->recipe.data};
-                 next_setting(&cursor);) {
+                 recipe_lines_next(&cursor);) {
                 if (!RESERVE(uses, capacity, pairs.count + 1))
                     break;
                 uses[pairs.count] = 0;
                 size_t pair = dictionary_add(
-                    &pairs, path_format("%s=%s", cursor.key.text, cursor.value.text).text);
+                    &pairs, path_format("%s=%s", cursor.key.text, shown_value(&cursor).text).text);
                 if (pair != DICTIONARY_ABSENT && !pass)
                     uses[pair]++;
                 else if (pair != DICTIONARY_ABSENT && uses[pair] < differences.count)

@@ -172,7 +172,8 @@ FolderChange run_folder_check(RunFolder *folder)
         return FOLDER_RENAMED;
     }
     poll(NULL, 0, SETTLE_MILLISECONDS);
-    bool has_settings = !is_gone(folder, RUN_JOURNAL) || !is_gone(folder, RUN_COMMAND);
+    bool has_settings = !is_gone(folder, RUN_JOURNAL) || !is_gone(folder, RUN_COMMAND) ||
+                        !is_gone(folder, RUN_SWEEP);
     if (!has_settings || !(has_lock(folder) || take_lock(folder, folder->path.text)))
         return replace(folder) ? FOLDER_REPLACED : FOLDER_SAME;
     put_logs_back(folder, folder->path.text);

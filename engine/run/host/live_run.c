@@ -39,9 +39,10 @@ bool live_run_reopen(LiveRun *run, const char *folder, const RunStatus *before, 
     return lock(run, folder, queue, error);
 }
 
-bool live_run_serve(LiveRun *run, Error *error)
+bool live_run_serve(LiveRun *run, bool queued, Error *error)
 {
-    TEXT_COPY(run->status.phase, "starting");
+    TEXT_COPY(run->status.phase, queued ? "" : "starting");
+    run->status.state = queued ? RUN_QUEUED : RUN_STARTING;
     return host_serve(&run->host, &run->status, error);
 }
 
@@ -71,9 +72,9 @@ void live_run_begin(LiveRun *run)
 
 void live_run_abandon(LiveRun *run)
 {
-    static const char *const ours[] = {RUN_STATUS,      RUN_JOURNAL, RUN_RECIPE,
-                                       RUN_LOG,         RUN_COMMAND, RUN_OUTPUT,
-                                       RUN_CHECKPOINTS, "assets",    RUN_LOCK};
+    static const char *const ours[] = {RUN_STATUS,  RUN_JOURNAL, RUN_RECIPE,      RUN_LOG,
+                                       RUN_COMMAND, RUN_OUTPUT,  RUN_CHECKPOINTS, "assets",
+                                       RUN_SWEEP,   RUN_TAGS,    RUN_LOCK};
     const char *folder = run->path.text;
     Error ignored;
     host_stop(&run->host);

@@ -34,8 +34,8 @@ bool live_run_create(LiveRun *run, Path *folder, const char *wanted, const char 
                      CommandQueue *queue, Error *error);
 bool live_run_reopen(LiveRun *run, const char *folder, const RunStatus *before, CommandQueue *queue,
                      Error *error);
-/* Opens the control socket, and shows the run as starting. */
-bool live_run_serve(LiveRun *run, Error *error);
+/* Opens the control socket, and shows the run as starting, or as queued: see turn.h. */
+bool live_run_serve(LiveRun *run, bool queued, Error *error);
 /* Each supersedes the events of `next_step` and later: in a new file, or in the one that is open.
  */
 bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error);

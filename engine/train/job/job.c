@@ -3,6 +3,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "engine/backend/gpu.h"
+#include "engine/run/directory.h"
+#include "engine/run/host/turn.h"
 #include "engine/train/job/launch.h"
 #include "engine/train/job/loop.h"
 
@@ -17,7 +20,9 @@ static bool take_folder(Job *job, CommandQueue *queue, Error *error)
         job->run = path_format("%s", request->origin);
         return live_run_reopen(&job->live, job->run.text, &job->status, queue, error);
     }
-    const char *name = request->kind == JOB_NEW ? request->recipe->name : job->status.name;
+    const char *name = request->kind == JOB_NEW ? request->recipe->name
+                       : request->name          ? request->name
+                                                : job->status.name;
     return live_run_create(&job->live, &job->run, request->run_dir, name, queue, error);
 }
 
@@ -49,7 +54,7 @@ bool job_prepare(Job *job, const JobRequest *request, CommandQueue *queue, Error
         ok = journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
              trainer_write_settings(trainer, error);
     }
-    if (ok && live_run_serve(&job->live, error))
+    if (ok && live_run_serve(&job->live, request->queued, error))
         return true;
     if (locked)
         live_run_abandon(&job->live);
@@ -70,15 +75,41 @@ static void end_run(Job *job)
         checkpoints_prune(job->live.path.text, 0, -1);
 }
 
+static bool await_turn(Job *job)
+{
+    job->device = text_label("%s", job->request.device);
+    job->request.device = job->device.text;
+    return turn_await(&job->live, &job->device, gpu_is_likely() ? gpu_count(&(Error){0}) : 0);
+}
+
+/* No one may be there to hear why a queued run did not begin, so its folder stays and says it. */
+static void end_unbegun(Job *job, const Error *failure)
+{
+    if (failure) {
+        live_run_fail(&job->live, failure);
+        run_log(job->live.path.text, "failed: %s", failure->message);
+    }
+    if (job->request.kind == JOB_RESUME) {
+        live_run_abandon(&job->live);
+    } else {
+        live_run_end(&job->live);
+        job->status = job->live.status;
+    }
+    job->began = true;
+}
+
 bool job_run(Job *job, Error *error)
 {
-    Steering steering = {.trainer = job->trainer};
-    bool ok = job->began = launch(&steering, job, error);
+    Steering steering = {.trainer = job->trainer, .rung = job->request.rung};
+    bool cancelled = job->request.queued && !await_turn(job);
+    bool ok = cancelled || (job->began = launch(&steering, job, error));
     if (job->began) {
         loop_run(&steering);
         end_run(job);
         ok = job->live.ending != RUN_FAILED;
         *error = job->live.failure;
+    } else if (job->request.queued) {
+        end_unbegun(job, cancelled ? NULL : error);
     } else {
         live_run_abandon(&job->live);
     }

@@ -18,7 +18,10 @@ typedef struct JobRequest {
     int64_t from;        /* JOB_FORK: a step, FROM_BEST or FROM_NEWEST */
     TextList overrides;  /* JOB_RESUME and JOB_FORK: "KEY=VALUE" */
     const char *run_dir; /* NULL for the next free name */
+    const char *name;    /* of a fork or a replay; NULL for the origin's */
     const char *device;
+    bool queued;
+    double rung;    /* the share of its length at which a trial stops itself, or 0 */
     int threads;    /* 0: as before, or as many as there is room for */
     Ranks *ranks;   /* of which this is rank 0, or NULL */
     bool own_ranks; /* Stoker has launched them itself */
@@ -38,6 +41,7 @@ typedef struct Job {
     Path run;
     RunStatus status; /* before: the origin's; after job_run: the last */
     bool began;       /* the data and settings were sound, and the run went live */
+    Label device;     /* that the queue has found */
     LiveRun live;
     Trainer *trainer;
 } Job;

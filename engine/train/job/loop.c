@@ -66,11 +66,26 @@ static void take_step(Steering *steering)
     full_disk_check(steering);
 }
 
+/* At an epoch's end where there is one near, since that has its validation. */
+static bool is_at_rung(const Steering *steering)
+{
+    const Plan *plan = &steering->trainer->updater.plan;
+    double step = ceil(steering->rung * (double)plan->steps), epoch = (double)plan->epoch_steps;
+    step = epoch > 0 && step >= epoch ? round(step / epoch) * epoch : step;
+    return steering->rung > 0 && (double)steering->trainer->progress.step >= step &&
+           !trainer_is_complete(steering->trainer);
+}
+
 static void train(Steering *steering)
 {
     Trainer *trainer = steering->trainer;
     for (steering_attend(steering); trainer->run->ending == RUN_RUNNING;
          steering_attend(steering)) {
+        if (is_at_rung(steering)) {
+            trainer->run->ending = RUN_STOPPED;
+            trainer->run->status.rung = steering->rung;
+            break;
+        }
         if (!trainer_is_complete(trainer))
             take_step(steering);
         else if (trainer->progress.recent_examples > 0)

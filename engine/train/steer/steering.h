@@ -12,6 +12,7 @@ typedef struct Steering {
     Trainer *trainer;
     Timeline script;
     bool replaying;
+    double rung; /* as in a JobRequest */
     bool write_failed, awaits_room;
     double deadline; /* of a pause that the run took by itself, or 0 */
     int rollbacks;   /* automatic ones so far */

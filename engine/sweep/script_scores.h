@@ -1,0 +1,15 @@
+/* A script's trial has no monitor of its own, so its scores are read from its curves. */
+#ifndef STOKER_SWEEP_SCRIPT_SCORES_H
+#define STOKER_SWEEP_SCRIPT_SCORES_H
+
+#include "engine/run/read/history.h"
+#include "engine/sweep/sweep.h"
+
+/* The curve that a trial is scored by: validation's if it has one. NULL if there is none yet. */
+const Series *script_scores_curve(const Sweep *sweep, const History *history);
+/* Brings the trial's score and its rungs up to date, and marks it if it is to be pruned, or has
+ * ended on a value that is not finite. A score is a validation curve's best, or another's latest.
+ */
+void script_scores_follow(const Sweep *sweep, Trial *trial, const History *history);
+
+#endif

@@ -1,0 +1,181 @@
+#include "src/sweep/worker.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "engine/api/run.h"
+#include "engine/run/directory.h"
+#include "engine/script/child.h"
+#include "engine/script/job.h"
+#include "engine/script/relay.h"
+#include "engine/sweep/halving.h"
+#include "src/keeper.h"
+#include "src/signals.h"
+#include "src/sweep/plan.h"
+
+enum { ORPHAN_MILLISECONDS = 200 };
+
+static CommandQueue queue = QUEUE_INIT;
+
+typedef struct Worker {
+    Sweep sweep;
+    const char *device;
+    int threads, notices;
+    bool leaving;
+    SourceCache cache;
+    StokerRun **plugins; /* one for each trial that has begun; its libraries stay loaded */
+    size_t plugin_count, plugin_capacity;
+} Worker;
+
+static bool is_told_to_leave(Worker *worker)
+{
+    for (unsigned char notice; read(worker->notices, &notice, 1) == 1;)
+        worker->leaving |= notice == SIGTERM || notice == SIGINT;
+    return worker->leaving;
+}
+
+static bool train(Worker *worker, const Trial *trial, const char *folder, double rung, Error *error)
+{
+    Recipe recipe = {0};
+    StokerRun *plugins = memory_array(1, sizeof *plugins, error);
+    if (!plugins || !memory_reserve(&worker->plugins, &worker->plugin_capacity,
+                                    worker->plugin_count + 1, sizeof(StokerRun *))) {
+        free(plugins);
+        return error_memory(error);
+    }
+    worker->plugins[worker->plugin_count++] = plugins;
+    const JobRequest request = {trial->exists ? JOB_RESUME : JOB_NEW,
+                                &recipe,
+                                trial->exists ? folder : NULL,
+                                .run_dir = folder,
+                                .device = worker->device,
+                                .rung = rung,
+                                .threads = worker->threads,
+                                .supplied.cache = &worker->cache,
+                                .add_callbacks = run_add_callbacks,
+                                .context = plugins};
+    Job job;
+    bool ok = (trial->exists ||
+               (file_remove(folder, error) &&
+                plan_trial_recipe(worker->sweep.plan, trial->settings, &recipe, error))) &&
+              job_prepare(&job, &request, &queue, error) && job_run(&job, error);
+    recipe_free(&recipe);
+    return ok;
+}
+
+/* One that cannot be resumed starts again, once any of it that outlived its host has ended. */
+static bool run_script(Worker *worker, const Trial *trial, const char *folder, Error *error)
+{
+    const json_t *plan = worker->sweep.plan;
+    while (child_is_alive(folder) && !is_told_to_leave(worker))
+        poll(NULL, 0, ORPHAN_MILLISECONDS);
+    if (worker->leaving)
+        return true;
+    bool resumes =
+        trial->exists && trial->status.step && !*trial->status.script.refusals[ABILITY_RESUME];
+    json_t *words = space_fill(json_object_get(plan, "command"), trial->settings,
+                               (size_t)(trial - worker->sweep.trials) + 1, error);
+    Arena arena = {0};
+    const ScriptRequest request = {
+        plan_words(words, &arena),
+        resumes ? folder : NULL,
+        plan_words(resumes ? NULL : json_object_get(plan, "set"), &arena),
+        .run_dir = folder,
+        .mode = RELAY_TERMINAL,
+        .on_start = signals_take_along};
+    ScriptJob job;
+    bool ok = words && (resumes || file_remove(folder, error)) &&
+              script_job_prepare(&job, &request, &queue, error) && script_job_run(&job, error);
+    signals_take_along(0);
+    arena_free(&arena);
+    json_decref(words);
+    return ok;
+}
+
+/* A worker of a sweep that was killed may have the same task, so they take turns, and the second
+ * finds it done. */
+static bool do_task(Worker *worker, const char *task, Error *error)
+{
+    Sweep *sweep = &worker->sweep;
+    char *rest;
+    size_t index = strtoull(task, &rest, 10);
+    if (index >= sweep->count || *rest != ':')
+        return error_input(error, "the sweep has no task \"%s\"", text_excerpt(task).text);
+    Trial *trial = &sweep->trials[index];
+    double rung = halving_share(sweep, strtoull(rest + 1, NULL, 10));
+    Path folder = path_absolute(trial_folder(sweep, trial).text);
+    File turn = {0};
+    if (!file_lock(&turn, path_format("%s/.%s", sweep->folder.text, trial->name.text).text, error))
+        return false;
+    sweep_refresh_trial(sweep, trial);
+    queue_reopen(&queue);
+    bool done = trial_has_finished(trial) || trial_is_live(trial) ||
+                (rung > 0 && trial->status.rung >= rung);
+    bool ok = done || is_told_to_leave(worker) ||
+              ((trial->exists || !run_exists(folder.text) ||
+                status_read(folder.text, &trial->status, error)) &&
+               (sweep->of_script ? run_script(worker, trial, folder.text, error)
+                                 : train(worker, trial, folder.text, rung, error)));
+    file_close(&turn);
+    return ok;
+}
+
+static void serve(Worker *worker)
+{
+    int sweep = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    keeper_redirect(path_join(worker->sweep.folder.text, RUN_LOG).text);
+    struct pollfd waits[] = {{sweep, POLLIN, 0}, {worker->notices, POLLIN, 0}};
+    while (!is_told_to_leave(worker)) {
+        Label task = {""};
+        Error error;
+        if (poll(waits, COUNT_OF(waits), -1) <= 0 || !waits[0].revents)
+            continue;
+        if (read(sweep, task.text, sizeof task.text - 1) <= 0)
+            break;
+        Path answer = path_format("%s\n", do_task(worker, task.text, &error) ? "" : error.message);
+        if (write(sweep, answer.text, strlen(answer.text)) < 0)
+            break;
+    }
+    close(sweep);
+}
+
+/* A script is given its share of the machine through its environment. */
+static void confine_scripts(const Worker *worker)
+{
+    options_unset_own_variables();
+    if (worker->threads)
+        setenv("OMP_NUM_THREADS", text_label("%d", worker->threads).text, 1);
+    if (!text_starts_with(worker->device, "cuda:"))
+        return;
+    const char *number = worker->device + strlen("cuda:"),
+               *visible = getenv("CUDA_VISIBLE_DEVICES");
+    for (long i = strtol(number, NULL, 10); visible && i > 0 && strchr(visible, ','); i--)
+        visible = strchr(visible, ',') + 1;
+    setenv("CUDA_VISIBLE_DEVICES",
+           visible ? text_label("%.*s", (int)strcspn(visible, ","), visible).text : number, 1);
+}
+
+bool worker_serve(const Options *options, Error *error)
+{
+    static Worker worker;
+    const char *path = options->arguments.items[0];
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!sweep_open(&worker.sweep, folder < 0 ? path : path_of_descriptor(folder).text, NULL,
+                    error) ||
+        !plan_enter(worker.sweep.plan, false, error))
+        return false;
+    worker.device = options->device;
+    worker.threads = (int)CLAMP(json_integer_value(json_object_get(worker.sweep.plan, "threads")),
+                                0, MOST_THREADS);
+    if (worker.sweep.of_script)
+        confine_scripts(&worker);
+    sigset_t blocked = signals_block(false);
+    if ((worker.notices = signals_start(&blocked, &queue, error)) < 0)
+        return false;
+    if (options->arguments.count > 1)
+        return do_task(&worker, options->arguments.items[1], error);
+    serve(&worker);
+    return true;
+}

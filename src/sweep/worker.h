@@ -1,0 +1,15 @@
+/* A process that runs a sweep's trials, one after another, so that it reads their data only once.
+ *
+ * A task is "TRIAL:RUNG": to take that trial, counted from 0, as far as that rung. Its standard
+ * output is a socket to the sweep, on which it reads a task and answers with a line: empty, or an
+ * error. Under Slurm it is given its one task as an argument. */
+#ifndef STOKER_SRC_SWEEP_WORKER_H
+#define STOKER_SRC_SWEEP_WORKER_H
+
+#include "src/options.h"
+
+#define SWEEP_WORKER "sweep-worker"
+
+bool worker_serve(const Options *options, Error *error);
+
+#endif
