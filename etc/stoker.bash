@@ -10,12 +10,13 @@ _stoker() {
     else
         case $before:$command:$COMP_CWORD in
         --device:*) choices='auto cpu cuda' ;;
+        --launcher:*) choices='local slurm' ;;
         --glyphs:*) choices='braille block ascii' ;;
         --from:* | rollback:ctl:4) choices=best ;;
         lr:ctl:4) choices='up down undo' ;;
         *:ctl:3) choices='status pause continue checkpoint eval stop lr rollback epochs steps input try-lr finish drop set wait' ;;
-        *:train:* | *:run:* | *:inspect:*) ;;
-        *:2) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
+        *:train:* | *:sweep:* | *:run:* | *:inspect:*) ;;
+        *:2 | *:rm:*) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
         esac
     fi
     # Not `compgen -W`, which would expand whatever a run's name holds.

@@ -18,14 +18,15 @@ void row_scores_clear(RowScores *scores)
         memset(scores->rows, 0, scores->count * sizeof *scores->rows);
 }
 
-static void add_class(RowScore *score, const float *logits, size_t count, size_t label)
+/* Returns the lead of the best other class, squeezed into -1 to 1. */
+static float note_rival(RowScore *score, const float *logits, size_t count, size_t label)
 {
     size_t rival = !label;
     for (size_t i = 1; i < count; i++)
         rival = i != label && logits[i] > logits[rival] ? i : rival;
     float lead = count > 1 ? logits[rival] - logits[label] : (1 - 2 * (float)label) * logits[0];
-    score->sum += lead / (1 + fabsf(lead));
     score->guess = (float)rival;
+    return lead / (1 + fabsf(lead));
 }
 
 void row_scores_add(RowScores *scores, const Learner *learner)
@@ -36,14 +37,16 @@ void row_scores_add(RowScores *scores, const Learner *learner)
     for (size_t row = 0; scores->rows && row < batch->rows; row++) {
         RowScore *score = &scores->rows[batch->examples[row]];
         const float *outputs = learner->outputs + row * width;
-        score->visits++;
+        float weight = 1 / ++score->visits, badness;
         if (kind == TASK_CLASSIFICATION) {
-            add_class(score, outputs, width, (size_t)batch->targets[row]);
+            badness = note_rival(score, outputs, width, (size_t)batch->targets[row]);
         } else if (kind == TASK_REGRESSION) {
-            score->sum += fabsf(outputs[0] - batch->targets[row * width]);
+            badness = fabsf(outputs[0] - batch->targets[row * width]);
             score->guess += outputs[0];
         } else {
-            score->sum += (float)learner_row_loss(learner, row, &token);
+            badness = (float)learner_row_loss(learner, row, &token);
         }
+        score->sum += weight * badness;
+        score->weight += weight;
     }
 }

@@ -58,7 +58,7 @@ static void take_scores(Inquiry *inquiry, const RowScores *scores)
                                                         : source->train.targets[row];
         if (own->visits > 0)
             inquiry->suspects[inquiry->count++] =
-                (Suspect){row, own->sum / own->visits, predicted, false};
+                (Suspect){row, own->sum / own->weight, predicted, false};
     }
     if (unseen)
         buffer_printf(

@@ -132,11 +132,19 @@ def long_run(stoker: str) -> Figures:
 
 def menu(stoker: str) -> Figures:
     with Terminal("/usr/bin/env", "STOKER_RUNS=many", stoker) as terminal:
-        return {"a menu of 1,000 runs, ms": 1000 * terminal.until("run-999")}
+        figures = {"a menu of 1,000 runs, ms": 1000 * terminal.until("run-999")}
+        terminal.bytes_per_second(1)
+        terminal.press("s?")
+        figures["sorting it, ms"] = 1000 * terminal.until("repaint")
+        terminal.press("x")
+        terminal.bytes_per_second(0.3)
+        terminal.press("/lr>0.5\r?")
+        return figures | {"typing a filter and applying it, ms": 1000 * terminal.until("repaint")}
 
 
 def make_runs(stoker: str) -> None:
-    """A million steps of five scalars, with 2,000 sets of 15 histograms; and a thousand of its status."""
+    """A million steps of five scalars, with 2,000 sets of 15 histograms; and a thousand of its status
+    and recipe, each with its own rate."""
     rows = (f"{random.gauss():.3f},{random.gauss():.3f},{random.gauss():.3f}\n" for _ in range(5000))
     Path("table.csv").write_text("a,b,y\n" + "".join(rows))
     shape = settings(model__hidden=",".join(["32"] * 14), model__residual="true", model__activation="tanh")
@@ -147,6 +155,8 @@ def make_runs(stoker: str) -> None:
     for number in range(1000):
         Path(f"many/run-{number}").mkdir(parents=True)
         shutil.copy("long/status.json", f"many/run-{number}")
+        recipe = Path("long/recipe.cfg").read_text().replace("lr = 0.0001;", f"lr = {(number + 1) / 1000};")
+        Path(f"many/run-{number}/recipe.cfg").write_text(recipe)
 
 
 def main() -> None:
