@@ -22,9 +22,13 @@ void row_scores_clear(RowScores *scores)
 static float note_rival(RowScore *score, const float *logits, size_t count, size_t label)
 {
     size_t rival = !label;
-    for (size_t i = 1; i < count; i++)
-        rival = i != label && logits[i] > logits[rival] ? i : rival;
-    float lead = count > 1 ? logits[rival] - logits[label] : (1 - 2 * (float)label) * logits[0];
+    float best = count > 1 ? logits[rival] : 0;
+    for (size_t i = 1; i < count; i++) {
+        float logit = i == label ? -INFINITY : logits[i];
+        rival = logit > best ? i : rival;
+        best = logit > best ? logit : best;
+    }
+    float lead = count > 1 ? best - logits[label] : (1 - 2 * (float)label) * logits[0];
     score->guess = (float)rival;
     return lead / (1 + fabsf(lead));
 }
@@ -34,6 +38,8 @@ void row_scores_add(RowScores *scores, const Learner *learner)
     const Batch *batch = &learner->batch;
     size_t width = learner->model.outputs, token = 0;
     TaskKind kind = learner->source.task.kind;
+    for (size_t row = 0; scores->rows && row < batch->rows; row++)
+        __builtin_prefetch(&scores->rows[batch->examples[row]], 1);
     for (size_t row = 0; scores->rows && row < batch->rows; row++) {
         RowScore *score = &scores->rows[batch->examples[row]];
         const float *outputs = learner->outputs + row * width;

@@ -1,6 +1,6 @@
 """Sweeps of 24 trials: pruned against unpruned, against Optuna driving PyTorch, and two jobs against one.
 
-usage: sweeps.py --build DIR --data DIR [--seeds N] [--epochs N]
+usage: sweeps.py --build DIR --data DIR [--seeds N] [--epochs N] [SAMPLE...]
 
 Both sides train the same MLP on the same split, two trials at a time on a thread each. Stoker's time
 is that of its whole command. Optuna's leaves out Python's imports and the reading of the data.
@@ -143,11 +143,12 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=27)
+    parser.add_argument("samples", nargs="*", default=["adult", "housing", "fashion"])
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     torch.set_num_threads(1)
     torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # its first use imports more
-    for sample in (SAMPLES[name] for name in ("adult", "housing", "fashion")):
+    for sample in (SAMPLES[name] for name in options.samples):
         header, *body = sample.read(options.data)
         with tempfile.TemporaryDirectory() as folder:
             write_table(Path(folder, "valid.csv"), [header, *body[: len(body) // 5]])
