@@ -150,6 +150,18 @@ static bool check_data(const Recipe *recipe, Error *error)
     return ok;
 }
 
+/* A trial's settings are applied as --set's are, but a fault in them is --vary's. */
+static bool blame_vary(const json_t *plan, Error *error)
+{
+    const Error given = *error;
+    Recipe recipe = {0};
+    if (text_starts_with(given.message, "--set") &&
+        plan_trial_recipe(plan, NULL, &recipe, &(Error){0}))
+        error_input(error, "--vary%s", given.message + strlen("--set"));
+    recipe_free(&recipe);
+    return false;
+}
+
 static bool check_trials(json_t *plan, Error *error)
 {
     const json_t *trials = json_object_get(plan, "trials"), *first = json_array_get(trials, 0);
@@ -158,7 +170,8 @@ static bool check_trials(json_t *plan, Error *error)
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(trials); i++) {
         Recipe recipe;
-        ok = plan_trial_recipe(plan, json_array_get(trials, i), &recipe, error) &&
+        ok = (plan_trial_recipe(plan, json_array_get(trials, i), &recipe, error) ||
+              blame_vary(plan, error)) &&
              (i || check_data(&recipe, error));
         if (ok && !i)
             json_object_set_new(plan, "name", json_from_text(recipe.name));

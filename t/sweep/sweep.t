@@ -73,7 +73,7 @@ it_never_lets_a_trial_that_diverges_or_fails_win() {
 
 it_refuses_a_bad_space_before_any_trial() {
     local command=(stoker sweep "${SMALL[@]}")
-    refuses 2 'optimizer.lr' "${command[@]}" --vary optimiser.lr=0.1,0.2
+    refuses 2 '--vary: unknown setting optimiser.lr; did you mean optimizer.lr' "${command[@]}" --vary optimiser.lr=0.1,0.2
     refuses 2 'range is empty' "${command[@]}" --vary optimizer.lr=0.1..0.01
     refuses 2 'range is empty' "${command[@]}" --vary train.batch_size=4.2..4.8
     refuses 2 'value is empty' "${command[@]}" --vary optimizer.lr=
@@ -168,6 +168,21 @@ it_shows_the_trials_and_sorts_them_by_any_column() {
         <(jq -r '.trials | sort_by(.settings[])[].run | sub(".*/"; "")' sweep.json)
     press Enter
     shows 'trial-[0-9] +STOPPED'
+}
+
+it_shares_text_and_pairs_between_trials_with_the_same_bytes() {
+    write_texts && write_pairs
+    cat >text.cfg <<END
+data = { kind = "text"; train = "reviews.csv"; text = "review"; target = "mood"; vocab = "vocab.txt"; };
+model = { layers = 1; width = 16; heads = 2; feed_forward = 16; };
+train = { epochs = 1; batch_size = 16; };
+END
+    for recipe in text pairs; do
+        stoker sweep $recipe.cfg --vary model.width=16,32 --jobs 1 --threads 1 --run-dir $recipe-sweep
+        learn $recipe $recipe.cfg model.width=32
+        same_runs $recipe $recipe-sweep/trial-2
+    done
+    diff <(stoker predict pairs valid.en) <(stoker predict pairs-sweep/trial-2 valid.en)
 }
 
 run_tests
