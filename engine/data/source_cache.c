@@ -37,7 +37,7 @@ bool source_cache_lend(SourceCache *cache, Source *source, const Recipe *recipe,
 {
     Buffer key = {0};
     write_key(recipe, &key);
-    bool holds = !key.failed && !cache->key.failed && cache->key.data &&
+    bool holds = !key.failed && !cache->key.failed && cache->key.data && key.data &&
                  text_equal(key.data, cache->key.data);
     buffer_free(&key);
     if (!holds)

@@ -148,10 +148,11 @@ bool rule_cut_short(Finding *finding, const Symptoms *s, const char *run)
     const RunStatus *status = s->status;
     if (status && !s->has_ended)
         return false;
-    bool fresh = s->is_trainer && status->epoch_steps &&
+    bool is_trainer = status && s->is_trainer;
+    bool fresh = is_trainer && status->epoch_steps &&
                  (double)status->step < FRESH_EPOCHS * (double)status->epoch_steps;
-    bool untried = s->is_trainer && status->step < ENOUGH_UPDATES &&
-                   status->step == status->steps && is_guessing(s);
+    bool untried = is_trainer && status->step < ENOUGH_UPDATES && status->step == status->steps &&
+                   is_guessing(s);
     if (untried)
         FINDING_WRITE(finding->evidence,
                       "It made only %" PRId64 " updates, and is no better than guessing (%s) yet.",
@@ -168,7 +169,7 @@ bool rule_cut_short(Finding *finding, const Symptoms *s, const char *run)
     finding->step = s->history->last_step;
     FINDING_WRITE(finding->summary, status ? "The run ended too soon."
                                            : "The log ends while the model is still gaining fast.");
-    if (!s->is_trainer)
+    if (!is_trainer)
         finding->remedy = remedy_make(REMEDY_ADVICE, "train for longer", NULL, NULL);
     else
         finding->remedy = remedy_make(

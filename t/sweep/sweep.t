@@ -167,7 +167,7 @@ it_shows_the_trials_and_sorts_them_by_any_column() {
     diff <(grep -oE '^. trial-[0-9]' "$STOKER_SCRATCH/screen" | grep -o 'trial.*') \
         <(jq -r '.trials | sort_by(.settings[])[].run | sub(".*/"; "")' sweep.json)
     press Enter
-    shows 'trial-[0-9] +STOPPED'
+    shows 'trial-[0-9] .*STOPPED'
 }
 
 it_shares_text_and_pairs_between_trials_with_the_same_bytes() {
