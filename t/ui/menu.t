@@ -10,7 +10,7 @@ it_opens_a_past_run() {
     stoker train "${SMALL[@]}" --set train.epochs=3
     open_terminal
     enter stoker
-    shows 'table-1 +finished +40 .* loss 0\.[0-9]+ +[▁▂▃▄▅▆▇█]+ +first'
+    shows 'table-1 +finished +40 .* loss 0\.[0-9]+ +2 +[▁▂▃▄▅▆▇█]+ +first'
     press Down Enter
     shows 'table-1 +FINISHED'
     shows 'step 40/40'
