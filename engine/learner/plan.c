@@ -26,7 +26,7 @@ static bool plan_by_tokens(Plan *plan, Recipe *recipe, const Split *train, Error
     uint64_t steps = MAX(1, MIN(CEIL_DIV(plan->tokens, wanted * (uint64_t)recipe->train.accumulate),
                                 plan->tokens / longest));
     plan->epoch_steps = (int64_t)steps;
-    plan->batch_rows = MIN(train->rows, (plan->tokens / steps + longest) / shortest + 1);
+    plan->batch_rows = MIN(train->rows, (plan->tokens / steps + longest) / MAX(shortest, 1) + 1);
     recipe->train.batch_size =
         (int64_t)CEIL_DIV(train->rows, steps * (uint64_t)recipe->train.accumulate);
     return (plan->cuts = memory_array(steps + 1, sizeof *plan->cuts, error));
@@ -127,9 +127,10 @@ static bool plan_batches(Plan *plan, Recipe *recipe, const Split *train, Error *
     if (!recipe->train.batch_size)
         recipe->train.batch_size = usual_batch_size(train);
     plan_free(plan);
-    *plan = (Plan){.origin = plan->origin,
-                   .batch_rows = (size_t)(recipe->train.batch_size * recipe->train.accumulate),
+    const PlanPosition origin = plan->origin;
+    *plan = (Plan){.batch_rows = (size_t)(recipe->train.batch_size * recipe->train.accumulate),
                    .shuffle_rows = (size_t)recipe->train.shuffle_rows};
+    plan->origin = origin;
     if (train->endless) {
         plan->steps = *max_steps = *max_steps ? *max_steps : USUAL_STEPS;
         plan->shift = CEIL_DIV(plan->origin.place, (int64_t)plan->batch_rows) - plan->origin.step;
