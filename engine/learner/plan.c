@@ -126,11 +126,11 @@ static bool plan_batches(Plan *plan, Recipe *recipe, const Split *train, Error *
     }
     if (!recipe->train.batch_size)
         recipe->train.batch_size = usual_batch_size(train);
-    plan_free(plan);
-    const PlanPosition origin = plan->origin;
-    *plan = (Plan){.batch_rows = (size_t)(recipe->train.batch_size * recipe->train.accumulate),
+    Plan earlier = *plan;
+    *plan = (Plan){.origin = earlier.origin,
+                   .batch_rows = (size_t)(recipe->train.batch_size * recipe->train.accumulate),
                    .shuffle_rows = (size_t)recipe->train.shuffle_rows};
-    plan->origin = origin;
+    plan_free(&earlier);
     if (train->endless) {
         plan->steps = *max_steps = *max_steps ? *max_steps : USUAL_STEPS;
         plan->shift = CEIL_DIV(plan->origin.place, (int64_t)plan->batch_rows) - plan->origin.step;

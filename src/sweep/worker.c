@@ -112,7 +112,7 @@ static bool do_task(Worker *worker, const char *task, Error *error)
     sweep_refresh_trial(sweep, trial);
     queue_reopen(&queue);
     bool done = trial_has_finished(trial) || trial_is_live(trial) ||
-                (rung > 0 && trial->status.rung >= rung);
+                (rung > 0 && trial->status.state == RUN_STOPPED && trial->status.rung >= rung);
     bool ok = done || is_told_to_leave(worker) ||
               ((trial->exists || !run_exists(folder.text) ||
                 status_read(folder.text, &trial->status, error)) &&

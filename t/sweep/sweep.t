@@ -115,6 +115,16 @@ it_has_every_trial_once_after_kills_at_random_moments() {
     done
 }
 
+it_takes_up_a_trial_that_was_killed_as_it_stopped_at_a_rung() {
+    sweep sweep "${RATES[@]}"
+    local trial
+    trial=$(jq -r 'first(.trials[] | select(.pruned)).run' sweep.json)
+    jq '.state = "running"' "$trial/status.json" >status && mv status "$trial/status.json"
+    rm sweep/trials.json
+    stoker resume sweep --json >again.json
+    diff <(jq '.trials[] | [.state, .step, .score, .pruned]' sweep.json) <(jq '.trials[] | [.state, .step, .score, .pruned]' again.json)
+}
+
 it_starts_a_killed_trial_again_by_itself() {
     stoker sweep "${SMALL[@]}" --epochs 2 --vary seed=1,2 --set "$(script 10 checkpoint 10 pause)" --run-dir sweep --detach --jobs 2
     await_state sweep/trial-1 paused
