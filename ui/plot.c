@@ -198,7 +198,7 @@ void plot_draw(App *app, Area area, const char *title, bool focused, const Plott
     }
     Window window = {options->axis, 0, zoomed(options, whole), chart_columns(inside),
                      options->scale == SCALE_SUITED ? steep : options->scale == SCALE_LOG};
-    Band *bands = points && window.columns
+    Band *bands = count && points && window.columns
                       ? malloc(count * BANDS_EACH * (size_t)window.columns * sizeof *bands)
                       : NULL;
     if (!bands) {
