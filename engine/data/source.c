@@ -27,6 +27,7 @@ static bool count_classes(Source *source, Error *error)
     Task *task = &source->task;
     if (task->kind != TASK_CLASSIFICATION || !source->train.targets)
         return true;
+    free(task->counts); /* those of the run that this one was forked from */
     task->counts = memory_array(task_classes(task), sizeof(double), error);
     for (size_t row = 0; task->counts && row < source->train.rows; row++)
         task->counts[(size_t)source->train.targets[row]]++;
