@@ -47,7 +47,7 @@ it_completes_and_sends_commands() {
     press :
     shows 'try-lr +finish +drop +set'
     press s e Tab m o d e l . d Tab 0 . 3 Enter
-    shows 'set model.dropout=0.3'
+    shows '5 log +set model.dropout=0.3' # the answer, which would replace a later message
     press : f i n s h Enter
     shows 'did you mean finish'
     press F 5 Enter
