@@ -68,7 +68,8 @@ libengine_la_SOURCES = \
 	engine/base/json.h engine/base/machine.c engine/base/machine.h engine/base/memory.c \
 	engine/base/memory.h engine/base/metrics.c engine/base/metrics.h engine/base/module.c \
 	engine/base/module.h engine/base/names.h engine/base/number.c engine/base/number.h \
-	engine/base/path.c engine/base/path.h engine/base/phase.h engine/base/process.c \
+	engine/base/order.h engine/base/path.c engine/base/path.h engine/base/phase.h \
+	engine/base/process.c \
 	engine/base/process.h engine/base/random.c engine/base/random.h engine/base/text.c \
 	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
 	engine/data/batch.c engine/data/batch.h engine/data/borrowed.c engine/data/borrowed.h \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/base/memory.h"
+#include "engine/base/order.h"
 #include "engine/base/random.h"
 
 bool split_init(Split *split, size_t rows, size_t record_bytes, Error *error)
@@ -60,18 +61,12 @@ bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, d
     return held;
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 bool *split_choose_groups(const uint64_t *groups, size_t rows, double share, Error *error)
 {
     uint64_t *sorted = memory_array(rows, sizeof *sorted, error);
     if (!sorted)
         return NULL;
-    qsort(memcpy(sorted, groups, rows * sizeof *sorted), rows, sizeof *sorted, by_number);
+    qsort(memcpy(sorted, groups, rows * sizeof *sorted), rows, sizeof *sorted, order_uint64);
     size_t wanted = (size_t)llround((double)rows * share);
     bool *held =
         rows && sorted[0] < sorted[rows - 1] ? memory_array(rows, sizeof *held, error) : NULL;

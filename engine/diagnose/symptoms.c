@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/base/order.h"
 #include "engine/run/events.h"
 
 enum { MOST_SAMPLED = 1024, FEWEST_IN_BLOCK = 2, FIRST_POINTS = 3 };
@@ -9,14 +10,9 @@ enum { MOST_SAMPLED = 1024, FEWEST_IN_BLOCK = 2, FIRST_POINTS = 3 };
 
 static const Line NO_LINE;
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, by_value);
+    qsort(values, count, sizeof *values, order_double);
     return count ? (values[count / 2] + values[(count - 1) / 2]) / 2 : NAN;
 }
 

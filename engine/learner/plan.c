@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/base/order.h"
 #include "engine/base/random.h"
 
 enum { USUAL_STEPS = 8000, FEWEST_EPOCHS = 3, MOST_EPOCHS = 200, ROWS_WORTH_THREADS = 512 };
@@ -79,12 +80,6 @@ static void find_shift(Plan *plan, const Split *train, uint64_t seed)
     plan->shift = origin->epoch * plan->epoch_steps + index - origin->step;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 static bool mark_dropped(Plan *plan, const Recipe *recipe, const Split *train, Error *error)
 {
     const IntegerList *lines = &recipe->data.drop;
@@ -95,10 +90,10 @@ static bool mark_dropped(Plan *plan, const Recipe *recipe, const Split *train, E
     size_t left = 0;
     if (ok)
         qsort(memcpy(sorted, lines->items, lines->count * sizeof *sorted), lines->count,
-              sizeof *sorted, by_value);
+              sizeof *sorted, order_int64);
     for (size_t row = 0; ok && train->lines && row < train->rows; row++) {
         plan->dropped[row] = bsearch(&(int64_t){(int64_t)train->lines[row]}, sorted, lines->count,
-                                     sizeof *sorted, by_value);
+                                     sizeof *sorted, order_int64);
         left += !plan->dropped[row];
     }
     free(sorted);

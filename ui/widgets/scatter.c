@@ -5,6 +5,7 @@
 
 #include "engine/base/dictionary.h"
 #include "engine/base/number.h"
+#include "engine/base/order.h"
 
 enum { LABEL_WIDTH = 8, FEW_POINTS = 8 };
 #define LOGARITHMIC_FROM 30
@@ -57,11 +58,6 @@ static void label_across(Area line, const Scale *scale)
         area_remark(line, "log");
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool find_extent(const ScatterPoint *points, size_t count, bool high_is_good, double *low,
                         double *high)
 {
@@ -70,7 +66,7 @@ static bool find_extent(const ScatterPoint *points, size_t count, bool high_is_g
     for (size_t i = 0; values && i < count; i++)
         known += !isnan(values[known] = points[i].y);
     if (known) {
-        qsort(values, known, sizeof *values, by_value);
+        qsort(values, known, sizeof *values, order_double);
         size_t shown = known <= FEW_POINTS ? known : (size_t)(SHOWN_SHARE * (double)known);
         *low = values[high_is_good ? known - shown : 0];
         *high = values[high_is_good ? known - 1 : shown - 1];

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/base/number.h"
+#include "engine/base/order.h"
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/overrides.h"
 
@@ -44,16 +45,10 @@ bool rescue_set(Steering *steering, const Command *command, Error *outcome)
     return set != NULL;
 }
 
-static int by_line(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static bool has_line(const Split *split, int64_t line)
 {
     return split->lines && bsearch(&(uint64_t){(uint64_t)line}, split->lines, split->rows,
-                                   sizeof *split->lines, by_line);
+                                   sizeof *split->lines, order_uint64);
 }
 
 bool rescue_check_lines(const Source *source, IntegerList lines, Error *error)
