@@ -87,15 +87,23 @@ libengine_la_SOURCES = \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
 	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
+	engine/data/table/bins.c engine/data/table/bins.h \
+	engine/data/table/calendar.c engine/data/table/calendar.h \
 	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/cells.c \
 	engine/data/table/cells.h engine/data/table/census.c engine/data/table/census.h \
 	engine/data/table/column.c \
 	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
+	engine/data/table/column_json.c \
+	engine/data/table/column_values.c \
+	engine/data/table/duration.c engine/data/table/duration.h \
 	engine/data/table/header.c engine/data/table/header.h engine/data/table/json_rows.c \
 	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/quantity.c \
 	engine/data/table/quantity.h engine/data/table/reading.c \
 	engine/data/table/reading.h engine/data/table/records.c engine/data/table/records.h \
+	engine/data/table/holding.c engine/data/table/holding.h \
+	engine/data/table/parsed.c engine/data/table/parsed.h \
 	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
+	engine/data/table/surprises.c \
 	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
 	engine/data/table/target.c engine/data/table/target.h \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
@@ -110,6 +118,7 @@ libengine_la_SOURCES = \
 	engine/eval/bleu.h \
 	engine/eval/evaluator.c \
 	engine/eval/evaluator.h \
+	engine/eval/ranking.c engine/eval/ranking.h \
 	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
 	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
 	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h engine/sweep/halving.c \
@@ -142,7 +151,7 @@ libengine_la_SOURCES = \
 	engine/models/bert/import.c engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
 	engine/models/bert/text_source.c \
 	engine/models/clicks/clicks.c \
-	engine/models/mlp/mlp.c \
+	engine/models/mlp/mlp.c engine/models/mlp/mlp.h engine/models/mlp/tabular.c \
 	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c engine/models/seq2seq/search.c \
 	engine/models/seq2seq/seq2seq.c engine/models/seq2seq/seq2seq.h \
 	engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h engine/nn/layers.h \

@@ -5,9 +5,10 @@
 #include "engine/optim/rules.h"
 #include "engine/optim/schedule.h"
 
-/* A row for each folder of engine/models. A family names its own data sources. */
+/* A row for each family in engine/models. A family names its own data sources. */
 #define FAMILIES(ROW) \
     ROW(mlp)          \
+    ROW(tabular)      \
     ROW(bert)         \
     ROW(seq2seq)      \
     ROW(clicks)

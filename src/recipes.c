@@ -9,10 +9,12 @@
 
 enum { SNIFFED_BYTES = 4096, LONGEST_NAME = 60 };
 
-/* The batch size and the number of epochs follow from the table's size. */
-static const char TABLE_RECIPE[] = "model = { hidden = [256, 128]; dropout = 0.1; };"
-                                   "optimizer = { lr = 2e-3; clip_norm = 5; };"
-                                   "schedule = { kind = \"cosine\"; warmup = 0.02; };";
+/* The rest follows from the table's size. */
+static const char TABLE_RECIPE[] = "data = { infer = true; }; model = { kind = \"tabular\"; };";
+static const char PERCEPTRON_RECIPE[] = "model = { hidden = [256, 128]; dropout = 0.1; };"
+                                        "optimizer = { lr = 2e-3; };";
+static const char COSINE_RECIPE[] = "optimizer = { clip_norm = 5; };"
+                                    "schedule = { kind = \"cosine\"; warmup = 0.02; };";
 
 static const char BERT_RECIPE[] = "optimizer = { clip_norm = 1; }; train = { batch_size = 16; };"
                                   "schedule = { kind = \"linear\"; warmup = 0.1; };";
@@ -65,12 +67,34 @@ bool recipes_apply_flags(Recipe *recipe, const Options *options, Error *error)
     return true;
 }
 
+static bool sets_schedule(const Options *options)
+{
+    for (size_t i = 0; i < options->overrides.count; i++)
+        if (text_starts_with(options->overrides.items[i], "schedule."))
+            return true;
+    return false;
+}
+
+/* The rate falls only in a run whose end is known. */
+static bool start_table(Recipe *recipe, const Options *options, Error *error)
+{
+    Recipe asked;
+    bool ok = recipe_init(&asked, &registry, error) && recipes_apply_flags(&asked, options, error);
+    bool tabular = ok && text_equal(asked.data.kind, "table") &&
+                   (!recipe_given(&asked, "model.kind") || text_equal(asked.model.kind, "tabular"));
+    bool scheduled =
+        !tabular || asked.train.epochs || asked.train.max_steps || sets_schedule(options);
+    recipe_free(&asked);
+    return ok && recipe_parse(recipe, tabular ? TABLE_RECIPE : PERCEPTRON_RECIPE, USUAL, error) &&
+           (!scheduled || recipe_parse(recipe, COSINE_RECIPE, USUAL, error)) &&
+           recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
+}
+
 /* Plain text with a model and no columns named is for pre-training. */
 static bool start_usual(Recipe *recipe, const Options *options, const char *path, Error *error)
 {
     if (!options->text && !options->pretrained)
-        return recipe_parse(recipe, TABLE_RECIPE, USUAL, error) &&
-               recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
+        return start_table(recipe, options, error);
     bool plain = !options->text && !options->target &&
                  (text_ends_with(path, ".txt") || text_ends_with(path, ".txt.gz"));
     if (!plain && !options->text)

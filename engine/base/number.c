@@ -4,8 +4,35 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Such digits and such a power of ten are both exact as doubles, so their quotient is rounded once,
+ * as strtod's result is (Clinger 1990). */
+bool number_parse_short(const char *text, char decimal, double *value)
+{
+    enum { MOST_DIGITS = 15 };
+    static const double powers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    const char *first = text + (*text == '-'), *at = first, *mark = NULL;
+    uint64_t digits = 0;
+    for (;; at++) {
+        if ((unsigned)(*at - '0') <= 9)
+            digits = 10 * digits + (unsigned)(*at - '0');
+        else if (*at == decimal && !mark)
+            mark = at;
+        else
+            break;
+    }
+    ptrdiff_t count = at - first - (mark != NULL);
+    if (*at || count < 1 || count > MOST_DIGITS)
+        return false;
+    *value = (double)(int64_t)digits / powers[mark ? at - mark - 1 : 0];
+    *value = first > text ? -*value : *value;
+    return true;
+}
+
 bool number_parse(const char *text, double *value)
 {
+    if (number_parse_short(text, '.', value))
+        return true;
     if (!*text || text[strspn(text, "0123456789+-.eE")])
         return false;
     char *end;

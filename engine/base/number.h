@@ -6,7 +6,9 @@
 
 /* The whole of `text` as a finite decimal number: no hexadecimal, "inf" or "nan". */
 bool number_parse(const char *text, double *value);
-/* The same for a whole number, which may be written as 1e6. */
+/* Quickly, for up to 15 digits with at most a minus and that decimal mark. */
+bool number_parse_short(const char *text, char decimal, double *value);
+/* A whole number, which may be written as 1e6. */
 bool number_parse_integer(const char *text, int64_t *value);
 
 /* The fewest digits that read back as the same double, or the same float. */

@@ -149,7 +149,7 @@ static bool idx_open(Source *source, Error *error)
         return read_images(source, data->valid, valid, error) &&
                read_labels(source, data->valid_labels, valid, error);
     bool *held = split_choose_held_out(train->targets, train->rows, task_classes(&source->task),
-                                       data->valid_share, (uint64_t)source->recipe->seed, error);
+                                       source_holding(source), error);
     bool ok = held && split_hold_out(train, held, valid, error);
     free(held);
     source_note(source, "holding out %zu examples for validation", valid->rows);

@@ -64,6 +64,7 @@ static void free_data(Source *source)
         source->kind->close(source);
     free(source->state);
     free(source->field_starts);
+    free(source->inputs);
     task_free(&source->task);
     split_free(&source->train);
     split_free(&source->valid);
@@ -130,6 +131,16 @@ bool source_fill(const Source *source, const Split *split, Batch *batch, Error *
     return true;
 }
 
+bool source_add_input(Source *source, const char *name, bool is_field, size_t count, Error *error)
+{
+    if (!RESERVE(source->inputs, source->input_capacity, source->input_count + 1))
+        return error_memory(error);
+    size_t *used = is_field ? &source->shape.fields : &source->shape.features;
+    source->inputs[source->input_count++] = (Input){name, is_field, *used, count};
+    *used += count;
+    return true;
+}
+
 TextDecoding source_decoding(const Source *source)
 {
     const char *encoding = source->recipe->data.encoding;
@@ -170,10 +181,21 @@ bool source_read_others(Source *source, Error *error)
            (!*data->test || source->kind->read(source, data->test, true, &source->test, error));
 }
 
+Holding source_holding(const Source *source)
+{
+    const DataSettings *data = &source->recipe->data;
+    return (Holding){*data->valid ? 0 : data->valid_share, (uint64_t)source->recipe->seed,
+                     (size_t)data->folds, (size_t)data->fold};
+}
+
 bool source_hold_out(Source *source, const bool *held, const char *manner, Error *error)
 {
     if (!split_hold_out(&source->train, held, &source->valid, error))
         return false;
+    if (source->recipe->data.folds && !source->valid.rows) {
+        error_set(error, ERROR_INPUT, "there are too few rows or groups for so many folds");
+        return recipe_blame(source->recipe, "data.folds", error);
+    }
     source_note(source, "holding out %zu row%s for validation%s, training on %zu",
                 source->valid.rows, text_plural(source->valid.rows), manner, source->train.rows);
     return true;
@@ -183,8 +205,7 @@ bool source_hold_out_at_random(Source *source, Error *error)
 {
     size_t classes = task_classes(&source->task);
     bool *held = split_choose_held_out(source->train.targets, source->train.rows, classes,
-                                       source->recipe->data.valid_share,
-                                       (uint64_t)source->recipe->seed, error);
+                                       source_holding(source), error);
     bool ok = held && source_hold_out(source, held, classes ? " (stratified)" : "", error);
     free(held);
     return ok;

@@ -26,6 +26,7 @@ typedef struct SourceKind {
     /* Reads one more file in the same way. Without `labelled`, every row stays and has no target.
      */
     bool (*read)(Source *source, const char *path, bool labelled, Split *split, Error *error);
+    const struct SheetReader *sheets; /* for a kind whose `read` is reading_later; else NULL */
     /* Writes one example into row `row` of the batch. Called from several threads at once. */
     void (*fill)(const Source *source, const Split *split, uint64_t example, Batch *batch,
                  size_t row);
@@ -52,6 +53,13 @@ typedef struct Suspicions {
     double overlap; /* the share of validation rows that are also in training, if it is suspect */
 } Suspicions;
 
+/* Where a column of the user's file lies in a batch's row. */
+typedef struct Input {
+    const char *name; /* borrowed */
+    bool is_field;
+    size_t first, count; /* among the ids if so, and else among the features */
+} Input;
+
 struct Source {
     const SourceKind *kind;
     const Recipe *recipe; /* borrowed */
@@ -69,6 +77,8 @@ struct Source {
 
     BatchShape shape;
     size_t *field_starts; /* [fields + 1]: each one's first id; NULL but for click logs */
+    Input *inputs;        /* none unless examples are rows of named columns */
+    size_t input_count, input_capacity;
     Task task;
     Split train, valid, test;
     Buffer notes, warnings; /* what was decided, and what looks wrong: a line each */
@@ -114,6 +124,9 @@ static inline const char *source_name(const Source *source)
     return source->kind->kind.names;
 }
 
+/* Lists a column after those so far, and counts it in the shape. */
+bool source_add_input(Source *source, const char *name, bool is_field, size_t count, Error *error);
+
 /* How to decode a data file, and after that, the warnings that its decoding calls for. */
 TextDecoding source_decoding(const Source *source);
 void source_warn_of_decoding(Source *source, const char *path, const TextDecoding *decoding);
@@ -122,6 +135,8 @@ bool source_read_text(Source *source, const char *path, Buffer *text, const char
                       Error *error);
 /* Reads data.valid and data.test, where the recipe has them. */
 bool source_read_others(Source *source, Error *error);
+/* As the recipe has it. */
+Holding source_holding(const Source *source);
 /* Moves the marked training rows to validation, and says so. */
 bool source_hold_out(Source *source, const bool *held, const char *manner, Error *error);
 /* The same for data.valid_share of them, from each class alike. */

@@ -31,24 +31,45 @@ void split_sign(Split *split, uint32_t crc, size_t length)
                 *split->fingerprint.text ? " " : "", length, crc);
 }
 
-bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, double share,
-                            uint64_t seed, Error *error)
+/* The shuffled rows are dealt to the folds, one class after another. `counts` has each class's
+ * rows. */
+static void mark_fold(bool *held, const float *targets, size_t rows, size_t classes, size_t *counts,
+                      Holding holding)
+{
+    for (size_t i = 0, dealt = 0; i < MAX(classes, 1); i++) {
+        size_t count = counts[i];
+        counts[i] = count > 1 ? dealt : SIZE_MAX;
+        dealt += count > 1 ? count : 0;
+    }
+    uint64_t key = random_key(holding.seed, RANDOM_HOLD_OUT, 0);
+    for (size_t i = 0; i < rows; i++) {
+        size_t row = random_permuted(key, i, rows),
+               *next = &counts[classes ? (size_t)targets[row] : 0];
+        held[row] = *next != SIZE_MAX && (*next)++ % holding.folds + 1 == holding.fold;
+    }
+}
+
+bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, Holding holding,
+                            Error *error)
 {
     size_t strata = MAX(classes, 1);
     size_t *quotas = memory_array(strata, sizeof *quotas, error);
     bool *held = quotas ? memory_array(rows, sizeof *held, error) : NULL;
-    if (held) {
-        for (size_t row = 0; row < rows; row++)
-            quotas[classes ? (size_t)targets[row] : 0]++;
+    for (size_t row = 0; held && row < rows; row++)
+        quotas[classes ? (size_t)targets[row] : 0]++;
+    if (held && holding.folds) {
+        mark_fold(held, targets, rows, classes, quotas, holding);
+    } else if (held) {
         /* Rounding the running total keeps the whole share right however many classes there are. */
         size_t seen = 0, given = 0;
         for (size_t i = 0; i < strata; i++) {
             size_t count = quotas[i];
             seen += count;
-            quotas[i] = MIN((size_t)llround((double)seen * share) - given, MAX(count, 1) - 1);
+            quotas[i] =
+                MIN((size_t)llround((double)seen * holding.share) - given, MAX(count, 1) - 1);
             given += quotas[i];
         }
-        uint64_t key = random_key(seed, RANDOM_HOLD_OUT, 0);
+        uint64_t key = random_key(holding.seed, RANDOM_HOLD_OUT, 0);
         for (size_t i = 0; i < rows && given; i++) {
             size_t row = random_permuted(key, i, rows);
             size_t *quota = &quotas[classes ? (size_t)targets[row] : 0];
@@ -61,19 +82,23 @@ bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, d
     return held;
 }
 
-bool *split_choose_groups(const uint64_t *groups, size_t rows, double share, Error *error)
+bool *split_choose_groups(const uint64_t *groups, size_t rows, Holding holding, Error *error)
 {
     uint64_t *sorted = memory_array(rows, sizeof *sorted, error);
     if (!sorted)
         return NULL;
     qsort(memcpy(sorted, groups, rows * sizeof *sorted), rows, sizeof *sorted, order_uint64);
-    size_t wanted = (size_t)llround((double)rows * share);
+    /* A group is held out if its first row, in that order, is from `first` to before `end`. */
+    size_t first = holding.folds ? rows * (holding.fold - 1) / holding.folds : 0;
+    size_t end = holding.folds ? rows * holding.fold / holding.folds
+                               : (size_t)llround((double)rows * holding.share);
     bool *held =
         rows && sorted[0] < sorted[rows - 1] ? memory_array(rows, sizeof *held, error) : NULL;
     if (!rows || sorted[0] == sorted[rows - 1])
         error_set(error, ERROR_INPUT, "all rows are of one group");
-    for (size_t row = 0; held && wanted && row < rows; row++)
-        held[row] = groups[row] <= sorted[wanted - 1] && groups[row] < sorted[rows - 1];
+    for (size_t row = 0; held && end && row < rows; row++)
+        held[row] = groups[row] <= sorted[end - 1] &&
+                    (first ? groups[row] > sorted[first - 1] : groups[row] < sorted[rows - 1]);
     free(sorted);
     return held;
 }

@@ -24,12 +24,19 @@ void split_free(Split *split);
 /* Adds a file's contents to the fingerprint. */
 void split_sign(Split *split, uint32_t crc, size_t length);
 
-/* Marks `share` of the rows at random: of each class, when the targets are classes. Every class
- * keeps a row for training. Returns [rows] flags to free(), or NULL. */
-bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, double share,
-                            uint64_t seed, Error *error);
-/* The same for whole groups, given each row's group as a random number. */
-bool *split_choose_groups(const uint64_t *groups, size_t rows, double share, Error *error);
+/* Which rows to hold out: a share of them or, if there are folds, one of those, from 1. */
+typedef struct Holding {
+    double share;
+    uint64_t seed;
+    size_t folds, fold;
+} Holding;
+
+/* Marks such rows at random: of each class, when the targets are classes. Every class keeps a row
+ * for training. Returns [rows] flags to free(), or NULL. */
+bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, Holding holding,
+                            Error *error);
+/* The same for whole groups, given each row's group as a number: those with the lowest. */
+bool *split_choose_groups(const uint64_t *groups, size_t rows, Holding holding, Error *error);
 /* Moves the marked rows of `train` to the empty `valid`. */
 bool split_hold_out(Split *train, const bool *held, Split *valid, Error *error);
 

@@ -32,12 +32,24 @@ static bool plan_monitor(Evaluator *evaluator, const Recipe *recipe, const Task 
 bool evaluator_init(Evaluator *evaluator, const Recipe *recipe, const Task *task, Error *error)
 {
     const EvalSettings *settings = &recipe->eval;
-    *evaluator = (Evaluator){0};
+    *evaluator = (Evaluator){
+        .threshold = recipe_given(recipe, "eval.threshold") ? settings->threshold : NAN};
+    if (!isnan(evaluator->threshold) && task_classes(task) != 2) {
+        error_set(error, ERROR_INPUT, "is for two classes, not for %s", task_summary(task).text);
+        return recipe_blame(recipe, "eval.threshold", error);
+    }
     if (!metric_list_choose(&evaluator->metrics, settings->metrics.items, settings->metrics.count,
                             task, error))
         return recipe_blame(recipe, "eval.metrics", error);
     return plan_monitor(evaluator, recipe, task, error) ||
            recipe_blame(recipe, "eval.monitor", error);
+}
+
+void evaluator_keep_threshold(Evaluator *evaluator, const Metrics *validation)
+{
+    const Metric *chosen = metrics_find(validation, METRIC_THRESHOLD);
+    if (chosen && isnan(evaluator->threshold))
+        evaluator->threshold = chosen->value;
 }
 
 static bool score_translations(Learner *learner, const Split *split, Bleu *bleu, EvalReport *report,
@@ -66,6 +78,7 @@ bool evaluator_run(const Evaluator *evaluator, Learner *learner, const Split *sp
     bool ok = metric_sums_init(&totals, &learner->source.task, learner->model.outputs,
                                evaluator->metrics.needs_scores ? split->rows : 0, error);
     totals.bleu = bleu;
+    totals.threshold = evaluator->threshold;
     while (ok && totals.rows < split->rows &&
            (ok = learner_infer(learner, split, totals.rows, true, error))) {
         metric_sums_add_batch(&totals, learner);
@@ -76,6 +89,8 @@ bool evaluator_run(const Evaluator *evaluator, Learner *learner, const Split *sp
     }
     if (ok)
         metric_list_compute(&evaluator->metrics, &totals, metrics);
+    if (ok && report && !isnan(totals.threshold))
+        report_recount(report, &totals);
     metric_sums_free(&totals);
     return ok;
 }

@@ -13,9 +13,12 @@ typedef struct Evaluator {
     /* Without eval.monitor it picks no weights: it is then the first metric after the loss or, for
      * the plateau schedule, the loss. */
     Monitor monitor;
+    double threshold; /* eval.threshold, if it is given; else NaN */
 } Evaluator;
 
 bool evaluator_init(Evaluator *evaluator, const Recipe *recipe, const Task *task, Error *error);
+/* Has it use the threshold that a validation chose, if that chose one and none is given. */
+void evaluator_keep_threshold(Evaluator *evaluator, const Metrics *validation);
 /* `report` may be NULL. */
 bool evaluator_run(const Evaluator *evaluator, Learner *learner, const Split *split,
                    Metrics *metrics, EvalReport *report, Error *error);

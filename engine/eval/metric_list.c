@@ -1,7 +1,8 @@
 #include "engine/eval/metric_list.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "engine/eval/ranking.h"
 
 static double mean_of(const MetricSums *totals, double sum)
 {
@@ -85,30 +86,22 @@ static double matthews(const MetricSums *totals, size_t target)
                       : mean_of(totals, 0);
 }
 
-static int by_score(const void *a, const void *b)
-{
-    float x = ((const Scored *)a)->score, y = ((const Scored *)b)->score;
-    return (x > y) - (x < y);
-}
-
-/* The probability that a positive outscores a negative, with a tie counting half. */
 static double auc(const MetricSums *totals, size_t target)
 {
-    if (isnan(logloss(totals, target)) || totals->rows > totals->scored_room)
-        return NAN;
-    const Scored *scored = totals->scored;
-    qsort(totals->scored, totals->rows, sizeof *scored, by_score);
-    double wins = 0, negatives = 0, positives = 0;
-    for (size_t start = 0, end; start < totals->rows; start = end) {
-        double tied_positives = scored[start].positive;
-        for (end = start + 1; end < totals->rows && scored[end].score == scored[start].score; end++)
-            tied_positives += scored[end].positive;
-        double tied_negatives = (double)(end - start) - tied_positives;
-        wins += tied_positives * (negatives + tied_negatives / 2);
-        negatives += tied_negatives;
-        positives += tied_positives;
-    }
-    return positives > 0 && negatives > 0 ? wins / (positives * negatives) : NAN;
+    (void)target;
+    return ranking_auc(totals);
+}
+
+static double average_precision(const MetricSums *totals, size_t target)
+{
+    (void)target;
+    return ranking_average_precision(totals);
+}
+
+static double threshold(const MetricSums *totals, size_t target)
+{
+    (void)target;
+    return totals->threshold;
 }
 
 static double mae(const MetricSums *totals, size_t target)
@@ -165,6 +158,9 @@ static const MetricKind kinds[] = {
     {"macro_f1", FOR_CLASSES, macro_f1, .higher_is_better = true},
     {"mcc", FOR_CLASSES, matthews, .higher_is_better = true},
     {"auc", FOR_TWO_CLASSES, auc, .higher_is_better = true, .needs_scores = true},
+    {"average_precision", FOR_TWO_CLASSES, average_precision, .higher_is_better = true,
+     .needs_scores = true},
+    {METRIC_THRESHOLD, FOR_TWO_CLASSES, threshold, .needs_scores = true},
     {"logloss", FOR_CLASSES, .compute = logloss},
     {"perplexity", FOR_CLASSES | FOR_TOKENS, .compute = perplexity},
     {"token_accuracy", FOR_TOKENS, token_accuracy, .higher_is_better = true},
@@ -221,6 +217,7 @@ bool metric_list_add(MetricList *list, const char *name, const Task *task, Error
             return true;
     list->items[list->count++] = found;
     list->needs_scores |= found->needs_scores;
+    list->has_threshold |= found->compute == threshold;
     list->translates |= found->suits == FOR_TRANSLATION;
     return true;
 }
@@ -242,9 +239,12 @@ bool metric_list_choose(MetricList *list, const char *const *names, size_t count
     return task->kind != TASK_TRANSLATION || metric_list_add(list, "perplexity", task, error);
 }
 
-void metric_list_compute(const MetricList *list, const MetricSums *totals, Metrics *metrics)
+void metric_list_compute(const MetricList *list, MetricSums *totals, Metrics *metrics)
 {
     const Task *task = totals->task;
+    bool ranked = list->needs_scores && ranking_sort(totals);
+    if (ranked && list->has_threshold && isnan(totals->threshold))
+        ranking_choose_threshold(totals);
     metrics->count = 0;
     for (size_t m = 0; m < list->count; m++) {
         const MetricKind *kind = list->items[m];
@@ -254,7 +254,7 @@ void metric_list_compute(const MetricList *list, const MetricSums *totals, Metri
         bool apart = kind->in_units && !task->alike;
         double total = 0;
         for (size_t i = 0; i < targets; i++) {
-            double value = kind->compute(totals, i);
+            double value = kind->needs_scores && !ranked ? NAN : kind->compute(totals, i);
             total += value;
             if (apart)
                 metrics_add(metrics,

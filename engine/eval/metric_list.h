@@ -15,6 +15,9 @@ enum {
     FOR_ANY = 255
 };
 
+/* Listing this one has the threshold chosen, unless it is given, and the others computed at it. */
+#define METRIC_THRESHOLD "threshold"
+
 typedef struct MetricKind {
     const char *name;
     unsigned suits;
@@ -28,7 +31,7 @@ typedef struct MetricKind {
 typedef struct MetricList {
     const MetricKind *items[MOST_METRICS];
     size_t count;
-    bool needs_scores, translates;
+    bool needs_scores, translates, has_threshold;
 } MetricList;
 
 /* The metric behind a metric such as "auc" or "mae_density", or NULL. */
@@ -39,7 +42,7 @@ bool metric_list_add(MetricList *list, const char *name, const Task *task, Error
 /* The loss, then those named or, with none named, the usual ones for the task. */
 bool metric_list_choose(MetricList *list, const char *const *names, size_t count, const Task *task,
                         Error *error);
-/* May reorder totals->scored. */
-void metric_list_compute(const MetricList *list, const MetricSums *totals, Metrics *metrics);
+/* May reorder totals->scored, and choose totals->threshold. */
+void metric_list_compute(const MetricList *list, MetricSums *totals, Metrics *metrics);
 
 #endif

@@ -15,6 +15,7 @@ bool metric_sums_init(MetricSums *totals, const Task *task, size_t outputs, size
         .sum_count = SUMS_OVERALL +
                      (classes ? classes * SUMS_PER_CLASS : task->target_count * SUMS_PER_TARGET),
         .scored_room = ranked_rows,
+        .threshold = NAN,
     };
     return (totals->sums = memory_array(totals->sum_count, sizeof(double), error)) &&
            (!ranked_rows || (totals->scored = memory_array(ranked_rows, sizeof(Scored), error)));
@@ -41,6 +42,13 @@ size_t logits_class(const float *logits, size_t count)
     return best;
 }
 
+size_t logits_decide(const float *logits, size_t count, double threshold)
+{
+    if (isnan(threshold) || count > 2)
+        return logits_class(logits, count);
+    return (count == 1 ? logits[0] : logits[1] - logits[0]) > log(threshold / (1 - threshold));
+}
+
 double logits_log_total(const float *logits, size_t count)
 {
     if (count == 1)
@@ -53,7 +61,7 @@ double logits_log_total(const float *logits, size_t count)
 
 static void add_classified(MetricSums *totals, const float *logits, size_t actual)
 {
-    size_t count = totals->outputs, predicted = logits_class(logits, count);
+    size_t count = totals->outputs, predicted = logits_decide(logits, count, totals->threshold);
     metric_sums_of(totals, actual)[SUM_HITS] += predicted == actual;
     metric_sums_of(totals, actual)[SUM_ACTUAL]++;
     metric_sums_of(totals, predicted)[SUM_PREDICTED]++;

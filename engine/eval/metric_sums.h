@@ -33,6 +33,7 @@ typedef struct MetricSums {
     size_t sum_count;
     Scored *scored; /* [rows], for ranking; NULL unless room was asked for */
     size_t scored_room;
+    double threshold; /* as for logits_decide; NaN while validation is still to choose it */
     const Bleu *bleu; /* [BLEU_KINDS], or NULL where nothing was translated */
 } MetricSums;
 
@@ -56,6 +57,9 @@ static inline double *metric_sums_of(const MetricSums *totals, size_t index)
 
 /* What one example's logits say. A single logit is that of the second of two classes. */
 size_t logits_class(const float *logits, size_t count);
+/* The same, but of two classes the second if its probability is above the threshold. NaN is a half.
+ */
+size_t logits_decide(const float *logits, size_t count, double threshold);
 double logits_log_total(const float *logits, size_t count);
 
 static inline double logits_log_probability(const float *logits, size_t count, size_t class,

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "engine/base/number.h"
-#include "engine/eval/metric_sums.h"
 #include "engine/run/events.h"
 
 /* Text as a cell of a Markdown table. */
@@ -65,6 +64,15 @@ void report_add(EvalReport *report, const Learner *learner, const Split *split)
         memmove(report->worst + rank + 1, report->worst + rank,
                 (report->worst_count - rank - 1) * sizeof(Mistake));
         report->worst[rank] = describe(learner, split, row);
+    }
+}
+
+void report_recount(EvalReport *report, const MetricSums *totals)
+{
+    for (size_t actual = 0; actual < 2; actual++) {
+        const double *sums = metric_sums_of(totals, actual);
+        report->confusion[actual][actual] = (uint64_t)sums[SUM_HITS];
+        report->confusion[actual][!actual] = (uint64_t)(sums[SUM_ACTUAL] - sums[SUM_HITS]);
     }
 }
 

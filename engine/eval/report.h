@@ -3,7 +3,7 @@
 #ifndef STOKER_EVAL_REPORT_H
 #define STOKER_EVAL_REPORT_H
 
-#include "engine/learner/learner.h"
+#include "engine/eval/metric_sums.h"
 
 enum { REPORT_CLASSES = 40, REPORT_WORST = 10, REPORT_SAMPLES = 6, SAMPLE_BYTES = 400 };
 
@@ -26,6 +26,8 @@ typedef struct EvalReport {
 
 /* Takes in the learner's batch after a pass. */
 void report_add(EvalReport *report, const Learner *learner, const Split *split);
+/* For two classes: makes the confusion matrix that of the sums' threshold. */
+void report_recount(EvalReport *report, const MetricSums *totals);
 /* Keeps the translations of a few examples, the same each time. */
 void report_add_sample(EvalReport *report, const Source *source, const Split *split,
                        uint64_t example, const char *hypothesis);

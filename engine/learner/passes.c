@@ -209,11 +209,15 @@ bool learner_forward(Learner *learner, bool labelled, Error *error)
     Range own =
         data_parallel_rows(learner->ranks, &learner->batch, (Range){0, learner->batch.rows});
     size_t rows = learner_eval_micro_rows(learner), end = own.offset + own.count;
-    for (size_t first = own.offset; first < end; first += rows) {
+    bool ok = true;
+    parameters_use_averages(&learner->model.parameters, true);
+    for (size_t first = own.offset; ok && first < end; first += rows) {
         Batch micro = batch_slice(&learner->batch, first, MIN(rows, end - first));
-        if (!forward(learner, &micro, (Pass){.first_row = first}, labelled, error))
-            return false;
+        ok = forward(learner, &micro, (Pass){.first_row = first}, labelled, error);
     }
+    parameters_use_averages(&learner->model.parameters, false);
+    if (!ok)
+        return false;
     request_results(learner);
     return learner_collect(learner, error);
 }

@@ -40,6 +40,7 @@ bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const Lear
                                     setup->listener, error)
                 : source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,
                               setup->listener, error)) ||
+        !model_suit(recipe, &learner->source, error) ||
         !plan_make(&updater->plan, recipe, &learner->source.train, error))
         return false;
     source_set_phase(&learner->source, "building the model");
@@ -236,6 +237,7 @@ void updater_apply(Updater *updater, const OptimizerStep *step)
     double began = working_clock(updater);
     optimizer_step(&updater->optimizer, step);
     parameters_commit_statistics(&updater->learner->model.parameters);
+    parameters_update_averages(&updater->learner->model.parameters, step->count);
     updater->own_work.seconds += working_clock(updater) - began;
     share_processors(updater);
 }

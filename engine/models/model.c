@@ -55,6 +55,12 @@ static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Er
     return model_configure(model, recipe, task, error);
 }
 
+bool model_suit(Recipe *recipe, const Source *source, Error *error)
+{
+    const ModelFamily *family = (const ModelFamily *)recipe_kind(recipe, SECTION_MODEL);
+    return !family->suit || family->suit(recipe, source, error);
+}
+
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,
                  const Source *source, Error *error)
 {

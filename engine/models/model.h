@@ -44,6 +44,8 @@ typedef struct ModelFamily {
     bool (*export)(Model *model, const Source *source, const char *folder, Error *error);
     bool (*translate)(const Model *model, Tape *tape, const Batch *batch, Search search,
                       Translations translations, Error *error);
+    /* Gives the recipe the defaults that depend on its data. */
+    bool (*suit)(Recipe *recipe, const Source *source, Error *error);
 } ModelFamily;
 
 typedef enum PartKind {
@@ -77,6 +79,8 @@ extern const ModelFamily program_family;
 /* The sources whose examples are rows of numbers, for a family's Kind. */
 extern const Kind *const dense_sources[];
 
+/* Before the next, for training: calls the family's `suit`. */
+bool model_suit(Recipe *recipe, const Source *source, Error *error);
 /* Lays the model out for this data, with no memory for its weights yet. `supplied` is the family
  * "program", or NULL. Free it even on failure. */
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,

@@ -10,6 +10,7 @@
 typedef struct Linear {
     Parameter *weight; /* [outputs, inputs] */
     Parameter *bias;
+    Parameter *scales; /* NULL, or a factor for each input */
 } Linear;
 
 Linear linear_declare(Parameters *parameters, const char *name, size_t inputs, size_t outputs);

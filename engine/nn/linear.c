@@ -4,7 +4,7 @@
 Linear linear_declare_from(Parameters *parameters, const char *name, size_t inputs, size_t outputs,
                            Initializer weights, Initializer biases)
 {
-    Linear linear;
+    Linear linear = {0};
     linear.weight = parameters_declare(parameters, text_label("%s.weight", name).text, ROLE_MATRIX,
                                        outputs, inputs, weights);
     linear.bias = parameters_declare(parameters, text_label("%s.bias", name).text, ROLE_VECTOR, 1,
@@ -60,12 +60,49 @@ Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tens
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
+typedef struct MultiplyStep {
+    TapeStep step;
+    Tensor *a, *b;
+} MultiplyStep;
+
+static void multiply_backward(Tape *tape, const TapeStep *step)
+{
+    const MultiplyStep *s = (const MultiplyStep *)step;
+    Backend *backend = tape->backend;
+    size_t count = tensor_count(s->a);
+    float *db = step->output->gradient, *da = tape_floats(tape, count);
+    if (!da)
+        return;
+    backend->ops->copy(backend, da, db, count * sizeof(float));
+    backend->ops->multiply(backend, da, s->b->data, count);
+    backend->ops->multiply(backend, db, s->a->data, count);
+    tape_give(tape, s->a, da);
+    tape_give(tape, s->b, db);
+}
+
+/* The weights with each column times its input's scale, which costs less than scaling a batch. */
+static Tensor *scaled_weights(Tape *tape, const Linear *linear)
+{
+    Backend *backend = tape->backend;
+    Tensor *weight = &linear->weight->tensor;
+    const int32_t *first_row = tape_host(tape, weight->rows, sizeof *first_row);
+    Tensor *scales = embedding_select(tape, &(Embedding){linear->scales},
+                                      selection_upload(tape, first_row, weight->rows, 0));
+    Tensor *y = tape_tensor_like(tape, scales, weight->columns);
+    if (!y)
+        return NULL;
+    backend->ops->copy(backend, y->data, weight->data, tensor_count(y) * sizeof(float));
+    backend->ops->multiply(backend, y->data, scales->data, tensor_count(y));
+    MultiplyStep step = {{multiply_backward, y, .owner = linear->weight}, weight, scales};
+    return tape_record(tape, &step.step, sizeof step, scales->wants_gradient);
+}
+
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout)
 {
     Backend *backend = tape->backend;
-    Tensor *weight = &linear->weight->tensor;
-    Tensor *y = tape_tensor_like(tape, x, weight->rows);
+    Tensor *weight = linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor;
+    Tensor *y = weight ? tape_tensor_like(tape, x, weight->rows) : NULL;
     if (!y)
         return NULL;
     float *sums =
@@ -82,7 +119,7 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
                        x,
                        sums,
                        pointwise};
-    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
 }
 
 typedef struct ActivationStep {

@@ -6,7 +6,7 @@
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
 
-enum { INITIALIZED_AT_ONCE = 1 << 16 };
+enum { INITIALIZED_AT_ONCE = 1 << 16, AVERAGE_POWER = 8 };
 
 void parameters_begin_layer(Parameters *parameters, const char *name)
 {
@@ -44,6 +44,22 @@ Parameter *parameters_declare(Parameters *parameters, const char *name, Paramete
         parameters->layers[parameter->layer].range.count += rows * columns;
     parameters->items[parameters->count++] = parameter;
     return parameter;
+}
+
+void parameters_declare_averages(Parameters *parameters)
+{
+    for (size_t i = 0, count = parameters->count; i < count; i++) {
+        Parameter *own = parameters->items[i];
+        if (own->role == ROLE_STATISTIC || own->is_sparse)
+            continue;
+        Parameter *average = parameters_declare(
+            parameters, text_label("%s.average", own->name.text).text, ROLE_STATISTIC,
+            own->tensor.rows, own->tensor.columns, own->initializer);
+        if (!average)
+            return;
+        average->average_of = own;
+        average->layer = own->layer;
+    }
 }
 
 bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error)
@@ -86,7 +102,7 @@ bool parameters_initialize_one(Parameters *parameters, const Parameter *paramete
     if (!host)
         return false;
     /* Keyed by name, so that adding a layer leaves the others' start as it was. */
-    const char *name = parameter->name.text;
+    const char *name = (parameter->average_of ? parameter->average_of : parameter)->name.text;
     uint64_t key = random_key(seed, RANDOM_WEIGHTS, crc32c(0, name, strlen(name)));
     for (size_t start = 0; start < count; start += INITIALIZED_AT_ONCE) {
         size_t length = MIN(INITIALIZED_AT_ONCE, count - start);
@@ -152,4 +168,29 @@ void parameters_commit_statistics(Parameters *parameters)
     Backend *backend = parameters->backend;
     backend->ops->copy(backend, parameters->weights + parameters->trained, parameters->staged,
                        parameters->statistics * sizeof(float));
+}
+
+/* Polynomial-decay averaging (Shamir and Zhang 2013). `staged` still has the earlier average. */
+void parameters_update_averages(Parameters *parameters, int64_t count)
+{
+    Backend *backend = parameters->backend;
+    float rate = (AVERAGE_POWER + 1) / (float)(count + AVERAGE_POWER);
+    for (size_t i = 0; i < parameters->count; i++) {
+        const Parameter *average = parameters->items[i], *own = average->average_of;
+        if (!own)
+            continue;
+        size_t floats = tensor_count(&own->tensor);
+        backend->ops->add_scaled(backend, average->tensor.data, average->staged, -rate, floats);
+        backend->ops->add_scaled(backend, average->tensor.data, own->tensor.data, rate, floats);
+    }
+}
+
+void parameters_use_averages(Parameters *parameters, bool averaged)
+{
+    for (size_t i = 0; i < parameters->count; i++) {
+        const Parameter *average = parameters->items[i];
+        Parameter *own = average->average_of;
+        if (own)
+            own->tensor.data = parameters->weights + (averaged ? average : own)->offset;
+    }
 }

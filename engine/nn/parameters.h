@@ -10,7 +10,7 @@
 typedef enum ParameterRole {
     ROLE_MATRIX,    /* trained, with weight decay */
     ROLE_VECTOR,    /* a bias or a norm's parameter: trained, and by default not decayed */
-    ROLE_STATISTIC, /* a vector that the forward pass moves, and no optimizer */
+    ROLE_STATISTIC, /* moved by the forward pass or by averaging, and by no optimizer */
 } ParameterRole;
 
 typedef struct Initializer {
@@ -30,6 +30,9 @@ typedef struct Parameter {
      * at 0. Such a parameter is the first of its layer. */
     bool is_sparse;
     float *staged; /* a statistic as this update's passes have left it, until the commit */
+    /* If not 0: a factor on its group's rate, and a decoupled weight decay besides the group's. */
+    double rate_factor, own_decay;
+    struct Parameter *average_of; /* for the running average of another parameter */
 } Parameter;
 
 /* The unit of histograms and parameter groups. */
@@ -63,6 +66,9 @@ void parameters_begin_layer(Parameters *parameters, const char *name);
 Parameter *parameters_declare(Parameters *parameters, const char *name, ParameterRole role,
                               size_t rows, size_t columns, Initializer initializer);
 
+/* Once all are declared: gives each, but for sparse tables, a running average, NAME.average. */
+void parameters_declare_averages(Parameters *parameters);
+
 bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error);
 bool parameters_initialize(Parameters *parameters, uint64_t seed, Error *error);
 bool parameters_initialize_one(Parameters *parameters, const Parameter *parameter, uint64_t seed,
@@ -82,5 +88,9 @@ void parameters_end_gradient(Parameters *parameters);
 void parameters_end_one(const Parameters *parameters, Parameter *parameter);
 /* Keeps the statistics of those passes. Without this the next gradient forgets them. */
 void parameters_commit_statistics(Parameters *parameters);
+/* After that, for update number `count`. An average reaches back about a tenth of the run. */
+void parameters_update_averages(Parameters *parameters, int64_t count);
+/* Has the layers compute with the averages, or with the weights again. */
+void parameters_use_averages(Parameters *parameters, bool averaged);
 
 #endif

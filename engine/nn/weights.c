@@ -23,7 +23,8 @@ void tensors_add_flat(TensorSet *set, const Parameters *parameters, const char *
     for (size_t i = 0; i < parameters->count; i++) {
         const Parameter *parameter = parameters->items[i];
         const Tensor *tensor = &parameter->tensor;
-        bool matrix = parameter->role == ROLE_MATRIX;
+        bool matrix =
+            (parameter->average_of ? parameter->average_of : parameter)->role == ROLE_MATRIX;
         if (kind == FLAT_MOMENTS && parameter->role == ROLE_STATISTIC)
             continue;
         tensors_add(set, (StoredTensor){

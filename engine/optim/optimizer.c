@@ -193,8 +193,8 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         optimizer->parameters->layers[parameter->layer].group != group)
         return (Segment){0};
     bool decays = parameter->role == ROLE_MATRIX || optimizer->settings->decay_all;
-    double lr = step->rates[group],
-           decay = decays ? optimizer->groups->items[group].weight_decay : 0;
+    double lr = step->rates[group] * (parameter->rate_factor > 0 ? parameter->rate_factor : 1);
+    double decay = decays ? optimizer->groups->items[group].weight_decay : 0;
     double scale = step->gradient_scale;
     if (optimizer->kind->clips_tensors)
         scale *= fmin(1, 1 / (scale * sqrt(optimizer->squares[index]) + 1e-6));
@@ -204,7 +204,7 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         .lr = (float)lr,
         .gradient_scale = (float)scale,
         .decay = decoupled ? 0 : (float)decay,
-        .shrink = decoupled ? (float)(1 - lr * decay) : 1,
+        .shrink = (float)(1 - lr * ((decoupled ? decay : 0) + parameter->own_decay)),
     };
 }
 

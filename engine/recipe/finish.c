@@ -45,7 +45,7 @@ static bool check_features(const Recipe *recipe, Error *error)
         kind_names(recipe, SECTION_DATA, has_feature, &(Feature){FEATURE_FILE_PAIRS}).text);
     const SettingRule rules[] = {
         {recipe->optimizer.lazy && !recipe_has(recipe, FEATURE_LAZY), "optimizer.lazy",
-         "is for mlp and the click-through models"},
+         "is for mlp, tabular and the click-through models"},
         {paired && !recipe_has(recipe, FEATURE_FILE_PAIRS), paired, one_file.text},
         {recipe_given(recipe, "train.batch_tokens") && !recipe_has(recipe, FEATURE_TOKEN_COUNTS),
          "train.batch_tokens", "is for translation"},
@@ -57,6 +57,7 @@ static bool check_features(const Recipe *recipe, Error *error)
 /* The rules that hold for every kind. */
 static bool check_common(const Recipe *recipe, Error *error)
 {
+    const DataSettings *data = &recipe->data;
     const ModelSettings *model = &recipe->model;
     const OptimizerSettings *optimizer = &recipe->optimizer;
     const IntegerList *cooldown = &recipe->schedule.cooldown;
@@ -68,8 +69,15 @@ static bool check_common(const Recipe *recipe, Error *error)
          "must not exceed optimizer.lr"},
         {cooldown->count && (cooldown->count != 2 || !cooldown->items[1]), "schedule.cooldown",
          "give a step, and a number of updates above 0"},
-        {*recipe->data.split_by && *recipe->data.valid, "data.split_by",
+        {*data->split_by && *data->valid, "data.split_by",
          "is for holding rows out, and data.valid holds none out"},
+        {*data->split_time && (*data->valid || *data->split_by || data->folds), "data.split_time",
+         "goes with none of data.valid, data.split_by and folds"},
+        {data->folds && *data->valid, "data.folds",
+         "is for holding rows out, and data.valid holds none out"},
+        {data->fold > data->folds || (data->folds && !data->fold),
+         data->folds ? "data.folds" : "data.fold",
+         "give data.folds, and data.fold from 1 to that; --folds trains them all"},
         {model->heads && model->width % model->heads, "model.heads", "must divide model.width"},
         {model->init_layers.count && !*model->init, "model.init_layers", "needs model.init"},
         {recipe->loss.balanced && recipe->loss.class_weights.count, "loss.balanced",

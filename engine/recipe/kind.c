@@ -93,7 +93,9 @@ bool kind_in_use_takes(const Recipe *recipe, const char *setting)
 bool kind_in_use_omits(const Recipe *recipe, const char *setting)
 {
     Section section = kind_section(setting);
-    return section < SECTIONS && lists(recipe_kind(recipe, section)->only_if_given, "", setting);
+    const char *of_family = recipe_kind(recipe, SECTION_MODEL)->only_if_given;
+    return (of_family && text_among(setting, of_family)) ||
+           (section < SECTIONS && lists(recipe_kind(recipe, section)->only_if_given, "", setting));
 }
 
 bool recipe_requires(const Recipe *recipe, const char *name)
@@ -120,7 +122,9 @@ void recipe_default(Recipe *recipe, const char *name, double value)
     const Setting *setting = setting_find(name);
     if (setting_origin(recipe, setting))
         return;
-    if (setting->type == SETTING_INTEGER)
+    if (setting->type == SETTING_FLAG)
+        *(bool *)setting_place(setting, recipe) = value != 0;
+    else if (setting->type == SETTING_INTEGER)
         *(int64_t *)setting_place(setting, recipe) = (int64_t)value;
     else
         *(double *)setting_place(setting, recipe) = value;

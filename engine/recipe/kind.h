@@ -36,8 +36,10 @@ typedef struct Kind {
     const char *names;
     /* Which of the section's `by_kind` settings it takes. "NAME:setting" is for that name alone. */
     const char *settings;
-    const char *required;      /* text settings that must not be empty */
-    const char *only_if_given; /* settings that a written recipe has only if they were given */
+    const char *required; /* text settings that must not be empty */
+    /* Settings that a written recipe has only if they were given. A family may add those of other
+     * sections, by their full names. */
+    const char *only_if_given;
     unsigned features;
     /* For a model family: the data sources that it learns from, up to a NULL. */
     const struct Kind *const *sources;
@@ -64,7 +66,7 @@ bool recipe_has(const Recipe *recipe, Feature feature);
 /* Whether the recipe's kinds require this setting. */
 bool recipe_requires(const Recipe *recipe, const char *name);
 
-/* For a kind's fill_defaults: sets a number, unless the recipe gives it. */
+/* For a kind's fill_defaults: sets a number or a flag, unless the recipe gives it. */
 void recipe_default(Recipe *recipe, const char *name, double value);
 
 /* For a kind's check. */

@@ -7,7 +7,7 @@
 
 #include "engine/base/memory.h"
 
-enum { RECIPE_MAX_SETTINGS = 160 };
+enum { RECIPE_MAX_SETTINGS = 192 };
 
 typedef struct Registry Registry;
 
@@ -58,7 +58,10 @@ typedef struct DataSettings {
     const char *kind, *train, *train_second, *valid, *valid_second, *test, *test_second;
     const char *train_labels, *valid_labels, *test_labels;
     double valid_share;
-    const char *split_by;
+    const char *split_by, *split_time;
+    int64_t folds, fold;
+    bool infer;
+    int64_t bins;
     IntegerList drop;
     const char *target, *task, *separator, *header, *decimal, *dates, *encoding;
     TextList relabel, missing, ignore, numeric, categorical;
@@ -115,7 +118,7 @@ typedef struct EvalSettings {
     TextList metrics;
     const char *monitor, *mode;
     int64_t every, patience, beam;
-    double length_penalty;
+    double length_penalty, min_gain, threshold;
 } EvalSettings;
 
 typedef struct Recipe {

@@ -11,9 +11,12 @@ static bool evaluate(Trainer *trainer, MessageKind kind, Metrics *metrics, EvalR
                      Error *error)
 {
     Learner *learner = &trainer->learner;
+    Evaluator evaluator = trainer->validator.evaluator;
+    if (kind == MESSAGE_TEST)
+        evaluator_keep_threshold(&evaluator, &trainer->run->status.metrics);
     trainer_set_phase(trainer, kind == MESSAGE_TEST ? "testing" : "validating");
     bool ok = leader_send(&trainer->leader, (RankMessage){.kind = kind}, error) &&
-              evaluator_run(&trainer->validator.evaluator, learner,
+              evaluator_run(&evaluator, learner,
                             kind == MESSAGE_TEST ? &learner->source.test : &learner->source.valid,
                             metrics, report, error);
     trainer->run->status.phase[0] = '\0';
@@ -86,7 +89,9 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
 
 void trainer_end_epoch(Trainer *trainer)
 {
-    metric_list_compute(&trainer->validator.evaluator.metrics, &trainer->validator.epoch,
+    MetricSums epoch =
+        trainer->validator.epoch; /* a threshold that is chosen is this epoch's alone */
+    metric_list_compute(&trainer->validator.evaluator.metrics, &epoch,
                         &trainer->validator.epoch_metrics);
     trainer_log_metrics(trainer, "epoch/train_", &trainer->validator.epoch_metrics);
     metric_sums_clear(&trainer->validator.epoch);

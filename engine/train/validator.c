@@ -18,8 +18,10 @@ bool validator_open(Validator *validator, const Learner *learner, const Recipe *
         monitor_parse(&validator->evaluator.monitor, "train_loss", recipe->eval.mode, error);
     }
     size_t ranked = validator->evaluator.metrics.needs_scores ? source->train.rows : 0;
-    return metric_sums_init(&validator->epoch, &source->task, model->outputs, ranked, error) &&
-           row_scores_init(&validator->row_scores, source, error) &&
+    if (!metric_sums_init(&validator->epoch, &source->task, model->outputs, ranked, error))
+        return false;
+    validator->epoch.threshold = validator->evaluator.threshold;
+    return row_scores_init(&validator->row_scores, source, error) &&
            (!*recipe->eval.monitor ||
             (validator->best_weights =
                  memory_array(parameters_size(&model->parameters), sizeof(float), error)));

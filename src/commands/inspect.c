@@ -20,9 +20,10 @@ static json_t *lines_to_json(const Buffer *lines)
 
 static bool report_model(json_t *report, Recipe *recipe, const Source *source, Error *error)
 {
-    Model model;
+    Model model = {0};
     Plan plan = {0};
-    bool ok = model_build(&model, recipe, NULL, source, error) &&
+    bool ok = model_suit(recipe, source, error) &&
+              model_build(&model, recipe, NULL, source, error) &&
               plan_make(&plan, recipe, &source->train, error) &&
               evaluator_init(&(Evaluator){0}, recipe, &source->task, error);
     const Parameters *parameters = &model.parameters;

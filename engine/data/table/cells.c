@@ -4,6 +4,7 @@
 
 #include "engine/base/number.h"
 #include "engine/data/table/cell.h"
+#include "engine/data/table/duration.h"
 
 bool missing_lists_text(const TextList *missing, const char *text, char decimal, bool old_rules)
 {
@@ -25,15 +26,19 @@ bool missing_lists_number(const TextList *missing, double value)
     return false;
 }
 
-const char *cells_text(const Cells *cells, size_t row)
+const char *cells_present(const Cells *cells, const char *cell)
 {
     const Sheet *sheet = cells->sheet;
-    const char *cell = sheet_cell(sheet, row, cells->column);
     return missing_lists_text(&cells->settings->missing, cell, sheet_decimal(sheet, cells->column),
                               sheet->old_rules) ||
                    cell_is_missing(cell)
                ? NULL
                : cell;
+}
+
+const char *cells_text(const Cells *cells, size_t row)
+{
+    return cells_present(cells, sheet_cell(cells->sheet, row, cells->column));
 }
 
 static CellKind kind_of(const Cells *cells, const char *text, Quantity *quantity)
@@ -59,6 +64,12 @@ CellKind cells_parse(const Cells *cells, const char *text, Quantity *quantity)
 {
     *quantity = (Quantity){0};
     CellKind kind = text ? kind_of(cells, text, quantity) : CELL_MISSING;
+    double unit =
+        kind == CELL_STRAY && cells->settings->infer ? duration_unit(cells->unit.name) : 0;
+    if (unit > 0 && duration_parse(text, unit, &quantity->value)) {
+        *quantity = (Quantity){.value = quantity->value};
+        kind = CELL_NUMBER;
+    }
     if (kind != CELL_NUMBER)
         quantity->value = NAN;
     return kind;

@@ -2,6 +2,7 @@
 #ifndef STOKER_DATA_TABLE_CELLS_H
 #define STOKER_DATA_TABLE_CELLS_H
 
+#include "engine/data/table/parsed.h"
 #include "engine/data/table/quantity.h"
 #include "engine/data/table/sheet.h"
 #include "engine/recipe/recipe.h"
@@ -10,8 +11,9 @@ typedef struct Cells {
     const Sheet *sheet;
     size_t column;
     const DataSettings *settings;
-    Unit unit;    /* of its numbers */
-    bool lenient; /* it is in data.numeric, so a stray cell is missing and no error */
+    Unit unit;      /* of its numbers */
+    bool lenient;   /* it is in data.numeric, so a stray cell is missing and no error */
+    Parsed *parsed; /* or NULL */
 } Cells;
 
 typedef enum CellKind { CELL_NUMBER, CELL_MISSING, CELL_INFINITE, CELL_STRAY } CellKind;
@@ -25,6 +27,8 @@ static inline const char *cells_name(const Cells *cells)
     return cells->sheet->names.words[cells->column];
 }
 
+/* That text of this column, or NULL if it means "missing". */
+const char *cells_present(const Cells *cells, const char *cell);
 /* The cell's text, or NULL when it is missing. */
 const char *cells_text(const Cells *cells, size_t row);
 /* What a text, or NULL, is among this column's numbers. The value is NaN unless it is one; a

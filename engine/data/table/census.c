@@ -1,4 +1,5 @@
 #include "engine/data/table/census.h"
+#include "engine/data/table/duration.h"
 
 #include <math.h>
 
@@ -21,15 +22,59 @@ static void vote(UnitVotes *votes, const Quantity *quantity)
     votes->count = MAX(votes->count, i + 1);
 }
 
+/* Rows a prime apart, since a file may be sorted by this column. */
+static const char *sampled_text(const Cells *cells, size_t index)
+{
+    return cells_text(cells, index * 1000003 % cells->sheet->rows);
+}
+
+/* For cells such as 1:02:03 and 1h 30m: minutes if all could be hours and minutes of a day, and
+ * otherwise seconds. */
+static Unit find_duration_unit(const Cells *cells)
+{
+    size_t present = 0, durations = 0, compound = 0, times_of_day = 0;
+    for (size_t i = 0; i < cells->sheet->rows && present < SAMPLED_FOR_UNIT; i++) {
+        const char *cell = sampled_text(cells, i), *colon = cell ? strchr(cell, ':') : NULL;
+        double minutes;
+        present += cell != NULL;
+        if (!cell || !duration_parse(cell, 60, &minutes))
+            continue;
+        durations++;
+        compound +=
+            !quantity_parse(cell, sheet_decimal(cells->sheet, cells->column), &(Quantity){0});
+        times_of_day += colon && colon - cell <= 2 && !strchr(colon + 1, ':') && minutes <= 24 * 60;
+    }
+    return !compound || 2 * durations < present ? (Unit){""}
+           : times_of_day == durations          ? (Unit){"minutes"}
+                                                : (Unit){"seconds"};
+}
+
+bool census_is_needless(const Cells *cells)
+{
+    size_t present = 0, numbers = 0;
+    for (size_t i = 0; i < cells->sheet->rows && present < SAMPLED_FOR_UNIT; i++) {
+        const char *cell = sampled_text(cells, i);
+        double minutes;
+        present += cell != NULL;
+        numbers += cell && (cells_parse(cells, cell, &(Quantity){0}) != CELL_STRAY ||
+                            quantity_parse(cell, sheet_decimal(cells->sheet, cells->column),
+                                           &(Quantity){0}) ||
+                            duration_parse(cell, 60, &minutes));
+    }
+    return present == SAMPLED_FOR_UNIT && 10 * numbers < present;
+}
+
 Unit census_find_unit(const Cells *cells)
 {
     const Sheet *sheet = cells->sheet;
+    Unit of_durations = cells->settings->infer ? find_duration_unit(cells) : (Unit){""};
+    if (*of_durations.name)
+        return of_durations;
     UnitVotes votes = {0};
     size_t numbers = 0, bare = 0, multiplied = 0, best = 0;
     for (size_t row = 0; !sheet->old_rules && row < sheet->rows && numbers < SAMPLED_FOR_UNIT;
          row++) {
-        /* Rows a prime apart, since a file may be sorted by this column. */
-        const char *cell = cells_text(cells, row * 1000003 % sheet->rows);
+        const char *cell = sampled_text(cells, row);
         Quantity quantity;
         if (!cell || !quantity_parse(cell, sheet_decimal(sheet, cells->column), &quantity))
             continue;
@@ -45,6 +90,11 @@ Unit census_find_unit(const Cells *cells)
     if (multiplied >= MAX(2, numbers / 10) && unit_multiplier(votes.units[best].name) > 0 &&
         (multiplied > votes.votes[best] || bare > numbers / 50))
         return (Unit){UNIT_MULTIPLIED};
+    /* Among hours, "5 m" is minutes. */
+    if (cells->settings->infer && text_equal(votes.units[best].name, "m"))
+        for (size_t i = 0; i < votes.count; i++)
+            if (duration_unit(votes.units[i].name) > 0)
+                return (Unit){"minutes"};
     return votes.votes[best] > bare ? votes.units[best] : (Unit){""};
 }
 
@@ -61,25 +111,37 @@ static void track_lowest(Extreme *low, double value, size_t row)
     if (value == low->value)
         count_cell(&low->cells, row);
     else
-        low->next = fmin(low->next, value);
+        low->next = MIN(low->next, value);
 }
 
 static void track_distinct(Census *census, double value)
 {
     if (census->distinct == COUNT_OF(census->values))
         return;
+    bool known = false;
     for (size_t i = 0; i < census->distinct; i++)
-        if (census->values[i] == value)
-            return;
-    census->values[census->distinct++] = value;
+        known |= census->values[i] == value;
+    if (!known)
+        census->values[census->distinct++] = value;
+}
+
+static inline void count_number(Census *census, double value, size_t row)
+{
+    census->numbers++;
+    track_lowest(&census->low, value, row);
+    track_lowest(&census->high, -value, row);
+    track_distinct(census, value);
 }
 
 Census census_take(const Cells *cells)
 {
     const Extreme none = {.value = INFINITY, .next = INFINITY};
     Census census = {.low = none, .high = none};
-    Unit currency = {""};
     for (size_t row = 0; row < cells->sheet->rows; row++) {
+        if (cells->parsed && !parsed_is_text(cells->parsed, row)) {
+            count_number(&census, cells->parsed->slots[row], row);
+            continue;
+        }
         Quantity quantity;
         CellKind kind = cells_parse(cells, cells_text(cells, row), &quantity);
         if (kind == CELL_INFINITE)
@@ -90,13 +152,10 @@ Census census_take(const Cells *cells)
             count_cell(&census.other_units, row);
         if (kind != CELL_NUMBER)
             continue;
-        census.numbers++;
-        track_lowest(&census.low, quantity.value, row);
-        track_lowest(&census.high, -quantity.value, row);
-        track_distinct(&census, quantity.value);
-        if (!*currency.name)
-            currency = quantity.currency;
-        if (*quantity.currency.name && !text_equal(quantity.currency.name, currency.name))
+        count_number(&census, quantity.value, row);
+        if (!*census.currency.name)
+            census.currency = quantity.currency;
+        if (*quantity.currency.name && !text_equal(quantity.currency.name, census.currency.name))
             count_cell(&census.other_currencies, row);
     }
     return census;

@@ -22,11 +22,14 @@ typedef struct Census {
     CellCount strays, infinite;
     CellCount other_units;      /* those of the strays that are numbers in another unit */
     CellCount other_currencies; /* numbers in another currency than the first */
+    Unit currency;              /* the first */
     Extreme low, high;          /* `high` is that of the negated numbers */
     double values[CENSUS_MANY_VALUES + 1];
     size_t distinct; /* of those; no more are told apart */
 } Census;
 
+/* Whether a sample of a long column shows that it is far from being numbers. */
+bool census_is_needless(const Cells *cells);
 /* The unit that the column's numbers are in, if any. */
 Unit census_find_unit(const Cells *cells);
 Census census_take(const Cells *cells);

@@ -1,51 +1,83 @@
 /* Turning a column into model inputs. */
 #include "engine/data/table/column.h"
 
-#include <math.h>
+#include <stdlib.h>
 
-#include "engine/data/table/cell.h"
-#include "engine/data/task.h"
+enum { SAMPLED_FOR_BINS = 20000 };
 
-#define LARGEST_STANDARDISED 1e6
-
-static bool fit_number(Column *column, const Cells *cells, const bool *training, Error *error)
+static float standardised(const Column *column, double value)
 {
-    double count = 0, mean = 0, squares = 0, value;
+    value = (value - column->mean) / column->deviation;
+    return isnan(value) ? NAN : (float)CLAMP(value, -COLUMN_LARGEST_CODE, COLUMN_LARGEST_CODE);
+}
+
+static bool fit_bins(Column *column, const Cells *cells, const bool *training, size_t most,
+                     Error *error)
+{
+    size_t rows = cells->sheet->rows, count = 0;
+    double *sample = memory_array(MIN(rows, SAMPLED_FOR_BINS), sizeof *sample, error);
+    for (size_t i = 0; sample && i < rows && count < SAMPLED_FOR_BINS; i++) {
+        size_t row = i * 1000003 % rows; /* a prime apart, since the file may be sorted */
+        double value = parsed_value(cells->parsed, row);
+        if (training[row] && !isnan(value))
+            sample[count++] = standardised(column, value);
+    }
+    bool ok = sample && bins_fit(&column->bins, sample, count, most, error);
+    free(sample);
+    return ok;
+}
+
+static void fit_number(Column *column, const Cells *cells, const bool *training)
+{
+    double count = 0, mean = 0, squares = 0, least = INFINITY, most = -INFINITY;
     for (size_t row = 0; row < cells->sheet->rows; row++) {
-        if (!training[row])
+        double value = parsed_value(cells->parsed, row);
+        column->flagged |= training[row] && isnan(value);
+        if (!training[row] || isnan(value))
             continue;
-        if (!column_number(column, cells, row, &value, error))
-            return false;
-        if (isnan(value)) {
-            column->flagged = true;
-            continue;
-        }
         double step = value - mean; /* Welford's method */
         mean += step / ++count;
         squares += step * (value - mean);
+        least = MIN(least, value);
+        most = MAX(most, value);
+        if (column->is_date && cells->settings->infer)
+            calendar_add(&column->calendar, value);
     }
     column->mean = mean;
     column->deviation = squares > 0 ? sqrt(squares / count) : 1;
+    column->least = least;
+    column->most = most;
+}
+
+static bool keep_spellings(Column *column, const Parsed *parsed)
+{
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        const char *at = parsed->texts.words[i];
+        while (*at && (unsigned char)*at < 0x80)
+            at++;
+        if (*at && parsed->meanings[i] >= 0 &&
+            dictionary_add(&column->spellings, parsed->texts.words[i]) == DICTIONARY_ABSENT)
+            return false;
+    }
     return true;
 }
 
-static const char *category_at(const Cells *cells, size_t row, Label *spare)
-{
-    const char *cell = cells_text(cells, row);
-    return cell ? cell_folded(
-                      cell_category(cell, sheet_decimal(cells->sheet, cells->column), spare), spare)
-                : "";
-}
-
-/* An embedded column keeps the categories seen twice: the others train its "unknown" vector. */
+/* An embedded column keeps the categories seen twice: the others train its "unknown" vector. Until
+ * the end, a text's meaning is how often it has been met, since a third time can add nothing. */
 static bool fit_categories(Column *column, const Cells *cells, const bool *training, Error *error)
 {
+    const Parsed *parsed = cells->parsed;
     Dictionary all = {0}, repeated = {0};
     bool ok = true;
+    memset(parsed->meanings, 0, parsed->texts.count * sizeof *parsed->meanings);
     for (size_t row = 0; ok && row < cells->sheet->rows; row++) {
+        size_t text = parsed_text(parsed, row), known = all.count;
+        if (!training[row] || parsed->meanings[text] == 2)
+            continue;
+        parsed->meanings[text]++;
         Label spare;
-        const char *category = category_at(cells, row, &spare);
-        size_t known = all.count, number = training[row] ? dictionary_add(&all, category) : known;
+        const char *category = column_category(cells, parsed->texts.words[text], &spare);
+        size_t number = dictionary_add(&all, category);
         if (number < known && repeated.count < COLUMN_MOST_CATEGORIES - 1)
             number = dictionary_add(&repeated, category);
         ok = number != DICTIONARY_ABSENT;
@@ -53,113 +85,82 @@ static bool fit_categories(Column *column, const Cells *cells, const bool *train
     column->embedded = all.count > COLUMN_MOST_ONE_HOT;
     column->categories = column->embedded ? repeated : all;
     dictionary_free(column->embedded ? &all : &repeated);
-    return ok || error_memory(error);
+    return (ok && column_read_values(column, cells, error) && keep_spellings(column, parsed)) ||
+           error_memory(error);
 }
 
-bool column_fit(Column *column, const Cells *cells, const bool *training, Error *error)
+bool column_fit(Column *column, const Cells *cells, const bool *training, size_t bins, Error *error)
 {
-    return (column->type == COLUMN_NUMBER ? fit_number : fit_categories)(column, cells, training,
-                                                                         error);
+    if (column->type == COLUMN_CATEGORY)
+        return fit_categories(column, cells, training, error);
+    fit_number(column, cells, training);
+    column->softened = bins > 0;
+    return !bins || fit_bins(column, cells, training, bins, error);
 }
 
-bool column_encode(const Column *column, const Cells *cells, size_t row, float *code, Error *error)
+size_t column_codes(const Column *column)
 {
-    if (column->type == COLUMN_CATEGORY) {
-        Label spare;
-        size_t number = dictionary_find(&column->categories, category_at(cells, row, &spare));
-        *code = number == DICTIONARY_ABSENT ? -1 : (float)number;
-        return true;
-    }
-    double value;
-    if (!column_number(column, cells, row, &value, error))
-        return false;
-    value = (value - column->mean) / column->deviation;
-    *code = isnan(value) ? NAN : (float)CLAMP(value, -LARGEST_STANDARDISED, LARGEST_STANDARDISED);
-    return true;
+    size_t count = 1;
+    for (CalendarPart part = 0; column->is_date && part < CALENDAR_PARTS; part++)
+        count += calendar_width(&column->calendar, part) > 0;
+    return count;
+}
+
+void column_encode(const Column *column, double value, float *codes)
+{
+    *codes++ = column->type == COLUMN_CATEGORY ? (float)value : standardised(column, value);
+    if (!column->is_date)
+        return;
+    int parts[CALENDAR_PARTS];
+    calendar_split(isnan(value) ? 0 : value, parts);
+    for (CalendarPart part = 0; part < CALENDAR_PARTS; part++)
+        if (calendar_width(&column->calendar, part))
+            *codes++ =
+                isnan(value) ? -1 : (float)calendar_code(&column->calendar, part, parts[part]);
 }
 
 size_t column_features(const Column *column)
 {
-    if (column->type == COLUMN_NUMBER)
-        return column->flagged ? 2 : 1;
-    return column->embedded ? 0 : column->categories.count;
+    if (column->type == COLUMN_CATEGORY)
+        return column->embedded ? 0 : column->categories.count;
+    size_t count = 1 + column->flagged + column->bins.count;
+    for (CalendarPart part = 0; column->is_date && part < CALENDAR_PARTS; part++)
+        count += calendar_width(&column->calendar, part);
+    return count;
 }
 
-void column_expand(const Column *column, float code, float *features)
+static float *one_hot(float code, size_t width, float *features)
 {
-    if (column->type == COLUMN_NUMBER) {
-        features[0] = isnan(code) ? 0 : code;
-        if (column->flagged)
-            features[1] = isnan(code) ? 1 : 0;
-        return;
-    }
-    memset(features, 0, column->categories.count * sizeof *features);
+    memset(features, 0, width * sizeof *features);
     if (code >= 0)
         features[(size_t)code] = 1;
+    return features + width;
 }
 
-static const char *const roles[] = {
-    [USE_INPUT] = "input", [USE_TARGET] = "target", [USE_LEFT_OUT] = "left out"};
-
-const char *column_type_name(const Column *column)
+/* A missing number is the mean, in each of its inputs. */
+void column_expand(const Column *column, const float *codes, float *features)
 {
-    return column->is_date ? "date" : column->type == COLUMN_NUMBER ? "number" : "category";
-}
-
-json_t *column_to_json(const Column *column, bool whole)
-{
-    bool number = column->type == COLUMN_NUMBER;
-    json_t *json = json_pack("{so ss ss sI ss*}", "name", json_from_text(column->name), "type",
-                             column_type_name(column), "role", roles[column->role], "missing",
-                             (json_int_t)column->missing, "reason", column->reason);
-    if (number && column->forced)
-        json_object_set_new(json, "forced", json_true());
-    if (column->role != USE_INPUT)
-        return json;
-    if (*column->unit.name)
-        json_object_set_new(json, "unit", json_from_text(column->unit.name));
-    if (column->order_known)
-        json_object_set_new(json, "day_first", json_boolean(column->day_first));
-    if (number) {
-        json_object_set_new(json, "mean", json_from_number(column->mean));
-        json_object_set_new(json, "deviation", json_from_number(column->deviation));
-        json_object_set_new(json, "flagged", json_boolean(column->flagged));
-    } else {
-        json_object_set_new(json, "embedded", json_boolean(column->embedded));
-        json_object_set_new(json, "categories",
-                            whole ? json_from_words(&column->categories)
-                                  : json_integer((json_int_t)column->categories.count));
+    float code = *codes++, share = code / COLUMN_SOFT_LIMIT;
+    if (column->type == COLUMN_CATEGORY) {
+        one_hot(code, column->categories.count, features);
+        return;
     }
-    return json;
-}
-
-bool column_from_json(Column *column, const json_t *json)
-{
-    *column = (Column){
-        .name = json_text_at(json, "name"),
-        .type =
-            text_among(json_text_at(json, "type"), "number|date") ? COLUMN_NUMBER : COLUMN_CATEGORY,
-        .is_date = text_equal(json_text_at(json, "type"), "date"),
-        .day_first = json_is_true(json_object_get(json, "day_first")),
-        .order_known = json_object_get(json, "day_first"),
-        .role = USE_LEFT_OUT,
-        .mean = json_number_at(json, "mean"),
-        .deviation = json_number_at(json, "deviation"),
-        .flagged = json_is_true(json_object_get(json, "flagged")),
-        .forced = json_is_true(json_object_get(json, "forced")),
-    };
-    TEXT_COPY(column->unit.name, json_text_at(json, "unit"));
-    for (unsigned role = 0; role < COUNT_OF(roles); role++)
-        if (text_equal(json_text_at(json, "role"), roles[role]))
-            column->role = role;
-    if (column->type == COLUMN_NUMBER)
-        return column->role != USE_INPUT || (isfinite(column->mean) && column->deviation > 0);
-    column->embedded = json_is_true(json_object_get(json, "embedded"));
-    return json_to_words(&column->categories, json_object_get(json, "categories")) &&
-           column->categories.count < COLUMN_MOST_CATEGORIES;
+    *features++ = isnan(code) ? 0 : column->softened ? code / sqrtf(1 + share * share) : code;
+    if (column->flagged)
+        *features++ = isnan(code) ? 1 : 0;
+    if (isnan(code))
+        memset(features, 0, column->bins.count * sizeof *features);
+    else
+        bins_expand(&column->bins, code, features);
+    features += column->bins.count;
+    for (CalendarPart part = 0; column->is_date && part < CALENDAR_PARTS; part++)
+        if (calendar_width(&column->calendar, part))
+            features = one_hot(*codes++, calendar_width(&column->calendar, part), features);
 }
 
 void column_free(Column *column)
 {
+    bins_free(&column->bins);
     dictionary_free(&column->categories);
+    dictionary_free(&column->spellings);
 }

@@ -3,60 +3,102 @@
 #define STOKER_DATA_TABLE_COLUMN_H
 
 #include "engine/data/source.h"
+#include "engine/data/table/bins.h"
+#include "engine/data/table/calendar.h"
 #include "engine/data/table/cells.h"
 
 /* A column with more categories than this is embedded; one with fewer is one-hot. */
 enum { COLUMN_MOST_ONE_HOT = 32, COLUMN_MOST_CATEGORIES = 1 << 24 };
+#define COLUMN_LARGEST_CODE 1e6
+#define COLUMN_SOFT_LIMIT 3.0F /* deviations */
+
+/* Cells of a later file that the training rows have not prepared the model for. */
+typedef struct Surprises {
+    size_t count, line;
+    Label first;
+} Surprises;
 
 typedef struct Column {
     const char *name; /* borrowed */
     enum { COLUMN_NUMBER, COLUMN_CATEGORY } type;
     enum { USE_INPUT, USE_TARGET, USE_LEFT_OUT } role;
-    const char *reason; /* for being left out */
-    bool is_date;       /* a number, of days */
+    const char *reason, *setting; /* for its role and type; and what changes them */
+    bool is_date;                 /* a number, of days */
     bool day_first, order_known;
     bool forced;    /* the recipe gave its type */
     size_t missing; /* cells, in the training file */
 
     Unit unit;
     double mean, deviation;
-    bool flagged;          /* a second input says when the number is missing */
+    double least, most; /* NaN in a run that did not keep them */
+    bool flagged;       /* a second input says when the number is missing */
+    bool softened;      /* the number's input levels off at COLUMN_SOFT_LIMIT */
+    Bins bins;
+    Calendar calendar;
     Dictionary categories; /* "" stands for missing */
+    Dictionary spellings;  /* of those beyond ASCII, as the training file has them */
     bool embedded;
+
+    Surprises surprises;
 } Column;
 
-/* The column's cells in a sheet, where it is at `place`. */
-static inline Cells column_cells(const Column *column, const Sheet *sheet, size_t place,
-                                 const DataSettings *settings)
+/* The column's cells in a sheet, where it is at `place`. `parsed` is for all of the sheet's
+ * columns. */
+static inline Cells column_cells(const Column *column, const Sheet *sheet, Parsed *parsed,
+                                 size_t place, const DataSettings *settings)
 {
-    return (Cells){sheet, place, settings, column->unit,
-                   column->forced && column->type == COLUMN_NUMBER};
+    return (Cells){sheet,
+                   place,
+                   settings,
+                   column->unit,
+                   column->forced && column->type == COLUMN_NUMBER,
+                   parsed[place].wanted ? &parsed[place] : NULL};
 }
 
-/* cells_number for an input, which may be a date. */
-bool column_number(const Column *column, const Cells *cells, size_t row, double *value,
-                   Error *error);
-/* For dates: sets `day_first` as data.dates or the file says. If neither does, and it matters, it
- * is an error unless an earlier file has. */
-bool column_order_dates(Column *column, const Cells *cells, Error *error);
+/* column_values.c: what the cells of an input stand for. */
+
+/* Whether nearly all cells are dates. */
+bool column_holds_dates(const Cells *cells);
+/* Fills the meanings of the parsed cells: numbers or days, and NaN for missing; or categories'
+ * numbers, and -1 for unknown. For dates it sets `day_first` as data.dates or the file says; if
+ * neither does, and it matters, that is an error unless an earlier file has. */
+bool column_read_values(Column *column, const Cells *cells, Error *error);
+/* A text's one spelling among categories. The result may be `spare->text`. */
+const char *column_category(const Cells *cells, const char *text, Label *spare);
+
+/* survey.c */
 
 /* Sets the type, unless forced, and leaves the column out if it is empty, constant or id-like.
- * Finds the unit, in `cells` too, and tells the source what looks wrong. */
+ * Finds the unit, in `cells` too, reads the values of numbers, and tells the source what looks
+ * wrong. */
 bool column_survey(Column *column, Cells *cells, Source *source, Error *error);
-const char *column_type_name(const Column *column);
-/* Learns statistics or categories from the rows that `training` marks. */
-bool column_fit(Column *column, const Cells *cells, const bool *training, Error *error);
-/* The one float that stands for a cell: standardised or NaN; a category's number or -1. */
-bool column_encode(const Column *column, const Cells *cells, size_t row, float *code, Error *error);
 
-/* The dense inputs that a code expands to, if the column is not embedded. */
+/* column.c */
+
+/* Learns statistics, up to `bins` bins, or categories from the rows that `training` marks. */
+bool column_fit(Column *column, const Cells *cells, const bool *training, size_t bins,
+                Error *error);
+/* The floats that stand for a cell: a standardised number or NaN, followed by the code of each part
+ * of a calendar; or a category's number or -1. */
+size_t column_codes(const Column *column);
+void column_encode(const Column *column, double value, float *codes);
+/* The dense inputs that those expand to, if the column is not embedded. */
 size_t column_features(const Column *column);
-void column_expand(const Column *column, float code, float *features);
+void column_expand(const Column *column, const float *codes, float *features);
+void column_free(Column *column);
 
+/* column_json.c */
+
+const char *column_type_name(const Column *column);
 /* With `whole`, all that column_from_json needs; otherwise a summary. */
 json_t *column_to_json(const Column *column, bool whole);
 /* Borrows the name from `json`. */
 bool column_from_json(Column *column, const json_t *json);
-void column_free(Column *column);
+
+/* surprises.c */
+
+/* Counts those among the values of a later file, or a piece of one. */
+void column_count_surprises(Column *column, const Cells *cells);
+void column_warn_of_surprises(Column *column, const char *path, size_t rows, Source *source);
 
 #endif

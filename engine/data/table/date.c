@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <strings.h>
-#include <time.h>
 
 #include "engine/base/text.h"
 
@@ -74,14 +73,24 @@ static bool read_time(const char *at, double *seconds)
     return !*at && hour.digits && hour.value <= 24 && minute.value < 60 && second.value <= 60;
 }
 
+static int leap_days_before(int year)
+{
+    return (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
+}
+
 static bool to_days(Part year, Part month, Part day, double *days)
 {
     int whole =
         year.digits == 2 ? year.value + (year.value < CENTURY_PIVOT ? 2000 : 1900) : year.value;
-    struct tm date = {.tm_year = whole - 1900, .tm_mon = month.value - 1, .tm_mday = day.value};
-    *days = (double)timegm(&date) / DAY_SECONDS;
-    return whole >= FIRST_YEAR && month.digits <= 2 && day.digits >= 1 && day.digits <= 2 &&
-           date.tm_mon == month.value - 1 && date.tm_mday == day.value;
+    static const int starts[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    if (whole < FIRST_YEAR || month.digits > 2 || month.value < 1 || month.value > 12 ||
+        day.digits < 1 || day.digits > 2)
+        return false;
+    bool leap = leap_days_before(whole + 1) > leap_days_before(whole);
+    *days = 365 * (whole - 1970) + leap_days_before(whole) - leap_days_before(1970) +
+            starts[month.value - 1] + (leap && month.value > 2) + day.value - 1;
+    return day.value >= 1 &&
+           day.value <= starts[month.value] - starts[month.value - 1] + (leap && month.value == 2);
 }
 
 bool date_parse(const char *cell, bool day_first, double *days)
@@ -110,6 +119,7 @@ bool date_parse(const char *cell, bool day_first, double *days)
     bool ok = parts[0].digits == 4
                   ? to_days(parts[0], parts[1], parts[2], days)
                   : to_days(parts[2], parts[!month_first], parts[month_first], days);
-    *days += seconds / DAY_SECONDS;
+    if (ok)
+        *days += seconds / DAY_SECONDS;
     return ok;
 }

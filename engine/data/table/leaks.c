@@ -76,7 +76,7 @@ static bool separates(ColumnSample e, size_t groups, bool by_category)
  */
 typedef struct Covariance {
     const Column *columns[MOST_COLUMNS];
-    size_t places[MOST_COLUMNS]; /* among the inputs */
+    size_t places[MOST_COLUMNS]; /* among the codes */
     size_t count, rows;
     double sums[MOST_COLUMNS + 1][MOST_COLUMNS + 1];
 } Covariance;
@@ -91,7 +91,7 @@ static void measure_covariance(Covariance *c, const Table *table, ColumnSample e
             c->columns[c->count] = column;
             c->places[c->count++] = place;
         }
-        place += column->role == USE_INPUT;
+        place += column->role == USE_INPUT ? column_codes(column) : 0;
     }
     double x[MOST_COLUMNS + 1], totals[MOST_COLUMNS + 1] = {0};
     for (size_t row = 0; row < e.rows; row += CEIL_DIV(e.rows, MOST_ROWS)) {
@@ -176,7 +176,7 @@ void table_warn_of_leaks(Source *source)
     const Table *table = source->state;
     size_t classes = task_classes(&source->task);
     const ColumnSample all = {(const float *)source->train.records, source->train.targets,
-                              table->inputs, source->train.rows};
+                              table->codes, source->train.rows};
     ColumnSample e = all;
     bool found = false;
     LeakSearch search = {.source = source};
@@ -195,7 +195,7 @@ void table_warn_of_leaks(Source *source)
                         text_excerpt(column->name).text);
         }
         near_leak_offer(&search, column->name, e, column->type == COLUMN_CATEGORY);
-        e.codes++;
+        e.codes += column_codes(column);
     }
     if (!found && !classes && all.rows >= FEWEST_ROWS)
         warn_of_sums(source, all);

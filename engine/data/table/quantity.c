@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <utf8proc.h>
 
+#include "engine/base/number.h"
 #include "engine/data/table/cell.h"
 
 #define DIGITS "0123456789"
@@ -107,6 +108,8 @@ static bool take_ending(const char *at, Quantity *quantity, Label *number)
 bool quantity_parse(const char *cell, char decimal, Quantity *quantity)
 {
     *quantity = (Quantity){0};
+    if (number_parse_short(cell, decimal, &quantity->value))
+        return true;
     bool plain = cell_number(cell, decimal, &quantity->value);
     if (!cell[strspn(cell, DIGITS "+-.eE")] || !strpbrk(cell, DIGITS) || strlen(cell) > 64)
         return plain;

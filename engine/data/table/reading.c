@@ -3,8 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/base/crc32c.h"
-#include "engine/base/random.h"
+#include "engine/data/table/holding.h"
 #include "engine/data/table/target.h"
 
 SheetOptions reading_options(const Source *source)
@@ -59,6 +58,22 @@ bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOp
     return true;
 }
 
+bool reading_later(Source *source, const char *path, bool labelled, Split *split, Error *error)
+{
+    const SheetReader *reader = source->kind->sheets;
+    SheetOptions options = reading_options(source);
+    Arena arena = {0};
+    Sheet sheet = {0};
+    bool ok = reader->expect(source, labelled, &options, &arena, error) &&
+              reading_sheet(source, &sheet, path, &options, split, error) &&
+              reader->take(source, &sheet, labelled, split, error);
+    if (ok && reader->conclude)
+        reader->conclude(source, path, sheet.rows);
+    sheet_free(&sheet);
+    arena_free(&arena);
+    return ok;
+}
+
 json_t *reading_report(const Sheet *sheet, json_t *columns)
 {
     return json_pack("{sI ss sb ss ss so}", "rows", (json_int_t)sheet->rows, "separator",
@@ -76,58 +91,6 @@ void reading_keep(const Source *source, const Sheet *sheet, const double *target
     split->lines[split->rows++] = sheet_line(sheet, row);
 }
 
-/* By data.split_by: a column, or "*" for all inputs. */
-static bool *choose_groups(const Source *source, const Sheet *sheet, InputTest is_input,
-                           const double *targets, Error *error)
-{
-    const Recipe *recipe = source->recipe;
-    size_t named = SHEET_ABSENT, usable = 0;
-    if (!text_equal(recipe->data.split_by, "*") &&
-        !sheet_need(sheet, recipe->data.split_by, &named, error)) {
-        recipe_blame(recipe, "data.split_by", error);
-        return NULL;
-    }
-    uint64_t *groups = memory_array(sheet->rows, sizeof *groups, error);
-    for (size_t row = 0; groups && row < sheet->rows; usable += !isnan(targets[row++])) {
-        groups[usable] = random_key((uint64_t)recipe->seed, RANDOM_HOLD_OUT, 1);
-        for (size_t i = 0; i < sheet->width; i++) {
-            const char *cell = sheet_cell(sheet, row, i);
-            if (named == SHEET_ABSENT ? is_input(source, i) : i == named)
-                groups[usable] = random_bits(groups[usable], crc32c(0, cell, strlen(cell)));
-        }
-    }
-    bool *held =
-        groups ? split_choose_groups(groups, usable, recipe->data.valid_share, error) : NULL;
-    if (groups && !held)
-        recipe_blame(recipe, "data.split_by", error);
-    free(groups);
-    return held;
-}
-
-/* Fills `training` for the sheet's rows, and returns which of the usable ones are held out. */
-static bool *choose_rows(const Source *source, const Sheet *sheet, InputTest is_input,
-                         const double *targets, bool *training, Error *error)
-{
-    size_t rows = sheet->rows;
-    const DataSettings *data = &source->recipe->data;
-    float *classes = memory_array(rows, sizeof *classes, error);
-    if (!classes)
-        return NULL;
-    size_t usable = 0;
-    for (size_t row = 0; row < rows; row++)
-        if (!isnan(targets[row]))
-            classes[usable++] = task_classes(&source->task) ? (float)targets[row] : 0;
-    bool *held = *data->split_by
-                     ? choose_groups(source, sheet, is_input, targets, error)
-                     : split_choose_held_out(classes, usable, task_classes(&source->task),
-                                             *data->valid ? 0 : data->valid_share,
-                                             (uint64_t)source->recipe->seed, error);
-    for (size_t row = 0, i = 0; held && row < rows; row++)
-        training[row] = !isnan(targets[row]) && !held[i++];
-    free(classes);
-    return held;
-}
-
 bool reading_training(Source *source, const Cells *target, InputTest is_input,
                       TrainingEncoder encode, Error *error)
 {
@@ -135,12 +98,13 @@ bool reading_training(Source *source, const Cells *target, InputTest is_input,
     const DataSettings *data = &source->recipe->data;
     bool *training = memory_array(sheet->rows, sizeof *training, error);
     double *targets = training ? target_read(source, target, error) : NULL;
-    bool *held = targets ? choose_rows(source, sheet, is_input, targets, training, error) : NULL;
+    bool *held = targets ? holding_choose(source, sheet, is_input, targets, training, error) : NULL;
     if (held)
         target_fit(source, targets, training, sheet->rows);
     bool ok = held && encode(source, sheet, targets, training, error) &&
               (*data->valid || source_hold_out(source, held,
-                                               *data->split_by               ? " (whole groups)"
+                                               *data->split_time             ? " (the latest)"
+                                               : *data->split_by             ? " (whole groups)"
                                                : task_classes(&source->task) ? " (stratified)"
                                                                              : "",
                                                error));

@@ -14,6 +14,20 @@ void reading_report_odd_lines(Source *source, const char *path, const void *line
 /* For `inspect`. Takes over the columns. */
 json_t *reading_report(const Sheet *sheet, json_t *columns);
 
+/* How a kind reads a file after the training one. */
+typedef struct SheetReader {
+    /* Adds to the options what that file has taught. */
+    bool (*expect)(const Source *source, bool labelled, SheetOptions *options, Arena *arena,
+                   Error *error);
+    /* Fills the split from the file's sheet, or from one piece of it. */
+    bool (*take)(Source *source, const Sheet *sheet, bool labelled, Split *split, Error *error);
+    /* After the last piece. May be NULL. */
+    void (*conclude)(Source *source, const char *path, size_t rows);
+} SheetReader;
+
+/* The `read` of such a kind. */
+bool reading_later(Source *source, const char *path, bool labelled, Split *split, Error *error);
+
 /* Counts a row into the split, with its line and its target. `targets` may be NULL. */
 void reading_keep(const Source *source, const Sheet *sheet, const double *targets, size_t row,
                   Split *split);

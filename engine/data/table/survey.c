@@ -1,69 +1,16 @@
 /* Deciding what a column holds, and whether a model should see it. */
 #include <ctype.h>
-#include <math.h>
+#include <stdlib.h>
 #include <strings.h>
 
-#include "engine/data/table/cell.h"
+#include "engine/base/random.h"
 #include "engine/data/table/census.h"
 #include "engine/data/table/column.h"
-#include "engine/data/table/date.h"
+#include "engine/data/table/duration.h"
 
 /* With fewer rows than this, distinct values say nothing about a column being an id. */
-enum { FEWEST_ROWS_FOR_IDS = 20 };
-
-bool column_number(const Column *column, const Cells *cells, size_t row, double *value,
-                   Error *error)
-{
-    if (!column->is_date)
-        return cells_number(cells, row, value, error);
-    const char *cell = cells_text(cells, row);
-    *value = NAN;
-    return !cell || cell_is_missing_number(cell) || date_parse(cell, column->day_first, value) ||
-           error_input(error,
-                       "%s:%zu: \"%s\" is not a date like the rest of column \"%s\"; mend it, or "
-                       "see data.dates, data.missing and data.categorical",
-                       cells->sheet->path, sheet_line(cells->sheet, row), text_excerpt(cell).text,
-                       text_excerpt(column->name).text);
-}
-
-static bool are_dates(const Cells *cells)
-{
-    size_t dates = 0, others = 0, rows = cells->sheet->rows;
-    double days;
-    for (size_t row = 0; row < rows && others <= MAX(1, rows / 50); row++) {
-        const char *cell = cells_text(cells, row);
-        if (cell && !cell_is_missing_number(cell))
-            ++*(date_parse(cell, true, &days) || date_parse(cell, false, &days) ? &dates : &others);
-    }
-    return dates > 0 && others <= MAX(dates >= 4, dates / 50);
-}
-
-bool column_order_dates(Column *column, const Cells *cells, Error *error)
-{
-    const char *given = cells->settings->dates, *doubtful = NULL;
-    size_t only[2] = {0}, line = 0; /* dates that are sound only with the month first, or the day */
-    for (size_t row = 0; row < cells->sheet->rows; row++) {
-        const char *cell = sheet_cell(cells->sheet, row, cells->column);
-        double one, other;
-        bool by_month = date_parse(cell, false, &one), by_day = date_parse(cell, true, &other);
-        only[by_day] += by_month != by_day;
-        if (!doubtful && by_month && by_day && one != other) {
-            doubtful = cell;
-            line = sheet_line(cells->sheet, row);
-        }
-    }
-    if (!text_equal(given, "auto"))
-        column->day_first = text_equal(given, "day_first");
-    else if (only[0] != only[1])
-        column->day_first = only[1] > only[0];
-    else if (doubtful && !column->order_known)
-        return error_input(error,
-                           "%s:%zu: in \"%s\", either the day or the month could be first; set "
-                           "data.dates to day_first or month_first",
-                           cells->sheet->path, line, text_excerpt(doubtful).text);
-    column->order_known |= !text_equal(given, "auto") || only[0] != only[1];
-    return true;
-}
+enum { FEWEST_ROWS_FOR_IDS = 20, FEWEST_ROWS_FOR_SCATTERED_IDS = 100 };
+enum { SHORTEST_CODE = 5 };
 
 /* id, user_id, "Row ID", PassengerId, index */
 static bool named_like_id(const char *name)
@@ -77,40 +24,110 @@ static bool named_like_id(const char *name)
     return !isalpha(before) || (islower(before) && name[length - 2] == 'I');
 }
 
-typedef struct Spread {
-    size_t present, distinct;
-    bool whole;  /* all are whole numbers */
-    double span; /* of those */
-} Spread;
-
-static bool measure_spread(const Column *column, const Cells *cells, Spread *spread, Error *error)
+/* zip, "Postal Code", ship_zipcode; but not income_by_zip. */
+static bool named_like_postal_code(const char *name)
 {
-    Dictionary seen = {0};
-    double least = INFINITY, most = -INFINITY, value;
-    bool numbers = column->type == COLUMN_NUMBER, ok = true;
-    *spread = (Spread){.whole = numbers && !column->is_date};
-    for (size_t row = 0; ok && row < cells->sheet->rows; row++) {
-        const char *cell = cells_text(cells, row);
-        if (numbers) {
-            ok = column_number(column, cells, row, &value, error);
-            cell = isnan(value) ? NULL : cell;
-            spread->whole &= !cell || value == floor(value);
-            least = fmin(least, value);
-            most = fmax(most, value);
-        }
-        spread->present += cell != NULL;
-        if (cell && (spread->whole || !numbers))
-            ok = dictionary_add(&seen, cell) != DICTIONARY_ABSENT || error_memory(error);
+    static const char *const endings[] = {"zip",     "zip5",       "zipcode",  "zipcd",
+                                          "postal",  "postalcode", "postcode", "plz",
+                                          "pincode", "codepostal"};
+    Label letters = {""};
+    for (size_t length = 0; *name && length + 1 < sizeof letters; name++)
+        if (isalnum((unsigned char)*name))
+            letters.text[length++] = (char)tolower((unsigned char)*name);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (!text_ends_with(letters.text, endings[i]))
+            continue;
+        letters.text[strlen(letters.text) - strlen(endings[i])] = '\0';
+        return !text_ends_with(letters.text, "by") && !text_ends_with(letters.text, "per") &&
+               !text_among(letters.text, "g|un");
     }
-    spread->span = most - least;
-    spread->distinct = numbers && spread->span == 0 ? 1
-                       : numbers && !spread->whole  ? 2
-                                                    : seen.count;
-    dictionary_free(&seen);
-    return ok;
+    return false;
 }
 
-static const char *id_reason(const Column *column, const Cells *cells, const Spread *spread)
+/* Digits alone, always as many, and some with a 0 first: 02134. */
+static bool holds_codes(const Cells *cells)
+{
+    size_t width = 0;
+    bool padded = false;
+    for (size_t row = 0; row < cells->sheet->rows; row++) {
+        const char *cell = cells_text(cells, row);
+        size_t digits = cell ? strspn(cell, "0123456789") : width;
+        if (cell && (cell[digits] || digits < SHORTEST_CODE || (width && digits != width)))
+            return false;
+        width = digits;
+        padded |= cell && *cell == '0';
+    }
+    return padded;
+}
+
+typedef struct Spread {
+    size_t present;
+    size_t
+        distinct; /* of numbers, only 1 and the counts above nine tenths of `present` are exact */
+    bool whole;   /* all are whole numbers */
+    double span;  /* of those */
+    bool skewed;  /* most lie near the least, as amounts do and ids do not */
+} Spread;
+
+static bool count_distinct_numbers(const Parsed *parsed, size_t rows, Spread *spread, Error *error)
+{
+    size_t room = 16, repeats = 0;
+    while (room < 2 * spread->present)
+        room *= 2;
+    uint64_t *seen = memory_array(room, sizeof *seen, error);
+    for (size_t row = 0; seen && row < rows && 10 * repeats <= spread->present; row++) {
+        if (isnan(parsed_value(parsed, row)))
+            continue;
+        uint64_t hash = random_bits(parsed_bits(parsed, row), 0), at = hash;
+        while (seen[at & (room - 1)] && seen[at & (room - 1)] != hash)
+            at++;
+        repeats += seen[at & (room - 1)] == hash;
+        seen[at & (room - 1)] = hash;
+    }
+    spread->distinct = spread->present - repeats;
+    free(seen);
+    return seen;
+}
+
+static bool spread_of_numbers(const Column *column, const Cells *cells, Spread *spread,
+                              Error *error)
+{
+    double least = INFINITY, most = -INFINITY, sum = 0;
+    size_t present = 0;
+    bool whole = !column->is_date;
+    for (size_t row = 0; row < cells->sheet->rows; row++) {
+        double value = parsed_value(cells->parsed, row);
+        if (isnan(value))
+            continue;
+        present++;
+        sum += value;
+        whole = whole && (fabs(value) > 0x1p53 || value == (double)(int64_t)value);
+        least = MIN(least, value);
+        most = MAX(most, value);
+    }
+    *spread = (Spread){present, most == least ? 1 : 2, whole, most - least,
+                       .skewed = sum / (double)present - least < (most - least) / 8};
+    return !whole || most == least ||
+           count_distinct_numbers(cells->parsed, cells->sheet->rows, spread, error);
+}
+
+static bool spread_of_texts(const Cells *cells, Spread *spread, Error *error)
+{
+    Parsed *parsed = cells->parsed;
+    if (!parsed_make_texts(parsed, cells->sheet, cells->column, error))
+        return false;
+    *spread = (Spread){0};
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        parsed->meanings[i] = cells_present(cells, parsed->texts.words[i]) != NULL;
+        spread->distinct += parsed->meanings[i] > 0;
+    }
+    for (size_t row = 0; row < cells->sheet->rows; row++)
+        spread->present += parsed_value(parsed, row) > 0;
+    return true;
+}
+
+static const char *id_reason(const Column *column, const Cells *cells, const Spread *spread,
+                             const Census *census)
 {
     double share = (double)spread->distinct / (double)spread->present;
     bool many = spread->present >= FEWEST_ROWS_FOR_IDS;
@@ -123,18 +140,25 @@ static const char *id_reason(const Column *column, const Cells *cells, const Spr
         return "an id";
     if (many && spread->whole && share == 1 && spread->span < 1.25 * (double)spread->present)
         return "an id: it numbers the rows";
+    if (cells->settings->infer && spread->present >= FEWEST_ROWS_FOR_SCATTERED_IDS &&
+        spread->whole && share == 1 && !spread->skewed && !*census->currency.name)
+        return "an id: a whole number that no two rows share";
     if (many && column->type == COLUMN_CATEGORY && share >= 0.9)
         return "an id or free text: its values hardly repeat";
     return NULL;
 }
 
-static bool find_type(Column *column, Cells *cells, Census *census, Error *error)
+static void decide(Column *column, bool numbers, const char *reason)
 {
-    column->is_date = !column->forced && are_dates(cells);
-    if (column->is_date)
-        return column_order_dates(column, cells, error);
-    if (column->forced && column->type == COLUMN_CATEGORY)
-        return true;
+    column->type = numbers ? COLUMN_NUMBER : COLUMN_CATEGORY;
+    if (column->forced)
+        return;
+    column->reason = reason;
+    column->setting = numbers ? "data.categorical" : "data.numeric";
+}
+
+static bool tell_numbers(Column *column, Cells *cells, Census *census, Error *error)
+{
     cells->unit = census_find_unit(cells);
     *census = census_take(cells);
     bool numbers = true;
@@ -146,32 +170,56 @@ static bool find_type(Column *column, Cells *cells, Census *census, Error *error
                     "in data.categorical");
         return false;
     }
-    column->type = numbers ? COLUMN_NUMBER : COLUMN_CATEGORY;
     column->unit = numbers ? cells->unit : (Unit){""};
+    decide(column, numbers,
+           !numbers                               ? "its cells are not numbers"
+           : duration_unit(column->unit.name) > 0 ? "its cells are durations"
+                                                  : "its cells are numbers");
+    return true;
+}
+
+static bool find_type(Column *column, Cells *cells, Census *census, Error *error)
+{
+    bool infers = cells->settings->infer;
+    if (column->forced)
+        return column->type == COLUMN_CATEGORY || tell_numbers(column, cells, census, error);
+    if ((column->is_date = column_holds_dates(cells)))
+        decide(column, true, "its cells are dates");
+    else if (infers && named_like_postal_code(column->name))
+        decide(column, false, "a postal code, by its name");
+    else if (infers && holds_codes(cells))
+        decide(column, false, "a code: its digits keep a leading 0");
+    else if (census_is_needless(cells))
+        decide(column, false, "its cells are not numbers");
+    else
+        return tell_numbers(column, cells, census, error);
     return true;
 }
 
 bool column_survey(Column *column, Cells *cells, Source *source, Error *error)
 {
     Census census = {0};
-    if (!find_type(column, cells, &census, error))
-        return false;
     Spread spread;
-    if (!measure_spread(column, cells, &spread, error))
+    if (!find_type(column, cells, &census, error) ||
+        !(column->type == COLUMN_NUMBER ? column_read_values(column, cells, error) &&
+                                              spread_of_numbers(column, cells, &spread, error)
+                                        : spread_of_texts(cells, &spread, error)))
         return false;
     column->missing = cells->sheet->rows - spread.present;
-    if (!spread.present)
-        column->reason = "empty";
-    else if (spread.distinct == 1 && !column->missing && cells->sheet->rows > 1)
-        column->reason = "constant";
-    else if (!column->forced)
-        column->reason = id_reason(column, cells, &spread);
-    if (column->reason)
+    bool constant = spread.distinct == 1 && !column->missing && cells->sheet->rows > 1;
+    const char *useless = !spread.present ? "empty" : constant ? "constant" : NULL;
+    const char *id = useless || column->forced ? NULL : id_reason(column, cells, &spread, &census);
+    if (useless || id) {
         column->role = USE_LEFT_OUT;
+        column->reason = useless ? useless : id;
+        column->setting = useless                         ? NULL
+                          : column->type == COLUMN_NUMBER ? "data.numeric"
+                                                          : "data.categorical";
+    }
     if (column->type == COLUMN_CATEGORY)
         census_warn_if_mostly_numbers(&census, cells,
-                                      column->reason ? "left out" : "read as categories", source);
-    else if (!column->is_date && !column->reason)
+                                      useless || id ? "left out" : "read as categories", source);
+    else if (!column->is_date && column->role == USE_INPUT)
         census_describe_numbers(&census, cells, source);
     return true;
 }

@@ -1,4 +1,4 @@
-/* The source for CSV and TSV files. */
+/* The source for tables. */
 #include "engine/data/table/table.h"
 
 #include <math.h>
@@ -9,25 +9,23 @@
 #include "engine/data/table/reading.h"
 #include "engine/data/table/target.h"
 
-static bool read_sheet(Source *source, Sheet *sheet, const char *path, const SheetOptions *options,
-                       Split *split, Error *error)
+enum { BLOCK_ROWS = 1024 };
+
+static void warn_of_doubt(Source *source, const Sheet *sheet)
 {
-    if (!reading_sheet(source, sheet, path, options, split, error))
-        return false;
     if (sheet->doubtful)
         source_warn(source,
                     "%s:%zu: the comma in \"%s\" is taken for a %s mark, but could be the other "
                     "kind; data.decimal decides",
-                    path_name(path).text, sheet->doubtful_line, text_excerpt(sheet->doubtful).text,
+                    path_name(sheet->path).text, sheet->doubtful_line,
+                    text_excerpt(sheet->doubtful).text,
                     sheet->decimal == ',' ? "decimal" : "thousands");
-    return true;
 }
 
 /* `places` gives each of the table's columns in this sheet; NULL when they are in order. */
 static Cells cells_of(const Source *source, const Sheet *sheet, const size_t *places, size_t column)
 {
-    return column_cells(&((const Table *)source->state)->columns[column], sheet,
-                        places ? places[column] : column, &source->recipe->data);
+    return table_cells(source, sheet, column, places ? places[column] : column);
 }
 
 /* Rows whose target is NaN are left out; without `targets`, all stay. */
@@ -35,22 +33,39 @@ static bool encode(const Source *source, const Sheet *sheet, const size_t *place
                    const double *targets, Split *split, Error *error)
 {
     const Table *table = source->state;
-    if (!split_init(split, sheet->rows, table->inputs * sizeof(float), error))
+    size_t *kept = memory_array(sheet->rows, sizeof *kept, error);
+    if (!kept || !split_init(split, sheet->rows, table->codes * sizeof(float), error)) {
+        free(kept);
         return false;
-    float *code = (float *)split->records;
+    }
+    memory_prefer_huge_pages(split->records, sheet->rows * split->record_bytes);
     split->rows = 0;
     for (size_t row = 0; row < sheet->rows; row++) {
-        if (targets && isnan(targets[row]))
-            continue;
-        for (size_t i = 0; i < table->count; i++) {
-            Cells cells = cells_of(source, sheet, places, i);
-            if (table->columns[i].role == USE_INPUT &&
-                !column_encode(&table->columns[i], &cells, row, code++, error))
-                return false;
-        }
-        reading_keep(source, sheet, targets, row, split);
+        kept[split->rows] = row;
+        if (!targets || !isnan(targets[row]))
+            reading_keep(source, sheet, targets, row, split);
     }
+#pragma omp parallel for if (split->rows > BLOCK_ROWS)
+    for (size_t first = 0; first < split->rows; first += BLOCK_ROWS) {
+        float *codes = (float *)split->records;
+        for (size_t i = 0; i < table->count; i++) {
+            const Column *column = &table->columns[i];
+            if (column->role != USE_INPUT)
+                continue;
+            const Parsed *parsed = &table->parsed[places ? places[i] : i];
+            for (size_t row = first; row < MIN(first + BLOCK_ROWS, split->rows); row++)
+                column_encode(column, parsed_value(parsed, kept[row]), codes + row * table->codes);
+            codes += column_codes(column);
+        }
+    }
+    free(kept);
     return true;
+}
+
+static void forget_sheet(Table *table, const Sheet *sheet)
+{
+    parsed_free(table->parsed, sheet->width);
+    table->parsed = NULL;
 }
 
 static bool encode_training(Source *source, const Sheet *sheet, const double *targets,
@@ -103,68 +118,93 @@ static bool match_columns(const Source *source, const Sheet *sheet, bool labelle
     return true;
 }
 
-/* Of a later file: finds the order of its dates, and warns of cells that count as missing. */
-static bool check_inputs(Source *source, const Sheet *sheet, const size_t *places, Error *error)
+/* Of a later file: reads the inputs' values, and warns of cells that count as missing. */
+static bool read_inputs(Source *source, const Sheet *sheet, const size_t *places, Error *error)
 {
     Table *table = source->state;
+    if (!(table->parsed = memory_array(sheet->width, sizeof *table->parsed, error)))
+        return false;
+    for (size_t i = 0; i < table->count; i++)
+        if (table->columns[i].role == USE_INPUT)
+            table->parsed[places[i]] =
+                (Parsed){true, .as_texts = table->columns[i].type == COLUMN_CATEGORY};
+    if (!parsed_scan(table->parsed, sheet, &source->recipe->data, error))
+        return false;
     for (size_t i = 0; i < table->count; i++) {
         Column *column = &table->columns[i];
-        if (column->role != USE_INPUT || column->type != COLUMN_NUMBER)
+        if (column->role != USE_INPUT)
             continue;
         Cells cells = cells_of(source, sheet, places, i);
-        if (column->is_date && !column_order_dates(column, &cells, error))
+        if (!column_read_values(column, &cells, error))
             return false;
-        if (!column->is_date) {
+        if (column->type == COLUMN_NUMBER && !column->is_date && cells.parsed->texts.count) {
             Census census = census_take(&cells);
             census_warn_of_cells(&census, &cells, source);
         }
+        if (source->restored)
+            column_count_surprises(column, &cells);
     }
     return true;
 }
 
-static bool table_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
+static bool table_expect(const Source *source, bool labelled, SheetOptions *options, Arena *arena,
+                         Error *error)
 {
+    (void)labelled;
     const Table *table = source->state;
-    size_t *places = memory_array(table->count, sizeof *places, error);
-    const char **names = places ? memory_array(table->count, sizeof *names, error) : NULL;
-    SheetOptions options = reading_options(source);
-    options.likely_decimal = table->decimal;
-    options.expected = names;
+    const char **names = arena_alloc(arena, table->count, sizeof *names);
+    options->likely_decimal = table->decimal;
+    options->expected = names;
     for (size_t i = 0; names && table->has_header && i < table->count; i++)
         if (table->columns[i].role == USE_INPUT)
-            names[options.expected_count++] = table->columns[i].name;
+            names[options->expected_count++] = table->columns[i].name;
+    return names || error_memory(error);
+}
 
-    Sheet sheet = {0};
+static bool table_take(Source *source, const Sheet *sheet, bool labelled, Split *split,
+                       Error *error)
+{
+    Table *table = source->state;
+    size_t *places = memory_array(table->count, sizeof *places, error);
     double *targets = NULL;
-    bool ok = names && read_sheet(source, &sheet, path, &options, split, error) &&
-              match_columns(source, &sheet, labelled, places, error);
-    if (ok && table->has_header && !sheet.has_header)
+    bool ok = places && match_columns(source, sheet, labelled, places, error) &&
+              read_inputs(source, sheet, places, error);
+    if (ok)
+        warn_of_doubt(source, sheet);
+    if (ok && table->has_header && !sheet->has_header)
         source_warn(source, "%s has no header: taking its columns in the training file's order",
-                    path);
+                    sheet->path);
     if (ok && labelled) {
-        Cells target = cells_of(source, &sheet, places, table->target);
+        Cells target = cells_of(source, sheet, places, table->target);
         ok = (targets = target_read(source, &target, error));
     }
-    ok = ok && check_inputs(source, &sheet, places, error) &&
-         encode(source, &sheet, places, targets, split, error);
+    ok = ok && encode(source, sheet, places, targets, split, error);
+    forget_sheet(table, sheet);
     free(targets);
-    sheet_free(&sheet);
-    free(names);
     free(places);
     return ok;
 }
 
+static void table_conclude(Source *source, const char *path, size_t rows)
+{
+    Table *table = source->state;
+    for (size_t i = 0; i < table->count; i++)
+        column_warn_of_surprises(&table->columns[i], path, rows, source);
+}
+
 static bool table_open(Source *source, Error *error)
 {
-    const Table *table = source->state;
+    Table *table = source->state;
     const DataSettings *data = &source->recipe->data;
     SheetOptions options = reading_options(source);
     options.expected = &data->target;
     options.expected_count = *data->target ? 1 : 0;
     Sheet sheet;
     bool *training = NULL;
-    bool ok = read_sheet(source, &sheet, data->train, &options, &source->train, error) &&
-              table_survey(source, &sheet, error);
+    bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error);
+    if (ok)
+        warn_of_doubt(source, &sheet);
+    ok = ok && table_survey(source, &sheet, error);
     bool inspected = table->target == SHEET_ABSENT;
     if (ok && inspected)
         ok = (training = memory_array(sheet.rows, sizeof *training, error)) &&
@@ -178,6 +218,7 @@ static bool table_open(Source *source, Error *error)
     if (ok)
         source->report = reading_report(&sheet, columns_to_json(table, false));
     free(training);
+    forget_sheet(table, &sheet);
     sheet_free(&sheet);
     return ok && (inspected || source_read_others(source, error));
 }
@@ -217,9 +258,10 @@ static void table_fill(const Source *source, const Split *split, uint64_t exampl
                        size_t row)
 {
     const Table *table = source->state;
-    const float *code = (const float *)split->records + example * table->inputs;
+    const float *code = (const float *)split->records + example * table->codes;
     float *features = batch->features + row * batch->shape.features;
     int32_t *id = batch->ids + row * batch->shape.fields, unknown_id = 0;
+    const Input *input = source->inputs;
     for (const Column *column = table->columns; column < table->columns + table->count; column++) {
         if (column->role != USE_INPUT)
             continue;
@@ -227,9 +269,11 @@ static void table_fill(const Source *source, const Split *split, uint64_t exampl
             *id++ = unknown_id + 1 + (int32_t)*code++;
             unknown_id += (int32_t)column->categories.count + 1;
         } else {
-            column_expand(column, *code++, features);
-            features += column_features(column);
+            column_expand(column, code, features);
+            code += column->is_date ? column_codes(column) : 1;
+            features += input->count;
         }
+        input++;
     }
     batch->targets[row] = split->targets[example];
 }
@@ -238,10 +282,10 @@ static uint64_t table_hash(const Source *source, const Split *split, uint64_t ex
 {
     const Table *table = source->state;
     uint64_t hash = 0;
-    for (size_t i = 0; i < table->inputs; i++) {
+    for (size_t i = 0; i < table->codes; i++) {
         uint64_t row = mixed ? random_bits(example, i) % split->rows : example;
         uint32_t bits;
-        memcpy(&bits, (const float *)split->records + row * table->inputs + i, sizeof bits);
+        memcpy(&bits, (const float *)split->records + row * table->codes + i, sizeof bits);
         hash = random_bits(hash, bits);
     }
     return hash;
@@ -259,7 +303,8 @@ static void table_close(Source *source)
 const SourceKind table_source = {
     .kind = {.names = "table",
              .settings = "train|valid|test|valid_share|target|task|separator|header|decimal|dates|"
-                         "split_by|encoding|relabel|missing|ignore|numeric|categorical",
+                         "split_by|split_time|folds|fold|infer|bins|encoding|relabel|missing|"
+                         "ignore|numeric|categorical",
              .required = "train|target"},
     .reports_lines = true,
     .takes_other_data = true,
@@ -268,7 +313,8 @@ const SourceKind table_source = {
     .open = table_open,
     .save = table_save,
     .restore = table_restore,
-    .read = table_read,
+    .read = reading_later,
+    .sheets = &(const SheetReader){table_expect, table_take, table_conclude},
     .fill = table_fill,
     .hash = table_hash,
     .close = table_close,

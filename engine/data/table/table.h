@@ -5,15 +5,25 @@
 #include "engine/data/source.h"
 #include "engine/data/table/column.h"
 
-/* A stored example is one code (column_encode) per input column. */
+/* A stored example is the codes (column_encode) of each input column. */
 typedef struct Table {
     Column *columns; /* all of the training file's, in its order */
-    size_t count, inputs;
+    size_t count, codes;
     size_t target; /* SHEET_ABSENT when a file is only inspected */
     bool has_header;
     char decimal;
     Arena names;
+    Parsed *parsed; /* while a sheet is read: one for each of its columns */
 } Table;
+
+/* The cells of one of the table's columns, which in this sheet is at `place`. */
+static inline Cells table_cells(const Source *source, const Sheet *sheet, size_t column,
+                                size_t place)
+{
+    const Table *table = source->state;
+    return column_cells(&table->columns[column], sheet, table->parsed, place,
+                        &source->recipe->data);
+}
 
 /* Decides what each column of the training file is for, and reports what is left out. */
 bool table_survey(Source *source, const Sheet *sheet, Error *error);

@@ -4,7 +4,12 @@
 #include "engine/data/table/table.h"
 #include "engine/data/table/target.h"
 
-enum { COLUMNS_NAMED = 50 };
+enum {
+    COLUMNS_NAMED = 50,
+    ROWS_FOR_A_BIN = 200,
+    MOST_BINS_IN_ALL = 2048,
+    ROWS_WORTH_THREADS = 1 << 14
+};
 
 static bool need_column(const Source *source, const Sheet *sheet, const char *setting,
                         const char *name, size_t *column, Error *error)
@@ -22,8 +27,12 @@ static bool apply_settings(Source *source, const Sheet *sheet, Error *error)
         const TextList *names;
         Column effect;
     } lists[] = {
-        {"data.numeric", &data->numeric, {.forced = true, .type = COLUMN_NUMBER}},
-        {"data.categorical", &data->categorical, {.forced = true, .type = COLUMN_CATEGORY}},
+        {"data.numeric",
+         &data->numeric,
+         {.forced = true, .type = COLUMN_NUMBER, .reason = "listed in data.numeric"}},
+        {"data.categorical",
+         &data->categorical,
+         {.forced = true, .type = COLUMN_CATEGORY, .reason = "listed in data.categorical"}},
         {"data.ignore",
          &data->ignore,
          {.type = COLUMN_CATEGORY, .role = USE_LEFT_OUT, .reason = "listed in data.ignore"}},
@@ -33,6 +42,7 @@ static bool apply_settings(Source *source, const Sheet *sheet, Error *error)
             if (!need_column(source, sheet, lists[l].setting, lists[l].names->items[i], &at, error))
                 return false;
             table->columns[at] = lists[l].effect;
+            table->columns[at].setting = lists[l].setting;
         }
     }
     table->target = SHEET_ABSENT;
@@ -42,6 +52,8 @@ static bool apply_settings(Source *source, const Sheet *sheet, Error *error)
         return false;
     table->columns[table->target] =
         (Column){.role = USE_TARGET,
+                 .reason = "named as the target",
+                 .setting = "data.task",
                  .forced = table->columns[table->target].forced &&
                            table->columns[table->target].type == COLUMN_NUMBER};
     return true;
@@ -59,7 +71,7 @@ static void keep_lone_counter(Table *table)
     }
     if (counter) {
         counter->role = USE_INPUT;
-        counter->reason = NULL;
+        counter->reason = "it numbers the rows, but is the only input";
     }
 }
 
@@ -107,11 +119,17 @@ bool table_survey(Source *source, const Sheet *sheet, Error *error)
     table->count = sheet->width;
     table->has_header = sheet->has_header;
     table->decimal = sheet->decimal;
-    if (!apply_settings(source, sheet, error))
+    if (!apply_settings(source, sheet, error) ||
+        !(table->parsed = memory_array(sheet->width, sizeof *table->parsed, error)))
+        return false;
+    for (size_t i = 0; i < table->count; i++)
+        table->parsed[i] = (Parsed){table->columns[i].role != USE_LEFT_OUT,
+                                    .as_texts = table->columns[i].type == COLUMN_CATEGORY};
+    if (!parsed_scan(table->parsed, sheet, &source->recipe->data, error))
         return false;
     for (size_t i = 0; i < table->count; i++) {
         Column *column = &table->columns[i];
-        Cells cells = column_cells(column, sheet, i, &source->recipe->data);
+        Cells cells = table_cells(source, sheet, i, i);
         if (!(column->name = arena_string(&table->names, sheet->names.words[i])))
             return error_memory(error);
         if (column->role == USE_INPUT && !column_survey(column, &cells, source, error))
@@ -127,17 +145,33 @@ bool table_survey(Source *source, const Sheet *sheet, Error *error)
     return true;
 }
 
+/* A bin needs rows to learn from, and a wide table would have too many inputs. */
+static size_t bins_of_a_column(const Source *source, const Sheet *sheet, const bool *training)
+{
+    const Table *table = source->state;
+    size_t rows = 0, numbers = 0;
+    for (size_t row = 0; row < sheet->rows; row++)
+        rows += training[row];
+    for (size_t i = 0; i < table->count; i++)
+        numbers += table->columns[i].role == USE_INPUT && table->columns[i].type == COLUMN_NUMBER;
+    size_t affordable = MIN(rows / ROWS_FOR_A_BIN, MOST_BINS_IN_ALL / MAX(numbers, 1));
+    return MIN(MAX(affordable, 2), (size_t)source->recipe->data.bins);
+}
+
 bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *error)
 {
     Table *table = source->state;
+    size_t bins = bins_of_a_column(source, sheet, training);
+    bool ok = true;
+#pragma omp parallel for schedule(dynamic) reduction(&& : ok) if (sheet->rows >= ROWS_WORTH_THREADS)
     for (size_t i = 0; i < table->count; i++) {
-        Cells cells = column_cells(&table->columns[i], sheet, i, &source->recipe->data);
-        if (table->columns[i].role == USE_INPUT &&
-            !column_fit(&table->columns[i], &cells, training, error))
-            return false;
-        source_warn_of_twins(source, table->columns[i].name, &table->columns[i].categories);
+        Cells cells = table_cells(source, sheet, i, i);
+        ok = ok && (table->columns[i].role != USE_INPUT ||
+                    column_fit(&table->columns[i], &cells, training, bins, &(Error){0}));
     }
-    return true;
+    for (size_t i = 0; ok && i < table->count; i++)
+        source_warn_of_twins(source, table->columns[i].name, &table->columns[i].categories);
+    return ok || error_memory(error);
 }
 
 bool table_shape(Source *source, Error *error)
@@ -148,9 +182,10 @@ bool table_shape(Source *source, Error *error)
     for (const Column *column = table->columns; column < table->columns + table->count; column++) {
         if (column->role != USE_INPUT)
             continue;
-        table->inputs++;
-        shape->features += column_features(column);
-        shape->fields += column->embedded;
+        table->codes += column_codes(column);
+        if (!source_add_input(source, column->name, column->embedded,
+                              column->embedded ? 1 : column_features(column), error))
+            return false;
         shape->ids += column->embedded ? column->categories.count + 1 : 0;
     }
     if (shape->ids > INT32_MAX)

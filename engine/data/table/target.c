@@ -197,9 +197,10 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
 bool target_survey(Source *source, const Cells *column, bool can_force, Error *error)
 {
     Cells with_unit = *column;
-    with_unit.unit = census_find_unit(column);
+    bool words = text_equal(column->settings->task, "auto") && census_is_needless(column);
+    with_unit.unit = words ? (Unit){""} : census_find_unit(column);
     const Cells *cells = &with_unit;
-    Census census = census_take(cells);
+    Census census = words ? (Census){0} : census_take(cells);
     Task *task = &source->task;
     task->target_count = 1;
     task->targets[0] = (Target){.deviation = 1};

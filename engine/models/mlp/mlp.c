@@ -1,17 +1,9 @@
-/* The multi-layer perceptron. */
-#include "engine/models/model.h"
-#include "engine/models/stack.h"
+#include "engine/models/mlp/mlp.h"
 
 #define EMBEDDING_DEVIATION 0.1
 enum { MOST_WIDTHS_SHOWN = 4 };
 
-typedef struct Mlp {
-    Embedding embedding; /* of the categories too many for one-hot, if any */
-    Stack stack;
-    Linear output;
-} Mlp;
-
-static Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
+Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
 {
     const Mlp *mlp = model->structure;
     Tensor *x = tape_input(tape, batch->features, batch->rows, batch->shape.features);
@@ -21,7 +13,8 @@ static Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
                           0);
 }
 
-static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
+bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool scaled,
+                 Error *error)
 {
     const BatchShape *shape = &source->shape;
     const ModelSettings *settings = &recipe->model;
@@ -38,14 +31,21 @@ static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, 
             mlp->embedding.table->is_sparse =
                 recipe->optimizer.lazy || recipe_has(recipe, FEATURE_IDLE_ROWS_REST);
     }
+    Parameter *scales = NULL;
+    if (scaled) {
+        parameters_begin_layer(parameters, "scales");
+        scales = parameters_declare(parameters, "scales", ROLE_VECTOR, 1, inputs,
+                                    (Initializer){INIT_CONSTANT, 1});
+    }
     mlp->stack = stack_declare(parameters, settings, "layer", "hidden", inputs, settings->hidden,
                                linear_declare);
     parameters_begin_layer(parameters, "output");
     mlp->output = linear_declare(parameters, "output", mlp->stack.width, model->outputs);
-    model->summary =
-        mlp->stack.depth > MOST_WIDTHS_SHOWN
-            ? text_label("mlp %zu layers", mlp->stack.depth)
-            : text_label("mlp %zu%s-%zu", inputs, stack_summary(&mlp->stack).text, model->outputs);
+    (mlp->stack.depth ? &mlp->stack.hidden[0].linear : &mlp->output)->scales = scales;
+    model->summary = mlp->stack.depth > MOST_WIDTHS_SHOWN
+                         ? text_label("%s %zu layers", settings->kind, mlp->stack.depth)
+                         : text_label("%s %zu%s-%zu", settings->kind, inputs,
+                                      stack_summary(&mlp->stack).text, model->outputs);
 
     for (size_t i = 0; i < mlp->stack.depth; i++)
         if (mlp->stack.hidden[i].residual)
@@ -54,9 +54,14 @@ static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, 
     return !settings->residual || recipe_blame(recipe, "model.residual", error);
 }
 
+static bool mlp_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
+{
+    return mlp_declare(model, recipe, source, false, error);
+}
+
 const ModelFamily mlp_family = {
     .kind = {.names = "mlp",
-             .settings = "hidden|activation|norm|residual|embedding",
+             .settings = MLP_SETTINGS,
              .features = FEATURE_LAZY,
              .sources = dense_sources},
     .build = mlp_build,

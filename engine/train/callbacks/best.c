@@ -12,10 +12,14 @@ static void keep_best(void *state, Trainer *trainer, TrainEvent event)
         progress->waited++;
         return;
     }
+    bool slight = !isnan(progress->best_value) &&
+                  fabs(value - progress->gained_value) <
+                      trainer->recipe.eval.min_gain * fabs(progress->gained_value);
+    progress->waited = slight ? progress->waited + 1 : 0;
+    progress->gained_value = slight ? progress->gained_value : value;
     progress->best_value = value;
     progress->best_step = progress->step;
     progress->best = progress->latest;
-    progress->waited = 0;
     if (trainer->validator.best_weights) {
         const Parameters *parameters = &trainer->learner.model.parameters;
         parameters->backend->ops->download(parameters->backend, trainer->validator.best_weights,

@@ -24,11 +24,12 @@ static const JsonField fields[] = {
     FIELD(best_value),
     FIELD(plateau_waited),
     FIELD(tokens),
+    FIELD(gained_value),
 };
 
 Progress progress_start(void)
 {
-    return (Progress){.loss = NAN, .spark.width = 1, .best_value = NAN};
+    return (Progress){.loss = NAN, .spark.width = 1, .best_value = NAN, .gained_value = NAN};
 }
 
 void progress_advance(Progress *progress, double loss, size_t examples)

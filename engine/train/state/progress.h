@@ -22,9 +22,9 @@ typedef struct Progress {
 
     int64_t validated_step; /* of `latest`; 0 before the first */
     Metrics latest;
-    int64_t best_step, waited; /* 0 before the first; validations since */
-    int64_t plateau_waited;    /* validations without gain since the latest cut */
-    double best_value;
+    int64_t best_step, waited;       /* 0 before the first; validations since */
+    int64_t plateau_waited;          /* validations without gain since the latest cut */
+    double best_value, gained_value; /* the second: when `waited` was last reset */
     Metrics best;
 
     /* Not stored: these start from 0 whenever a checkpoint is restored. */

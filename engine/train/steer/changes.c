@@ -91,7 +91,7 @@ static bool apply_settings(Trainer *trainer, json_t *entry, size_t position, Err
              group->base_lr == trainer->recipe.optimizer.lr))
             group->manual = group->plateau = 1;
     int64_t patience = trainer->recipe.eval.patience;
-    if (trainer->updater.plan.steps > steps && patience && trainer->progress.waited >= patience)
+    if (trainer->updater.plan.steps != steps && patience && trainer->progress.waited >= patience)
         trainer->progress.waited = 0; /* a run that stopped early was asked to go on */
     if (sets(set, "loss.") && monitors_loss(&trainer->validator.evaluator.monitor))
         forget_best_value(&trainer->progress); /* the loss is now another measure */

@@ -1,0 +1,130 @@
+/* What the cells of an input column stand for. */
+#include "engine/data/table/cell.h"
+#include "engine/data/table/column.h"
+#include "engine/data/table/date.h"
+
+/* NULL for a missing one. */
+static const char *date_text(const Cells *cells, const char *text)
+{
+    return cells_present(cells, text) && !cell_is_missing_number(text) ? text : NULL;
+}
+
+static size_t first_row_of(const Parsed *parsed, size_t text)
+{
+    size_t row = 0;
+    while (!parsed_is_text(parsed, row) || parsed_text(parsed, row) != text)
+        row++;
+    return row;
+}
+
+/* A text is judged where it first occurs, and the verdict kept as its meaning. */
+bool column_holds_dates(const Cells *cells)
+{
+    enum { MISSING, DATE, OTHER };
+    const Parsed *parsed = cells->parsed;
+    size_t counts[3] = {0}, rows = cells->sheet->rows, judged = 0;
+    for (size_t row = 0; row < rows && counts[OTHER] <= MAX(1, rows / 50); row++) {
+        if (parsed_is_text(parsed, row) && parsed_text(parsed, row) == judged) {
+            const char *text = date_text(cells, parsed->texts.words[judged]);
+            double days;
+            parsed->meanings[judged++] =
+                !text                                                             ? MISSING
+                : date_parse(text, true, &days) || date_parse(text, false, &days) ? DATE
+                                                                                  : OTHER;
+        }
+        counts[parsed_is_text(parsed, row) ? (size_t)parsed_value(parsed, row) : OTHER]++;
+    }
+    return counts[DATE] > 0 && counts[OTHER] <= MAX(counts[DATE] >= 4, counts[DATE] / 50);
+}
+
+static bool order_dates(Column *column, const Cells *cells, Error *error)
+{
+    const Parsed *parsed = cells->parsed;
+    const char *given = cells->settings->dates;
+    size_t doubtful = SIZE_MAX;
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        const char *text = parsed->texts.words[i];
+        double one, other;
+        bool year_first = strspn(text, "0123456789") == 4;
+        bool by_month = !year_first && date_parse(text, false, &one),
+             by_day = !year_first && date_parse(text, true, &other);
+        parsed->meanings[i] = by_day - by_month;
+        doubtful = by_month && by_day && one != other ? MIN(doubtful, i) : doubtful;
+    }
+    double leaning =
+        0; /* the dates that are sound only with the day first, less those with the month */
+    for (size_t row = 0; row < cells->sheet->rows; row++)
+        leaning += parsed_is_text(parsed, row) ? parsed_value(parsed, row) : 0;
+    if (!text_equal(given, "auto"))
+        column->day_first = text_equal(given, "day_first");
+    else if (leaning != 0)
+        column->day_first = leaning > 0;
+    else if (doubtful != SIZE_MAX && !column->order_known)
+        return error_input(error,
+                           "%s:%zu: in \"%s\", either the day or the month could be first; set "
+                           "data.dates to day_first or month_first",
+                           cells->sheet->path,
+                           sheet_line(cells->sheet, first_row_of(parsed, doubtful)),
+                           text_excerpt(parsed->texts.words[doubtful]).text);
+    column->order_known |= !text_equal(given, "auto") || leaning != 0;
+    return true;
+}
+
+static bool read_dates(Column *column, const Cells *cells, Error *error)
+{
+    const Parsed *parsed = cells->parsed;
+    if (!order_dates(column, cells, error))
+        return false;
+#pragma omp parallel for if (parsed->texts.count > 1 << 14)
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        const char *text = date_text(cells, parsed->texts.words[i]);
+        if (!text || !date_parse(text, column->day_first, &parsed->meanings[i]))
+            parsed->meanings[i] = text ? INFINITY : NAN;
+    }
+    for (size_t row = 0; row < cells->sheet->rows; row++)
+        if (!parsed_is_text(parsed, row) || isinf(parsed_value(parsed, row)))
+            return error_input(
+                error,
+                "%s:%zu: \"%s\" is not a date like the rest of column \"%s\"; mend it, or "
+                "see data.dates, data.missing and data.categorical",
+                cells->sheet->path, sheet_line(cells->sheet, row),
+                text_excerpt(sheet_cell(cells->sheet, row, cells->column)).text,
+                text_excerpt(column->name).text);
+    return true;
+}
+
+static bool read_numbers(const Cells *cells, Error *error)
+{
+    const Parsed *parsed = cells->parsed;
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        Quantity quantity;
+        if (cells_parse(cells, cells_present(cells, parsed->texts.words[i]), &quantity) ==
+                CELL_STRAY &&
+            !cells->lenient)
+            return cells_blame_stray(cells, first_row_of(parsed, i), error);
+        parsed->meanings[i] = quantity.value;
+    }
+    return true;
+}
+
+const char *column_category(const Cells *cells, const char *text, Label *spare)
+{
+    return cells_present(cells, text)
+               ? cell_folded(cell_category(text, sheet_decimal(cells->sheet, cells->column), spare),
+                             spare)
+               : "";
+}
+
+bool column_read_values(Column *column, const Cells *cells, Error *error)
+{
+    if (column->type == COLUMN_NUMBER)
+        return column->is_date ? read_dates(column, cells, error) : read_numbers(cells, error);
+    const Parsed *parsed = cells->parsed;
+    for (size_t i = 0; i < parsed->texts.count; i++) {
+        Label spare;
+        size_t number = dictionary_find(&column->categories,
+                                        column_category(cells, parsed->texts.words[i], &spare));
+        parsed->meanings[i] = number == DICTIONARY_ABSENT ? -1 : (double)number;
+    }
+    return true;
+}

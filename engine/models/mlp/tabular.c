@@ -1,0 +1,109 @@
+/* A perceptron that does on tables what boosted trees do. Numbers come piecewise-linear (Gorishniy,
+ * Rubachev and Babenko 2022; see data.bins), each input has a scale that is learnt fast and decays,
+ * which selects among them (Holzmüller, Grinsztajn and Steinwart 2024), and it predicts with a
+ * running average of its weights, so it needs no schedule and can stop whenever it stops gaining.
+ */
+#include <math.h>
+
+#include "engine/models/mlp/mlp.h"
+
+#define SCALES_RATE_FACTOR 10
+#define SCALES_DECAY 0.3
+#define RARE_SHARE 0.1
+#define ORIGIN "the default for this table"
+
+/* What suits a table of under that many training rows. t/bench/tables.py is how these were chosen.
+ */
+static const struct Size {
+    double rows;
+    const char *hidden, *activation, *dropout, *lr, *batch_size, *epochs, *patience, *min_gain;
+} sizes[] = {
+    {2000, "64,64", "gelu", "0.1", "5e-3", "32", "300", "20", "1e-3"},
+    {10000, "64,64", "gelu", "0.1", "3e-3", "128", "200", "10", "1e-3"},
+    {100000, "64,64", "relu", "0", "3e-3", "256", "100", "3", "2e-3"},
+    {INFINITY, "128,128", "relu", "0", "3e-3", "1024", "100", "3", "5e-4"},
+};
+
+static bool tabular_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
+{
+    if (!mlp_declare(model, recipe, source, true, error))
+        return false;
+    if (model->parameters.failed)
+        return error_memory(error);
+    const Mlp *mlp = model->structure;
+    Parameter *scales = (mlp->stack.depth ? &mlp->stack.hidden[0].linear : &mlp->output)->scales;
+    scales->rate_factor = SCALES_RATE_FACTOR;
+    scales->own_decay = SCALES_DECAY;
+    /* It starts at the odds of a rare class, which would take many updates to reach. */
+    const double *counts = source->task.counts;
+    if (model->classes == 2 && model->outputs == 1 && counts)
+        mlp->output.bias->initializer =
+            (Initializer){INIT_CONSTANT, log((counts[1] + 1) / (counts[0] + 1))};
+    parameters_declare_averages(&model->parameters);
+    return true;
+}
+
+static const char *usual_metrics(const Task *task)
+{
+    if (task_classes(task) != 2)
+        return NULL;
+    return task->counts[1] < RARE_SHARE * (task->counts[0] + task->counts[1])
+               ? "average_precision,auc,f1,precision,recall,accuracy,threshold"
+               : "accuracy,auc,average_precision";
+}
+
+/* A run whose length is given goes to its end. */
+static bool tabular_suit(Recipe *recipe, const Source *source, Error *error)
+{
+    const struct Size *size = sizes;
+    while ((double)source->train.rows >= size->rows)
+        size++;
+    bool open_ended = !recipe->train.epochs && !recipe->train.max_steps && source->valid.rows;
+    const struct {
+        const char *setting, *value;
+    } defaults[] = {
+        {"model.hidden", size->hidden},
+        {"model.activation", size->activation},
+        {"model.dropout", size->dropout},
+        {"optimizer.lr", size->lr},
+        {"train.batch_size", size->batch_size},
+        {"train.epochs", open_ended ? size->epochs : NULL},
+        {"eval.patience", open_ended && *recipe->eval.monitor ? size->patience : NULL},
+        {"eval.min_gain", open_ended ? size->min_gain : NULL},
+        {"eval.metrics", usual_metrics(&source->task)},
+    };
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (defaults[i].value && !recipe_given(recipe, defaults[i].setting) &&
+            !recipe_set(recipe, defaults[i].setting, defaults[i].value, ORIGIN, error))
+            return false;
+    return true;
+}
+
+static void tabular_defaults(Recipe *recipe)
+{
+    static const double betas[] = {0.9, 0.99};
+    recipe_default(recipe, "data.infer", true);
+    recipe_default(recipe, "data.bins", 48);
+    recipe_default(recipe, "data.valid_share", 0.1);
+    recipe_default(recipe, "optimizer.lr", 3e-3);
+    recipe_default(recipe, "optimizer.lazy", true);
+    if (text_equal(recipe->optimizer.kind, "adamw"))
+        recipe_default(recipe, "optimizer.weight_decay", 0.01);
+    if (!recipe_given(recipe, "optimizer.betas"))
+        recipe->optimizer.betas = (NumberList){betas, COUNT_OF(betas)};
+    if (!recipe_given(recipe, "eval.monitor"))
+        recipe->eval.monitor = "loss";
+}
+
+const ModelFamily tabular_family = {
+    .kind = {.names = "tabular",
+             .settings = MLP_SETTINGS,
+             .only_if_given = "hidden|activation|dropout|optimizer.lr|eval.patience|eval.metrics",
+             .features = FEATURE_LAZY,
+             .sources = (const Kind *const[]){&table_source.kind, NULL},
+             .fill_defaults = tabular_defaults},
+    .build = tabular_build,
+    .predict = mlp_predict,
+    .loss = model_supervised_loss,
+    .suit = tabular_suit,
+};
