@@ -31,7 +31,7 @@ bool file_stream_open(FileStream *stream, const char *path, Error *error)
     return true;
 }
 
-bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error *error)
+static bool fetch(FileStream *stream, size_t length, Buffer *contents, Error *error)
 {
     size_t before = contents->length;
     char *room = buffer_extend(contents, length);
@@ -39,8 +39,6 @@ bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error
         return error_failed(error, "cannot read %s: out of memory", stream->path);
     size_t got = gzfread(room, 1, length, stream->file);
     buffer_truncate(contents, before + got);
-    stream->ended = got < length;
-    stream->given += got;
     z_off_t packed = stream->given > ALWAYS_FITS ? gzoffset(stream->file) : 0;
     if (packed > 0 && stream->given / (uint64_t)packed >= MOST_EXPANSION)
         return error_input(error,
@@ -56,6 +54,35 @@ bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error
                        stream->path);
 }
 
+bool file_stream_peek(FileStream *stream, size_t length, Error *error)
+{
+    return stream->ahead.length >= length ||
+           fetch(stream, length - stream->ahead.length, &stream->ahead, error);
+}
+
+bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error *error)
+{
+    Buffer *ahead = &stream->ahead;
+    size_t before = contents->length, seen = MIN(length, ahead->length);
+    if (seen) {
+        buffer_append(contents, ahead->data, seen);
+        memmove(ahead->data, ahead->data + seen, ahead->length - seen);
+        buffer_truncate(ahead, ahead->length - seen);
+    }
+    bool ok = fetch(stream, length - seen, contents, error);
+    stream->ended = contents->length - before < length;
+    stream->given += contents->length - before;
+    return ok;
+}
+
+/* A file that is not packed says how much room it needs. */
+static void expect_rest(const FileStream *stream, Buffer *contents)
+{
+    if (stream->size > contents->capacity && gzdirect(stream->file) &&
+        RESERVE(contents->data, contents->capacity, stream->size + BLOCK_BYTES + 1))
+        memory_prefer_huge_pages(contents->data, contents->capacity);
+}
+
 bool file_stream_read_rest(FileStream *stream, size_t limit, Buffer *contents, Error *error)
 {
     double room = 0;
@@ -68,6 +95,7 @@ bool file_stream_read_rest(FileStream *stream, size_t limit, Buffer *contents, E
                 stream->path, number_bytes(room).text);
         if (stream->ended)
             return true;
+        expect_rest(stream, contents);
         if (!file_stream_read(stream, BLOCK_BYTES, contents, error))
             return false;
     }
@@ -85,4 +113,5 @@ void file_stream_close(FileStream *stream)
     if (stream->file)
         gzclose(stream->file);
     stream->file = NULL;
+    buffer_free(&stream->ahead);
 }

@@ -124,7 +124,7 @@ static bool lines_end_in_returns(const Buffer *text)
 {
     size_t lone = 0;
     for (const char *at = text->data; (at = strchr(at, '\r'));) {
-        size_t run = strspn(at, "\r");
+        size_t run = at[1] == '\r' ? strspn(at, "\r") : 1;
         lone += at[run] == '\n' ? 0 : run;
         at += run;
     }
@@ -144,7 +144,9 @@ static void tidy_marks_and_line_ends(TextStream *stream, Buffer *text)
         from = to = strchrnul(to, '\r');
     for (; *from; from++) {
         if (*from != '\r') {
-            *to++ = *from;
+            size_t run = (size_t)(strchrnul(from, '\r') - from);
+            to = (char *)memmove(to, from, run) + run;
+            from += run - 1;
         } else if (!decoding->returns_are_spaces) {
             if (from[1] != '\n')
                 *to++ = '\n';
@@ -179,12 +181,13 @@ static bool decode(TextStream *stream, Buffer *text, bool converted, Error *erro
     return true;
 }
 
-bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Buffer *text,
-                      Error *error)
+bool text_file_decode_from(FileStream *file, size_t limit, TextDecoding *decoding, Buffer *text,
+                           Error *error)
 {
-    TextStream stream = {.decoding = *decoding};
-    bool ok = file_stream_open(&stream.file, path, error) &&
-              file_stream_read(&stream.file, FIRST_BYTES, text, error) &&
+    TextStream stream = {.file = *file, .decoding = *decoding};
+    const char *path = file->path;
+    *file = (FileStream){.path = path};
+    bool ok = file_stream_read(&stream.file, FIRST_BYTES, text, error) &&
               choose_encoding(&stream, text, error) &&
               file_stream_read_rest(&stream.file, limit, text, error) &&
               decode(&stream, text, false, error);
@@ -192,6 +195,16 @@ bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Bu
     text_stream_close(&stream);
     return ok &&
            (text->data[strspn(text->data, " \t\n")] || error_input(error, "%s is empty", path));
+}
+
+bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Buffer *text,
+                      Error *error)
+{
+    FileStream file;
+    bool ok = file_stream_open(&file, path, error) &&
+              text_file_decode_from(&file, limit, decoding, text, error);
+    file_stream_close(&file);
+    return ok;
 }
 
 bool text_file_read(const char *path, size_t limit, Buffer *text, const char **encoding,
@@ -224,7 +237,7 @@ static size_t whole_lines(const TextStream *stream)
 {
     const char *raw = stream->raw.data, *form = stream->converter ? "" : stream->decoding.encoding;
     size_t unit = text_starts_with(form, "UTF-16") ? 2 : 1, high = text_equal(form, "UTF-16BE");
-    size_t all = stream->raw.length / unit * unit, after_return = 0;
+    size_t all = stream->raw.length / unit * unit, after_return = 0, after_comma = 0;
     for (size_t end = all; end > 0; end -= unit) {
         char low = raw[end - unit + high];
         if (unit == 2 && raw[end - 1 - high])
@@ -233,9 +246,12 @@ static size_t whole_lines(const TextStream *stream)
             return stream->decoding.returns_are_spaces ? end : MAX(end, after_return);
         if (low == '\r' && end < all && !after_return)
             after_return = end;
+        if (low == ',' && stream->splits_lines && !after_comma)
+            after_comma = end;
     }
     /* The first block shows whether lines end in CR. */
-    return stream->length && stream->decoding.returns_are_spaces ? 0 : after_return;
+    return !after_return || (stream->length && stream->decoding.returns_are_spaces) ? after_comma
+                                                                                    : after_return;
 }
 
 static bool read_block(TextStream *stream, Error *error)
@@ -262,7 +278,8 @@ bool text_stream_next(TextStream *stream, size_t kept, Error *error)
     drop_start(raw, length);
     bool ok = (!fresh.failed || error_memory(error)) &&
               (!length || decode(stream, &fresh, stream->converter, error));
-    if (ok && fresh.length && fresh.data[fresh.length - 1] != '\n')
+    if (ok && fresh.length && (stream->file.ended || !stream->splits_lines) &&
+        fresh.data[fresh.length - 1] != '\n')
         buffer_add(&fresh, "\n");
     stream->crc = crc32c(stream->crc, fresh.data, fresh.length);
     stream->length += fresh.length;
@@ -278,16 +295,20 @@ bool text_stream_next(TextStream *stream, size_t kept, Error *error)
     return ok;
 }
 
-bool text_stream_open(TextStream *stream, const char *path, TextDecoding decoding, Error *error)
+bool text_stream_start(TextStream *stream, Error *error)
 {
-    *stream = (TextStream){.decoding = decoding};
-    Buffer *first = decoding.given ? &stream->partial : &stream->raw;
-    return file_stream_open(&stream->file, path, error) &&
-           file_stream_read(&stream->file, BLOCK_BYTES, first, error) &&
+    Buffer *first = stream->decoding.given ? &stream->partial : &stream->raw;
+    return file_stream_read(&stream->file, BLOCK_BYTES, first, error) &&
            choose_encoding(stream, first, error) &&
            (!stream->converter ||
             convert(stream, stream->converter, first, stream->file.ended, &stream->raw, error)) &&
            text_stream_next(stream, 0, error);
+}
+
+bool text_stream_open(TextStream *stream, const char *path, TextDecoding decoding, Error *error)
+{
+    *stream = (TextStream){.decoding = decoding};
+    return file_stream_open(&stream->file, path, error) && text_stream_start(stream, error);
 }
 
 void text_stream_close(TextStream *stream)

@@ -30,6 +30,10 @@ typedef struct TextDecoding {
 bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Buffer *text,
                       Error *error);
 
+/* The same for a file that is open, which it closes. */
+bool text_file_decode_from(FileStream *file, size_t limit, TextDecoding *decoding, Buffer *text,
+                           Error *error);
+
 enum { TEXT_LONGEST_LINE = 1 << 24 };
 /* Refuses a line that is longer than that. */
 bool text_check_lines(const Buffer *text, const char *path, Error *error);
@@ -39,6 +43,7 @@ bool text_check_lines(const Buffer *text, const char *path, Error *error);
 typedef struct TextStream {
     FileStream file;
     TextDecoding decoding;
+    bool splits_lines; /* a block may also end at a comma, within a line that is longer */
     iconv_t converter; /* from the given encoding, or NULL */
     Buffer block;      /* empty at the end; eight NULs follow it */
     Buffer raw;        /* read, but in no block yet; already UTF-8 if there is a converter */
@@ -49,6 +54,8 @@ typedef struct TextStream {
 
 /* Reads the first block. Close the stream even on failure. */
 bool text_stream_open(TextStream *stream, const char *path, TextDecoding decoding, Error *error);
+/* The same for a stream that has its open file and its choices, and is otherwise {0}. */
+bool text_stream_start(TextStream *stream, Error *error);
 /* The new block starts with the last `kept` bytes of the old one. */
 bool text_stream_next(TextStream *stream, size_t kept, Error *error);
 void text_stream_close(TextStream *stream);

@@ -69,7 +69,7 @@ static bool sample_table(Lines *lines, const SheetOptions *options, Error *error
     Buffer text = {0};
     buffer_append(&text, block->data, length);
     bool ok = (!text.failed || error_memory(error)) &&
-              sheet_parse(&lines->sample, &text, *options, error);
+              sheet_parse(&lines->sample, &text, TEXT_WHOLE, *options, error);
     buffer_free(&text);
     if (ok && lines->sample.form != SHEET_DELIMITED)
         return error_input(error, "%s is JSON; a click log must be CSV, TSV or libsvm",

@@ -13,6 +13,7 @@ typedef struct Reader {
     const char *at, *end;
     size_t line;
     size_t most_cells;
+    bool goes_on;
 } Reader;
 
 static const char *past_space(const char *text)
@@ -148,7 +149,7 @@ static bool read_lines(Reader *reader, Error *error)
 /* One object at a time, so that each has its line and the whole is never in memory as JSON. */
 static bool read_array(Reader *reader, Error *error)
 {
-    if (*reader->at != '[')
+    if (*reader->at != (reader->sheet->names.count ? ',' : '['))
         return error_input(error, "%s:%zu: this line is not valid JSON; delete it",
                            reader->sheet->path, reader->line);
     do {
@@ -156,6 +157,8 @@ static bool read_array(Reader *reader, Error *error)
         if (!read_row(reader, (size_t)(reader->end - reader->at), JSON_DISABLE_EOF_CHECK, error))
             return false;
     } while (*reader->at == ',');
+    if (!*reader->at && reader->goes_on)
+        return true;
     if (*reader->at != ']')
         return error_input(error, "%s:%zu: a comma or the array's closing bracket is missing",
                            reader->sheet->path, reader->line);
@@ -164,21 +167,45 @@ static bool read_array(Reader *reader, Error *error)
                                        reader->sheet->path, reader->line);
 }
 
-bool json_rows_parse(Sheet *sheet, const Buffer *text, Error *error)
+bool json_rows_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *error)
 {
     Buffer quoted = {0};
+    piece->taken = text->length;
     if (strstr(text->data, "NaN") || strstr(text->data, "Infinity")) {
         json_quote_python_words(text->data, text->length, &quoted);
         text = &quoted;
     }
     bool ok = !quoted.failed || error_memory(error);
     if (ok) {
-        Reader reader = {sheet, text->data, text->data + text->length, 1,
-                         MOST_CELLS_PER_BYTE * text->length};
+        Reader reader = {sheet,
+                         text->data,
+                         text->data + text->length,
+                         piece->line,
+                         MOST_CELLS_PER_BYTE * text->length + sheet->names.count,
+                         piece->goes_on};
         keep_text(&sheet->records, "");
         advance(&reader, reader.at);
         ok = (sheet->form == SHEET_JSON_ARRAY ? read_array : read_lines)(&reader, error);
+        piece->line = reader.line;
     }
     buffer_free(&quoted);
     return ok;
+}
+
+size_t json_rows_last_comma(const char *text)
+{
+    size_t last = 0;
+    bool quoted = false;
+    long depth = *text == ',';
+    for (const char *at = text; *(at += strcspn(at, quoted ? "\"\\" : "\"[]{},")); at++) {
+        if (*at == '\\')
+            at += at[1] != '\0';
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (*at != ',')
+            depth += *at == '[' || *at == '{' ? 1 : -1;
+        else if (depth == 1)
+            last = (size_t)(at - text);
+    }
+    return last;
 }

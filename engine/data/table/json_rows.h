@@ -9,6 +9,10 @@ SheetForm json_rows_detect(const char *text);
 
 /* Fills the records and names of a sheet that has its path and form. A key is a column, in the
  * order of first appearance. */
-bool json_rows_parse(Sheet *sheet, const Buffer *text, Error *error);
+bool json_rows_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *error);
+
+/* For a piece of an array, which starts at its bracket or at a comma between two rows: the offset
+ * of the last such comma, or 0. */
+size_t json_rows_last_comma(const char *text);
 
 #endif

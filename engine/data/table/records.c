@@ -5,8 +5,9 @@
 #include <strings.h>
 
 #include "engine/base/text.h"
+#include "engine/data/table/plain_line.h"
 
-enum { SAMPLE_RECORDS = 200 };
+enum { SAMPLE_RECORDS = 200, SIZING_BYTES = 1 << 18 };
 
 typedef enum Quoting { QUOTES_STRICT, QUOTES_LENIENT, QUOTES_NONE } Quoting;
 
@@ -14,6 +15,7 @@ typedef struct Cutter {
     Records *records;
     Record record; /* being read */
     size_t line;
+    bool is_open; /* libcsv is within a record */
     bool failed;
 } Cutter;
 
@@ -58,6 +60,7 @@ static void end_record(int terminator, void *context)
     else if (cutter->record.used)
         records->items[records->count++] = cutter->record;
     cutter->record = (Record){.first = records->cell_count, .line = cutter->line + 1};
+    cutter->is_open = false;
 }
 
 static int is_padding(unsigned char character)
@@ -68,7 +71,22 @@ static int is_padding(unsigned char character)
 typedef struct Text {
     const char *start, *end;
     size_t first_line;
+    bool goes_on;
 } Text;
+
+/* Makes room for the whole text at once, going by the records cut so far from its first `seen`
+ * bytes. Failure does no harm, because the arrays also grow as they fill. */
+static void expect_rest(Records *records, size_t seen, size_t length)
+{
+    double times = 1.05 * (double)length / (double)seen;
+    if (RESERVE(records->text.data, records->text.capacity, length + 2))
+        memory_prefer_huge_pages(records->text.data, records->text.capacity);
+    if (RESERVE(records->cells, records->cell_capacity,
+                (size_t)(times * (double)records->cell_count)))
+        memory_prefer_huge_pages(records->cells, records->cell_capacity * sizeof *records->cells);
+    if (RESERVE(records->items, records->capacity, (size_t)(times * (double)records->count)))
+        memory_prefer_huge_pages(records->items, records->capacity * sizeof *records->items);
+}
 
 /* Returns 0, or the line of the record where it failed. Lines are fed one by one to be counted. */
 static size_t cut(Records *records, Text text, char separator, Quoting quoting, size_t limit)
@@ -77,21 +95,34 @@ static size_t cut(Records *records, Text text, char separator, Quoting quoting, 
     records->separator = separator;
     Cutter cutter = {records, {.line = text.first_line}, .line = text.first_line};
     struct csv_parser parser;
+    char quote = quoting == QUOTES_NONE ? '\0' : '"';
     csv_init(&parser,
              CSV_REPALL_NL | (quoting == QUOTES_STRICT ? CSV_STRICT | CSV_STRICT_FINI : 0));
     csv_set_delim(&parser, (unsigned char)separator);
-    csv_set_quote(&parser, quoting == QUOTES_NONE ? '\0' : '"');
+    csv_set_quote(&parser, (unsigned char)quote);
     csv_set_space_func(&parser, is_padding);
-    bool ok = true;
+    bool ok = true, sized = limit != SIZE_MAX;
     for (const char *at = text.start; ok && at < text.end && records->count < limit;
          cutter.line++) {
         const char *newline = memchr(at, '\n', (size_t)(text.end - at));
         size_t length = (size_t)((newline ? newline + 1 : text.end) - at);
-        csv_set_blk_size(&parser, MAX(csv_get_buffer_size(&parser), 256)); /* grow by doubling */
-        ok = csv_parse(&parser, at, length, end_cell, end_record, &cutter) == length;
+        if (newline && !cutter.is_open &&
+            plain_line_cut(records, &cutter.record, at, length, quote)) {
+            end_record('\n', &cutter);
+        } else {
+            cutter.is_open = true;
+            csv_set_blk_size(&parser, MAX(csv_get_buffer_size(&parser), 256)); /* it doubles */
+            ok = csv_parse(&parser, at, length, end_cell, end_record, &cutter) == length;
+        }
         at += length;
+        if (!sized && (sized = at - text.start >= SIZING_BYTES))
+            expect_rest(records, (size_t)(at - text.start), (size_t)(text.end - text.start));
     }
-    ok = ok && csv_fini(&parser, end_cell, end_record, &cutter) == 0;
+    records->next_line = cutter.record.line;
+    if (text.goes_on)
+        records->cell_count = cutter.record.first;
+    else
+        ok = ok && csv_fini(&parser, end_cell, end_record, &cutter) == 0;
     csv_free(&parser);
     records->text.failed |= cutter.failed;
     return ok ? 0 : cutter.record.line;
@@ -203,7 +234,7 @@ static size_t common_count(const Records *records)
 /* A quote that opens one sentence and a quote that closes another can pass for a quoted cell. They
  * are text if that cell holds tabs, the lines form a table with those tabs as separators, and
  * no quote is doubled. */
-static void undo_chance_quoting(Records *records, Text text)
+static void undo_chance_quoting(Records *records, Text text, TextPiece *piece)
 {
     const Buffer *cells = &records->text;
     if (!memchr(cells->data, '\t', cells->length) || memchr(cells->data, '"', cells->length))
@@ -213,34 +244,45 @@ static void undo_chance_quoting(Records *records, Text text)
     if (plain.text.failed || common_count(&plain) > 1) {
         records_free(records);
         *records = plain;
+        piece->quotes_are_text = true;
     } else {
         records_free(&plain);
     }
 }
 
-bool records_parse(Records *records, const Buffer *buffer, char separator, const char *path,
-                   Error *error)
+/* Moves the piece on to the first line that is in no record. */
+static void step_past(const Records *records, const Buffer *buffer, TextPiece *piece)
 {
-    Text text = {buffer->data, buffer->data + buffer->length, 1};
+    piece->taken = piece->goes_on ? 0 : buffer->length;
+    for (; piece->goes_on && piece->line < records->next_line; piece->line++)
+        piece->taken += strcspn(buffer->data + piece->taken, "\n") + 1;
+}
+
+bool records_parse_piece(Records *records, const Buffer *buffer, TextPiece *piece, char separator,
+                         const char *path, Error *error)
+{
+    Text text = {buffer->data, buffer->data + buffer->length, piece->line, piece->goes_on};
     const char *hint = text.start + (*text.start == '"');
-    if (strncasecmp(hint, "sep=", 4) == 0 && hint[4] && strchr(",;|\t", hint[4]) &&
-        strchr(hint, '\n')) {
+    if (piece->line == 1 && strncasecmp(hint, "sep=", 4) == 0 && hint[4] &&
+        strchr(",;|\t", hint[4]) && strchr(hint, '\n')) {
         separator = (char)(separator ? separator : hint[4]);
-        text = (Text){strchr(hint, '\n') + 1, text.end, 2};
+        text = (Text){strchr(hint, '\n') + 1, text.end, 2, text.goes_on};
     }
     if (!separator)
         separator = detect_separator(text);
 
     /* Where quoting is not by the book, tab-separated files mean their quotes as text. Others may
      * too (5" disk), unless that lets a cell swallow the lines after it. */
-    size_t bad_line = cut(records, text, separator, QUOTES_STRICT, SIZE_MAX);
+    size_t bad_line = cut(records, text, separator,
+                          piece->quotes_are_text ? QUOTES_NONE : QUOTES_STRICT, SIZE_MAX);
     if (bad_line) {
+        piece->quotes_are_text = separator == '\t';
         bad_line = cut(records, text, separator, separator == '\t' ? QUOTES_NONE : QUOTES_LENIENT,
                        SIZE_MAX)
                        ? bad_line
                        : first_broken_cell(records);
     } else if (separator == '\t' && records->count) {
-        undo_chance_quoting(records, text);
+        undo_chance_quoting(records, text, piece);
     }
     if (records->text.failed)
         return error_failed(error, "cannot read %s: out of memory", path);
@@ -250,18 +292,23 @@ bool records_parse(Records *records, const Buffer *buffer, char separator, const
             path, bad_line);
     if (records->count && memchr(records->text.data, '\n', records->text.length))
         note_swallowed_rows(records);
+    step_past(records, buffer, piece);
     return true;
 }
 
-bool records_parse_lines(Records *records, const Buffer *buffer, char separator, const char *path,
-                         Error *error)
+bool records_parse_lines(Records *records, const Buffer *buffer, TextPiece *piece, char separator,
+                         const char *path, Error *error)
 {
-    Text text = {buffer->data, buffer->data + buffer->length, 1};
-    if (cut(records, text, (char)(separator ? separator : ','), QUOTES_STRICT, SIZE_MAX) ||
+    Text text = {buffer->data, buffer->data + buffer->length, piece->line, piece->goes_on};
+    piece->quotes_are_text =
+        piece->quotes_are_text ||
+        cut(records, text, (char)(separator ? separator : ','), QUOTES_STRICT, SIZE_MAX) ||
         records->cell_count != records->count + records->odd_lines.length / sizeof(OddLine) ||
-        common_count(records) != 1)
+        common_count(records) != 1;
+    if (piece->quotes_are_text)
         cut(records, text, '\r', QUOTES_NONE, SIZE_MAX); /* a separator that the text never has */
     records->separator = 0;
+    step_past(records, buffer, piece);
     return !records->text.failed || error_failed(error, "cannot read %s: out of memory", path);
 }
 

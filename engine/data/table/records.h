@@ -36,17 +36,35 @@ typedef struct Records {
     size_t cell_count, cell_capacity;
     Buffer text;
     Buffer odd_lines;
-    char separator; /* 0 when cells were not cut at one */
-    bool old_rules; /* see Source */
+    size_t next_line; /* the first that is in no record, after cutting */
+    char separator;   /* 0 when cells were not cut at one */
+    bool old_rules;   /* see Source */
 } Records;
 
+/* Where some text lies in its file. One that is all of it has TEXT_WHOLE. */
+typedef struct TextPiece {
+    size_t line;          /* its first; cutting moves it on to the next piece's */
+    bool goes_on;         /* more follows, so a record that is still open is left for then */
+    bool quotes_are_text; /* as this piece or an earlier one has shown */
+    size_t taken;         /* gets the bytes that were cut */
+} TextPiece;
+
+#define TEXT_WHOLE (&(TextPiece){.line = 1})
+
 /* Cuts text whose lines end in "\n". A separator of 0 is detected, or taken from a "sep=" line. */
-bool records_parse(Records *records, const Buffer *text, char separator, const char *path,
-                   Error *error);
+bool records_parse_piece(Records *records, const Buffer *text, TextPiece *piece, char separator,
+                         const char *path, Error *error);
+
+static inline bool records_parse(Records *records, const Buffer *text, char separator,
+                                 const char *path, Error *error)
+{
+    return records_parse_piece(records, text, TEXT_WHOLE, separator, path, error);
+}
+
 /* Makes each line one cell, or each quoted cell if the whole text is a column quoted by the book.
  */
-bool records_parse_lines(Records *records, const Buffer *text, char separator, const char *path,
-                         Error *error);
+bool records_parse_lines(Records *records, const Buffer *text, TextPiece *piece, char separator,
+                         const char *path, Error *error);
 void records_free(Records *records);
 
 /* Stores a cell's text, trimmed, and gives its offset. Failure shows in records->text.failed. */

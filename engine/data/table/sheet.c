@@ -6,11 +6,9 @@
 #include "engine/base/number.h"
 #include "engine/base/path.h"
 #include "engine/data/table/cell.h"
+#include "engine/data/table/decimal_mark.h"
 #include "engine/data/table/header.h"
 #include "engine/data/table/json_rows.h"
-#include "engine/data/table/quantity.h"
-
-enum { DECIMAL_EVIDENCE_CELLS = 200000 };
 
 static bool is_json(const Sheet *sheet)
 {
@@ -94,43 +92,7 @@ static bool gather_rows(Sheet *sheet, size_t first, Error *error)
         else
             return ragged(sheet, record, error);
     }
-    return sheet->rows > 0 || error_input(error, "%s has a header but no rows", sheet->path);
-}
-
-static bool is_number(const Sheet *sheet, const char *cell, char decimal)
-{
-    Quantity quantity;
-    return sheet->old_rules ? cell_number(cell, decimal, &quantity.value)
-                            : quantity_parse(cell, decimal, &quantity);
-}
-
-/* By the cells that are numbers under one mark only; "1,234" and "1.234" are so under both. */
-static char detect_decimal(Sheet *sheet, char likely)
-{
-    size_t points = 0, commas = 0, either_comma = 0, seen = 0;
-    const char *doubt = NULL;
-    for (size_t row = 0; row < sheet->rows && seen < DECIMAL_EVIDENCE_CELLS; row++) {
-        for (size_t column = 0; column < sheet->width; column++) {
-            const char *cell = sheet_cell(sheet, row, column);
-            if (!strpbrk(cell, ".,"))
-                continue;
-            bool point = is_number(sheet, cell, '.'), comma = is_number(sheet, cell, ',');
-            points += point && !comma;
-            commas += comma && !point;
-            sheet->leanings[column] += (int)comma - (int)point;
-            if (comma && point && strchr(cell, ',') && !either_comma++) {
-                doubt = cell;
-                sheet->doubtful_line = sheet_line(sheet, row);
-            }
-            seen++;
-        }
-    }
-    if (points != commas)
-        return commas > points ? ',' : '.';
-    if (likely)
-        return likely;
-    sheet->doubtful = doubt;
-    return either_comma && sheet->records.separator == ';' ? ',' : '.';
+    return true;
 }
 
 /* Finds the header and the rows among the records of delimited text. */
@@ -156,23 +118,25 @@ static bool find_table(Sheet *sheet, const SheetOptions *options, Error *error)
     if (!name_columns(sheet, header, error) ||
         !gather_rows(sheet, first + sheet->has_header, error))
         return false;
+    if (!sheet->rows)
+        return error_input(error, "%s has a header but no rows", path);
     sheet->decimal = options->decimal;
     if (!sheet->decimal && !(sheet->leanings = memory_array(sheet->width, sizeof(int), error)))
         return false;
     if (!sheet->decimal)
-        sheet->decimal = detect_decimal(sheet, options->likely_decimal);
+        sheet->decimal = decimal_mark_detect(sheet, options->likely_decimal);
     return true;
 }
 
-static bool read_json(Sheet *sheet, const Buffer *text, Error *error)
+static bool read_json(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *error)
 {
-    if (!json_rows_parse(sheet, text, error))
+    if (!json_rows_parse(sheet, text, piece, error))
         return false;
     sheet->rows = sheet->records.count;
     sheet->width = sheet->names.count;
     sheet->has_header = true;
     sheet->decimal = '.';
-    return sheet->rows > 0 || error_input(error, "%s has no values", sheet->path);
+    return true;
 }
 
 static bool is_plainly_table(const Sheet *sheet, const SheetOptions *options, bool sound)
@@ -186,28 +150,83 @@ static bool is_plainly_table(const Sheet *sheet, const SheetOptions *options, bo
             (sheet->records.separator == '\t' || !strstr(path_name(sheet->path).text, ".txt")));
 }
 
-bool sheet_parse(Sheet *sheet, const Buffer *text, SheetOptions options, Error *error)
+bool sheet_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, SheetOptions options,
+                 Error *error)
 {
     sheet->crc = crc32c(0, text->data, text->length);
     sheet->length = text->length;
     sheet->old_rules = options.old_rules;
     sheet->form = json_rows_detect(text->data);
     if (sheet->form != SHEET_DELIMITED)
-        return read_json(sheet, text, error);
+        return read_json(sheet, text, piece, error) &&
+               (sheet->rows > 0 || error_input(error, "%s has no values", sheet->path));
     if (!text_check_lines(text, sheet->path, error))
         return false;
     if (!options.one_column) {
-        bool ok = records_parse(&sheet->records, text, options.separator, sheet->path, error) &&
+        const TextPiece start = *piece;
+        bool ok = records_parse_piece(&sheet->records, text, piece, options.separator, sheet->path,
+                                      error) &&
                   find_table(sheet, &options, error);
         if (!options.or_lines || is_plainly_table(sheet, &options, ok))
             return ok;
         sheet_free(sheet);
         sheet->rows = 0;
         options.one_column = true;
+        *piece = start;
     }
     sheet->form = SHEET_WHOLE_LINES;
-    return records_parse_lines(&sheet->records, text, options.separator, sheet->path, error) &&
+    return records_parse_lines(&sheet->records, text, piece, options.separator, sheet->path,
+                               error) &&
            find_table(sheet, &options, error);
+}
+
+/* The header's cells go after those of the records. */
+static bool copy_header(Sheet *sheet, const Sheet *from, Error *error)
+{
+    Records *records = &sheet->records;
+    sheet->header = from->header;
+    sheet->header.first = records->cell_count;
+    if (!RESERVE(records->cells, records->cell_capacity, records->cell_count + from->header.count))
+        return error_memory(error);
+    for (size_t i = 0; i < from->header.count; i++) {
+        const char *cell = records_cell(&from->records, &from->header, i);
+        records->cells[records->cell_count++] = records_keep(records, cell, strlen(cell));
+    }
+    return !records->text.failed || error_memory(error);
+}
+
+bool sheet_copy_layout(Sheet *sheet, const Sheet *from, Error *error)
+{
+    *sheet = *from;
+    sheet->records = (Records){.separator = from->records.separator};
+    sheet->names = (Dictionary){0};
+    sheet->rows = 0;
+    sheet->leanings = NULL;
+    sheet->doubtful = NULL;
+    for (size_t i = 0; i < from->names.count; i++)
+        if (dictionary_add(&sheet->names, from->names.words[i]) != i)
+            return error_memory(error);
+    if (from->leanings) {
+        if (!(sheet->leanings = memory_array(from->width, sizeof(int), error)))
+            return false;
+        memcpy(sheet->leanings, from->leanings, from->width * sizeof(int));
+    }
+    return copy_header(sheet, from, error);
+}
+
+bool sheet_parse_more(Sheet *sheet, const Sheet *layout, const Buffer *text, TextPiece *piece,
+                      const SheetOptions *options, Error *error)
+{
+    Records *records = &sheet->records;
+    if (!sheet_copy_layout(sheet, layout, error))
+        return false;
+    if (is_json(sheet))
+        return read_json(sheet, text, piece, error);
+    return (sheet->form == SHEET_DELIMITED
+                ? records_parse_piece(records, text, piece, records->separator, sheet->path, error)
+                : records_parse_lines(records, text, piece, options->separator, sheet->path,
+                                      error)) &&
+           copy_header(sheet, layout, error) && gather_rows(sheet, 0, error);
 }
 
 bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Error *error)
@@ -215,7 +234,7 @@ bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Err
     *sheet = (Sheet){.path = path, .decoding = options->decoding};
     Buffer text = {0};
     bool ok = text_file_decode(path, TEXT_FILE_LIMIT, &sheet->decoding, &text, error) &&
-              sheet_parse(sheet, &text, *options, error);
+              sheet_parse(sheet, &text, TEXT_WHOLE, *options, error);
     buffer_free(&text);
     return ok;
 }

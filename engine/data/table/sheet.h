@@ -58,7 +58,13 @@ typedef struct Sheet {
 bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Error *error);
 /* The same for text that text_file_decode has made plain, into a sheet with its path and decoding.
  */
-bool sheet_parse(Sheet *sheet, const Buffer *text, SheetOptions options, Error *error);
+bool sheet_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, SheetOptions options,
+                 Error *error);
+/* Gives `sheet` all of `from` but its rows. */
+bool sheet_copy_layout(Sheet *sheet, const Sheet *from, Error *error);
+/* A later piece of the text, in the layout of the earlier ones. It may have no rows. */
+bool sheet_parse_more(Sheet *sheet, const Sheet *layout, const Buffer *text, TextPiece *piece,
+                      const SheetOptions *options, Error *error);
 void sheet_free(Sheet *sheet);
 
 /* The column of that name, give or take case and spaces, or SHEET_ABSENT. */

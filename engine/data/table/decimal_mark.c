@@ -1,0 +1,79 @@
+#include "engine/data/table/decimal_mark.h"
+
+#include "engine/data/table/cell.h"
+#include "engine/data/table/quantity.h"
+
+enum { EVIDENCE_CELLS = 200000, PLAIN_DIGITS = 20 };
+
+/* The marks under which a cell is a number. */
+typedef struct Marks {
+    bool point, comma;
+} Marks;
+
+static bool is_number(const Sheet *sheet, const char *cell, char decimal)
+{
+    Quantity quantity;
+    return sheet->old_rules ? cell_number(cell, decimal, &quantity.value)
+                            : quantity_parse(cell, decimal, &quantity);
+}
+
+static size_t count_digits(const char *text)
+{
+    size_t count = 0;
+    while (text[count] >= '0' && text[count] <= '9')
+        count++;
+    return count;
+}
+
+/* Most cells are digits around one mark, which can also group thousands if it stands as in 1.234.
+ */
+static Marks marks_of(const Sheet *sheet, const char *cell)
+{
+    const char *digits = cell + (*cell == '-');
+    size_t before = count_digits(digits);
+    char mark = digits[before];
+    size_t after = mark == '.' || mark == ',' ? count_digits(digits + before + 1) : 0;
+    if (!before || !after || MAX(before, after) > PLAIN_DIGITS || digits[before + 1 + after])
+        return (Marks){is_number(sheet, cell, '.'), is_number(sheet, cell, ',')};
+    bool groups = before <= 3 && *digits != '0' && after == 3;
+    return (Marks){mark == '.' || groups, mark == ',' || groups};
+}
+
+/* Looks at all of a row's cells at once: they lie in order in the text. */
+static bool may_have_marks(const Sheet *sheet, size_t row)
+{
+    const char *first = sheet_cell(sheet, row, 0), *last = sheet_cell(sheet, row, sheet->width - 1);
+    size_t length = (size_t)(last - first) + strlen(last);
+    return memchr(first, '.', length) || memchr(first, ',', length);
+}
+
+/* By the cells that are numbers under one mark only; "1,234" and "1.234" are so under both. */
+char decimal_mark_detect(Sheet *sheet, char likely)
+{
+    size_t points = 0, commas = 0, either_comma = 0, seen = 0;
+    const char *doubt = NULL;
+    for (size_t row = 0; row < sheet->rows && seen < EVIDENCE_CELLS; row++) {
+        if (!may_have_marks(sheet, row))
+            continue;
+        for (size_t column = 0; column < sheet->width; column++) {
+            const char *cell = sheet_cell(sheet, row, column);
+            if (!strpbrk(cell, ".,"))
+                continue;
+            Marks marks = marks_of(sheet, cell);
+            points += marks.point && !marks.comma;
+            commas += marks.comma && !marks.point;
+            sheet->leanings[column] += (int)marks.comma - (int)marks.point;
+            if (marks.comma && marks.point && strchr(cell, ',') && !either_comma++) {
+                doubt = cell;
+                sheet->doubtful_line = sheet_line(sheet, row);
+            }
+            seen++;
+        }
+    }
+    if (points != commas)
+        return commas > points ? ',' : '.';
+    if (likely)
+        return likely;
+    sheet->doubtful = doubt;
+    return either_comma && sheet->records.separator == ';' ? ',' : '.';
+}
