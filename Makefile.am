@@ -10,7 +10,7 @@ include_HEADERS = engine/stoker.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = stoker.pc
 noinst_LTLIBRARIES = libengine.la libui.la libkernels_portable.la
-EXTRA_DIST = quickstart README.md docs etc engine/run/event.proto
+EXTRA_DIST = quickstart README.md docs etc engine/run/event.proto engine/formats/onnx.proto
 
 # The program holds the whole library, and exports its interface to a recipe's shared objects.
 stoker_LDADD = $(libstoker_la_OBJECTS) libui.la libengine.la
@@ -18,6 +18,7 @@ stoker_LDFLAGS = -export-dynamic
 EXTRA_stoker_DEPENDENCIES = $(libstoker_la_OBJECTS)
 stoker_SOURCES = \
 	src/hosting.c src/hosting.h src/keeper.c src/keeper.h src/launcher.c src/launcher.h \
+	src/loading.c src/loading.h \
 	src/logout.c src/logout.h src/main.c src/options.c src/options.h src/output.c src/output.h \
 	src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c src/signals.h \
 	src/terminal.c src/terminal.h \
@@ -25,6 +26,7 @@ stoker_SOURCES = \
 	src/sweep/slots.c src/sweep/slots.h src/sweep/slurm.c src/sweep/trials.c src/sweep/worker.c \
 	src/sweep/worker.h \
 	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
+	src/commands/eval.c \
 	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
 	src/commands/resume.c src/commands/rows.c src/commands/run.c src/commands/runs.c \
 	src/commands/sweep.c src/commands/train.c src/commands/view.c src/commands/why.c
@@ -84,6 +86,7 @@ libengine_la_SOURCES = \
 	engine/data/split.h \
 	engine/data/task.c engine/data/task.h \
 	engine/data/fields/encoder.c engine/data/fields/fields.c engine/data/fields/fields.h \
+	engine/data/fields/fields_onnx.c \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
 	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
@@ -91,6 +94,7 @@ libengine_la_SOURCES = \
 	engine/data/table/calendar.c engine/data/table/calendar.h \
 	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/cells.c \
 	engine/data/table/cells.h engine/data/table/census.c engine/data/table/census.h \
+	engine/data/table/cell_onnx.c engine/data/table/cell_onnx.h \
 	engine/data/table/column.c \
 	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
 	engine/data/table/column_json.c \
@@ -105,6 +109,7 @@ libengine_la_SOURCES = \
 	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
 	engine/data/table/surprises.c \
 	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
+	engine/data/table/table_onnx.c \
 	engine/data/table/target.c engine/data/table/target.h \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
 	engine/distributed/watch.c \
@@ -118,6 +123,7 @@ libengine_la_SOURCES = \
 	engine/eval/bleu.h \
 	engine/eval/evaluator.c \
 	engine/eval/evaluator.h \
+	engine/eval/importance.c engine/eval/importance.h \
 	engine/eval/ranking.c engine/eval/ranking.h \
 	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
 	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
@@ -127,6 +133,7 @@ libengine_la_SOURCES = \
 	engine/sweep/script_scores.c engine/sweep/script_scores.h engine/sweep/space.c \
 	engine/sweep/space.h engine/sweep/sweep.c engine/sweep/sweep.h \
 	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
+	engine/formats/onnx.c engine/formats/onnx.h \
 	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
 	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
 	engine/formats/shards.h engine/formats/sorted_table.c engine/formats/sorted_table.h \
@@ -158,10 +165,12 @@ libengine_la_SOURCES = \
 	engine/nn/linear.c engine/nn/loss.c engine/nn/norm.c engine/nn/parameters.c \
 	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/shared_norm.c \
 	engine/nn/shared_norm.h engine/nn/tape.c engine/nn/tape.h engine/nn/tensor.h \
+	engine/nn/onnx_layers.c engine/nn/onnx_layers.h \
 	engine/nn/transformer.c engine/nn/transformer.h engine/nn/weights.c engine/nn/weights.h \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
+	engine/predict/export_onnx.c \
 	engine/predict/predictor.c engine/predict/predictor.h engine/predict/suspect_cells.c \
 	engine/predict/suspects.c engine/predict/suspects.h \
 	engine/recipe/finish.c engine/recipe/kind.c engine/recipe/kind.h engine/recipe/recipe.c \
@@ -231,12 +240,16 @@ libengine_la_SOURCES = \
 	engine/train/steer/steering.c \
 	engine/train/steer/steering.h
 
-BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h
+BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h \
+	engine/formats/onnx.pb-c.c engine/formats/onnx.pb-c.h
 CLEANFILES = $(BUILT_SOURCES)
 nodist_libengine_la_SOURCES = $(BUILT_SOURCES)
 engine/run/event.pb-c.c: engine/run/event.proto
 	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. $(srcdir)/engine/run/event.proto
 engine/run/event.pb-c.h: engine/run/event.pb-c.c
+engine/formats/onnx.pb-c.c: engine/formats/onnx.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. $(srcdir)/engine/formats/onnx.proto
+engine/formats/onnx.pb-c.h: engine/formats/onnx.pb-c.c
 
 # The kernels are compiled once for each instruction set, and chosen among at run time.
 kernel_sources = \

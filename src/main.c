@@ -29,9 +29,9 @@ static const Subcommand subcommands[] = {
     {"demo", "", "train on simulated data for about a minute", ADJUSTING "seed|" CREATING HOSTING,
      0, 0, do_demo},
     {"train", "RECIPE|DATA", "train a recipe, or a table with --target COLUMN",
-     DATA ADJUSTING "seed|" CREATING HOSTING, 1, 1, do_train},
+     DATA ADJUSTING "seed|folds|" CREATING HOSTING, 1, 1, do_train},
     {"sweep", "RECIPE|DATA", "train many times with --vary KEY=A,B or KEY=LOW..HIGH; or -- COMMAND",
-     "vary|trials|jobs|no-prune|launcher|" DATA ADJUSTING "seed|" CREATING
+     "vary|trials|folds|jobs|no-prune|launcher|" DATA ADJUSTING "seed|" CREATING
      "device|threads|queue|tag|detach|plain|json|glyphs",
      1, ANY, do_sweep},
     {SWEEP_WORKER, "SWEEP [TASK]", NULL, "device", 1, 2, worker_serve},
@@ -60,11 +60,12 @@ static const Subcommand subcommands[] = {
     {"metrics", "PATH", "print the curves as CSV", "tag", 1, 1, do_metrics},
     {"inspect", "RECIPE|DATA", "show how the data is read, and the model's layers",
      "target|text|pretrained|valid|set|json", 1, 1, do_inspect},
-    {"eval", "RUN [DATA]", "score a run's model", "from|set|device|threads|json", 1, 2, do_eval},
+    {"eval", "RUN [DATA]", "score a run's model", "importance|from|set|device|threads|json", 1, 2,
+     do_eval},
     {"predict", "RUN [DATA]", "print a prediction for each row, as CSV, or translate",
-     "from|set|device|threads", 1, 2, do_predict},
-    {"export", "RUN DIR", "write the model in the form that its ecosystem loads", "from", 2, 2,
-     do_export},
+     "keep|from|set|device|threads", 1, 2, do_predict},
+    {"export", "RUN PATH", "write the model as its ecosystem loads it, or as FILE.onnx", "from|set",
+     2, 2, do_export},
     {"devices", "", "list the CPU and the GPUs", "check", 0, 0, do_devices},
 };
 

@@ -30,6 +30,8 @@ static const Flag flags[] = {
     {"name", "NAME", FLAG_TEXT, AT(name), "the start of the run folder's name"},
     {"vary", "KEY=VALUES", FLAG_LIST, AT(varied), "a list A,B,C or a range LOW..HIGH; repeatable"},
     {"trials", "N", FLAG_LARGE_COUNT, AT(trials), "how many to try"},
+    {"folds", "K", FLAG_LARGE_COUNT, AT(folds),
+     "cross-validate: a sweep with a trial for each fold"},
     {"jobs", "N", FLAG_COUNT, AT(jobs), "how many of a sweep's trials run at once"},
     {"no-prune", NULL, FLAG_SWITCH, AT(no_prune), "run every trial to its end"},
     {"launcher", "NAME", FLAG_TEXT, AT(launcher), "local, or slurm to hand it the trials"},
@@ -40,6 +42,8 @@ static const Flag flags[] = {
     {"remove", NULL, FLAG_SWITCH, AT(remove), "take the tags away"},
     {"checkpoints", NULL, FLAG_SWITCH, AT(checkpoints), "delete only the checkpoints"},
     {"from", "STEP|best", FLAG_TEXT, AT(from), "the checkpoint to use"},
+    {"keep", "COLUMN,...", FLAG_LIST, AT(kept), "copy these columns, after the predictions"},
+    {"importance", NULL, FLAG_SWITCH, AT(importance), "show what shuffling each column costs"},
     {"tag", "TAG", FLAG_LIST, AT(tags), "a run's tag, or for `metrics` the one curve to print"},
     {"top", "N", FLAG_LARGE_COUNT, AT(top), "list this many rows"},
     {"step", "N", FLAG_LARGE_COUNT, AT(step), "list the rows of this update, by loss"},
@@ -118,8 +122,8 @@ bool options_parse(Options *options, int count, char **words, const char *accept
     *options = (Options){.words = {(const char *const *)words, (size_t)count},
                          .device = device && *device ? device : "auto",
                          .glyphs = getenv("STOKER_GLYPHS")};
-    TextList *lists[] = {&options->arguments, &options->overrides, &options->tags, &options->varied,
-                         &options->conditions};
+    TextList *lists[] = {&options->arguments, &options->overrides,  &options->tags,
+                         &options->varied,    &options->conditions, &options->kept};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (!(lists[i]->items = arena_alloc(&options->arena, (size_t)count, sizeof(char *))))
             return error_memory(error);

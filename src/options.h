@@ -13,17 +13,17 @@
 typedef struct Options {
     TextList arguments;   /* what is not a flag */
     size_t before_dashes; /* how many of those came before a `--` */
-    TextList overrides, tags, varied, conditions;
+    TextList overrides, tags, varied, conditions, kept;
     Arena arena;
     TextList words; /* all, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *glyphs;
     const char *name, *sort, *launcher;
     const char *recipe_text; /* stands for the recipe file, or NULL */
     int threads, ranks, jobs;
-    int64_t top, step, trials;
+    int64_t top, step, trials, folds;
     struct Ranks *launched; /* under a launcher, on rank 0 */
     bool paused, detach, plain, json, trust, check, help;
-    bool queue, no_prune, csv, remove, checkpoints;
+    bool queue, no_prune, csv, remove, checkpoints, importance;
 } Options;
 
 /* `accepted` lists the subcommand's flags as "set|json". With "command" among them, the first

@@ -16,34 +16,41 @@ void output_json(json_t *value)
     json_decref(value);
 }
 
+/* Prints the next character, spelt out if it is a control code, and steps past it. */
+static void output_character(const char **text)
+{
+    if (**text >= ' ' && **text <= '~') {
+        putchar(*(*text)++);
+        return;
+    }
+    char character[8], printable[32];
+    const char *start = *text;
+    text_next(text);
+    text_format(character, sizeof character, "%.*s", (int)(*text - start), start);
+    text_printable(printable, sizeof printable, character);
+    fputs(printable, stdout);
+}
+
 void output_line(const char *text)
 {
-    while (*text) {
-        char character[8], printable[32];
-        const char *start = text;
-        text_next(&text);
-        text_format(character, sizeof character, "%.*s", (int)(text - start), start);
-        text_printable(printable, sizeof printable, character);
-        fputs(printable, stdout);
-    }
+    while (*text)
+        output_character(&text);
     putchar('\n');
 }
 
 void output_csv(const char *text)
 {
-    Path shown;
-    text_printable(shown.text, sizeof shown.text, text);
     /* A spreadsheet would run such a cell as a formula. */
     double number;
     bool formula =
         *text && strchr("=+-@", *text) && text[strspn(text, "+-")] && !number_parse(text, &number);
-    bool quoted = strpbrk(shown.text, ",\"");
+    bool quoted = strpbrk(text, ",\"");
     fputs(quoted ? "\"" : "", stdout);
     fputs(formula ? "'" : "", stdout);
-    for (const char *at = shown.text; *at; at++) {
-        if (*at == '"')
+    while (*text) {
+        if (*text == '"')
             putchar('"');
-        putchar(*at);
+        output_character(&text);
     }
     fputs(quoted ? "\"" : "", stdout);
 }

@@ -35,7 +35,7 @@ typedef struct ViewState {
     size_t count, page; /* of the focused list, as it was last drawn */
     bool opened;        /* the selection fills the screen */
     bool moved;         /* the user has moved the selection */
-    bool two_panes;     /* of a view that usually has three */
+    unsigned panes;     /* a bit for each that has something to show */
     char filter[DIALOG_INPUT_BYTES];
 } ViewState;
 

@@ -217,8 +217,12 @@ static void add_line(Buffer *lines, const char *format, va_list arguments)
 {
     char raw[1024], printable[1024];
     text_vformat(raw, sizeof raw, format, arguments);
-    text_printable(printable, sizeof printable, raw);
-    buffer_printf(lines, "%s\n", printable);
+    text_printable(printable, sizeof printable - 1, raw);
+    text_append(printable, sizeof printable, "\n");
+    /* Each piece of a long file would say the same again. */
+    const char *earlier = lines->data ? strstr(lines->data, printable) : NULL;
+    if (!earlier || (earlier > lines->data && earlier[-1] != '\n'))
+        buffer_add(lines, printable);
 }
 
 void source_note(Source *source, const char *format, ...)

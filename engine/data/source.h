@@ -8,9 +8,16 @@
 #include "engine/data/dropped.h"
 #include "engine/data/split.h"
 #include "engine/data/task.h"
+#include "engine/formats/onnx.h"
 #include "engine/recipe/kind.h"
 
 typedef struct Source Source;
+
+/* A batch in an ONNX graph. A part that it has none of is NULL. */
+typedef struct OnnxBatch {
+    BatchShape shape;
+    OnnxValue features, ids;
+} OnnxBatch;
 
 typedef struct SourceKind {
     Kind kind;          /* its one name is data.kind */
@@ -42,6 +49,8 @@ typedef struct SourceKind {
     void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
     /* Writes what other programs need to encode data in the same way. */
     bool (*export)(const Source *source, const char *folder, Error *error);
+    /* Gives a graph the columns as its inputs, and nodes that do what `read` and `fill` do. */
+    OnnxBatch (*to_onnx)(const Source *source, Onnx *onnx);
     void (*close)(Source *source);
     void *context; /* of a kind that a program has supplied */
 } SourceKind;

@@ -6,8 +6,7 @@
 #include "engine/base/number.h"
 #include "engine/run/events.h"
 
-/* Text as a cell of a Markdown table. */
-static void make_cell(char *cell, size_t size, const char *text)
+void report_make_cell(char *cell, size_t size, const char *text)
 {
     text_printable(cell, size, text);
     for (char *bar = cell; (bar = strchr(bar, '|'));)
@@ -17,7 +16,7 @@ static void make_cell(char *cell, size_t size, const char *text)
 static Label label_cell(const Task *task, size_t class)
 {
     Label cell;
-    make_cell(cell.text, sizeof cell.text, text_excerpt(task->labels.words[class]).text);
+    report_make_cell(cell.text, sizeof cell.text, text_excerpt(task->labels.words[class]).text);
     return cell;
 }
 
@@ -84,7 +83,7 @@ void report_add_sample(EvalReport *report, const Source *source, const Split *sp
     const char *texts[] = {source->kind->show(source, split, example),
                            source->kind->reference(source, split, example), hypothesis};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        make_cell(report->samples[report->sample_count][i], SAMPLE_BYTES, texts[i]);
+        report_make_cell(report->samples[report->sample_count][i], SAMPLE_BYTES, texts[i]);
     report->sample_count++;
 }
 
@@ -134,7 +133,7 @@ void report_log(const EvalReport *report, const Source *source, int64_t step, Bu
                   shown ? "-|" : "");
     for (const Mistake *m = report->worst; m < report->worst + report->worst_count; m++) {
         char text[256];
-        make_cell(text, sizeof text, shown ? m->text : "");
+        report_make_cell(text, sizeof text, shown ? m->text : "");
         buffer_printf(&worst, "\n|%" PRIu64 "|%s|%s|%s|%s%s", m->place, number_brief(m->loss).text,
                       m->target.text, m->prediction.text, text, shown ? "|" : "");
     }

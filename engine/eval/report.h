@@ -24,6 +24,9 @@ typedef struct EvalReport {
     size_t sample_count;
 } EvalReport;
 
+/* Text as a cell of a Markdown table. */
+void report_make_cell(char *cell, size_t size, const char *text);
+
 /* Takes in the learner's batch after a pass. */
 void report_add(EvalReport *report, const Learner *learner, const Split *split);
 /* For two classes: makes the confusion matrix that of the sums' threshold. */

@@ -3,7 +3,7 @@
 #define STOKER_MODELS_MODEL_H
 
 #include "engine/data/source.h"
-#include "engine/nn/layers.h"
+#include "engine/nn/onnx_layers.h"
 #include "engine/recipe/recipe.h"
 
 enum { MOST_LOSS_PARTS = 8 };
@@ -44,6 +44,8 @@ typedef struct ModelFamily {
     bool (*export)(Model *model, const Source *source, const char *folder, Error *error);
     bool (*translate)(const Model *model, Tape *tape, const Batch *batch, Search search,
                       Translations translations, Error *error);
+    /* `predict`, as nodes of a graph. */
+    OnnxValue (*to_onnx)(const Model *model, OnnxNet net, const OnnxBatch *batch);
     /* Gives the recipe the defaults that depend on its data. */
     bool (*suit)(Recipe *recipe, const Source *source, Error *error);
 } ModelFamily;

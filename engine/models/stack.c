@@ -54,6 +54,16 @@ Tensor *stack_forward(Tape *tape, const Stack *stack, Tensor *x)
     return x;
 }
 
+OnnxValue stack_to_onnx(OnnxNet net, const Stack *stack, OnnxValue x)
+{
+    for (const Hidden *hidden = stack->hidden; hidden < stack->hidden + stack->depth; hidden++) {
+        OnnxValue y = norm_to_onnx(net, &hidden->norm, linear_to_onnx(net, &hidden->linear, x));
+        y = activation_to_onnx(net, stack->activation, y);
+        x = hidden->residual ? ONNX(net.onnx, "Add", x, y) : y;
+    }
+    return x;
+}
+
 Label stack_summary(const Stack *stack)
 {
     Label label = {""};

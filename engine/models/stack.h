@@ -2,7 +2,7 @@
 #ifndef STOKER_MODELS_STACK_H
 #define STOKER_MODELS_STACK_H
 
-#include "engine/nn/layers.h"
+#include "engine/nn/onnx_layers.h"
 #include "engine/recipe/recipe.h"
 
 typedef struct Hidden {
@@ -25,6 +25,7 @@ typedef Linear (*LinearDeclarer)(Parameters *parameters, const char *name, size_
 Stack stack_declare(Parameters *parameters, const ModelSettings *settings, const char *layer,
                     const char *name, size_t inputs, IntegerList widths, LinearDeclarer declare);
 Tensor *stack_forward(Tape *tape, const Stack *stack, Tensor *x);
+OnnxValue stack_to_onnx(OnnxNet net, const Stack *stack, OnnxValue x);
 /* "-512-256" */
 Label stack_summary(const Stack *stack);
 

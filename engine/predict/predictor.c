@@ -48,6 +48,7 @@ static bool read_checkpoint(Predictor *predictor, const PredictorRequest *reques
         ok = error_input(error, "%s has no best weights: that takes eval.monitor, and a validation",
                          request->run);
     predictor->step = best ? progress->best_step : progress->step;
+    predictor->validation = best ? progress->best : progress->latest;
     ok = ok && weights_read(&predictor->learner.model.parameters, &checkpoint.file,
                             predictor->step == progress->step ? "" : BEST_PREFIX, error);
     checkpoint_close(&checkpoint);
@@ -67,6 +68,7 @@ static bool read_weights(Predictor *predictor, const PredictorRequest *request,
               weights_read(&predictor->learner.model.parameters, &file, "", error);
     safetensors_close(&file);
     predictor->step = *status->monitor && status->best_step ? status->best_step : status->step;
+    predictor->validation = status->metrics;
     return ok;
 }
 
@@ -110,10 +112,18 @@ void predictor_close(Predictor *predictor)
     buffer_free(&predictor->warnings);
 }
 
+bool predictor_evaluator(const Predictor *predictor, Evaluator *evaluator, Error *error)
+{
+    if (!evaluator_init(evaluator, &predictor->recipe, &predictor->learner.source.task, error))
+        return false;
+    evaluator_keep_threshold(evaluator, &predictor->validation);
+    return true;
+}
+
 bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error)
 {
     Evaluator evaluator;
-    return evaluator_init(&evaluator, &predictor->recipe, &predictor->learner.source.task, error) &&
+    return predictor_evaluator(predictor, &evaluator, error) &&
            evaluator_run(&evaluator, &predictor->learner, predictor->split, metrics, NULL, error);
 }
 

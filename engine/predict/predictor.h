@@ -21,6 +21,7 @@ typedef struct Predictor {
     Split read;
     const Split *split; /* the examples asked for */
     int64_t step;       /* of the weights */
+    Metrics validation; /* of those weights, or the latest before them */
     Buffer warnings;    /* a line each */
 } Predictor;
 
@@ -28,8 +29,12 @@ typedef struct Predictor {
 bool predictor_open(Predictor *predictor, const PredictorRequest *request, Error *error);
 void predictor_close(Predictor *predictor);
 
+/* How the run scores, with the threshold that its validation chose. */
+bool predictor_evaluator(const Predictor *predictor, Evaluator *evaluator, Error *error);
 bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error);
 /* Fills a new or empty folder, or leaves it empty. The model is of no use afterwards. */
 bool predictor_export(Predictor *predictor, const char *run, const char *folder, Error *error);
+/* export_onnx.c: writes one file, or replaces it. */
+bool predictor_export_onnx(Predictor *predictor, const char *path, Error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include "engine/run/run_list.h"
 #include "engine/sweep/sweep.h"
 
-/* Of the finished trials that differ from one only in their seed. */
+/* Of the finished trials that differ from one only in their seed or fold. */
 typedef struct SeedGroup {
     size_t count;
     double mean, deviation;
@@ -23,15 +23,24 @@ static bool has_seeds(const Sweep *sweep)
 static bool differ_only_in_seed(const Sweep *sweep, const Trial *a, const Trial *b)
 {
     for (size_t i = 0; i < sweep->keys.count; i++)
-        if (!text_equal(sweep->keys.words[i], "seed") &&
+        if (!text_among(sweep->keys.words[i], "seed|" KEY_FOLD) &&
             !json_equal(json_object_get(a->settings, sweep->keys.words[i]),
                         json_object_get(b->settings, sweep->keys.words[i])))
             return false;
     return true;
 }
 
-/* A group's trials are neighbours. */
-static SeedGroup group_of(const Sweep *sweep, const Trial *trial)
+static double value_of(const Sweep *sweep, const Trial *trial, const char *metric)
+{
+    const Metric *found = metric ? metrics_find(&trial->status.metrics, metric) : NULL;
+    return !trial_has_finished(trial) ? NAN
+           : found                    ? found->value
+           : metric                   ? NAN
+                                      : trial_score(sweep, trial);
+}
+
+/* Of a metric or, for NULL, of the score. A group's trials are neighbours. */
+static SeedGroup group_by(const Sweep *sweep, const Trial *trial, const char *metric)
 {
     const Trial *first = trial;
     while (first > sweep->trials && differ_only_in_seed(sweep, first - 1, trial))
@@ -40,8 +49,7 @@ static SeedGroup group_of(const Sweep *sweep, const Trial *trial)
     double squares = 0;
     for (const Trial *t = first;
          t < sweep->trials + sweep->count && differ_only_in_seed(sweep, t, trial); t++) {
-        double score = trial_has_finished(t) ? trial_score(sweep, t) : NAN,
-               gap = score - group.mean;
+        double score = value_of(sweep, t, metric), gap = score - group.mean;
         group.has_failure |= *t->trouble != '\0';
         if (isnan(score))
             continue;
@@ -51,6 +59,11 @@ static SeedGroup group_of(const Sweep *sweep, const Trial *trial)
     group.mean = group.count ? group.mean : NAN;
     group.deviation = group.count > 1 ? sqrt(squares / (double)(group.count - 1)) : NAN;
     return group;
+}
+
+static SeedGroup group_of(const Sweep *sweep, const Trial *trial)
+{
+    return group_by(sweep, trial, NULL);
 }
 
 /* Settings that failed under another seed rank below those that never did. */
@@ -92,7 +105,9 @@ Path sweep_verdict(const Sweep *sweep)
     SeedGroup group = best ? group_of(sweep, best) : (SeedGroup){0};
     if (group.count < 2)
         return (Path){""};
-    Path text = path_format("Over %zu seeds: %s %s, spread %s", group.count, sweep->monitor.text,
+    bool folded = dictionary_find(&sweep->keys, KEY_FOLD) != DICTIONARY_ABSENT;
+    Path text = path_format("Over %zu %s: %s %s, spread %s", group.count,
+                            folded ? "folds" : "seeds", sweep->monitor.text,
                             number_brief(group.mean).text, number_brief(group.deviation).text);
     SeedGroup other = next ? group_of(sweep, next) : (SeedGroup){0};
     double lead = fabs(group.mean - other.mean);
@@ -100,6 +115,13 @@ Path sweep_verdict(const Sweep *sweep)
         text_append(text.text, sizeof text.text, "; its lead of %s is %s the spread",
                     number_brief(lead).text,
                     lead <= fmax(group.deviation, other.deviation) ? "within" : "beyond");
+    for (size_t i = 0; folded && i < best->status.metrics.count; i++) {
+        const char *metric = best->status.metrics.items[i].name;
+        group = group_by(sweep, best, metric);
+        if (!text_equal(metric, sweep->monitor.text))
+            text_append(text.text, sizeof text.text, "; %s %s +- %s", metric,
+                        number_brief(group.mean).text, number_brief(group.deviation).text);
+    }
     text_append(text.text, sizeof text.text, ".");
     return text;
 }
@@ -135,8 +157,17 @@ json_t *sweep_report(const Sweep *sweep)
     json_t *trials = json_array();
     for (size_t i = 0; i < sweep->count; i++)
         json_array_append_new(trials, trial_report(sweep, &sweep->trials[i]));
-    return json_pack("{so so so}", "sweep", json_from_text(sweep->folder.text), "best",
-                     best ? trial_report(sweep, best) : json_null(), "trials", trials);
+    json_t *means = best && has_seeds(sweep) ? json_object() : NULL,
+           *spreads = means ? json_object() : NULL;
+    for (size_t i = 0; means && i < best->status.metrics.count; i++) {
+        const char *metric = best->status.metrics.items[i].name;
+        SeedGroup group = group_by(sweep, best, metric);
+        json_object_set_new(means, metric, json_from_number(group.mean));
+        json_object_set_new(spreads, metric, json_from_number(group.deviation));
+    }
+    return json_pack("{so so so so* so*}", "sweep", json_from_text(sweep->folder.text), "best",
+                     best ? trial_report(sweep, best) : json_null(), "trials", trials, "mean",
+                     means, "spread", spreads);
 }
 
 bool sweep_find_model(const char *name, Path *run, Error *error)

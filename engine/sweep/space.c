@@ -76,7 +76,8 @@ static bool read_axis(Axis *axis, const SpaceRequest *request, const char *text,
 
 static bool read_space(Space *space, const SpaceRequest *request, Error *error)
 {
-    if (!request->varied.count || request->varied.count > MOST_VARIED)
+    if ((!request->varied.count && !request->folds) ||
+        request->varied.count + (request->folds > 0) > MOST_VARIED)
         return error_input(error, "give --vary KEY=A,B,C or --vary KEY=LOW..HIGH, up to %d times",
                            MOST_VARIED);
     for (size_t i = 0; i < request->varied.count; i++) {
@@ -150,24 +151,27 @@ static bool has_equal(const json_t *trials, const json_t *chosen)
 
 static json_t *list_trials(const Space *space, const SpaceRequest *request, Error *error)
 {
-    size_t seeds = MAX(space->seeds.values.count, 1);
+    size_t folds = (size_t)MAX(request->folds, 1), seeds = MAX(space->seeds.values.count, 1);
+    size_t repeats = seeds * folds;
     double points = space->has_range
                         ? (double)(request->trials ? request->trials : USUAL_TRIALS)
                         : fmin(space->grid, request->trials ? (double)request->trials : INFINITY);
-    if (points * (double)seeds > MOST_TRIALS) {
+    if (points * (double)repeats > MOST_TRIALS) {
         error_set(error, ERROR_INPUT,
                   "that makes %.0f trials, and a sweep has at most %d; give --trials a smaller "
                   "number to sample",
-                  points * (double)seeds, MOST_TRIALS);
+                  points * (double)repeats, MOST_TRIALS);
         return NULL;
     }
     json_t *trials = json_array();
-    for (size_t i = 0; i < (size_t)points * seeds; i++) {
-        json_t *chosen =
-            point_of(space, i / seeds, (size_t)points, random_key(request->seed, RANDOM_SWEEP, 0));
+    for (size_t i = 0; i < (size_t)points * repeats; i++) {
+        json_t *chosen = point_of(space, i / repeats, (size_t)points,
+                                  random_key(request->seed, RANDOM_SWEEP, 0));
         if (space->seeds.values.count)
             json_object_set_new(chosen, "seed",
-                                json_from_text(space->seeds.values.words[i % seeds]));
+                                json_from_text(space->seeds.values.words[i / folds % seeds]));
+        if (request->folds)
+            json_object_set_new(chosen, KEY_FOLD, json_sprintf("%zu", i % folds + 1));
         if (!has_equal(trials, chosen)) /* a range of whole numbers may have few */
             json_array_append(trials, chosen);
         json_decref(chosen);

@@ -5,13 +5,15 @@
 #include "engine/base/json.h"
 #include "engine/recipe/recipe.h"
 
-enum { MOST_TRIALS = 1000, MOST_VARIED = 16 };
+enum { MOST_TRIALS = 1000, MOST_VARIED = 16, MOST_FOLDS = 100 };
+#define KEY_FOLD "data.fold"
 
 typedef struct SpaceRequest {
     TextList varied; /* KEY=A,B,C or KEY=LOW..HIGH */
     int64_t trials;  /* for each seed; 0 for a whole grid, or the usual number */
     uint64_t seed;
     bool of_script; /* its keys are no settings, and a range is of whole numbers if both ends are */
+    int64_t folds;  /* each point is tried on every fold; 0 for none */
 } SpaceRequest;
 
 /* An array with an object of strings for each trial, or NULL. */

@@ -66,9 +66,10 @@ bool sweep_prefers(const Sweep *sweep, double score, double other);
 /* Among those that have finished, if any has; with several seeds, the best of the settings whose
  * mean is best. NULL if none has a score. */
 const Trial *sweep_best(const Sweep *sweep);
-/* With several seeds, a sentence on the winner's mean, spread and lead; else "". */
+/* With several seeds or folds, a sentence on the winner's mean, spread and lead; else "". */
 Path sweep_verdict(const Sweep *sweep);
-/* {"sweep", "best", "trials"} */
+/* {"sweep", "best", "trials"}; with seeds or folds, the "mean" and "spread" of the winner's metrics
+ */
 json_t *sweep_report(const Sweep *sweep);
 /* As catalog_find, but a sweep stands for its best trial. */
 bool sweep_find_model(const char *name, Path *run, Error *error);

@@ -3,6 +3,7 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/eval/importance.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/history.h"
 #include "engine/train/trainer.h"
@@ -38,6 +39,18 @@ static bool is_logged(const Trainer *trainer, const char *tag)
     return logged;
 }
 
+/* A program's own model is not called for this. A failure costs only the table. */
+static void log_importance(Trainer *trainer)
+{
+    Learner *learner = &trainer->learner;
+    Importance importance = {0};
+    if (learner->source.valid.rows && !learner->model.family->context &&
+        importance_measure(&importance, &trainer->validator.evaluator, learner,
+                           &learner->source.valid, IMPORTANCE_QUICK, &(Error){0}))
+        importance_log(&importance, trainer->progress.step, &trainer->run->records);
+    importance_free(&importance);
+}
+
 static void log_line(const Trainer *trainer, bool on_demand)
 {
     const Progress *progress = &trainer->progress;
@@ -57,6 +70,8 @@ static void log_line(const Trainer *trainer, bool on_demand)
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
 {
     Progress *progress = &trainer->progress;
+    if (on_demand)
+        log_importance(trainer);
     if (on_demand && progress->validated_step == progress->step && progress->latest.count)
         return true;
     if (!on_demand)
@@ -123,6 +138,8 @@ bool trainer_evaluate_final(Trainer *trainer, Error *error)
     Metrics *metrics = &trainer->run->status.test_metrics;
     if (!choose_weights(trainer, error))
         return false;
+    if (trainer->run->ending == RUN_FINISHED)
+        log_importance(trainer);
     if (!test->rows || trainer->run->ending != RUN_FINISHED)
         return true;
     bool ok = evaluate(trainer, MESSAGE_TEST, metrics, NULL, error);

@@ -1,25 +1,27 @@
 /* stoker export */
-#include "engine/predict/predictor.h"
-#include "engine/run/command.h"
-#include "engine/sweep/sweep.h"
+#include <strings.h>
+
 #include "src/commands/commands.h"
-#include "src/output.h"
+#include "src/loading.h"
+
+static bool names_onnx(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ".onnx") == 0;
+}
 
 bool do_export(const Options *options, Error *error)
 {
-    const char *folder = options->arguments.items[1];
+    const char *path = options->arguments.items[1];
     Path run;
-    Predictor predictor = {0};
-    PredictorRequest request = {run.text, .device = "cpu", .without_data = true};
-    bool ok = sweep_find_model(options->arguments.items[0], &run, error) &&
-              command_parse_from(&request.from, options->from, error) &&
-              predictor_open(&predictor, &request, error) &&
-              predictor_export(&predictor, run.text, folder, error);
-    if (ok) {
-        output_warnings(&predictor.warnings);
-        printf("%s has the weights of step %lld\n", path_quoted(folder).text,
+    Predictor predictor;
+    bool ok = loading_open(&predictor, &run, options,
+                           (PredictorRequest){.device = "cpu", .without_data = true}, error) &&
+              (names_onnx(path) ? predictor_export_onnx(&predictor, path, error)
+                                : predictor_export(&predictor, run.text, path, error));
+    if (ok)
+        printf("%s has the weights of step %lld\n", path_quoted(path).text,
                (long long)predictor.step);
-    }
     predictor_close(&predictor);
     return ok;
 }

@@ -47,6 +47,17 @@ static bool report_model(json_t *report, Recipe *recipe, const Source *source, E
     return ok;
 }
 
+static Label date_detail(const json_t *column)
+{
+    Label detail =
+        text_label("in days, deviation %s", number_brief(json_number_at(column, "deviation")).text);
+    const char *part;
+    json_t *values;
+    json_object_foreach (json_object_get(column, "calendar"), part, values)
+        text_append(detail.text, sizeof detail.text, ", %s", part);
+    return detail;
+}
+
 static Label column_detail(const json_t *column)
 {
     double categories = json_number_at(column, "categories"), mean = json_number_at(column, "mean");
@@ -55,14 +66,12 @@ static Label column_detail(const json_t *column)
                           json_is_true(json_object_get(column, "embedded")) ? "embedded"
                                                                             : "one-hot");
     if (text_equal(json_text_at(column, "type"), "date") && !isnan(mean))
-        return text_label("in days, deviation %s",
-                          number_brief(json_number_at(column, "deviation")).text);
+        return date_detail(column);
     if (!isnan(mean))
         return text_label("mean %s, deviation %s", number_brief(mean).text,
                           number_brief(json_number_at(column, "deviation")).text);
     double values = json_number_at(column, "values");
-    return isnan(values) ? text_label("%s", json_text_at(column, "reason"))
-                         : text_label("%.0f values", values);
+    return isnan(values) ? (Label){""} : text_label("%.0f values", values);
 }
 
 static void print_columns(const json_t *columns)
@@ -72,9 +81,15 @@ static void print_columns(const json_t *columns)
     const json_t *column;
     json_array_foreach (columns, i, column)
         width = MAX(width, output_width(text_excerpt(json_text_at(column, "name")).text));
-    printf("\n%-*s  %-9s %-9s %8s\n", width, "column", "type", "role", "missing");
+    printf("\n%-*s  %-9s %-9s %8s  %s\n", width, "column", "type", "role", "missing",
+           "what; why (the setting that changes it)");
     json_array_foreach (columns, i, column) {
-        Label detail = column_detail(column);
+        Path detail = path_format("%s", column_detail(column).text);
+        const char *reason = json_text_at(column, "reason"),
+                   *setting = json_text_at(column, "setting");
+        text_append(detail.text, sizeof detail.text, "%s%s%s%s%s",
+                    *detail.text && *reason ? "; " : "", reason, *setting ? " (" : "", setting,
+                    *setting ? ")" : "");
         output_padded(text_excerpt(json_text_at(column, "name")).text, width);
         printf("  %-9s %-9s %8lld%s%s\n", json_text_at(column, "type"),
                json_text_at(column, "role"), json_integer_value(json_object_get(column, "missing")),

@@ -1,57 +1,15 @@
-/* stoker eval and predict: a run's model on data. */
+/* stoker predict */
+#include <errno.h>
+#include <stdlib.h>
+
 #include "engine/base/number.h"
-#include "engine/predict/predictor.h"
-#include "engine/run/command.h"
-#include "engine/sweep/sweep.h"
+#include "engine/data/table/reading.h"
 #include "src/commands/commands.h"
+#include "src/loading.h"
 #include "src/output.h"
 
 /* With more classes than this, only the prediction's own probability is printed. */
 enum { MOST_PROBABILITIES = 100 };
-
-static bool open_predictor(Predictor *predictor, Path *run, const Options *options, bool labelled,
-                           Error *error)
-{
-    const TextList *arguments = &options->arguments;
-    const char *data = arguments->count > 1 ? arguments->items[1] : labelled ? NULL : "-";
-    PredictorRequest request = {run->text,
-                                .data = data && text_equal(data, "-") ? "/dev/stdin" : data,
-                                .labelled = labelled,
-                                .overrides = options->overrides,
-                                .device = options->device,
-                                .threads = options->threads};
-    *predictor = (Predictor){0};
-    if (!sweep_find_model(arguments->items[0], run, error) ||
-        !command_parse_from(&request.from, options->from, error) ||
-        !predictor_open(predictor, &request, error))
-        return false;
-    output_warnings(&predictor->warnings);
-    return true;
-}
-
-bool do_eval(const Options *options, Error *error)
-{
-    Predictor predictor;
-    Path run;
-    Metrics metrics;
-    bool ok = open_predictor(&predictor, &run, options, true, error) &&
-              predictor_score(&predictor, &metrics, error);
-    if (ok && options->json) {
-        json_t *report =
-            json_pack("{so sI sI}", "run", json_from_text(run.text), "step",
-                      (json_int_t)predictor.step, "rows", (json_int_t)predictor.split->rows);
-        metrics_to_json(&metrics, report);
-        output_json(report);
-    } else if (ok) {
-        printf("%zu rows, with the weights of step %lld\n", predictor.split->rows,
-               (long long)predictor.step);
-        for (const Metric *f = metrics.items; f < metrics.items + metrics.count; f++)
-            printf("  %-16s %s%s%s\n", f->name, number_brief(f->value).text, *f->unit ? " " : "",
-                   f->unit);
-    }
-    predictor_close(&predictor);
-    return ok;
-}
 
 static void print_header(const Task *task)
 {
@@ -65,12 +23,11 @@ static void print_header(const Task *task)
         putchar(',');
         output_csv(task->targets[i].name);
     }
-    putchar('\n');
 }
 
-static void print_class(const Task *task, const float *logits, size_t width)
+static void print_class(const Task *task, const float *logits, size_t width, double threshold)
 {
-    size_t classes = task_classes(task), predicted = logits_class(logits, width);
+    size_t classes = task_classes(task), predicted = logits_decide(logits, width, threshold);
     double log_total = logits_log_total(logits, width);
     if (task->predicts_probability) {
         fputs(number_exact_float((float)exp(logits_log_probability(logits, width, 1, log_total)))
@@ -97,21 +54,53 @@ static void print_values(const Task *task, const float *outputs, size_t width)
     }
 }
 
-static bool print_rows(Learner *learner, const Split *split, Error *error)
+typedef struct Printer {
+    Learner *learner;
+    double threshold;
+    Dictionary kept; /* the names that --keep gives */
+    size_t *places;  /* of those, in the sheet */
+    bool has_begun;
+} Printer;
+
+static bool begin(Printer *printer, const Sheet *sheet, Error *error)
 {
+    for (size_t i = 0; i < printer->kept.count; i++)
+        if (!sheet_need(sheet, printer->kept.words[i], &printer->places[i], error))
+            return error_within(error, "--keep");
+    print_header(&printer->learner->source.task);
+    for (size_t i = 0; i < printer->kept.count; i++) {
+        putchar(',');
+        output_csv(sheet->names.words[printer->places[i]]);
+    }
+    putchar('\n');
+    return printer->has_begun = true;
+}
+
+static bool print_rows(void *context, const Split *split, const Sheet *sheet, Error *error)
+{
+    Printer *printer = context;
+    Learner *learner = printer->learner;
     const Task *task = &learner->source.task;
     size_t width = learner->model.outputs;
-    print_header(task);
+    if (!printer->has_begun && !begin(printer, sheet, error))
+        return false;
     for (size_t first = 0; first < split->rows; first += learner->batch.rows) {
         if (!learner_infer(learner, split, first, false, error))
             return false;
         for (size_t row = 0; row < learner->batch.rows; row++) {
-            (task_classes(task) ? print_class : print_values)(task, learner->outputs + row * width,
-                                                              width);
+            if (task_classes(task))
+                print_class(task, learner->outputs + row * width, width, printer->threshold);
+            else
+                print_values(task, learner->outputs + row * width, width);
+            for (size_t i = 0; i < printer->kept.count; i++) {
+                putchar(',');
+                output_csv(sheet_cell(sheet, first + row, printer->places[i]));
+            }
             putchar('\n');
         }
     }
-    return true;
+    return fflush(stdout) == 0 ||
+           error_failed(error, "cannot write the output: %s", strerror(errno));
 }
 
 static bool print_translations(Learner *learner, const Split *split, Error *error)
@@ -128,14 +117,53 @@ static bool print_translations(Learner *learner, const Split *split, Error *erro
     return ok;
 }
 
+static bool list_kept(Printer *printer, TextList given, Error *error)
+{
+    for (size_t i = 0; i < given.count; i++) {
+        Path names = path_format("%s", given.items[i]);
+        for (char *rest = names.text, *name; (name = strsep(&rest, ","));)
+            if (dictionary_add(&printer->kept, text_trim(name)) == DICTIONARY_ABSENT)
+                return error_memory(error);
+    }
+    return (printer->places = memory_array(printer->kept.count, sizeof *printer->places, error));
+}
+
+static bool print_whole(Printer *printer, const char *path, Error *error)
+{
+    Source *source = &printer->learner->source;
+    if (printer->kept.count)
+        return error_input(error, "--keep: data of kind \"%s\" has no columns to copy",
+                           source_name(source));
+    Split split = {0};
+    bool ok =
+        source_read(source, path, false, &split, error) &&
+        (source->task.kind == TASK_TRANSLATION ? print_translations(printer->learner, &split, error)
+                                               : print_rows(printer, &split, NULL, error));
+    split_free(&split);
+    return ok;
+}
+
 bool do_predict(const Options *options, Error *error)
 {
     Predictor predictor;
     Path run;
-    bool ok = open_predictor(&predictor, &run, options, false, error) &&
-              (predictor.learner.source.task.kind == TASK_TRANSLATION
-                   ? print_translations
-                   : print_rows)(&predictor.learner, predictor.split, error);
+    Evaluator evaluator;
+    Printer printer = {.learner = &predictor.learner};
+    Source *source = &predictor.learner.source;
+    const char *path = loading_data(options, "-");
+    bool ok =
+        loading_open(&predictor, &run, options, (PredictorRequest){.without_data = true}, error) &&
+        predictor_evaluator(&predictor, &evaluator, error) &&
+        list_kept(&printer, options->kept, error);
+    if (ok) {
+        printer.threshold = evaluator.threshold;
+        ok = source->kind->sheets ? reading_pieces(source, path, print_rows, &printer, error)
+                                  : print_whole(&printer, path, error);
+    }
+    if (ok)
+        output_warnings(&source->warnings);
+    dictionary_free(&printer.kept);
+    free(printer.places);
     predictor_close(&predictor);
     return ok;
 }

@@ -5,6 +5,11 @@
 
 bool do_train(const Options *options, Error *error)
 {
+    if (options->folds)
+        return options->ranks > 1 || options->launched
+                   ? error_input(error,
+                                 "--folds trains each fold in one process, and takes no ranks")
+                   : do_sweep(options, error);
     Recipe recipe;
     bool ok = recipes_for_training(&recipe, options, error) &&
               hosting_run((JobRequest){JOB_NEW, .recipe = &recipe}, options, error);

@@ -155,9 +155,15 @@ static bool blame_vary(const json_t *plan, Error *error)
 {
     const Error given = *error;
     Recipe recipe = {0};
-    if (text_starts_with(given.message, "--set") &&
-        plan_trial_recipe(plan, NULL, &recipe, &(Error){0}))
+    json_t *fold =
+        json_pack("{sO*}", KEY_FOLD,
+                  json_object_get(json_array_get(json_object_get(plan, "trials"), 0), KEY_FOLD));
+    if (json_object_size(fold) && text_starts_with(given.message, "--set: data.fold"))
+        error_input(error, "--folds%s", given.message + strlen("--set"));
+    else if (text_starts_with(given.message, "--set") &&
+             plan_trial_recipe(plan, fold, &recipe, &(Error){0}))
         error_input(error, "--vary%s", given.message + strlen("--set"));
+    json_decref(fold);
     recipe_free(&recipe);
     return false;
 }
@@ -190,6 +196,9 @@ static bool plan_recipe(json_t *plan, const Options *options, Error *error)
         (!path_exists(path) || !recipes_is_recipe(path) ||
          text_file_read(path, RECIPE_BYTES, &text, &encoding, error)) &&
         add_words(json_object_get(plan, "set"), options->overrides, error) &&
+        (!options->folds ||
+         json_array_append_new(json_object_get(plan, "set"),
+                               json_sprintf("data.folds=%d", (int)options->folds)) == 0) &&
         (json_object_update_new(
              plan, json_pack("{ss ss* ss* ss* ss* ss*}", "argument", path, "recipe", text.data,
                              "target", options->target, "text", options->text, "pretrained",
@@ -209,13 +218,18 @@ static uint64_t seed_of(const Options *options)
     return (uint64_t)seed;
 }
 
-/* A mean over seeds needs every seed's end, so such a sweep is not pruned. */
+/* A mean over seeds or folds needs each one's end, so such a sweep is not pruned. */
 json_t *plan_from_options(const Options *options, Error *error)
 {
     const SpaceRequest space = {options->varied, options->trials, seed_of(options),
-                                !options->before_dashes};
+                                !options->before_dashes, options->folds};
     const char *launcher = options->launcher ? options->launcher : "local";
-    bool seeds = false;
+    bool seeds = options->folds > 0;
+    if (options->folds && (space.of_script || options->folds < 2 || options->folds > MOST_FOLDS)) {
+        error_set(error, ERROR_INPUT, "--folds: give from 2 to %d, with a recipe or a table",
+                  MOST_FOLDS);
+        return NULL;
+    }
     for (size_t i = 0; i < options->varied.count; i++)
         seeds |= text_starts_with(options->varied.items[i], "seed=") &&
                  !strstr(options->varied.items[i], "..");

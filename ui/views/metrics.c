@@ -1,12 +1,12 @@
 /* The metrics view: every validation, and the confusion matrix and worst examples, or the
- * translations, of the chosen one. */
+ * translations, of the chosen one. Beside them, the columns' importance. */
 #include <inttypes.h>
 
 #include "engine/run/events.h"
 #include "ui/views/panes.h"
 
-enum { PANE_HISTORY, PANE_CONFUSION, PANE_WORST, PANES };
-enum { LEAST_WORST_WIDTH = 36, ROWS_FOR_REPORTS = 12 };
+enum { PANE_HISTORY, PANE_CONFUSION, PANE_WORST, PANE_IMPORTANCE, PANES };
+enum { LEAST_WORST_WIDTH = 36, LEAST_HISTORY_WIDTH = 34, ROWS_FOR_REPORTS = 12 };
 
 static int natural_width(Area area, const Table *table)
 {
@@ -79,18 +79,23 @@ static void draw_metrics(App *app, ViewState *state, Area area)
     state->selected = state->moved ? MIN(state->selected, last) : last - scores_kept_row(&scores);
     int64_t step = state->count ? scores.series[0]->line.points[last - state->selected].step : -1;
     Report samples = report_find(run, TAG_SAMPLES, step);
-    state->two_panes = samples.columns;
     if (samples.columns) {
+        state->panes = 1U << PANE_HISTORY | 1U << PANE_WORST;
         draw_translations(app, state, area, &scores, &samples, step);
         return;
     }
     Report confusion = report_find(run, TAG_CONFUSION, step),
            worst = report_find(run, TAG_WORST, step);
-    Table tables[PANES] = {{0}, report_table(&confusion), report_table(&worst)};
-    if (state->pane == PANE_CONFUSION && !confusion.columns)
-        state->pane = PANE_WORST;
+    int64_t measured;
+    Report importance = report_latest(run, TAG_IMPORTANCE, &measured);
+    Table tables[PANES] = {
+        {0}, report_table(&confusion), report_table(&worst), report_table(&importance)};
+    state->panes = 1U << PANE_HISTORY | 1U << PANE_WORST |
+                   (confusion.columns ? 1U << PANE_CONFUSION : 0) |
+                   (importance.columns ? 1U << PANE_IMPORTANCE : 0);
+    state->pane = state->panes >> state->pane & 1 ? state->pane : PANE_WORST;
 
-    Area none = area_take_top(&area, 0), places[PANES] = {none, none, none};
+    Area none = area_take_top(&area, 0), places[PANES] = {none, none, none, none};
     if (state->opened || !worst.columns || area.height < ROWS_FOR_REPORTS) {
         places[state->pane] = area;
     } else {
@@ -99,6 +104,12 @@ static void draw_metrics(App *app, ViewState *state, Area area)
                        area.height * 2 / 3));
         int wanted = confusion.columns ? MAX(natural_width(below, &tables[PANE_CONFUSION]), 24) : 0;
         bool both = wanted + LEAST_WORST_WIDTH <= below.width;
+        int beside =
+            importance.columns ? MAX(natural_width(area, &tables[PANE_IMPORTANCE]), 32) : 0;
+        places[PANE_IMPORTANCE] =
+            area_take_right(&area, beside + LEAST_HISTORY_WIDTH <= area.width ? beside
+                                   : state->pane == PANE_IMPORTANCE           ? area.width
+                                                                              : 0);
         places[PANE_HISTORY] = area;
         places[PANE_CONFUSION] = area_take_left(&below, both                        ? wanted
                                                         : state->pane == PANE_WORST ? 0
@@ -110,16 +121,25 @@ static void draw_metrics(App *app, ViewState *state, Area area)
                 &tables[PANE_CONFUSION]);
     draw_report(app, state, places[PANE_WORST], PANE_WORST,
                 text_label("worst examples at step %" PRId64, step).text, &tables[PANE_WORST]);
+    draw_report(app, state, places[PANE_IMPORTANCE], PANE_IMPORTANCE,
+                text_label("importance at step %" PRId64, measured).text, &tables[PANE_IMPORTANCE]);
+}
+
+static int next_pane(const ViewState *state, int by)
+{
+    int pane = (state->pane + by) % PANES;
+    while (pane != PANE_HISTORY && !(state->panes >> pane & 1))
+        pane = (pane + by) % PANES;
+    return pane;
 }
 
 static bool handle_metrics(App *app, ViewState *state, Request request, int number)
 {
     (void)app;
     if (request == DO_FOCUS_NEXT || request == DO_FOCUS_PREVIOUS || request == DO_PICK_PANE) {
-        state->pane = request == DO_PICK_PANE ? number
-                      : state->two_panes
-                          ? !state->pane
-                          : (state->pane + (request == DO_FOCUS_NEXT ? 1 : PANES - 1)) % PANES;
+        state->pane = request == DO_PICK_PANE
+                          ? number
+                          : next_pane(state, request == DO_FOCUS_NEXT ? 1 : PANES - 1);
         state->first = state->sideways = 0;
     } else if (request == DO_OPEN) {
         state->opened = !state->opened;

@@ -53,10 +53,12 @@ enum { REPORT_ROWS = 64 };
 typedef struct Report {
     const char *lines[REPORT_ROWS];
     size_t line_count, columns;
-    bool square;
+    bool square, named_rows;
 } Report;
 
 Report report_find(const Watched *run, const char *tag, int64_t step);
+/* The latest of any step, which it sets. */
+Report report_latest(const Watched *run, const char *tag, int64_t *step);
 Table report_table(const Report *report);
 
 static inline size_t report_rows(const Report *report)

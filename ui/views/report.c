@@ -4,7 +4,8 @@
 
 Report report_find(const Watched *run, const char *tag, int64_t step)
 {
-    Report report = {.square = text_equal(tag, TAG_CONFUSION)};
+    Report report = {.square = text_equal(tag, TAG_CONFUSION),
+                     .named_rows = text_among(tag, TAG_CONFUSION "|" TAG_IMPORTANCE)};
     const Note *note = history_note_at(&run->history, tag, step);
     for (const char *line = note ? note->text : "";
          *line == '|' && report.line_count < REPORT_ROWS;) {
@@ -18,6 +19,16 @@ Report report_find(const Watched *run, const char *tag, int64_t step)
     return report;
 }
 
+Report report_latest(const Watched *run, const char *tag, int64_t *step)
+{
+    const History *history = &run->history;
+    *step = -1;
+    for (size_t i = history->note_count; *step < 0 && i-- > 0;)
+        if (!history->notes[i].abandoned && text_equal(history->notes[i].tag, tag))
+            *step = history->notes[i].step;
+    return report_find(run, tag, *step);
+}
+
 static TableCell report_cell(const void *context, size_t row, size_t column)
 {
     const Report *report = context;
@@ -27,7 +38,7 @@ static TableCell report_cell(const void *context, size_t row, size_t column)
         at += *at == '|';
     }
     TableCell cell = {text_label("%.*s", (int)strcspn(at, "|\n"), at), STYLE_PLAIN,
-                      report->square ? !column : column >= 2};
+                      report->named_rows ? !column : column >= 2};
     if (report->square && row != TABLE_HEADING && column)
         cell.style = row + 1 == column                 ? STYLE_GOOD
                      : text_equal(cell.text.text, "0") ? STYLE_FAINT
@@ -41,5 +52,7 @@ Table report_table(const Report *report)
                    .columns = report->columns,
                    .cell = report_cell,
                    .context = report,
-                   .widest = report->square ? 12 : 0};
+                   .widest = report->square       ? 12
+                             : report->named_rows ? 20
+                                                  : 0};
 }

@@ -31,6 +31,47 @@ void calendar_add(Calendar *calendar, double days)
         calendar->seen[part] |= 1U << parts[part];
 }
 
+/* (x * times + plus) / over % modulus, in integers; a modulus of 0 is none. */
+static OnnxValue arithmetic(Onnx *onnx, OnnxValue x, int64_t times, int64_t plus, int64_t over,
+                            int64_t modulus)
+{
+    x = ONNX(onnx, "Add", ONNX(onnx, "Mul", x, onnx_integer(onnx, times)),
+             onnx_integer(onnx, plus));
+    x = ONNX(onnx, "Div", x, onnx_integer(onnx, over));
+    return modulus ? ONNX(onnx, "Mod", x, onnx_integer(onnx, modulus)) : x;
+}
+
+OnnxValue calendar_to_onnx(const Calendar *calendar, Onnx *onnx, OnnxValue days)
+{
+    if (!calendar_width(calendar, CALENDAR_WEEKDAY) && !calendar_width(calendar, CALENDAR_MONTH) &&
+        !calendar_width(calendar, CALENDAR_HOUR))
+        return NULL;
+    OnnxValue seconds =
+        ONNX(onnx, "Mul", ONNX(onnx, "Sub", days, onnx_double(onnx, MARCH_OF_YEAR_0)),
+             onnx_double(onnx, DAY_SECONDS));
+    seconds = onnx_cast(onnx, ONNX(onnx, "Add", seconds, onnx_double(onnx, 0.5)), ONNX_INT64);
+    OnnxValue day = arithmetic(onnx, seconds, 1, 0, DAY_SECONDS, 0);
+    OnnxValue of_century =
+        arithmetic(onnx, arithmetic(onnx, day, 4, 3, 1, DAYS_OF_400_YEARS), 1, 0, 4, 0);
+    OnnxValue of_year = arithmetic(onnx, arithmetic(onnx, of_century, 4, 3, 1, 1461), 1, 0, 4, 0);
+    OnnxValue parts[CALENDAR_PARTS] = {arithmetic(onnx, day, 1, 2, 1, 7),
+                                       arithmetic(onnx, of_year, 5, 2 + 2 * 153, 153, 12),
+                                       arithmetic(onnx, seconds, 1, 0, 3600, 24)};
+    for (CalendarPart part = 0; part < CALENDAR_PARTS; part++) {
+        int64_t values[MOST_VALUES];
+        size_t count = 0;
+        for (int value = 0; value < MOST_VALUES; value++)
+            if (calendar_code(calendar, part, value) >= 0)
+                values[count++] = value;
+        parts[part] = count < 2 ? NULL
+                                : onnx_cast(onnx,
+                                            ONNX(onnx, "Equal", parts[part],
+                                                 onnx_constant(onnx, ONNX_INT64, 0, count, values)),
+                                            ONNX_FLOAT);
+    }
+    return onnx_join(onnx, parts, CALENDAR_PARTS);
+}
+
 void calendar_to_json(const Calendar *calendar, json_t *object)
 {
     json_t *parts = json_object();

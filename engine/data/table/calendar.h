@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "engine/base/json.h"
+#include "engine/formats/onnx.h"
 
 typedef enum CalendarPart {
     CALENDAR_WEEKDAY,
@@ -36,6 +37,9 @@ static inline int calendar_code(const Calendar *calendar, CalendarPart part, int
     uint32_t bit = 1U << value;
     return calendar->seen[part] & bit ? __builtin_popcount(calendar->seen[part] & (bit - 1)) : -1;
 }
+
+/* The one-hot inputs of all parts, for days that are doubles; or NULL. */
+OnnxValue calendar_to_onnx(const Calendar *calendar, Onnx *onnx, OnnxValue days);
 
 /* As "calendar" of the object: the values of each part that is used. */
 void calendar_to_json(const Calendar *calendar, json_t *object);

@@ -10,25 +10,27 @@
 
 #define DIGITS "0123456789"
 
-static bool is_one_of(const char *cell, const char *const *words, size_t count)
+const char *const cell_missing_words[] = {"",     "?",   "NA",   "N/A", "#N/A",
+                                          "<NA>", "NaN", "null", "\\N", NULL};
+
+static bool is_one_of(const char *cell, const char *const *words)
 {
-    for (size_t i = 0; !isdigit((unsigned char)*cell) && i < count; i++)
-        if (strcasecmp(cell, words[i]) == 0)
+    for (; !isdigit((unsigned char)*cell) && *words; words++)
+        if ((*cell | ' ') == (**words | ' ') && strcasecmp(cell, *words) == 0)
             return true;
     return false;
 }
 
 bool cell_is_missing(const char *cell)
 {
-    static const char *const words[] = {"", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "null", "\\N"};
-    return is_one_of(cell, words, COUNT_OF(words));
+    return is_one_of(cell, cell_missing_words);
 }
 
 bool cell_is_missing_number(const char *cell)
 {
-    static const char *const words[] = {"none", "-",    "--",    "–",       "—",      ".",
-                                        "n.a.", "-nan", "#NUM!", "#DIV/0!", "#VALUE!"};
-    return cell_is_missing(cell) || is_one_of(cell, words, COUNT_OF(words));
+    static const char *const words[] = {"none", "-",    "--",    "–",       "—",       ".",
+                                        "n.a.", "-nan", "#NUM!", "#DIV/0!", "#VALUE!", NULL};
+    return cell_is_missing(cell) || is_one_of(cell, words);
 }
 
 /* Steps past whichever of the strings comes next. */

@@ -6,7 +6,8 @@
 
 #define CELL_LARGEST_NUMBER 1e100 /* its square must still fit a double */
 
-/* Empty, ?, NA, null and their like. */
+/* Empty, ?, NA, null and their like, in any case. The list ends with a NULL. */
+extern const char *const cell_missing_words[];
 bool cell_is_missing(const char *cell);
 /* Those, and what stands for "no value" only among numbers, such as a dash. */
 bool cell_is_missing_number(const char *cell);

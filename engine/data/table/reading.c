@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/data/table/holding.h"
+#include "engine/data/table/sheet_stream.h"
 #include "engine/data/table/target.h"
 
 SheetOptions reading_options(const Source *source)
@@ -42,6 +43,13 @@ void reading_report_odd_lines(Source *source, const char *path, const void *line
     }
 }
 
+static void tell_of_sheet(Source *source, const Sheet *sheet)
+{
+    source_warn_of_decoding(source, sheet->path, &sheet->decoding);
+    reading_report_odd_lines(source, sheet->path, sheet->records.odd_lines.data,
+                             sheet->records.odd_lines.length);
+}
+
 bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOptions *options,
                    Split *split, Error *error)
 {
@@ -52,9 +60,7 @@ bool reading_sheet(Source *source, Sheet *sheet, const char *path, const SheetOp
     source_note(source, "%s: %zu row%s of %zu column%s; %s", path_name(path).text, sheet->rows,
                 text_plural(sheet->rows), sheet->width, text_plural(sheet->width),
                 sheet_dialect(sheet).text);
-    source_warn_of_decoding(source, path, &sheet->decoding);
-    reading_report_odd_lines(source, path, sheet->records.odd_lines.data,
-                             sheet->records.odd_lines.length);
+    tell_of_sheet(source, sheet);
     return true;
 }
 
@@ -70,6 +76,35 @@ bool reading_later(Source *source, const char *path, bool labelled, Split *split
     if (ok && reader->conclude)
         reader->conclude(source, path, sheet.rows);
     sheet_free(&sheet);
+    arena_free(&arena);
+    return ok;
+}
+
+bool reading_pieces(Source *source, const char *path, PieceTaker take, void *context, Error *error)
+{
+    const SheetReader *reader = source->kind->sheets;
+    SheetOptions options = reading_options(source);
+    Arena arena = {0};
+    SheetStream *stream = NULL;
+    bool ok = reader->expect(source, false, &options, &arena, error) &&
+              (stream = sheet_stream_open(path, &options, error));
+    size_t rows = 0;
+    for (bool more = true; ok && more;) {
+        Sheet sheet = {0};
+        Split split = {0};
+        if ((ok = sheet_stream_next(stream, &sheet, error)))
+            tell_of_sheet(source, &sheet);
+        more = sheet.rows > 0;
+        rows += sheet.rows;
+        ok = ok && (!more || (reader->take(source, &sheet, false, &split, error) &&
+                              take(context, &split, &sheet, error)));
+        split_free(&split);
+        sheet_free(&sheet);
+    }
+    if (ok && reader->conclude)
+        reader->conclude(source, path, rows);
+    dropped_describe(&source->dropped, &source->warnings);
+    sheet_stream_close(stream);
     arena_free(&arena);
     return ok;
 }

@@ -317,5 +317,6 @@ const SourceKind table_source = {
     .sheets = &(const SheetReader){table_expect, table_take, table_conclude},
     .fill = table_fill,
     .hash = table_hash,
+    .to_onnx = table_to_onnx,
     .close = table_close,
 };

@@ -32,6 +32,9 @@ bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *
 /* Counts the inputs and sets the source's shape. */
 bool table_shape(Source *source, Error *error);
 
+/* table_onnx.c */
+OnnxBatch table_to_onnx(const Source *source, Onnx *onnx);
+
 /* leaks.c: warns of each input that alone tells the training rows' target, or of a few that sum to
  * it. */
 void table_warn_of_leaks(Source *source);

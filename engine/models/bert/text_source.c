@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/base/names.h"
 #include "engine/base/random.h"
 #include "engine/data/table/reading.h"
 #include "engine/data/table/target.h"
@@ -132,28 +133,37 @@ static bool match_columns(const Source *source, const Sheet *sheet, bool labelle
     return true;
 }
 
-static bool text_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
+static bool text_expect(const Source *source, bool labelled, SheetOptions *options, Arena *arena,
+                        Error *error)
 {
     const Texts *texts = source->state;
-    const char *names[] = {column_name(texts, 0), column_name(texts, text_count(source) - 1)};
-    SheetOptions options = reading_options(source);
-    options.expected = names;
-    options.expected_count = texts->has_header ? text_count(source) : 0;
-    options.or_lines = !labelled && text_count(source) == 1;
-    if (!texts->has_header && options.header == HEADER_DETECT)
-        options.header = HEADER_ABSENT;
-    Sheet sheet;
+    const char **names = arena_alloc(arena, text_count(source), sizeof *names);
+    for (size_t i = 0; names && i < text_count(source); i++)
+        names[i] = column_name(texts, i);
+    options->expected = names;
+    options->expected_count = texts->has_header ? text_count(source) : 0;
+    options->or_lines = !labelled && text_count(source) == 1;
+    if (!texts->has_header && options->header == HEADER_DETECT)
+        options->header = HEADER_ABSENT;
+    return names || error_memory(error);
+}
+
+static bool text_take(Source *source, const Sheet *sheet, bool labelled, Split *split, Error *error)
+{
+    Texts *texts = source->state;
     size_t places[USED_COLUMNS] = {0};
     double *targets = NULL;
-    bool ok = reading_sheet(source, &sheet, path, &options, split, error) &&
-              match_columns(source, &sheet, labelled, places, error) &&
+    if (!labelled) { /* the piece before this one has been predicted */
+        buffer_truncate(&texts->tokenized.ids, 0);
+        buffer_truncate(&texts->shown, 0);
+    }
+    bool ok = match_columns(source, sheet, labelled, places, error) &&
               (!labelled ||
                (targets = target_read(
-                    source, &(Cells){&sheet, places[TARGET], .settings = &source->recipe->data},
+                    source, &(Cells){sheet, places[TARGET], .settings = &source->recipe->data},
                     error))) &&
-              encode(source, &sheet, places, targets, split, error);
+              encode(source, sheet, places, targets, split, error);
     free(targets);
-    sheet_free(&sheet);
     return ok;
 }
 
@@ -161,6 +171,37 @@ static bool is_input(const Source *source, size_t column)
 {
     const size_t *places = ((const Texts *)source->state)->places;
     return column == places[0] || column == places[text_count(source) - 1];
+}
+
+static void report_columns(Source *source, const Sheet *sheet)
+{
+    const Texts *texts = source->state;
+    json_t *columns = json_array();
+    NameList unused = {0};
+    for (size_t i = 0; i < sheet->width; i++) {
+        bool target = i == texts->places[TARGET], text = is_input(source, i);
+        if (!target && !text)
+            names_add(&unused, text_excerpt(sheet->names.words[i]).text);
+        json_array_append_new(columns, json_pack("{so ss ss ss ss}", "name",
+                                                 json_from_text(sheet->names.words[i]), "type",
+                                                 !target                       ? "text"
+                                                 : task_classes(&source->task) ? "category"
+                                                                               : "number",
+                                                 "role",
+                                                 target ? "target"
+                                                 : text ? "input"
+                                                        : "left out",
+                                                 "reason",
+                                                 target ? "named as the target"
+                                                 : text ? "named as text"
+                                                        : "a model of text reads only text",
+                                                 "setting", target ? "data.task" : "data.text"));
+    }
+    source->report = reading_report(sheet, columns);
+    if (unused.count)
+        source_warn(source,
+                    "a model of text reads only the text, and does not use %zu other column%s: %s",
+                    unused.count, text_plural(unused.count), unused.text);
 }
 
 static bool survey(Source *source, const Sheet *sheet, Error *error)
@@ -179,21 +220,7 @@ static bool survey(Source *source, const Sheet *sheet, Error *error)
     if (!target_survey(source, &(Cells){sheet, texts->places[TARGET], .settings = data}, false,
                        error))
         return false;
-    json_t *columns = json_array();
-    for (size_t i = 0; i < sheet->width; i++) {
-        bool target = i == texts->places[TARGET];
-        bool text = is_input(source, i);
-        json_array_append_new(columns, json_pack("{so ss ss}", "name",
-                                                 json_from_text(sheet->names.words[i]), "type",
-                                                 !target                       ? "text"
-                                                 : task_classes(&source->task) ? "category"
-                                                                               : "number",
-                                                 "role",
-                                                 target ? "target"
-                                                 : text ? "input"
-                                                        : "left out"));
-    }
-    source->report = reading_report(sheet, columns);
+    report_columns(source, sheet);
     return true;
 }
 
@@ -295,7 +322,7 @@ const SourceKind text_source = {
     .kind = {.names = "text",
              .settings =
                  "train|valid|test|valid_share|target|task|separator|header|decimal|relabel|"
-                 "split_by|encoding|missing|text|vocab|max_tokens",
+                 "split_by|split_time|folds|fold|encoding|missing|text|vocab|max_tokens",
              .required = "train|target",
              .check = text_check},
     .reports_lines = true,
@@ -304,7 +331,8 @@ const SourceKind text_source = {
     .open = text_open,
     .save = text_save,
     .restore = text_restore,
-    .read = text_read,
+    .read = reading_later,
+    .sheets = &(const SheetReader){text_expect, text_take, NULL},
     .fill = text_fill,
     .show = text_show,
     .hash = text_hash,

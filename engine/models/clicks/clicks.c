@@ -79,6 +79,37 @@ static Tensor *clicks_predict(const Model *model, Tape *tape, const Batch *batch
     return c->parts & PAIR_SUM ? add_forward(tape, logit, pair_sum) : logit;
 }
 
+static OnnxValue clicks_to_onnx(const Model *model, OnnxNet net, const OnnxBatch *batch)
+{
+    const Clicks *c = model->structure;
+    size_t fields = batch->shape.fields;
+    OnnxValue vectors = embedding_to_onnx(net, &c->vectors, batch->ids, fields), x;
+    if (c->parts & PAIRS_INSTEAD) {
+        OnnxValue z = batch->features ? stack_to_onnx(net, &c->bottom, batch->features) : NULL;
+        x = join_to_onnx(
+            net, pairs_to_onnx(net, join_to_onnx(net, vectors, z), fields + (z != NULL), c->width),
+            z);
+    } else {
+        x = join_to_onnx(net, batch->features, vectors);
+    }
+    OnnxValue x0 = x;
+    for (size_t i = 0; i < c->cross_count; i++)
+        x = cross_to_onnx(net, &c->crosses[i], x, x0);
+    if (c->parts & PAIRS_BESIDE)
+        x = join_to_onnx(net, x0, pairs_to_onnx(net, vectors, fields, c->width));
+    x = c->cross_count && !c->stacked ? join_to_onnx(net, x, stack_to_onnx(net, &c->deep, x0))
+                                      : stack_to_onnx(net, &c->deep, x);
+
+    OnnxValue logit = linear_to_onnx(net, &c->output, x);
+    if (c->parts & WIDE)
+        logit = ONNX(net.onnx, "Add", logit,
+                     sum_to_onnx(net, embedding_to_onnx(net, &c->wide, batch->ids, fields)));
+    if (c->parts & PAIR_SUM && fields > 1)
+        logit = ONNX(net.onnx, "Add", logit,
+                     sum_to_onnx(net, pairs_to_onnx(net, vectors, fields, c->width)));
+    return logit;
+}
+
 static Initializer xavier_normal(size_t inputs, size_t outputs)
 {
     return (Initializer){INIT_NORMAL, sqrt(2 / (double)(inputs + outputs))};
@@ -196,4 +227,5 @@ const ModelFamily clicks_family = {
     .build = clicks_build,
     .predict = clicks_predict,
     .loss = model_supervised_loss,
+    .to_onnx = clicks_to_onnx,
 };

@@ -13,6 +13,16 @@ Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
                           0);
 }
 
+OnnxValue mlp_to_onnx(const Model *model, OnnxNet net, const OnnxBatch *batch)
+{
+    const Mlp *mlp = model->structure;
+    OnnxValue x = batch->features;
+    if (batch->shape.fields)
+        x = join_to_onnx(net, x,
+                         embedding_to_onnx(net, &mlp->embedding, batch->ids, batch->shape.fields));
+    return linear_to_onnx(net, &mlp->output, stack_to_onnx(net, &mlp->stack, x));
+}
+
 bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool scaled,
                  Error *error)
 {
@@ -67,4 +77,5 @@ const ModelFamily mlp_family = {
     .build = mlp_build,
     .predict = mlp_predict,
     .loss = model_supervised_loss,
+    .to_onnx = mlp_to_onnx,
 };

@@ -17,5 +17,6 @@ typedef struct Mlp {
 bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool scaled,
                  Error *error);
 Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch);
+OnnxValue mlp_to_onnx(const Model *model, OnnxNet net, const OnnxBatch *batch);
 
 #endif

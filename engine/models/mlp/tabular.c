@@ -105,5 +105,6 @@ const ModelFamily tabular_family = {
     .build = tabular_build,
     .predict = mlp_predict,
     .loss = model_supervised_loss,
+    .to_onnx = mlp_to_onnx,
     .suit = tabular_suit,
 };

@@ -1,0 +1,128 @@
+#include "engine/data/table/cell_onnx.h"
+
+#include <ctype.h>
+#include <utf8proc.h>
+
+#include "engine/base/number.h"
+#include "engine/base/path.h"
+#include "engine/data/table/cell.h"
+
+enum { UNKNOWN = -1, NOT_EXACT = -2, MOST_WORDS_PADDED = 10000 };
+
+OnnxNumber cell_onnx_number(Onnx *onnx, const char *name, const char *meaning,
+                            const DataSettings *data, double replacement)
+{
+    OnnxValue x =
+        onnx_input(onnx, name, ONNX_DOUBLE, path_format("%s; NaN if missing", meaning).text);
+    OnnxValue missing =
+        ONNX(onnx, "Not",
+             ONNX(onnx, "Less", ONNX(onnx, "Abs", x), onnx_double(onnx, CELL_LARGEST_NUMBER)));
+    double marker;
+    for (size_t i = 0; i < data->missing.count; i++)
+        if (number_parse(data->missing.items[i], &marker))
+            missing = ONNX(onnx, "Or", missing, ONNX(onnx, "Equal", x, onnx_double(onnx, marker)));
+    return (OnnxNumber){ONNX(onnx, "Where", missing, onnx_double(onnx, replacement), x), missing};
+}
+
+/* ONNX can neither trim nor parse, so a word's other spellings are listed with it. */
+typedef struct Keys {
+    Onnx *onnx;
+    Dictionary texts;
+    Buffer numbers; /* int64_t */
+    bool padded;    /* a key also stands with a space before or after it */
+} Keys;
+
+static void add_key(Keys *keys, const char *text, int64_t number)
+{
+    for (int form = 0; form < (keys->padded && strlen(text) < sizeof(Label) ? 3 : 1); form++) {
+        size_t known = keys->texts.count;
+        size_t at = dictionary_add(&keys->texts,
+                                   form ? path_format(form == 1 ? " %s" : "%s ", text).text : text);
+        if (at == known)
+            buffer_append(&keys->numbers, &number, sizeof number);
+        if (at == DICTIONARY_ABSENT || keys->numbers.failed)
+            onnx_fail(keys->onnx);
+    }
+}
+
+static OnnxValue look_up(Keys *keys, OnnxValue x, int64_t otherwise)
+{
+    return onnx_look_up(keys->onnx, x, ONNX_STRING, keys->texts.words,
+                        (const int64_t *)keys->numbers.data, keys->texts.count, otherwise);
+}
+
+typedef enum Capitals {
+    CAPITALS_NONE,
+    CAPITALS_FIRST,
+    CAPITALS_OF_WORDS,
+    CAPITALS_ALL,
+    CAPITALS_KINDS
+} Capitals;
+
+/* A spelling with those capitals, after the graph has put ASCII's in lower case. */
+static Path lowered(const char *word, Capitals capitals)
+{
+    Path spelt = {""};
+    size_t length = 0;
+    for (int32_t before = 0; *word && length + 5 < sizeof spelt.text;) {
+        int32_t c = text_next(&word);
+        bool capital = capitals == CAPITALS_ALL || (capitals && !before) ||
+                       (capitals == CAPITALS_OF_WORDS && (before == ' ' || before == '-'));
+        int32_t shown = c < 0x80 ? tolower(c < 0 ? '?' : c) : capital ? utf8proc_toupper(c) : c;
+        length += (size_t)utf8proc_encode_char(shown, (uint8_t *)spelt.text + length);
+        before = c;
+    }
+    return spelt;
+}
+
+static int64_t number_among(const Dictionary *words, const char *word)
+{
+    size_t number = dictionary_find(words, word);
+    return number == DICTIONARY_ABSENT ? UNKNOWN : (int64_t)number;
+}
+
+static void add_word(Keys *exact, Keys *lower, const char *word, int64_t number)
+{
+    size_t length = strlen(word), sign = *word == '-';
+    bool folds = lower && length > 1 && length < sizeof(Label), ascii = true;
+    for (size_t i = 0; i < length; i++)
+        ascii &= (unsigned char)word[i] < 0x80;
+    for (Capitals capitals = 0; folds && capitals < (ascii ? 1 : CAPITALS_KINDS); capitals++)
+        add_key(lower, lowered(word, capitals).text, number);
+    if (!folds)
+        add_key(exact, word, number);
+    if (length > sign && length < 20 && !word[sign + strspn(word + sign, "0123456789")])
+        add_key(exact, text_label("%s.0", word).text, number);
+}
+
+OnnxValue cell_onnx_word(Onnx *onnx, const char *name, const DataSettings *data, OnnxWords known)
+{
+    OnnxValue x = onnx_input(onnx, name, ONNX_STRING, "a category, as text; \"\" if missing");
+    bool folded = known.spellings;
+    Keys exact = {onnx, .padded = known.words->count <= MOST_WORDS_PADDED}, lower = exact;
+    int64_t of_missing = number_among(known.words, "");
+    add_key(&exact, "", of_missing);
+    for (size_t i = 0; i < data->missing.count; i++)
+        add_word(&exact, NULL, data->missing.items[i], of_missing);
+    for (const char *const *word = cell_missing_words; folded && *word; word++)
+        add_key(&lower, lowered(*word, CAPITALS_NONE).text, of_missing);
+    for (size_t i = 0; i < known.words->count; i++)
+        add_word(&exact, folded ? &lower : NULL, known.words->words[i], (int64_t)i);
+    for (size_t i = 0; folded && i < known.spellings->count; i++) {
+        const char *spelling = known.spellings->words[i];
+        add_key(&exact, spelling, number_among(known.words, cell_folded(spelling, &(Label){""})));
+    }
+    OnnxValue number = look_up(&exact, x, folded ? NOT_EXACT : UNKNOWN);
+    if (folded) {
+        OnnxValue small = ONNX(onnx, "StringNormalizer", onnx_reshape(onnx, x, 0));
+        onnx_set_text(onnx, "case_change_action", "LOWER");
+        onnx_set_text(onnx, "locale", "C");
+        number = ONNX(onnx, "Where", ONNX(onnx, "Equal", number, onnx_integer(onnx, NOT_EXACT)),
+                      look_up(&lower, onnx_reshape(onnx, small, 1), UNKNOWN), number);
+    }
+    for (Keys *keys = &exact; keys; keys = keys == &exact ? &lower : NULL) {
+        dictionary_free(&keys->texts);
+        buffer_free(&keys->numbers);
+    }
+    return number;
+}
