@@ -5,7 +5,12 @@
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
 
-enum { MOST_SAMPLED = 1000, FEWEST_REPEATS = 3 };
+enum {
+    MOST_SAMPLED = 1000,
+    FEWEST_REPEATS = 3,
+    FILTER_SIZE = 1 << 15,
+    ROWS_WORTH_THREADS = 1 << 14
+};
 #define HARMLESS_SHARE 0.05
 
 static uint64_t hash_of(const Source *source, const Split *split, uint64_t example, bool mixed)
@@ -53,8 +58,17 @@ void repeats_warn(Source *source)
             samples[count++] = (Sample){.hash = hash_of(source, valid, row, true), .mixed = true};
     }
     qsort(samples, count, sizeof *samples, by_hash);
-    for (size_t row = 0; row < train->rows; row++)
-        mark(samples, count, hash_of(source, train, row, false));
+    bool may_be_sampled[FILTER_SIZE] = {0};
+    for (size_t i = 0; i < count; i++)
+        may_be_sampled[samples[i].hash % FILTER_SIZE] = true;
+#pragma omp parallel for if (train->rows >= ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < train->rows; row++) {
+        uint64_t hash = hash_of(source, train, row, false);
+        if (may_be_sampled[hash % FILTER_SIZE]) {
+#pragma omp critical
+            mark(samples, count, hash);
+        }
+    }
     for (size_t i = 0; i < count; i++)
         *(samples[i].mixed ? &by_chance : &repeats) += samples[i].in_training;
     /* A table of a few categories has few possible rows, and then repeats are no fault. */

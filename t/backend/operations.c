@@ -150,6 +150,10 @@ static void check_shape(Backend *backend, Shape shape)
     parameters_begin_layer(parameters, "all");
     net.embedding = embedding_declare(parameters, "embedding", IDS, VECTOR, 1);
     net.first = linear_declare(parameters, "first", INPUTS + FIELDS * VECTOR, WIDTH);
+    if (shape.residual)
+        net.first.scales =
+            parameters_declare(parameters, "scales", ROLE_VECTOR, 1, INPUTS + FIELDS * VECTOR,
+                               (Initializer){INIT_CONSTANT, 1});
     net.second = linear_declare(parameters, "second", WIDTH, WIDTH);
     net.norm = norm_declare(parameters, "norm", shape.norm, WIDTH);
     net.last = linear_declare(parameters, "last", WIDTH, CLASSES);

@@ -33,7 +33,9 @@ def classified(name: str, logits: Array, targets: Array) -> dict[str, Any]:
         "perplexity": math.exp(logloss),
     }
     if classes == 2:
-        figures["auc"] = metrics.roc_auc_score(targets, full[:, 1] - full[:, 0])
+        scores = full[:, 1] - full[:, 0]
+        figures["auc"] = metrics.roc_auc_score(targets, scores)
+        figures["average_precision"] = metrics.average_precision_score(targets, scores) if targets.any() else math.nan
     return case(name, classes, logits, targets, figures)
 
 

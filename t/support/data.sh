@@ -14,6 +14,31 @@ write_table() {
     }' >"$1"
 }
 
+# Orders, with a column of each kind. `weekend` follows from the date, `slow` from the wait, `cost` from
+# the wait and the postal code, and `fraud`, which is rare, in part from the amount.
+write_orders() {
+    awk -v rows="${2:-1000}" 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n }
+    BEGIN {
+        seed = 7; split("Zürich,ÉCOLE,Straße,New York,a,A,NA", towns, ",")
+        print "order,placed,wait,age,zip,town,shop,amount,weekend,slow,cost,fraud,size"
+        for (i = 0; i < rows; i++) {
+            month = draw(2); day = draw(28); wait = draw(9000); zip = draw(8); amount = draw(100000) / 1000
+            printf "%d,2021-%02d-%02d %02d:%02d:00,%d:%02d:%02d,%d days,%d,%s,s%d,%s,%s,%s,%.2f,%d,%s\n",
+                1e8 + draw(8e8), 2 + month, 1 + day, draw(24), draw(60), wait / 3600, wait / 60 % 60, wait % 60, draw(900),
+                10001 + 1013 * zip, towns[1 + draw(7)], draw(50), i % 40 ? amount : "", (day % 7 > 4 ? "yes" : "no"),
+                (wait > 4000 ? "yes" : "no"), wait / 100 + 30 * (zip % 2), (draw(1000) < (amount > 80 ? 250 : 10)),
+                (amount < 30 ? "small" : amount < 60 ? "medium" : "large")
+        }
+    }' >"$1"
+}
+
+# orders RUN TARGET FLAG...: trains on orders.csv with no recipe, and without the other targets.
+orders() {
+    local others=,weekend,slow,cost,fraud,size,
+    [ -f orders.csv ] || write_orders orders.csv
+    stoker train orders.csv --target "$2" --set "data.ignore=${others/,$2,/,}" --run-dir "$1" --json "${@:3}" >"$1.json" 2>"$1.log"
+}
+
 # 1,000 rows, in which a user clicks on the items of their own parity.
 write_log() {
     awk 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n }

@@ -128,8 +128,10 @@ static void track_distinct(Census *census, double value)
 static inline void count_number(Census *census, double value, size_t row)
 {
     census->numbers++;
-    track_lowest(&census->low, value, row);
-    track_lowest(&census->high, -value, row);
+    if (value < census->low.next)
+        track_lowest(&census->low, value, row);
+    if (-value < census->high.next)
+        track_lowest(&census->high, -value, row);
     track_distinct(census, value);
 }
 

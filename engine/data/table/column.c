@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { SAMPLED_FOR_BINS = 20000 };
+enum { SAMPLED_FOR_BINS = 10000 };
 
 static float standardised(const Column *column, double value)
 {

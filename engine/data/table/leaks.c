@@ -9,6 +9,8 @@ enum {
     FEWEST_ROWS = 30,
     ROWS_PER_GROUP = 5,
     MOST_ROWS = 1000,
+    EARLY_ROWS = 4096,
+    MOST_ROWS_FOR_A_LINE = 20000,
     MOST_COLUMNS = 256,
     MOST_TERMS = 16
 };
@@ -23,7 +25,7 @@ static void suspect(Source *source, const Column *column)
 static bool is_linear(ColumnSample e)
 {
     double n = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
-    for (size_t row = 0; row < e.rows; row++) {
+    for (size_t row = 0; row < e.rows; row += CEIL_DIV(e.rows, MOST_ROWS_FOR_A_LINE)) {
         double a = e.codes[row * e.stride], b = e.targets[row];
         if (isnan(a))
             continue;
@@ -44,19 +46,20 @@ static int by_least(const void *a, const void *b)
            (((const Span *)a)->least < ((const Span *)b)->least);
 }
 
+typedef enum Parting { PARTING_MIXED, PARTING_UNCLEAR, PARTING_CLEAN } Parting;
+
 /* By category, whether each has one target; or by class, whether their numbers lie apart. */
-static bool separates(ColumnSample e, size_t groups, bool by_category)
+static Parting parting_of(ColumnSample e, size_t groups, bool by_category)
 {
-    Span *spans = groups * ROWS_PER_GROUP <= e.rows ? calloc(groups + 1, sizeof *spans) : NULL;
+    Span *spans = calloc(groups + 1, sizeof *spans);
     size_t used = 0, counted = 0;
     for (size_t row = 0; spans && row < e.rows; row++) {
         float code = e.codes[row * e.stride], value = by_category ? e.targets[row] : code;
         if (isnan(code) || (by_category && code < 0))
             continue;
         Span *span = &spans[(size_t)(by_category ? code : e.targets[row])];
-        *span = span->rows
-                    ? (Span){fminf(span->least, value), fmaxf(span->most, value), span->rows + 1}
-                    : (Span){value, value, 1};
+        *span = span->rows ? (Span){MIN(span->least, value), MAX(span->most, value), span->rows + 1}
+                           : (Span){value, value, 1};
         counted++;
     }
     for (size_t i = 0; spans && i < groups; i++)
@@ -64,12 +67,23 @@ static bool separates(ColumnSample e, size_t groups, bool by_category)
             spans[used++] = spans[i];
     if (used)
         qsort(spans, used, sizeof *spans, by_least);
-    bool tells = used > 1 && 2 * counted > e.rows && spans[0].least < spans[used - 1].least;
-    for (size_t i = 0; tells && i < used; i++)
-        tells = by_category ? spans[i].least == spans[i].most
+    bool tells = used > 1 && 2 * counted > e.rows && spans[0].least < spans[used - 1].least,
+         apart = true;
+    for (size_t i = 0; apart && i < used; i++)
+        apart = by_category ? spans[i].least == spans[i].most
                             : !i || spans[i - 1].most < spans[i].least;
     free(spans);
-    return tells;
+    return !apart ? PARTING_MIXED : tells ? PARTING_CLEAN : PARTING_UNCLEAR;
+}
+
+/* What is mixed in the first rows is mixed in all. */
+static bool separates(ColumnSample e, size_t groups, bool by_category)
+{
+    ColumnSample early = e;
+    early.rows = MIN(e.rows, EARLY_ROWS);
+    return groups * ROWS_PER_GROUP <= e.rows &&
+           parting_of(early, groups, by_category) != PARTING_MIXED &&
+           parting_of(e, groups, by_category) == PARTING_CLEAN;
 }
 
 /* The number inputs, and the sums of products of their deviations and the target's, which is last.

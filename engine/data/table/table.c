@@ -286,7 +286,7 @@ static uint64_t table_hash(const Source *source, const Split *split, uint64_t ex
         uint64_t row = mixed ? random_bits(example, i) % split->rows : example;
         uint32_t bits;
         memcpy(&bits, (const float *)split->records + row * table->codes + i, sizeof bits);
-        hash = random_bits(hash, bits);
+        hash += random_bits(bits, i);
     }
     return hash;
 }

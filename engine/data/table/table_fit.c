@@ -6,7 +6,8 @@
 
 enum {
     COLUMNS_NAMED = 50,
-    ROWS_FOR_A_BIN = 200,
+    ROWS_FOR_A_BIN = 400,
+    FEWEST_BINS = 8,
     MOST_BINS_IN_ALL = 2048,
     ROWS_WORTH_THREADS = 1 << 14
 };
@@ -154,7 +155,8 @@ static size_t bins_of_a_column(const Source *source, const Sheet *sheet, const b
         rows += training[row];
     for (size_t i = 0; i < table->count; i++)
         numbers += table->columns[i].role == USE_INPUT && table->columns[i].type == COLUMN_NUMBER;
-    size_t affordable = MIN(rows / ROWS_FOR_A_BIN, MOST_BINS_IN_ALL / MAX(numbers, 1));
+    size_t affordable =
+        MIN(MAX(rows / ROWS_FOR_A_BIN, FEWEST_BINS), MOST_BINS_IN_ALL / MAX(numbers, 1));
     return MIN(MAX(affordable, 2), (size_t)source->recipe->data.bins);
 }
 

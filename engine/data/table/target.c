@@ -5,11 +5,12 @@
 #include <strings.h>
 
 #include "engine/base/number.h"
+#include "engine/base/random.h"
 #include "engine/data/table/cell.h"
 #include "engine/data/table/census.h"
 
 /* Whole numbers with at most this many values, each repeated, are taken for classes. */
-enum { MOST_NUMBERED_CLASSES = 20, LABELS_NAMED = 6 };
+enum { MOST_NUMBERED_CLASSES = 20, LABELS_NAMED = 6, NUMBERS_THAT_SETTLE = 1000, MEMO_SIZE = 256 };
 
 /* The row's label after data.relabel, or NULL when it has none. */
 static const char *label_at(const Cells *cells, size_t row, Label *spare)
@@ -23,8 +24,27 @@ static const char *label_at(const Cells *cells, size_t row, Label *spare)
     return cells_text(cells, row) ? label : NULL;
 }
 
+/* A lately seen row with the same cell, or else `row`, which is then remembered. `memo` starts as
+ * 0s. */
+static size_t twin_of(const Cells *cells, size_t row, size_t memo[MEMO_SIZE])
+{
+    const Parsed *parsed = cells->parsed;
+    if (!parsed || cells->settings->relabel.count)
+        return row;
+    size_t *twin = &memo[random_bits(parsed_bits(parsed, row), 0) % MEMO_SIZE];
+    bool same =
+        parsed_bits(parsed, *twin) == parsed_bits(parsed, row) &&
+        (parsed_is_text(parsed, row) || text_equal(sheet_cell(cells->sheet, *twin, cells->column),
+                                                   sheet_cell(cells->sheet, row, cells->column)));
+    return same ? *twin : (*twin = row);
+}
+
 static bool number_at(const Cells *cells, size_t row, double *value, Error *error)
 {
+    if (cells->parsed && !cells->settings->relabel.count && !parsed_is_text(cells->parsed, row)) {
+        *value = cells->parsed->slots[row];
+        return true;
+    }
     Label spare;
     const char *label = label_at(cells, row, &spare);
     Quantity quantity;
@@ -66,8 +86,11 @@ static bool collect_labels(const Cells *cells, size_t limit, Dictionary *labels,
 {
     Dictionary folded = {0};
     Label lower;
+    size_t memo[MEMO_SIZE] = {0};
     bool ok = true;
     for (size_t row = 0; ok && row < cells->sheet->rows && labels->count <= limit; row++) {
+        if (twin_of(cells, row, memo) != row)
+            continue;
         Label spare;
         const char *label = label_at(cells, row, &spare);
         size_t number = label ? dictionary_add(&folded, cell_folded(label, &lower)) : 0;
@@ -208,7 +231,11 @@ bool target_survey(Source *source, const Cells *column, bool can_force, Error *e
                    cells->sheet->names.words[cells->column]);
 
     Dictionary values = {0};
-    bool classes = false, ok = collect_labels(cells, TASK_MOST_CLASSES, &values, error);
+    bool numeric = census.numbers && !census.strays.count && !cells->settings->relabel.count &&
+                   !text_equal(cells->settings->task, "classification");
+    bool classes = false,
+         ok = collect_labels(cells, numeric ? NUMBERS_THAT_SETTLE : TASK_MOST_CLASSES, &values,
+                             error);
     if (ok && !values.count)
         ok = error_input(error, "%s: the target \"%s\" is empty, so there is nothing to learn",
                          cells->sheet->path, task->targets[0].name);
@@ -239,9 +266,12 @@ static bool read_classes(Source *source, const Cells *cells, double *values, siz
     for (size_t i = 0; ok && i < labels->count; i++)
         ok = dictionary_add(&folded, cell_folded(labels->words[i], &lower)) == i ||
              error_memory(error);
-    size_t first_unknown = 0;
+    size_t first_unknown = 0, memo[MEMO_SIZE] = {0};
     Label spare;
     for (size_t row = 0; ok && row < sheet->rows; row++) {
+        size_t twin = twin_of(cells, row, memo);
+        if (twin != row && !isnan(values[row] = values[twin]))
+            continue;
         const char *label = label_at(cells, row, &spare);
         size_t class =
             label ? dictionary_find(&folded, cell_folded(label, &lower)) : DICTIONARY_ABSENT;

@@ -19,9 +19,9 @@ static const struct Size {
     const char *hidden, *activation, *dropout, *lr, *batch_size, *epochs, *patience, *min_gain;
 } sizes[] = {
     {2000, "64,64", "gelu", "0.1", "5e-3", "32", "300", "20", "1e-3"},
-    {10000, "64,64", "gelu", "0.1", "3e-3", "128", "200", "10", "1e-3"},
-    {100000, "64,64", "relu", "0", "3e-3", "256", "100", "3", "2e-3"},
-    {INFINITY, "128,128", "relu", "0", "3e-3", "1024", "100", "3", "5e-4"},
+    {10000, "64,64", "gelu", "0.1", "8e-3", "64", "200", "10", "1e-3"},
+    {100000, "64,64", "relu", "0", "5e-3", "256", "100", "5", "1e-3"},
+    {INFINITY, "128,128", "relu", "0", "5e-3", "1024", "50", "3", "1e-3"},
 };
 
 static bool tabular_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
@@ -84,7 +84,6 @@ static void tabular_defaults(Recipe *recipe)
     static const double betas[] = {0.9, 0.99};
     recipe_default(recipe, "data.infer", true);
     recipe_default(recipe, "data.bins", 48);
-    recipe_default(recipe, "data.valid_share", 0.1);
     recipe_default(recipe, "optimizer.lr", 3e-3);
     recipe_default(recipe, "optimizer.lazy", true);
     if (text_equal(recipe->optimizer.kind, "adamw"))

@@ -113,7 +113,7 @@ static void watch_validation(Alarms *alarms, Trainer *trainer)
         valid->value > alarms->valid_loss && train < alarms->train_loss ? alarms->rises + 1 : 0;
     alarms->valid_loss = valid->value;
     alarms->train_loss = train;
-    if (alarms->rises == RISES)
+    if (alarms->rises == RISES && !trainer->recipe.eval.patience) /* which is the remedy */
         trainer_tell(trainer, TAG_WARNING,
                      "overfitting: validation loss rose %d times while training loss fell", RISES);
 }

@@ -221,8 +221,10 @@ static void tell_start(const Launch *launch)
             : text_label("%zu examples", trainer->updater.plan.batch_rows).text);
     if (launch->before->state == RUN_FINISHED && trainer_is_complete(trainer) &&
         !json_array_get(trainer->journal.entries, trainer->journal.position))
-        trainer_tell(trainer, TAG_WARNING,
-                     "nothing is left to do; lengthen the run with --set train.%s=N",
+        trainer_tell(trainer, TAG_WARNING, "nothing is left to do; %s with --set train.%s=N",
+                     trainer->progress.step < trainer->updater.plan.steps
+                         ? "the run has used up eval.patience; renew that"
+                         : "lengthen the run",
                      trainer->recipe.train.max_steps == trainer->updater.plan.steps ? "max_steps"
                                                                                     : "epochs");
 }
