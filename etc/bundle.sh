@@ -15,7 +15,7 @@ cp stoker "$root/bin"
 for module in stoker-cuda.so stoker-sentencepiece.so; do
     if [ -f $module ]; then cp $module "$root/lib/stoker"; fi
 done
-cp script-relay "$root/lib/stoker"
+cp script-relay parquet-reader "$root/lib/stoker"
 cp "$source/etc/check-gpu.sh" "$root/check-gpu"
 cp "$source"/t/bench/*.py "$root/bench"
 cp "$source"/man/stoker.* "$root/man"
@@ -31,7 +31,10 @@ zip=$zip/$(patchelf --print-soname "$zip/libzip.so")
             cp "/usr/share/doc/${package%%:*}/copyright" "$root/licenses/${package%%:*}" 2>/dev/null || true
         fi
     done
-strip --strip-unneeded "$root/bin/stoker"
+strip --strip-unneeded "$root/bin/stoker" "$root/lib/stoker/parquet-reader"
+# Not forced, so that the libraries which come with DuckDB go before those of the bundle.
+# shellcheck disable=SC2016  # the loader expands it
+patchelf --set-rpath '$ORIGIN/..' "$root/lib/stoker/parquet-reader"
 # shellcheck disable=SC2016  # the loader expands it
 patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$root/bin/stoker"
 
@@ -40,7 +43,8 @@ cp -R agent "$root/lib/stoker"
 find "$root/lib/stoker" -name __pycache__ -prune -exec rm -r {} +
 cat >"$root/README" <<END
 bin/stoker     the program; it needs glibc ${glibc#GLIBC_} or later, and for a GPU the driver and cuBLAS
-               (downloads also need libcurl, and PyTorch's zip files need OpenSSL's libcrypto)
+               (downloads also need libcurl; workbooks and PyTorch's zip files, OpenSSL's libcrypto;
+               and Parquet, DuckDB's library: the first Parquet file brings the command to install it)
 check-gpu      compares each GPU with the CPU, and benchmarks it beside PyTorch
 man/           the manual
 END

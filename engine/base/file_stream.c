@@ -1,6 +1,7 @@
 #include "engine/base/file_stream.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -13,21 +14,36 @@
 /* Real data packs to a fiftieth at best. */
 enum { BLOCK_BYTES = 1 << 16, ALWAYS_FITS = 64 << 20, MOST_EXPANSION = 200 };
 
+uint64_t file_stream_stamp(const char *path, uint64_t *size)
+{
+    struct stat about;
+    uint64_t stamp = *size = 0;
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode))
+        return 0;
+    const int64_t facts[] = {about.st_size,         (int64_t)about.st_ino, about.st_mtim.tv_sec,
+                             about.st_mtim.tv_nsec, about.st_ctim.tv_sec,  about.st_ctim.tv_nsec};
+    *size = (uint64_t)about.st_size;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        stamp = random_bits(stamp, (uint64_t)facts[i]);
+    return stamp;
+}
+
+bool file_stream_is_passing(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 &&
+           (S_ISFIFO(about.st_mode) || text_equal(path, "/dev/stdin") ||
+            text_starts_with(path, "/dev/fd/") || fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0);
+}
+
 bool file_stream_open(FileStream *stream, const char *path, Error *error)
 {
     *stream = (FileStream){path, .file = gzopen(path, "rbe")};
     if (!stream->file)
         return error_input(error, "cannot read %s: %s", path, strerror(errno));
-    struct stat about;
     if (path_is_folder(path))
         return error_input(error, "%s is a folder; name a file in it", path);
-    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode))
-        return true;
-    const int64_t facts[] = {about.st_size,         (int64_t)about.st_ino, about.st_mtim.tv_sec,
-                             about.st_mtim.tv_nsec, about.st_ctim.tv_sec,  about.st_ctim.tv_nsec};
-    stream->size = (uint64_t)about.st_size;
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        stream->stamp = random_bits(stream->stamp, (uint64_t)facts[i]);
+    stream->stamp = file_stream_stamp(path, &stream->size);
     return true;
 }
 
@@ -78,7 +94,7 @@ bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error
 /* A file that is not packed says how much room it needs. */
 static void expect_rest(const FileStream *stream, Buffer *contents)
 {
-    if (stream->size > contents->capacity && gzdirect(stream->file) &&
+    if (stream->size > contents->capacity && !file_stream_is_packed(stream) &&
         RESERVE(contents->data, contents->capacity, stream->size + BLOCK_BYTES + 1))
         memory_prefer_huge_pages(contents->data, contents->capacity);
 }
@@ -103,9 +119,27 @@ bool file_stream_read_rest(FileStream *stream, size_t limit, Buffer *contents, E
                        number_bytes((double)limit).text);
 }
 
+bool file_stream_copy(FileStream *stream, File *to, Error *error)
+{
+    Buffer block = {0};
+    bool ok = true;
+    while (ok && !stream->ended) {
+        buffer_truncate(&block, 0);
+        ok = file_stream_read(stream, BLOCK_BYTES, &block, error) &&
+             file_write(to, block.data, block.length, error);
+    }
+    buffer_free(&block);
+    return ok;
+}
+
+bool file_stream_is_packed(const FileStream *stream)
+{
+    return !gzdirect(stream->file);
+}
+
 double file_stream_share(const FileStream *stream)
 {
-    return stream->size ? (double)gzoffset(stream->file) / (double)stream->size : 0;
+    return stream->size && stream->file ? (double)gzoffset(stream->file) / (double)stream->size : 0;
 }
 
 void file_stream_close(FileStream *stream)

@@ -11,9 +11,9 @@ enum { FIRST_BYTES = 4096, BLOCK_BYTES = 1 << 20 };
 static const struct {
     const char *start, *advice;
 } impostors[] = {
-    {"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"},
-    {"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"},
-    {"PAR1\x15", "a Parquet file; convert it to CSV, as pandas does with read_parquet and to_csv"},
+    {"PK\x03\x04", "a zip archive or an Excel workbook, where text is needed"},
+    {"\xD0\xCF\x11\xE0", "an old Excel workbook, or one with a password; save it as .xlsx or CSV"},
+    {"PAR1\x15", "a Parquet file, where text is needed"},
     {"\xFD"
      "7zXZ",
      "packed with xz; unpack it, or use gzip"},

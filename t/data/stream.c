@@ -3,7 +3,9 @@
 
 #include "engine/base/file.h"
 #include "engine/base/random.h"
+#include "engine/data/fields/fields.h"
 #include "engine/data/table/sheet_stream.h"
+#include "engine/registry.h"
 #include "t/support/test.h"
 
 enum { SEVERAL_PIECES = 9 << 20 };
@@ -26,7 +28,7 @@ static void check_piece(const Sheet *piece, const Sheet *whole, size_t first)
 static size_t check_stream(const char *path, SheetOptions options)
 {
     Sheet whole, piece;
-    SheetStream *stream;
+    SheetStream *stream = NULL;
     size_t rows = 0, odd_bytes = 0, pieces = 0;
     SUCCEEDS(sheet_read(&whole, path, &options, &error) &&
              (stream = sheet_stream_open(path, &options, &error)));
@@ -125,6 +127,73 @@ TEST(a_fault_in_a_later_piece_has_its_true_line)
     check_late_fault("[", "{\"t\": \"~\"},\n", "{\"t\": 1}\n");
 }
 
+static void fill_one(const Source *source, const Split *split, size_t row, Batch *batch)
+{
+    batch->examples[0] = row;
+    SUCCEEDS(source_fill(source, split, batch, &error));
+}
+
+/* Wide rows make short pieces. */
+TEST(a_click_log_comes_in_pieces)
+{
+    enum { WIDTH = 2000, ROWS = 1100 };
+    Buffer text = {0};
+    for (size_t row = 0; row < ROWS; row++) {
+        buffer_printf(&text, "%zu,u%zu", row % 2, row % 7);
+        for (size_t column = 2; column < WIDTH; column++)
+            buffer_add(&text, ",a");
+        buffer_add(&text, "\n");
+    }
+    test_write("a", text.data);
+    buffer_free(&text);
+    setenv("STOKER_CACHE", ".", 1);
+    Recipe recipe;
+    Source source = {0};
+    Split whole = {0}, piece;
+    Batch wanted = {0}, got = {0};
+    Lines lines;
+    SUCCEEDS(
+        recipe_init(&recipe, &registry, &error) &&
+        recipe_parse(&recipe,
+                     "data = { kind = \"fields\"; train = \"a\"; target = 1; header = false; };",
+                     "recipe", &error) &&
+        recipe_finish(&recipe, &error) &&
+        source_open(&source, &recipe, NULL, NULL, (PhaseListener){0}, &error) &&
+        source_read(&source, "a", false, &whole, &error) &&
+        batch_init(&wanted, source.shape, 1, &error) && batch_init(&got, source.shape, 1, &error) &&
+        fields_open_lines(&source, &lines, "a", &error));
+    size_t rows = 0, pieces = 0;
+    for (bool more = true; more; pieces += more) {
+        SUCCEEDS(fields_read_piece(&source, &lines, &piece, &error));
+        for (size_t row = 0; row < piece.rows; row++, rows++) {
+            assert_int_equal(piece.lines[row], rows + 1);
+            fill_one(&source, &whole, rows, &wanted);
+            fill_one(&source, &piece, row, &got);
+            assert_memory_equal(got.ids, wanted.ids, source.shape.fields * sizeof *got.ids);
+        }
+        more = piece.rows > 0;
+        split_free(&piece);
+    }
+    assert_true(rows == ROWS && pieces == 2);
+    lines_close(&lines);
+    batch_free(&wanted);
+    batch_free(&got);
+    split_free(&whole);
+    source_close(&source);
+    recipe_free(&recipe);
+}
+
+TEST(a_key_that_a_click_log_brings_late_is_refused)
+{
+    Lines lines;
+    write_repeated("", "{\"n\": @, \"t\": \"~\"}\n", "{\"late\": 1}\n");
+    SUCCEEDS(lines_open(&lines, "a", &(SheetOptions){0}, "auto", &error));
+    while (lines_next(&lines, &error))
+        continue;
+    CONTAINS(error.message, "the key \"late\" is in none of the first rows");
+    lines_close(&lines);
+}
+
 /* A no-break space at its end leaves a line to libcsv, and is then trimmed away. */
 TEST(plain_lines_are_cut_as_libcsv_cuts_them)
 {
@@ -151,4 +220,5 @@ TEST(plain_lines_are_cut_as_libcsv_cuts_them)
 
 RUN_TESTS(CASE(pieces_have_the_rows_of_the_whole), CASE(lines_and_gzip_come_in_pieces_too),
           CASE(a_small_file_is_one_piece), CASE(a_fault_in_a_later_piece_has_its_true_line),
+          CASE(a_click_log_comes_in_pieces), CASE(a_key_that_a_click_log_brings_late_is_refused),
           CASE(plain_lines_are_cut_as_libcsv_cuts_them))

@@ -18,7 +18,7 @@ make_seeds() {
     mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,text_logs,output}
     cd seeds
     write_table table.csv 30 && write_log && write_texts
-    cp table.csv ../corpus/tables
+    cp table.csv "$root"/t/data/samples/{shared,inline}.xlsx ../corpus/tables
     printf 'sep=;\ntitle\na;b;when\n"1,5";x;1 Mar 2024 3:04 pm\n(2);"y\nz";01/13/24\n' >../corpus/tables/saved
     printf '{"a": 1, "b": "x"}\n{"b": "y", "a": [2]}\n' >../corpus/tables/json
     head -n 12 log.csv >../corpus/logs/csv

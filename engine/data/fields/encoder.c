@@ -233,8 +233,7 @@ static bool encode_rows(File *file, Encoder *e, size_t count, const Source *sour
             return false;
         if (machine_clock() - told >= PROGRESS_SECONDS) {
             told = machine_clock();
-            source_progress(source, e->lines->sample.path,
-                            file_stream_share(&e->lines->stream.file), e->about.rows);
+            source_progress(source, e->lines->sample.path, lines_share(e->lines), e->about.rows);
         }
     }
     return error->kind == ERROR_NONE && write_out(file, e, &e->rows, error);

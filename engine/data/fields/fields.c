@@ -9,6 +9,8 @@
 #include "engine/data/near_leak.h"
 #include "engine/data/table/reading.h"
 
+enum { PIECE_CELLS = 1 << 21 };
+
 static bool plan_columns(Source *source, const Lines *lines, Error *error)
 {
     Fields *fields = source->state;
@@ -97,25 +99,29 @@ static Reading *read_log(Source *source, Lines *lines, bool labelled, Error *err
     Reading *reading = &fields->readings[fields->reading_count++];
     const Sheet *sample = &lines->sample;
     size_t all = fields->names.count;
+    bool whole = lines->allowed == SIZE_MAX;
     Slot *slots = memory_array(all, sizeof *slots, error);
     source_reading(source, sample->path);
     bool ok = slots && (reading->columns = memory_array(all, sizeof(size_t), error)) &&
               (reading->inputs = memory_array(all, sizeof(uint32_t), error)) &&
               plan_slots(fields, lines, labelled, slots, reading, error) &&
-              log_open(&reading->log, lines, slots, reading->log.slots, source, !source->restored,
-                       error) &&
+              log_open(&reading->log, lines, slots, reading->log.slots, source,
+                       whole && !source->restored, error) &&
               (reading->ids = memory_array(reading->log.about.words, sizeof(int32_t), error));
     free(slots);
     if (!ok)
         return NULL;
     const Log *log = &reading->log;
-    source_note(source, "%s: %zu rows of %zu columns; %s%s", path_name(sample->path).text,
-                (size_t)log->about.rows, sample->width,
-                lines->libsvm ? "libsvm" : sheet_dialect(sample).text,
-                log->reused ? "; from the cache" : "");
+    if (whole)
+        source_note(source, "%s: %zu rows of %zu columns; %s%s", path_name(sample->path).text,
+                    (size_t)log->about.rows, sample->width,
+                    lines->libsvm ? "libsvm" : sheet_dialect(sample).text,
+                    log->reused ? "; from the cache" : "");
     source_warn_of_decoding(source, sample->path,
                             &(TextDecoding){.foreign_line = log->about.foreign_line,
                                             .return_line = log->about.return_line});
+    if (sample->has_other_tabs)
+        source_warn(source, OTHER_TABS, path_name(sample->path).text, sample->origin.text);
     reading_report_odd_lines(source, sample->path, log_odd_lines(log), log->about.odd_bytes);
     return reading;
 }
@@ -145,7 +151,7 @@ static bool list_rows(Source *source, Reading *reading, const char *path, bool l
     return split->rows || error_input(error, "%s has no rows with a target", path);
 }
 
-static bool fields_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
+bool fields_open_lines(const Source *source, Lines *lines, const char *path, Error *error)
 {
     const Fields *fields = source->state;
     SheetOptions options = reading_options(source);
@@ -153,15 +159,45 @@ static bool fields_read(Source *source, const char *path, bool labelled, Split *
     options.expected_count = fields->has_header ? fields->names.count : 0;
     if (!fields->has_header && options.header == HEADER_DETECT)
         options.header = HEADER_ABSENT;
+    return lines_open(lines, path, &options, source->recipe->data.format, error);
+}
+
+static bool fields_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
+{
     Lines lines;
     Reading *reading = NULL;
-    bool ok = lines_open(&lines, path, &options, source->recipe->data.format, error) &&
+    bool ok = fields_open_lines(source, &lines, path, error) &&
               (reading = read_log(source, &lines, labelled, error)) &&
               list_rows(source, reading, path, labelled, split, error);
     if (ok)
         vocabulary_apply(source, reading);
     lines_close(&lines);
     return ok;
+}
+
+static void reading_free(Reading *reading)
+{
+    file_unmap(&reading->log.mapping);
+    free(reading->columns);
+    free(reading->ids);
+    free(reading->inputs);
+    *reading = (Reading){0};
+}
+
+bool fields_read_piece(Source *source, Lines *lines, Split *split, Error *error)
+{
+    Fields *fields = source->state;
+    bool is_first = lines->allowed == SIZE_MAX;
+    if (!is_first)
+        reading_free(&fields->readings[--fields->reading_count]);
+    *split = (Split){0};
+    lines->allowed = MAX(PIECE_CELLS / lines->sample.width, 1);
+    Reading *reading = read_log(source, lines, false, error);
+    buffer_truncate(&lines->odd_lines, 0);
+    if (!reading || (!is_first && !reading->log.about.rows))
+        return reading;
+    vocabulary_apply(source, reading);
+    return list_rows(source, reading, lines->sample.path, false, split, error);
 }
 
 /* Input number `input` of an example: a field's id, or a number's bits. */
@@ -260,23 +296,19 @@ static void fields_close(Source *source)
     Fields *fields = source->state;
     for (size_t i = 0; i < fields->names.count; i++)
         dictionary_free(&fields->items[i].words);
-    for (Reading *reading = fields->readings; reading < fields->readings + fields->reading_count;
-         reading++) {
-        file_unmap(&reading->log.mapping);
-        free(reading->columns);
-        free(reading->ids);
-        free(reading->inputs);
-    }
+    for (size_t i = 0; i < fields->reading_count; i++)
+        reading_free(&fields->readings[i]);
     free(fields->items);
     dictionary_free(&fields->names);
 }
 
 const SourceKind fields_source = {
-    .kind = {.names = "fields",
-             .settings =
-                 "train|valid|test|valid_share|target|separator|header|decimal|relabel|missing|"
-                 "encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
-             .required = "train"},
+    .kind =
+        {.names = "fields",
+         .settings =
+             "train|valid|test|valid_share|target|sheet|separator|header|decimal|relabel|missing|"
+             "encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
+         .required = "train"},
     .reports_lines = true,
     .takes_other_data = true,
     .state_bytes = sizeof(Fields),

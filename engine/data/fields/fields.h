@@ -43,6 +43,12 @@ typedef struct Fields {
     size_t reading_count;
 } Fields;
 
+/* A new file's lines, for a source that has been opened or restored. Close them even on failure. */
+bool fields_open_lines(const Source *source, Lines *lines, const char *path, Error *error);
+/* Makes a split of their next rows, with no targets, in bounded memory. At the end it has no rows.
+ * The split before it is then no longer valid; free each, even on failure. */
+bool fields_read_piece(Source *source, Lines *lines, Split *split, Error *error);
+
 /* Finds the two labels among the training log's. */
 bool vocabulary_find_labels(Source *source, const Reading *reading, const char *path, Error *error);
 /* Sets the classes among reading->ids. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/base/number.h"
+#include "engine/data/table/json_rows.h"
 
 enum { SAMPLE_LINES = 300 };
 
@@ -72,18 +73,34 @@ static bool sample_table(Lines *lines, const SheetOptions *options, Error *error
               sheet_parse(&lines->sample, &text, TEXT_WHOLE, *options, error);
     buffer_free(&text);
     if (ok && lines->sample.form != SHEET_DELIMITED)
-        return error_input(error, "%s is JSON; a click log must be CSV, TSV or libsvm",
+        return error_input(error, "%s is JSON, which as a click log must be in UTF-8",
                            lines->sample.path);
     for (; ok && lines->next_line < sheet_line(&lines->sample, 0); lines->next_line++)
         lines->at += strcspn(block->data + lines->at, "\n") + 1;
     return ok;
 }
 
+static bool is_lines(const TableFile *file)
+{
+    const char *start = file->stream.ahead.data;
+    return file->form == SHEET_DELIMITED &&
+           json_rows_detect(start + (text_starts_with(start, "\xEF\xBB\xBF") ? 3 : 0)) ==
+               SHEET_DELIMITED;
+}
+
 bool lines_open(Lines *lines, const char *path, const SheetOptions *options, const char *format,
                 Error *error)
 {
-    *lines = (Lines){.sample.path = path, .next_line = 1};
-    if (!text_stream_open(&lines->stream, path, options->decoding, error))
+    *lines = (Lines){.sample.path = path, .next_line = 1, .allowed = SIZE_MAX};
+    TableFile file;
+    if (!table_file_open(&file, path, error)) {
+        table_file_close(&file);
+        return false;
+    }
+    if (!is_lines(&file))
+        return sheet_lines_open(lines, &file, options, error);
+    lines->stream = (TextStream){file.stream, .decoding = options->decoding};
+    if (!text_stream_start(&lines->stream, error))
         return false;
     lines->sample.decoding = lines->stream.decoding;
     lines->sample.old_rules = options->old_rules;
@@ -191,6 +208,11 @@ bool lines_next(Lines *lines, Error *error)
     const Buffer *block = &lines->stream.block;
     size_t width = lines->sample.width;
     error->kind = ERROR_NONE;
+    if (!lines->allowed)
+        return false;
+    lines->allowed--;
+    if (lines->sheets)
+        return sheet_lines_next(lines, error);
     for (;;) {
         char *start = block->data + lines->at, *at = start;
         lines->line = lines->next_line;
@@ -218,8 +240,16 @@ bool lines_next(Lines *lines, Error *error)
     }
 }
 
+double lines_share(const Lines *lines)
+{
+    return lines->sheets ? sheet_stream_share(lines->sheets)
+                         : file_stream_share(&lines->stream.file);
+}
+
 void lines_close(Lines *lines)
 {
+    sheet_stream_close(lines->sheets);
+    sheet_free(&lines->piece);
     text_stream_close(&lines->stream);
     sheet_free(&lines->sample);
     buffer_free(&lines->odd_lines);

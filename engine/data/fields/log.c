@@ -76,7 +76,8 @@ static Path cache_path(const char *path, bool keep)
 bool log_open(Log *log, Lines *lines, const Slot *slots, size_t count, const Source *source,
               bool keep, Error *error)
 {
-    keep = keep && lines->stream.file.size && !text_starts_with(lines->sample.path, "/dev/fd/");
+    keep = keep && lines->stream.file.size && !file_stream_is_passing(lines->sample.path) &&
+           !strstr(lines->sample.path, "/assets/" PIPED_COPY);
     Path path = cache_path(lines->sample.path, keep), folder = path_folder(path.text);
     uint64_t stamp = stamp_for(lines, slots, count, &source->recipe->data);
     log->slots = count;

@@ -35,7 +35,8 @@ typedef struct Log {
     bool reused;
 } Log;
 
-/* Without `keep`, and for a pipe, no file stays behind. Unmap the log even on failure. */
+/* Without `keep`, and for a pipe or a run's copy of one, no file stays behind. Unmap the log even
+ * on failure. */
 bool log_open(Log *log, Lines *lines, const Slot *slots, size_t count, const Source *source,
               bool keep, Error *error);
 

@@ -5,6 +5,7 @@
 #include "engine/base/crc32c.h"
 #include "engine/base/text_file.h"
 #include "engine/data/table/reading.h"
+#include "engine/data/table/table_file.h"
 
 #define TABLE_ENDINGS "csv|tsv|json|jsonl"
 
@@ -21,12 +22,16 @@ typedef struct Side {
     size_t lines, filled; /* the second: up to the last that is not blank */
 } Side;
 
-static bool read_side(Source *source, const char *path, Side *side, Split *split, Error *error)
+static bool read_side(Source *source, FileStream *file, Side *side, Split *split, Error *error)
 {
-    const char *encoding;
-    if (!source_read_text(source, path, &side->text, &encoding, error) ||
+    const char *path = file->path;
+    TextDecoding decoding = source_decoding(source);
+    source_reading(source, path);
+    if (!text_file_decode_from(file, TEXT_FILE_LIMIT, &decoding, &side->text, error) ||
         !text_check_lines(&side->text, path, error))
         return false;
+    source_warn_of_decoding(source, path, &decoding);
+    const char *encoding = decoding.encoding;
     if (side->text.data[side->text.length - 1] != '\n')
         buffer_add(&side->text, "\n");
     split_sign(split, crc32c(0, side->text.data, side->text.length), side->text.length);
@@ -42,16 +47,19 @@ static bool read_side(Source *source, const char *path, Side *side, Split *split
 }
 
 /* One file may end in more blank lines than the other. */
-static bool read_lines(Source *source, const char *first, const char *second, Buffer *texts,
+static bool read_lines(Source *source, FileStream *first, const char *second, Buffer *texts,
                        Split *split, Error *error)
 {
     Side sides[SIDES] = {0};
+    FileStream other = {0};
     bool ok = read_side(source, first, &sides[0], split, error) &&
-              (!*second || read_side(source, second, &sides[1], split, error));
+              (!*second || (file_stream_open(&other, second, error) &&
+                            read_side(source, &other, &sides[1], split, error)));
+    file_stream_close(&other);
     size_t rows = *second ? MIN(sides[0].lines, sides[1].lines) : sides[0].lines;
     if (ok && rows < MAX(sides[0].filled, sides[1].filled))
         ok = error_input(error, "%s has %zu lines, but %s has %zu; they must match line for line",
-                         first, sides[0].lines, second, sides[1].lines);
+                         first->path, sides[0].lines, second, sides[1].lines);
     ok = ok && split_init(split, rows, sizeof(SentencePair), error);
     for (size_t side = 0; side < SIDES; side++) {
         const char *line = sides[side].text.data ? sides[side].text.data : "";
@@ -78,9 +86,10 @@ static bool is_named(const char *path, const char *endings)
     return point && text_among(point + 1, endings);
 }
 
-static bool read_table(Source *source, const char *path, bool labelled, Buffer *texts, Split *split,
+static bool read_table(Source *source, TableFile *file, bool labelled, Buffer *texts, Split *split,
                        Error *error)
 {
+    const char *path = file->stream.path;
     const DataSettings *data = &source->recipe->data;
     const char *names[SIDES] = {data->text.count ? data->text.items[0] : "1",
                                 data->text.count > 1 ? data->text.items[1]
@@ -90,6 +99,7 @@ static bool read_table(Source *source, const char *path, bool labelled, Buffer *
     options.expected = names;
     options.expected_count = data->text.count ? SIDES : 0;
     options.sentences = true;
+    options.opened = file;
     if (!options.separator && is_named(path, "tsv"))
         options.separator = '\t';
     Sheet sheet;
@@ -97,7 +107,7 @@ static bool read_table(Source *source, const char *path, bool labelled, Buffer *
     bool ok = reading_sheet(source, &sheet, path, &options, split, error);
     /* The commas in one language's sentences make it a ragged table. */
     if (ok ? !data->text.count && sheet.width != SIDES && (labelled || sheet.width > SIDES)
-           : sheet.length && !is_named(path, TABLE_ENDINGS))
+           : sheet.length && file->form == SHEET_DELIMITED && !is_named(path, TABLE_ENDINGS))
         ok = error_input(error,
                          "%s is no table of two columns; name two files, as in a.en,a.de, or two "
                          "columns in data.text",
@@ -120,8 +130,14 @@ static bool read_table(Source *source, const char *path, bool labelled, Buffer *
 bool pairs_read(Source *source, const char *first, const char *second, bool labelled, Buffer *texts,
                 Split *split, Error *error)
 {
-    bool table = !*second && (labelled || is_named(first, TABLE_ENDINGS));
-    return (table ? read_table(source, first, labelled, texts, split, error)
-                  : read_lines(source, first, second, texts, split, error)) &&
-           (!texts->failed || error_memory(error));
+    TableFile file;
+    bool ok = table_file_open(&file, first, error), typed = file.form != SHEET_DELIMITED;
+    if (ok && typed && *second)
+        ok = error_input(error, "%s is a table; name it alone, and its two columns in data.text",
+                         first);
+    bool table = !*second && (labelled || typed || is_named(first, TABLE_ENDINGS));
+    ok = ok && (table ? read_table(source, &file, labelled, texts, split, error)
+                      : read_lines(source, &file.stream, second, texts, split, error));
+    table_file_close(&file);
+    return ok && (!texts->failed || error_memory(error));
 }

@@ -48,7 +48,7 @@ static bool may_have_marks(const Sheet *sheet, size_t row)
 }
 
 /* By the cells that are numbers under one mark only; "1,234" and "1.234" are so under both. */
-char decimal_mark_detect(Sheet *sheet, char likely)
+static char detect(Sheet *sheet, char likely)
 {
     size_t points = 0, commas = 0, either_comma = 0, seen = 0;
     const char *doubt = NULL;
@@ -76,4 +76,39 @@ char decimal_mark_detect(Sheet *sheet, char likely)
         return likely;
     sheet->doubtful = doubt;
     return either_comma && sheet->records.separator == ';' ? ',' : '.';
+}
+
+static bool has_comma(const Sheet *sheet, size_t column)
+{
+    for (size_t row = 0; row < sheet->rows; row++)
+        if (strchr(sheet_cell(sheet, row, column), ','))
+            return true;
+    return false;
+}
+
+/* The numbers of Parquet and workbooks have been spelt with points, whatever the options say. Only
+ * a column of text can have decimal commas. */
+static void choose_for_typed(Sheet *sheet, const SheetOptions *options)
+{
+    char likely = (char)(options->decimal ? options->decimal : options->likely_decimal);
+    bool commas = options->decimal != '.' && detect(sheet, likely) == ',';
+    sheet->decimal = '.';
+    for (size_t column = 0; (commas || likely == ',') && column < sheet->width; column++)
+        if (!sheet->leanings[column] && has_comma(sheet, column))
+            sheet->leanings[column] = 1;
+}
+
+bool decimal_mark_choose(Sheet *sheet, const SheetOptions *options, Error *error)
+{
+    bool typed = sheet->form == SHEET_PARQUET || sheet->form == SHEET_WORKBOOK;
+    sheet->decimal = options->decimal;
+    if (sheet->decimal && !typed)
+        return true;
+    if (!(sheet->leanings = memory_array(sheet->width, sizeof(int), error)))
+        return false;
+    if (typed)
+        choose_for_typed(sheet, options);
+    else
+        sheet->decimal = detect(sheet, options->likely_decimal);
+    return true;
 }

@@ -4,7 +4,7 @@
 
 #include "engine/data/table/sheet.h"
 
-/* Returns the mark, and fills the sheet's zeroed leanings and its doubt. `likely` may be 0. */
-char decimal_mark_detect(Sheet *sheet, char likely);
+/* Sets the mark, leanings and doubt of a sheet that has its rows. */
+bool decimal_mark_choose(Sheet *sheet, const SheetOptions *options, Error *error);
 
 #endif

@@ -14,11 +14,12 @@ typedef struct Reader {
     size_t line;
     size_t most_cells;
     bool goes_on;
+    const SheetOptions *options;
 } Reader;
 
 static const char *past_space(const char *text)
 {
-    return text + strspn(text, " \t\n");
+    return text + strspn(text, " \t\r\n");
 }
 
 SheetForm json_rows_detect(const char *text)
@@ -94,6 +95,52 @@ static bool set_cell(Records *records, Record *record, size_t column, const json
     return true;
 }
 
+static bool expects_members(const SheetOptions *options, const char *key)
+{
+    size_t length = strlen(key);
+    bool members = false;
+    for (size_t i = 0; i < options->expected_count; i++) {
+        const char *name = options->expected[i];
+        if (text_equal(name, key))
+            return false;
+        members |= strncmp(name, key, length) == 0 && name[length] == '.';
+    }
+    return members;
+}
+
+/* `name` is the object's own. */
+static bool set_members(Sheet *sheet, Record *record, Buffer *name, json_t *object)
+{
+    size_t length = name->length;
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        buffer_truncate(name, length);
+        buffer_printf(name, ".%s", key);
+        if (name->failed ||
+            !(json_is_object(value) ? set_members(sheet, record, name, value)
+                                    : set_cell(&sheet->records, record,
+                                               dictionary_add(&sheet->names, name->data), value)))
+            return false;
+    }
+    return true;
+}
+
+static bool set_value(const Reader *reader, Record *record, const char *key, json_t *value)
+{
+    Sheet *sheet = reader->sheet;
+    bool may_nest =
+        json_is_object(value) ||
+        (json_is_null(value) && dictionary_find(&sheet->names, key) == DICTIONARY_ABSENT);
+    if (!may_nest || !expects_members(reader->options, key))
+        return set_cell(&sheet->records, record, dictionary_add(&sheet->names, key), value);
+    Buffer name = {0};
+    buffer_add(&name, key);
+    bool ok = set_members(sheet, record, &name, value);
+    buffer_free(&name);
+    return ok;
+}
+
 static bool add_row(const Reader *reader, json_t *object, Error *error)
 {
     Sheet *sheet = reader->sheet;
@@ -102,7 +149,7 @@ static bool add_row(const Reader *reader, json_t *object, Error *error)
     const char *key;
     json_t *value;
     json_object_foreach (object, key, value)
-        if (!set_cell(records, &record, dictionary_add(&sheet->names, key), value))
+        if (!set_value(reader, &record, key, value))
             return error_memory(error);
     if (sheet->names.count > SHEET_MOST_COLUMNS || records->cell_count > reader->most_cells)
         return error_input(error, "%s:%zu: %zu different keys by here are too many for a table",
@@ -167,7 +214,8 @@ static bool read_array(Reader *reader, Error *error)
                                        reader->sheet->path, reader->line);
 }
 
-bool json_rows_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *error)
+bool json_rows_parse(Sheet *sheet, const Buffer *text, TextPiece *piece,
+                     const SheetOptions *options, Error *error)
 {
     Buffer quoted = {0};
     piece->taken = text->length;
@@ -182,7 +230,8 @@ bool json_rows_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *
                          text->data + text->length,
                          piece->line,
                          MOST_CELLS_PER_BYTE * text->length + sheet->names.count,
-                         piece->goes_on};
+                         piece->goes_on,
+                         options};
         keep_text(&sheet->records, "");
         advance(&reader, reader.at);
         ok = (sheet->form == SHEET_JSON_ARRAY ? read_array : read_lines)(&reader, error);

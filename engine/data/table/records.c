@@ -63,6 +63,35 @@ static void end_record(int terminator, void *context)
     cutter->is_open = false;
 }
 
+/* As text_file_decode does: one before a line feed goes, and any other becomes a space. */
+static void drop_returns(char *text)
+{
+    char *to = text;
+    for (; *text; text++)
+        if (*text != '\r' || text[1] != '\n')
+            *to++ = (char)(*text == '\r' ? ' ' : *text);
+    *to = '\0';
+}
+
+bool records_add(Records *records, const char *cells, size_t count, size_t line)
+{
+    Cutter cutter = {records, .record = {.first = records->cell_count, .line = line}};
+    size_t start = records->text.length;
+    for (size_t i = 0; i < count && !cutter.failed; i++) {
+        size_t length = strlen(cells);
+        end_cell((void *)cells, length, &cutter);
+        if (!cutter.failed && memchr(cells, '\r', length))
+            drop_returns(records->text.data + records->cells[records->cell_count - 1]);
+        cells += length + 1;
+    }
+    if (!cutter.record.used && !cutter.failed) {
+        buffer_truncate(&records->text, start);
+        records->cell_count = cutter.record.first;
+    }
+    end_record('\n', &cutter);
+    return !cutter.failed;
+}
+
 static int is_padding(unsigned char character)
 {
     return character == ' ';

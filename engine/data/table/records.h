@@ -70,6 +70,16 @@ void records_free(Records *records);
 /* Stores a cell's text, trimmed, and gives its offset. Failure shows in records->text.failed. */
 size_t records_keep(Records *records, const char *bytes, size_t length);
 
+/* Adds a record of `count` cells that lie end to end, each with its NUL, and are treated as those
+ * of a text file are. False if memory is out. */
+bool records_add(Records *records, const char *cells, size_t count, size_t line);
+
+static inline size_t records_bytes(const Records *records)
+{
+    return records->text.length + records->cell_count * sizeof *records->cells +
+           records->count * sizeof *records->items;
+}
+
 /* The commonest number of cells among the records that can be a table's; `share` gets how common.
  */
 size_t records_usual_count(const Records *records, double *share);

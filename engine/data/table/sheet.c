@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/base/crc32c.h"
+#include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/base/path.h"
 #include "engine/data/table/cell.h"
@@ -26,7 +27,7 @@ static size_t table_width(const Records *records)
     return width;
 }
 
-static bool name_columns(Sheet *sheet, const Record *header, Error *error)
+bool sheet_name_columns(Sheet *sheet, const Record *header, Error *error)
 {
     Buffer name = {0};
     for (size_t column = 0; column < sheet->width && sheet->names.count == column; column++) {
@@ -95,8 +96,7 @@ static bool gather_rows(Sheet *sheet, size_t first, Error *error)
     return true;
 }
 
-/* Finds the header and the rows among the records of delimited text. */
-static bool find_table(Sheet *sheet, const SheetOptions *options, Error *error)
+bool sheet_find_table(Sheet *sheet, const SheetOptions *options, Error *error)
 {
     Records *records = &sheet->records;
     const char *path = sheet->path;
@@ -115,22 +115,23 @@ static bool find_table(Sheet *sheet, const SheetOptions *options, Error *error)
         return ragged(sheet, header, error);
     if (header && sheet->width > 1 && header_has_words(records, header))
         sheet->header = *header;
-    if (!name_columns(sheet, header, error) ||
+    if (!sheet_name_columns(sheet, header, error) ||
         !gather_rows(sheet, first + sheet->has_header, error))
         return false;
     if (!sheet->rows)
         return error_input(error, "%s has a header but no rows", path);
-    sheet->decimal = options->decimal;
-    if (!sheet->decimal && !(sheet->leanings = memory_array(sheet->width, sizeof(int), error)))
-        return false;
-    if (!sheet->decimal)
-        sheet->decimal = decimal_mark_detect(sheet, options->likely_decimal);
     return true;
 }
 
-static bool read_json(Sheet *sheet, const Buffer *text, TextPiece *piece, Error *error)
+static bool find_table(Sheet *sheet, const SheetOptions *options, Error *error)
 {
-    if (!json_rows_parse(sheet, text, piece, error))
+    return sheet_find_table(sheet, options, error) && decimal_mark_choose(sheet, options, error);
+}
+
+static bool read_json(Sheet *sheet, const Buffer *text, TextPiece *piece,
+                      const SheetOptions *options, Error *error)
+{
+    if (!json_rows_parse(sheet, text, piece, options, error))
         return false;
     sheet->rows = sheet->records.count;
     sheet->width = sheet->names.count;
@@ -158,7 +159,7 @@ bool sheet_parse(Sheet *sheet, const Buffer *text, TextPiece *piece, SheetOption
     sheet->old_rules = options.old_rules;
     sheet->form = json_rows_detect(text->data);
     if (sheet->form != SHEET_DELIMITED)
-        return read_json(sheet, text, piece, error) &&
+        return read_json(sheet, text, piece, &options, error) &&
                (sheet->rows > 0 || error_input(error, "%s has no values", sheet->path));
     if (!text_check_lines(text, sheet->path, error))
         return false;
@@ -221,7 +222,7 @@ bool sheet_parse_more(Sheet *sheet, const Sheet *layout, const Buffer *text, Tex
     if (!sheet_copy_layout(sheet, layout, error))
         return false;
     if (is_json(sheet))
-        return read_json(sheet, text, piece, error);
+        return read_json(sheet, text, piece, options, error);
     return (sheet->form == SHEET_DELIMITED
                 ? records_parse_piece(records, text, piece, records->separator, sheet->path, error)
                 : records_parse_lines(records, text, piece, options->separator, sheet->path,
@@ -229,14 +230,9 @@ bool sheet_parse_more(Sheet *sheet, const Sheet *layout, const Buffer *text, Tex
            copy_header(sheet, layout, error) && gather_rows(sheet, 0, error);
 }
 
-bool sheet_read(Sheet *sheet, const char *path, const SheetOptions *options, Error *error)
+size_t sheet_room(void)
 {
-    *sheet = (Sheet){.path = path, .decoding = options->decoding};
-    Buffer text = {0};
-    bool ok = text_file_decode(path, TEXT_FILE_LIMIT, &sheet->decoding, &text, error) &&
-              sheet_parse(sheet, &text, TEXT_WHOLE, *options, error);
-    buffer_free(&text);
-    return ok;
+    return (size_t)MIN(machine_available_bytes() / 2, 4.0 * TEXT_FILE_LIMIT);
 }
 
 void sheet_free(Sheet *sheet)
@@ -268,7 +264,7 @@ bool sheet_need(const Sheet *sheet, const char *name, size_t *column, Error *err
     if (*column != SHEET_ABSENT)
         return true;
 
-    char advice[400] = "its columns are";
+    char advice[600] = "its columns are";
     Nearest nearest = {.wanted = name};
     for (size_t i = 0; i < sheet->width; i++) {
         nearest_offer(&nearest, sheet->names.words[i]);
@@ -283,6 +279,9 @@ bool sheet_need(const Sheet *sheet, const char *name, size_t *column, Error *err
                     sheet->width);
     else if (nearest.found)
         text_format(advice, sizeof advice, "did you mean \"%s\"?", nearest.found);
+    if (sheet->has_other_tabs)
+        text_append(advice, sizeof advice, " (in %s; data.sheet names another)",
+                    sheet->origin.text);
     return error_input(error, "%s has no column \"%s\"; %s", sheet->path, text_excerpt(name).text,
                        advice);
 }
@@ -305,8 +304,9 @@ Label sheet_dialect(const Sheet *sheet)
     };
     Label label = sheet->form == SHEET_DELIMITED
                       ? text_label("%s-separated", sheet_separator_name(sheet->records.separator))
-                      : text_label("%s", forms[sheet->form]);
-    if (!is_json(sheet))
+                  : *sheet->origin.text ? sheet->origin
+                                        : text_label("%s", forms[sheet->form]);
+    if (!is_json(sheet) && sheet->form != SHEET_PARQUET)
         text_append(label.text, sizeof label, ", %s header", sheet->has_header ? "with a" : "no");
     if (sheet->title_lines)
         text_append(label.text, sizeof label, ", %zu title line%s", sheet->title_lines,

@@ -1,4 +1,5 @@
-/* A CSV, TSV or JSON Lines file as a rectangle of named columns, its dialect worked out. */
+/* A CSV, TSV, JSON, Parquet or Excel file as a rectangle of named columns of text, its dialect
+ * worked out. */
 #ifndef STOKER_DATA_TABLE_SHEET_H
 #define STOKER_DATA_TABLE_SHEET_H
 
@@ -7,6 +8,8 @@
 #include "engine/base/text_file.h"
 #include "engine/data/table/records.h"
 
+/* The warning for has_other_tabs, with the file's name and the origin. */
+#define OTHER_TABS "%s: only %s is read; data.sheet chooses"
 #define SHEET_ABSENT SIZE_MAX
 enum { SHEET_MOST_COLUMNS = 100000 };
 
@@ -15,7 +18,9 @@ typedef enum SheetForm {
     SHEET_DELIMITED,
     SHEET_WHOLE_LINES,
     SHEET_JSON_LINES,
-    SHEET_JSON_ARRAY
+    SHEET_JSON_ARRAY,
+    SHEET_PARQUET,
+    SHEET_WORKBOOK
 } SheetForm;
 
 /* {0} detects everything. */
@@ -30,14 +35,18 @@ typedef struct SheetOptions {
     /* Each line is one cell, unquoted only if the whole file is quoted by the book. The first is a
      * header only if it is an expected name, or `header` says so. JSON is still read as JSON. */
     bool one_column;
-    bool or_lines;  /* the same, for a file that is not plainly a table */
-    bool sentences; /* fill the table, so a header is only what could not be one of them */
+    bool or_lines;   /* the same, for a file that is not plainly a table */
+    bool sentences;  /* fill the table, so a header is only what could not be one of them */
+    const char *tab; /* the sheet of a workbook; "" or NULL for the first with values */
+    struct TableFile *opened; /* for sheet_read: the file, if the caller has opened it */
 } SheetOptions;
 
 typedef struct Sheet {
     const char *path; /* borrowed */
     Records records;  /* the first `rows` are the data */
     SheetForm form;
+    Label origin;        /* of Parquet or a workbook: what was read, in words */
+    bool has_other_tabs; /* the workbook has several sheets, and none was named */
     size_t rows, width;
     Dictionary names; /* "1", "2", ... without a header; repeats get ".2", ".3", ... */
     bool has_header, first_unnamed;
@@ -66,6 +75,14 @@ bool sheet_copy_layout(Sheet *sheet, const Sheet *from, Error *error);
 bool sheet_parse_more(Sheet *sheet, const Sheet *layout, const Buffer *text, TextPiece *piece,
                       const SheetOptions *options, Error *error);
 void sheet_free(Sheet *sheet);
+
+/* For the readers of other formats. The header, which may be NULL, is one of the sheet's records.
+ */
+bool sheet_name_columns(Sheet *sheet, const Record *header, Error *error);
+/* Finds the width, the header, the names and the rows among the sheet's records. */
+bool sheet_find_table(Sheet *sheet, const SheetOptions *options, Error *error);
+/* The most bytes that a sheet's records may take. */
+size_t sheet_room(void);
 
 /* The column of that name, give or take case and spaces, or SHEET_ABSENT. */
 size_t sheet_find(const Sheet *sheet, const char *name);

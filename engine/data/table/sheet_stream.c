@@ -2,39 +2,60 @@
 
 #include <stdlib.h>
 
+#include "engine/data/parquet/parquet.h"
 #include "engine/data/table/json_rows.h"
 
-enum { PIECE_BYTES = 4 << 20 };
+/* The second counts the records, which take about twice what their text does. */
+enum { PIECE_BYTES = 4 << 20, PARQUET_PIECE_BYTES = 2 * PIECE_BYTES };
 
 struct SheetStream {
     SheetOptions options;
+    TableFile file;
     Sheet layout; /* with no columns before the first piece */
     bool ended;
-    TextStream text;
-    Buffer pending; /* text that is in no piece yet */
+    Parquet parquet;
+    TextStream text; /* takes over the file's stream */
+    Buffer pending;  /* text that is in no piece yet */
     TextPiece piece;
 };
 
-SheetStream *sheet_stream_open(const char *path, const SheetOptions *options, Error *error)
+SheetStream *sheet_stream_of(TableFile *file, const SheetOptions *options, Error *error)
 {
     SheetStream *stream = memory_array(1, sizeof *stream, error);
-    if (!stream)
+    if (!stream) {
+        table_file_close(file);
         return NULL;
-    *stream = (SheetStream){*options, .layout.path = path,
+    }
+    *stream = (SheetStream){*options, *file, .layout.path = file->stream.path,
                             .text = {.decoding = options->decoding, .splits_lines = true},
                             .piece.line = 1};
-    if (file_stream_open(&stream->text.file, path, error))
-        return stream;
-    sheet_stream_close(stream);
+    return stream;
+}
+
+SheetStream *sheet_stream_open(const char *path, const SheetOptions *options, Error *error)
+{
+    TableFile file;
+    if (table_file_open(&file, path, error))
+        return sheet_stream_of(&file, options, error);
+    table_file_close(&file);
     return NULL;
 }
 
 static bool read_whole(SheetStream *stream, Sheet *sheet, Error *error)
 {
     stream->ended = true;
-    return text_file_decode_from(&stream->text.file, TEXT_FILE_LIMIT, &sheet->decoding,
-                                 &stream->pending, error) &&
-           sheet_parse(sheet, &stream->pending, TEXT_WHOLE, stream->options, error);
+    return table_file_read(&stream->file, sheet, &stream->options, error);
+}
+
+static bool read_parquet(SheetStream *stream, Sheet *sheet, Error *error)
+{
+    bool ok = stream->layout.width
+                  ? sheet_copy_layout(sheet, &stream->layout, error) &&
+                        parquet_read(&stream->parquet, sheet, PARQUET_PIECE_BYTES, error)
+                  : parquet_start(&stream->parquet, &stream->file, sheet, &stream->options,
+                                  PARQUET_PIECE_BYTES, error);
+    stream->ended = stream->parquet.ended;
+    return ok;
 }
 
 /* Adds a piece's worth to the pending text. The stream's block is then the one after it. */
@@ -87,10 +108,13 @@ static bool read_text(SheetStream *stream, Sheet *sheet, Error *error)
 {
     TextStream *text = &stream->text;
     if (!text->length) {
-        if (!file_stream_peek(&text->file, PIECE_BYTES, error))
+        FileStream *file = &stream->file.stream;
+        if (!file_stream_peek(file, PIECE_BYTES, error))
             return false;
-        if (text->file.ahead.length < PIECE_BYTES)
+        if (file->ahead.length < PIECE_BYTES)
             return read_whole(stream, sheet, error);
+        text->file = *file;
+        *file = (FileStream){0};
         if (!text_stream_start(text, error))
             return false;
     }
@@ -121,7 +145,9 @@ bool sheet_stream_next(SheetStream *stream, Sheet *sheet, Error *error)
     bool ok = !stream->ended || sheet_copy_layout(sheet, &stream->layout, error);
     while (ok && !sheet->rows && !stream->ended) {
         sheet_free(sheet);
-        ok = read_text(stream, sheet, error);
+        ok = (stream->file.form == SHEET_PARQUET    ? read_parquet
+              : stream->file.form == SHEET_WORKBOOK ? read_whole
+                                                    : read_text)(stream, sheet, error);
         sheet_free(&stream->layout);
         ok = ok && sheet_copy_layout(&stream->layout, sheet, error);
         buffer_append(&odd_lines, sheet->records.odd_lines.data, sheet->records.odd_lines.length);
@@ -131,11 +157,18 @@ bool sheet_stream_next(SheetStream *stream, Sheet *sheet, Error *error)
     return ok;
 }
 
+double sheet_stream_share(const SheetStream *stream)
+{
+    return file_stream_share(&stream->text.file);
+}
+
 void sheet_stream_close(SheetStream *stream)
 {
     if (!stream)
         return;
     sheet_free(&stream->layout);
+    parquet_close(&stream->parquet);
+    table_file_close(&stream->file);
     text_stream_close(&stream->text);
     buffer_free(&stream->pending);
     free(stream);

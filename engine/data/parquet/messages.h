@@ -1,0 +1,25 @@
+/* What the program parquet-reader writes to Stoker: the names, the rows, and then the end or a
+ * failure.
+ *
+ * DuckDB runs in a process of its own because conda-forge builds it against a newer C++ library
+ * than Debian's, which oneDNN has already loaded into Stoker. */
+#ifndef STOKER_DATA_PARQUET_MESSAGES_H
+#define STOKER_DATA_PARQUET_MESSAGES_H
+
+#include <stdint.h>
+
+typedef enum MessageKind {
+    MESSAGE_NAMES = 1, /* these two: cells end to end, each with its NUL */
+    MESSAGE_ROW,
+    MESSAGE_END,
+    MESSAGE_FAILURE, /* these two: the reason */
+    MESSAGE_NO_LIBRARY
+} MessageKind;
+
+/* `bytes` more follow it. */
+typedef struct MessageHead {
+    uint32_t kind, cells;
+    uint64_t bytes;
+} MessageHead;
+
+#endif

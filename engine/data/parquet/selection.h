@@ -1,0 +1,21 @@
+/* The query that turns a Parquet file's values into the cells that its CSV would have. It names
+ * columns by their numbers, so no text of the file's is ever part of it. */
+#ifndef STOKER_DATA_PARQUET_SELECTION_H
+#define STOKER_DATA_PARQUET_SELECTION_H
+
+#include "engine/base/dictionary.h"
+
+/* Start from {0}. */
+typedef struct Selection {
+    Dictionary names; /* of the query's columns; a struct gives one for each member, as "a.b" */
+    Buffer sql;
+} Selection;
+
+/* pandas' name for an index that has none. In a CSV file its header is empty. */
+#define UNNAMED_INDEX "__index_level_0__"
+
+/* For the file that is open as `descriptor`. Free the selection even on failure. */
+bool selection_make(Selection *selection, int descriptor, Error *error);
+void selection_free(Selection *selection);
+
+#endif

@@ -1,0 +1,132 @@
+#include "engine/data/workbook/workbook.h"
+
+#include <stdlib.h>
+
+#include "engine/data/table/cell.h"
+#include "engine/data/workbook/worksheet.h"
+
+#define CONTENTS "xl/workbook.xml"
+#define LINKS "xl/_rels/workbook.xml.rels"
+
+typedef struct Tab {
+    const char *name, *link; /* the second: the id by which LINKS gives its member */
+    const char *member;      /* NULL for a chart */
+    bool hidden;
+} Tab;
+
+typedef struct Workbook {
+    Package package;
+    Arena arena;
+    Tab *tabs;
+    size_t count, capacity;
+    const char *strings_member, *styles_member; /* or NULL */
+    Strings strings;
+    Styles styles;
+} Workbook;
+
+static bool note_tab(void *context, const char *name, const char **attributes, Error *error)
+{
+    Workbook *book = context;
+    if (text_equal(name, "workbookPr"))
+        book->styles.counts_from_1904 |=
+            text_among(xml_attribute(attributes, "date1904"), "1|true");
+    if (!text_equal(name, "sheet"))
+        return true;
+    Tab tab = {arena_string(&book->arena, xml_attribute(attributes, "name")),
+               arena_string(&book->arena, xml_attribute(attributes, "id")),
+               .hidden = text_among(xml_attribute(attributes, "state"), "hidden|veryHidden")};
+    if (!tab.name || !tab.link || !RESERVE(book->tabs, book->capacity, book->count + 1))
+        return error_memory(error);
+    book->tabs[book->count++] = tab;
+    return true;
+}
+
+static bool note_link(void *context, const char *name, const char **attributes, Error *error)
+{
+    Workbook *book = context;
+    if (!text_equal(name, "Relationship"))
+        return true;
+    const char *type = xml_attribute(attributes, "Type");
+    Path target = path_join("xl", xml_attribute(attributes, "Target"));
+    const char *member = arena_string(&book->arena, target.text + (*target.text == '/'));
+    if (text_ends_with(type, "/sharedStrings"))
+        book->strings_member = member;
+    if (text_ends_with(type, "/styles"))
+        book->styles_member = member;
+    for (size_t i = 0; text_ends_with(type, "/worksheet") && i < book->count; i++)
+        if (text_equal(book->tabs[i].link, xml_attribute(attributes, "Id")))
+            book->tabs[i].member = member;
+    return member || error_memory(error);
+}
+
+static bool open_workbook(Workbook *book, const TableFile *file, Error *error)
+{
+    Package *package = &book->package;
+    uint64_t number, size;
+    if (!archive_open(&package->archive, file->place.text, error))
+        return error->kind == ERROR_INPUT &&
+               error_input(error, "%s is damaged: the zip archive is cut short or malformed",
+                           package->path);
+    if (!archive_find(&package->archive, CONTENTS, &number, &size))
+        return error_input(error,
+                           "%s is a zip archive but no .xlsx workbook; unpack it, or save it as "
+                           ".xlsx or CSV",
+                           package->path);
+    return xml_walk(package, CONTENTS, (XmlVisitor){note_tab, NULL, book}, error) &&
+           xml_walk(package, LINKS, (XmlVisitor){note_link, NULL, book}, error) &&
+           (!book->strings_member ||
+            strings_read_shared(&book->strings, package, book->strings_member, error)) &&
+           (!book->styles_member ||
+            styles_read(&book->styles, package, book->styles_member, error));
+}
+
+static bool refuse(const Workbook *book, const char *name, Error *error)
+{
+    char tabs[600] = "";
+    for (size_t i = 0; i < book->count; i++)
+        text_append(tabs, sizeof tabs, "%s\"%s\"%s", i ? ", " : "",
+                    text_excerpt(book->tabs[i].name).text, book->tabs[i].hidden ? " (hidden)" : "");
+    if (!*name)
+        return error_input(error, "%s has no values in any sheet that is shown; its sheets are %s",
+                           book->package.path, tabs);
+    return error_input(error,
+                       "%s has no sheet \"%s\" with values (see data.sheet); its sheets are %s",
+                       book->package.path, text_excerpt(name).text, tabs);
+}
+
+/* A workbook of one sheet has no choice to make, so new data may call its sheet anything. */
+static bool read_chosen(Workbook *book, Sheet *sheet, const char *name, Error *error)
+{
+    for (size_t i = 0; i < book->count; i++) {
+        const Tab *tab = &book->tabs[i];
+        bool wanted = *name ? book->count == 1 || cell_names_match(tab->name, name) : !tab->hidden;
+        if (!wanted || !tab->member)
+            continue;
+        if (!worksheet_read(sheet, &book->package, tab->member, &book->strings, &book->styles,
+                            error))
+            return false;
+        if (!sheet->records.count) {
+            records_free(&sheet->records);
+            continue;
+        }
+        sheet->origin = text_label("Excel sheet \"%s\"", text_excerpt(tab->name).text);
+        sheet->has_other_tabs = !*name && book->count > 1;
+        if (book->count > 1)
+            text_append(sheet->origin.text, sizeof(Label), " of %zu", book->count);
+        return true;
+    }
+    return refuse(book, name, error);
+}
+
+bool workbook_read(Sheet *sheet, const TableFile *file, const char *name, Error *error)
+{
+    Workbook book = {.package = {sheet->path, .room = sheet_room()}};
+    bool ok =
+        open_workbook(&book, file, error) && read_chosen(&book, sheet, name ? name : "", error);
+    archive_close(&book.package.archive);
+    arena_free(&book.arena);
+    free(book.tabs);
+    strings_free(&book.strings);
+    buffer_free(&book.styles.meanings);
+    return ok;
+}

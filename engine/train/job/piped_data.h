@@ -1,0 +1,12 @@
+/* A pipe can be read only once, so a run keeps a copy of it, and can be resumed from that. */
+#ifndef STOKER_TRAIN_JOB_PIPED_DATA_H
+#define STOKER_TRAIN_JOB_PIPED_DATA_H
+
+#include "engine/recipe/recipe.h"
+#include "engine/run/command.h"
+
+/* Copies each data file that is a pipe or a descriptor into the run's assets, and makes the recipe
+ * name the copy. The queue is looked at for a request to stop. */
+bool piped_data_keep(Recipe *recipe, const char *run, CommandQueue *queue, Error *error);
+
+#endif

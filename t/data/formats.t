@@ -1,0 +1,147 @@
+#!/usr/bin/env bash
+# Parquet, workbooks, JSON and pipes each give the result of the same table as CSV.
+# shellcheck source=t/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/tmux.sh
+. "$TESTS/support/tmux.sh"
+
+SAMPLES=$TESTS/data/samples
+BRIEFLY=(--set train.max_steps=4 --set train.batch_size=8)
+BERT=(--set data.vocab=vocab.txt --set model.layers=1 --set model.width=8 --set model.heads=1)
+
+with_duckdb() {
+    needs "DuckDB's library, which ./quickstart installs" test -f "$SHARNESS_BUILD_DIRECTORY/duckdb/lib/libduckdb.so"
+}
+
+# same_as CSV OTHER FLAG...: both train the same model, from which both get the same predictions.
+# $RECIPE may name a recipe.
+same_as() {
+    rm -rf csv other
+    stoker train "${RECIPE:-$1}" --set "data.train=$1" --run-dir csv "${BRIEFLY[@]}" "${@:3}"
+    stoker train "${RECIPE:-$2}" --set "data.train=$2" --run-dir other "${BRIEFLY[@]}" "${@:3}"
+    same_runs csv other
+    stoker predict csv "$1" >wanted
+    stoker predict csv "$2" | cmp - wanted
+}
+
+it_reads_the_parquet_of_pandas_polars_and_spark() {
+    with_duckdb
+    TZ=Asia/Tokyo same_as "$SAMPLES/pandas.csv" "$SAMPLES/pandas.parquet" --target flag
+    same_as "$SAMPLES/polars.csv" "$SAMPLES/polars.parquet" --target x
+    same_as "$SAMPLES/spark.csv" "$SAMPLES/spark" --target city
+    stoker eval other "$SAMPLES/spark" | cmp - <(stoker eval other "$SAMPLES/spark.csv")
+    refuses 2 'column "sum" has decimals of over 38 digits' stoker inspect "$SAMPLES/decimal.parquet"
+}
+
+it_reads_nested_columns_for_every_source() {
+    with_duckdb
+    write_texts
+    local file
+    same_as "$SAMPLES/hub.csv" "$SAMPLES/hub.parquet" --target tags
+    same_as "$SAMPLES/hub.csv" "$SAMPLES/hub.parquet" --target label --text text "${BERT[@]}"
+    cat >pairs.cfg <<END
+data = { kind = "parallel"; text = ["translation.en", "translation.de"]; };
+model = { layers = 1; width = 8; heads = 1; feed_forward = 8; };
+END
+    for file in hub.parquet hub.jsonl; do
+        RECIPE=pairs.cfg same_as "$SAMPLES/hub.csv" "$SAMPLES/$file"
+    done
+    stoker predict csv <"$SAMPLES/hub.parquet" | cmp - wanted
+
+    jq -r '.text + "\n"' "$SAMPLES/hub.jsonl" >hub.txt
+    echo 'data = { kind = "corpus"; };' >corpus.cfg
+    stoker train corpus.cfg --set data.train=hub.txt --run-dir lines "${BERT[@]}" "${BRIEFLY[@]}"
+    stoker train corpus.cfg --set "data.train=$SAMPLES/hub.parquet" --run-dir rows "${BERT[@]}" "${BRIEFLY[@]}"
+    same_runs lines rows
+}
+
+it_reads_a_click_log_of_several_pieces() {
+    with_duckdb
+    awk 'BEGIN { print "click,user,item"; for (i = 0; i < 150000; i++) print (i % 4 + i % 5) % 2 "," i % 4 "," i % 5 }' >long.csv
+    same_as long.csv "$SAMPLES/long.parquet" --target click --set data.kind=fields --set model.hidden=4 --set data.valid_share=0.001
+    stoker inspect "$SAMPLES/long.parquet" --target click --set data.kind=fields | grep '150000 rows.*Parquet; from the cache'
+}
+
+it_takes_a_parquet_path_for_nothing_but_a_path() {
+    with_duckdb
+    mkdir -p "it's [a]=1" s3:/bucket
+    cp "$SAMPLES/polars.parquet" "it's [a]=1/*"
+    cp "$SAMPLES/hub.parquet" "it's [a]=1/other"
+    stoker inspect "it's [a]=1/*" | grep '60 rows of 6 columns; Parquet$'
+    gzip <"$SAMPLES/polars.parquet" >s3:/bucket/a.csv
+    stoker inspect s3://bucket/a.csv | grep '60 rows of 6 columns; Parquet$'
+}
+
+it_reads_a_folder_only_if_it_is_one_table() {
+    with_duckdb
+    mkdir parts
+    cp "$SAMPLES/polars.parquet" parts/train-2.parquet
+    cp "$SAMPLES/polars.parquet" parts/train-10.parquet
+    echo notes >parts/README.md
+    stoker inspect parts | grep '120 rows of 6 columns; Parquet in 2 parts, 1 other file not read'
+    cp "$SAMPLES/hub.parquet" parts/train-10.parquet
+    refuses 2 'train-10.parquet as Parquet: it has a column "translation.de", which the first part lacks' stoker inspect parts
+    head -c 2000 "$SAMPLES/polars.parquet" >parts/train-10.parquet
+    refuses 2 'train-10.parquet as Parquet' stoker inspect parts
+    mv parts/train-10.parquet parts/test-1.parquet
+    refuses 2 'holds parts of both "test" and "train"' stoker inspect parts
+    mkdir parts/_delta_log
+    refuses 2 'is a Delta table' stoker inspect parts
+}
+
+it_says_how_to_install_duckdb() {
+    needs 'a system without DuckDB' not grep -q libduckdb <(/sbin/ldconfig -p)
+    cp "$SHARNESS_BUILD_DIRECTORY"/{stoker,parquet-reader} .
+    refuses 2 "micromamba create -c conda-forge -p $PWD/duckdb" env LD_LIBRARY_PATH= ./stoker inspect "$SAMPLES/polars.parquet"
+}
+
+it_reads_workbooks_and_says_which_sheet() {
+    same_as "$SAMPLES/table.csv" "$SAMPLES/openpyxl.xlsx" --target flag
+    stoker predict csv < <(cat "$SAMPLES/report.xlsx") 2>warnings | cmp - wanted
+    grep 'only Excel sheet "Data" of 4 is read' warnings
+    stoker predict csv "$SAMPLES/report.xlsx" --set data.sheet=few | cmp - <(head -n 21 wanted)
+    same_as "$SAMPLES/table.csv" "$SAMPLES/report.xlsx" --target label --set data.kind=fields --set data.numeric=x
+    refuses 2 'its sheets are "Empty", "Hidden" (hidden), "Data", "Few"' stoker inspect "$SAMPLES/report.xlsx" --set data.sheet=No
+}
+
+it_reads_a_click_log_from_json() {
+    write_log
+    jq -Rn '(input | split(",")) as $names | [inputs | split(",") | map(tonumber? // .) | [$names, .] | transpose
+        | map({(.[0]): .[1]} | select(.[] != "")) | add]' log.csv | jq '.[0] |= {click, user, item, views, price}' >log.json
+    learn csv log.cfg
+    learn array log.cfg data.train=log.json
+    same_runs csv array
+    jq -c '.[]' log.json | stoker predict csv | cmp - <(stoker predict csv log.csv)
+}
+
+it_keeps_piped_data_so_that_the_run_resumes() {
+    local rows rest=("${SMALL[@]:1}" --set train.epochs=2)
+    rows=$(<table.csv)
+    train file --set train.epochs=2 --valid table.csv
+    gzip <table.csv | stoker train - "${rest[@]}" --valid <(echo "$rows") --run-dir piped --detach --set "$(script 10 pause)"
+    await_state piped paused
+    stoker ctl piped stop
+    await_state piped stopped
+    stoker resume piped
+    same_runs file piped
+    stoker eval piped - <table.csv | cmp - <(stoker eval file)
+    mkfifo named
+    cat table.csv >named &
+    stoker inspect named | grep '500 rows'
+    stoker inspect - < <(cat table.csv) | grep 'stdin: 500 rows'
+    refuses 2 'has no column "none"' stoker train - --target none --run-dir gone <table.csv
+    test ! -e gone
+}
+
+it_takes_keys_from_the_terminal_while_data_is_piped() {
+    open_terminal
+    enter stoker train - --target label
+    shows 'standard input is the terminal'
+    press -l "cat table.csv | stoker train - ${SMALL[*]:1} ${FOREVER[*]} --run-dir run"
+    press Enter
+    shows RUNNING
+    press Space
+    shows PAUSED
+}
+
+run_tests
