@@ -79,6 +79,9 @@ libengine_la_SOURCES = \
 	engine/data/dropped.h \
 	engine/data/idx.c engine/data/near_leak.c engine/data/near_leak.h engine/data/parratt.c \
 	engine/data/parratt.h \
+	engine/data/parquet/messages.h \
+	engine/data/parquet/parts.c engine/data/parquet/parts.h \
+	engine/data/parquet/parquet.c engine/data/parquet/parquet.h \
 	engine/data/reflectivity.c \
 	engine/data/repeats.c engine/data/repeats.h \
 	engine/data/source.c engine/data/source.h engine/data/source_cache.c engine/data/source_cache.h \
@@ -88,6 +91,8 @@ libengine_la_SOURCES = \
 	engine/data/fields/encoder.c engine/data/fields/fields.c engine/data/fields/fields.h \
 	engine/data/fields/fields_onnx.c \
 	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
+	engine/data/fields/pieces.c \
+	engine/data/fields/sheet_lines.c \
 	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
 	engine/data/table/bins.c engine/data/table/bins.h \
@@ -99,6 +104,7 @@ libengine_la_SOURCES = \
 	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
 	engine/data/table/column_json.c \
 	engine/data/table/column_values.c \
+	engine/data/table/decimal_mark.c engine/data/table/decimal_mark.h \
 	engine/data/table/duration.c engine/data/table/duration.h \
 	engine/data/table/header.c engine/data/table/header.h engine/data/table/json_rows.c \
 	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/quantity.c \
@@ -106,10 +112,19 @@ libengine_la_SOURCES = \
 	engine/data/table/reading.h engine/data/table/records.c engine/data/table/records.h \
 	engine/data/table/holding.c engine/data/table/holding.h \
 	engine/data/table/parsed.c engine/data/table/parsed.h \
+	engine/data/table/plain_line.c engine/data/table/plain_line.h \
+	engine/data/table/running_text.c engine/data/table/running_text.h \
 	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
-	engine/data/table/surprises.c \
+	engine/data/table/sheet_stream.c engine/data/table/sheet_stream.h \
+	engine/data/table/surprises.c engine/data/table/surprises.h \
 	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
+	engine/data/table/table_file.c engine/data/table/table_file.h \
 	engine/data/table/table_onnx.c \
+	engine/data/workbook/styles.c engine/data/workbook/styles.h \
+	engine/data/workbook/workbook.c engine/data/workbook/workbook.h \
+	engine/data/workbook/worksheet.c engine/data/workbook/worksheet.h \
+	engine/data/workbook/xml.c engine/data/workbook/xml.h \
+	engine/data/workbook/strings.c engine/data/workbook/strings.h \
 	engine/data/table/target.c engine/data/table/target.h \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
 	engine/distributed/watch.c \
@@ -222,6 +237,7 @@ libengine_la_SOURCES = \
 	engine/train/callbacks/plateau.c \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
 	engine/train/job/launch.h engine/train/job/loop.c engine/train/job/loop.h \
+	engine/train/job/piped_data.c engine/train/job/piped_data.h \
 	engine/train/job/other_data.c engine/train/job/other_data.h \
 	engine/train/ranks/follower.c engine/train/ranks/follower.h engine/train/ranks/leader.c \
 	engine/train/ranks/leader.h engine/train/ranks/messages.c engine/train/ranks/messages.h \
@@ -333,6 +349,14 @@ CLEANFILES += $(agent_files)
 $(agent_files): agent/%: engine/script/agent/%
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
 
+# The Parquet reader loads DuckDB by name, so building it needs nothing of DuckDB's.
+module_PROGRAMS += parquet-reader
+parquet_reader_SOURCES = \
+	engine/data/parquet/duckdb.c engine/data/parquet/duckdb.h engine/data/parquet/reader_main.c \
+	engine/data/parquet/selection.c engine/data/parquet/selection.h
+parquet_reader_LDADD = libengine.la
+parquet_reader_LDFLAGS = -Wl,--as-needed
+
 .PHONY: bundle
 bundle: all
 	$(AM_V_GEN)$(srcdir)/etc/bundle.sh $(PACKAGE_VERSION)
@@ -345,4 +369,3 @@ dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/mrpc.cfg etc/pretrain.cfg
 	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm
 
 include t/tests.am
-include engine/data/formats.am

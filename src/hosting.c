@@ -288,6 +288,24 @@ static int ranks_to_launch(const JobRequest *request, const Options *options)
     return options->ranks;
 }
 
+/* The dashboard reads its keys from standard input, so data that comes there moves aside. */
+static void free_standard_input(DataSettings *data)
+{
+    static Label moved;
+    const char **paths[] = {&data->train, &data->valid, &data->test};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (!text_equal(*paths[i], "/dev/stdin") || isatty(STDIN_FILENO))
+            continue;
+        int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+        if (terminal < 0)
+            return;
+        moved = text_label("/dev/fd/%d", fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+        *paths[i] = moved.text;
+        dup2(terminal, STDIN_FILENO);
+        close(terminal);
+    }
+}
+
 bool hosting_run(JobRequest request, const Options *options, Error *error)
 {
     request.run_dir = options->run_dir;
@@ -305,6 +323,8 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
             error,
             "--detach cannot leave a launcher; use --ranks, or put the launcher in the background");
     Hosting hosting = {.options = options, .rank_count = ranks_to_launch(&request, options)};
+    if (request.recipe && hosting.rank_count <= 1 && isatty(STDOUT_FILENO))
+        free_standard_input(&request.recipe->data);
     sigset_t blocked;
     if (!leave_keeper(&hosting, &blocked, error) ||
         (hosting.rank_count > 1 &&

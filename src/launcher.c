@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "engine/base/file_stream.h"
 #include "engine/base/module.h"
 #include "engine/base/process.h"
 #include "engine/run/catalog.h"
@@ -53,8 +53,8 @@ static const char *find_pipe(const Options *options)
     for (size_t i = 0; i < options->words.count; i++) {
         const char *word = options->words.items[i], *equals = strrchr(word, '='),
                    *path = equals ? equals + 1 : word;
-        struct stat about;
-        if (text_equal(path, "/dev/stdin") || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode)))
+        path = text_equal(path, "-") ? "/dev/stdin" : path;
+        if (file_stream_is_passing(path))
             return path;
     }
     return NULL;

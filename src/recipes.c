@@ -1,8 +1,9 @@
 #include "src/recipes.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
-#include "engine/base/file.h"
+#include "engine/base/file_stream.h"
 #include "engine/base/text.h"
 #include "engine/recipe/kind.h"
 #include "engine/registry.h"
@@ -25,6 +26,8 @@ bool recipes_is_recipe(const char *path)
 {
     if (text_ends_with(path, ".cfg") || text_ends_with(path, ".conf"))
         return true;
+    if (file_stream_is_passing(path))
+        return false; /* even to open a named pipe and close it would end its writer */
     Buffer start = {0};
     const char *at = file_read_from(path, 0, SNIFFED_BYTES, &start, &(Error){0}) ? start.data : "";
     while (*(at += strspn(at, " \t\r\n")) == '#' || text_starts_with(at, "//"))
@@ -112,9 +115,20 @@ static bool prefer_lazy(Recipe *recipe, Error *error)
            recipe_set(recipe, "optimizer.lazy", "true", USUAL, error);
 }
 
+static const char *first_argument(const Options *options)
+{
+    const char *word = options->arguments.items[0];
+    return text_equal(word, "-") ? "/dev/stdin" : word;
+}
+
 bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error)
 {
-    const char *path = options->arguments.items[0];
+    const char *path = first_argument(options);
+    if (text_equal(path, "/dev/stdin") && isatty(STDIN_FILENO)) {
+        *recipe = (Recipe){0};
+        return error_input(error,
+                           "standard input is the terminal; pipe the data in, or name a file");
+    }
     if (!recipe_init(recipe, &registry, error))
         return false;
     if (options->recipe_text || recipes_is_recipe(path))
@@ -140,7 +154,7 @@ static bool has_target(const Recipe *recipe, const char *path, Error *error)
 
 bool recipes_for_training(Recipe *recipe, const Options *options, Error *error)
 {
-    const char *path = options->arguments.items[0];
+    const char *path = first_argument(options);
     *recipe = (Recipe){0};
     if (!options->recipe_text && !path_exists(path))
         return error_input(error, "cannot read %s: there is no such file", path);

@@ -91,6 +91,21 @@ bool source_read(Source *source, const char *path, bool labelled, Split *split, 
     return ok;
 }
 
+bool source_read_pieces(Source *source, const char *path, const Pieces *pieces, Error *error)
+{
+    const SourceKind *kind = source->kind;
+    if (pieces->kept.count && !kind->read_pieces)
+        return error_input(error, "--keep: data of kind \"%s\" has no columns to copy",
+                           source_name(source));
+    Split whole = {0};
+    bool ok = kind->read_pieces ? kind->read_pieces(source, path, pieces, error)
+                                : kind->read(source, path, false, &whole, error) &&
+                                      pieces->take(pieces->context, &whole, NULL, error);
+    dropped_describe(&source->dropped, &source->warnings);
+    split_free(&whole);
+    return ok;
+}
+
 json_t *source_save(const Source *source)
 {
     json_t *saved = source->borrowed ? json_copy(source->borrowed)
@@ -159,18 +174,6 @@ void source_warn_of_decoding(Source *source, const char *path, const TextDecodin
     if (decoding->return_line)
         source_warn(source, "%s:%zu: a carriage return within this line is read as a space",
                     path_name(path).text, decoding->return_line);
-}
-
-bool source_read_text(Source *source, const char *path, Buffer *text, const char **encoding,
-                      Error *error)
-{
-    TextDecoding decoding = source_decoding(source);
-    source_reading(source, path);
-    if (!text_file_decode(path, TEXT_FILE_LIMIT, &decoding, text, error))
-        return false;
-    source_warn_of_decoding(source, path, &decoding);
-    *encoding = decoding.encoding;
-    return true;
 }
 
 bool source_read_others(Source *source, Error *error)

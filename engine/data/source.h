@@ -13,6 +13,14 @@
 
 typedef struct Source Source;
 
+/* Who takes the pieces of a file. */
+typedef struct Pieces {
+    TextList kept; /* columns whose cells it wants too */
+    /* `cells` has those of each row in turn, each with a NUL after it. */
+    bool (*take)(void *context, const Split *split, const char *cells, Error *error);
+    void *context;
+} Pieces;
+
 /* A batch in an ONNX graph. A part that it has none of is NULL. */
 typedef struct OnnxBatch {
     BatchShape shape;
@@ -33,6 +41,9 @@ typedef struct SourceKind {
     /* Reads one more file in the same way. Without `labelled`, every row stays and has no target.
      */
     bool (*read)(Source *source, const char *path, bool labelled, Split *split, Error *error);
+    /* In place of `read`, for predicting: hands an unlabelled file over a piece at a time. May be
+     * NULL. */
+    bool (*read_pieces)(Source *source, const char *path, const Pieces *pieces, Error *error);
     const struct SheetReader *sheets; /* for a kind whose `read` is reading_later; else NULL */
     /* Writes one example into row `row` of the batch. Called from several threads at once. */
     void (*fill)(const Source *source, const Split *split, uint64_t example, Batch *batch,
@@ -119,6 +130,9 @@ void source_close(Source *source);
 /* After that: one more file. */
 bool source_read(Source *source, const char *path, bool labelled, Split *split, Error *error);
 
+/* The same for an unlabelled one, in bounded memory if the kind can. */
+bool source_read_pieces(Source *source, const char *path, const Pieces *pieces, Error *error);
+
 json_t *source_save(const Source *source);
 /* Fails, naming the file, unless the data is what it was when `saved` was made. */
 bool source_check_unchanged(const Source *source, const json_t *saved, Error *error);
@@ -139,9 +153,6 @@ bool source_add_input(Source *source, const char *name, bool is_field, size_t co
 /* How to decode a data file, and after that, the warnings that its decoding calls for. */
 TextDecoding source_decoding(const Source *source);
 void source_warn_of_decoding(Source *source, const char *path, const TextDecoding *decoding);
-/* Reads a data file whole, with both of those. */
-bool source_read_text(Source *source, const char *path, Buffer *text, const char **encoding,
-                      Error *error);
 /* Reads data.valid and data.test, where the recipe has them. */
 bool source_read_others(Source *source, Error *error);
 /* As the recipe has it. */

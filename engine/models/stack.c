@@ -14,23 +14,46 @@ static NormKind norm_named(const char *name)
     return text_equal(name, "batch") ? NORM_BATCH : NORM_LAYER;
 }
 
+Label stack_member_name(size_t member, const char *name)
+{
+    return member ? text_label("member.%zu.%s", member, name) : text_label("%s", name);
+}
+
+static void add_hidden(Stack *stack, Parameters *parameters, const char *name, size_t width,
+                       LinearDeclarer declare)
+{
+    size_t i = stack->depth++;
+    Hidden *hidden = &stack->hidden[i];
+    hidden->linear =
+        declare(parameters, text_label("%s.%zu.linear", name, i).text, stack->width, width);
+    hidden->norm = norm_declare(parameters, text_label("%s.%zu.norm", name, i).text,
+                                norm_named(stack->settings->norm), width);
+    hidden->residual = stack->settings->residual && width == stack->width;
+    stack->width = width;
+}
+
+void stacks_declare(Stack *stacks, size_t members, Parameters *parameters,
+                    const ModelSettings *settings, const char *layer, const char *name,
+                    size_t inputs, IntegerList widths, LinearDeclarer declare)
+{
+    for (size_t m = 0; m < members; m++) {
+        stacks[m] = (Stack){arena_alloc(&parameters->arena, widths.count, sizeof(Hidden)), 0,
+                            inputs, activation_named(settings->activation), settings};
+        parameters->failed |= !stacks[m].hidden;
+    }
+    for (size_t i = 0; !parameters->failed && i < widths.count; i++) {
+        parameters_begin_layer(parameters, text_label("%s %zu", layer, i + 1).text);
+        for (size_t m = 0; m < members; m++)
+            add_hidden(&stacks[m], parameters, stack_member_name(m, name).text,
+                       (size_t)widths.items[i], declare);
+    }
+}
+
 Stack stack_declare(Parameters *parameters, const ModelSettings *settings, const char *layer,
                     const char *name, size_t inputs, IntegerList widths, LinearDeclarer declare)
 {
-    Stack stack = {arena_alloc(&parameters->arena, widths.count, sizeof(Hidden)), 0, inputs,
-                   activation_named(settings->activation), settings};
-    parameters->failed |= !stack.hidden;
-    for (; !parameters->failed && stack.depth < widths.count; stack.depth++) {
-        size_t i = stack.depth, next = (size_t)widths.items[i];
-        Hidden *hidden = &stack.hidden[i];
-        parameters_begin_layer(parameters, text_label("%s %zu", layer, i + 1).text);
-        hidden->linear =
-            declare(parameters, text_label("%s.%zu.linear", name, i).text, stack.width, next);
-        hidden->norm = norm_declare(parameters, text_label("%s.%zu.norm", name, i).text,
-                                    norm_named(settings->norm), next);
-        hidden->residual = settings->residual && next == stack.width;
-        stack.width = next;
-    }
+    Stack stack;
+    stacks_declare(&stack, 1, parameters, settings, layer, name, inputs, widths, declare);
     return stack;
 }
 

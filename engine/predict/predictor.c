@@ -78,10 +78,12 @@ static bool override(Recipe *recipe, TextList overrides, Error *error)
         if (!recipe_override(recipe, overrides.items[i], error))
             return false;
         if (!text_starts_with(overrides.items[i], "eval.") &&
-            !text_starts_with(overrides.items[i], "data.encoding"))
-            return error_input(
-                error, "--set %s: only the settings under eval, and data.encoding, can change here",
-                text_excerpt(overrides.items[i]).text);
+            !text_starts_with(overrides.items[i], "data.encoding") &&
+            !text_starts_with(overrides.items[i], "data.sheet"))
+            return error_input(error,
+                               "--set %s: only the settings under eval, data.encoding and "
+                               "data.sheet can change here",
+                               text_excerpt(overrides.items[i]).text);
     }
     return true;
 }

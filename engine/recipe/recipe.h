@@ -63,7 +63,7 @@ typedef struct DataSettings {
     bool infer;
     int64_t bins;
     IntegerList drop;
-    const char *target, *task, *separator, *header, *decimal, *dates, *encoding;
+    const char *target, *task, *separator, *header, *decimal, *dates, *encoding, *sheet;
     TextList relabel, missing, ignore, numeric, categorical;
     const char *format;
     TextList bucket, hash;
@@ -80,7 +80,7 @@ typedef struct ModelSettings {
     IntegerList hidden;
     double dropout;
     bool residual;
-    int64_t embedding;
+    int64_t embedding, members;
     IntegerList bottom;
     int64_t cross_layers;
     bool stacked;

@@ -119,6 +119,7 @@ static bool to_text(const Conversion *c, const config_setting_t *value, void *ou
     Path path;
     if (setting->type == SETTING_PATH && *text) {
         const char *home = getenv("HOME");
+        text = text_equal(text, "-") ? "/dev/stdin" : text;
         path = home && text_starts_with(text, "~/") ? path_join(home, text + 2)
                                                     : path_join(c->folder, text);
         path = path_absolute(path.text);

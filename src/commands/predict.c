@@ -1,9 +1,7 @@
 /* stoker predict */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "engine/base/number.h"
-#include "engine/data/table/reading.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
@@ -58,32 +56,28 @@ typedef struct Printer {
     Learner *learner;
     double threshold;
     Dictionary kept; /* the names that --keep gives */
-    size_t *places;  /* of those, in the sheet */
     bool has_begun;
 } Printer;
 
-static bool begin(Printer *printer, const Sheet *sheet, Error *error)
+static void begin(Printer *printer)
 {
-    for (size_t i = 0; i < printer->kept.count; i++)
-        if (!sheet_need(sheet, printer->kept.words[i], &printer->places[i], error))
-            return error_within(error, "--keep");
     print_header(&printer->learner->source.task);
     for (size_t i = 0; i < printer->kept.count; i++) {
         putchar(',');
-        output_csv(sheet->names.words[printer->places[i]]);
+        output_csv(printer->kept.words[i]);
     }
     putchar('\n');
-    return printer->has_begun = true;
+    printer->has_begun = true;
 }
 
-static bool print_rows(void *context, const Split *split, const Sheet *sheet, Error *error)
+static bool print_rows(void *context, const Split *split, const char *cells, Error *error)
 {
     Printer *printer = context;
     Learner *learner = printer->learner;
     const Task *task = &learner->source.task;
     size_t width = learner->model.outputs;
-    if (!printer->has_begun && !begin(printer, sheet, error))
-        return false;
+    if (!printer->has_begun)
+        begin(printer);
     for (size_t first = 0; first < split->rows; first += learner->batch.rows) {
         if (!learner_infer(learner, split, first, false, error))
             return false;
@@ -92,9 +86,9 @@ static bool print_rows(void *context, const Split *split, const Sheet *sheet, Er
                 print_class(task, learner->outputs + row * width, width, printer->threshold);
             else
                 print_values(task, learner->outputs + row * width, width);
-            for (size_t i = 0; i < printer->kept.count; i++) {
+            for (size_t i = 0; i < printer->kept.count; i++, cells += strlen(cells) + 1) {
                 putchar(',');
-                output_csv(sheet_cell(sheet, first + row, printer->places[i]));
+                output_csv(cells);
             }
             putchar('\n');
         }
@@ -103,8 +97,10 @@ static bool print_rows(void *context, const Split *split, const Sheet *sheet, Er
            error_failed(error, "cannot write the output: %s", strerror(errno));
 }
 
-static bool print_translations(Learner *learner, const Split *split, Error *error)
+static bool print_translations(void *context, const Split *split, const char *cells, Error *error)
 {
+    (void)cells;
+    Learner *learner = ((Printer *)context)->learner;
     Buffer hypothesis = {0};
     bool ok = true;
     for (size_t first = 0; ok && first < split->rows; first += learner->batch.rows) {
@@ -125,22 +121,7 @@ static bool list_kept(Printer *printer, TextList given, Error *error)
             if (dictionary_add(&printer->kept, text_trim(name)) == DICTIONARY_ABSENT)
                 return error_memory(error);
     }
-    return (printer->places = memory_array(printer->kept.count, sizeof *printer->places, error));
-}
-
-static bool print_whole(Printer *printer, const char *path, Error *error)
-{
-    Source *source = &printer->learner->source;
-    if (printer->kept.count)
-        return error_input(error, "--keep: data of kind \"%s\" has no columns to copy",
-                           source_name(source));
-    Split split = {0};
-    bool ok =
-        source_read(source, path, false, &split, error) &&
-        (source->task.kind == TASK_TRANSLATION ? print_translations(printer->learner, &split, error)
-                                               : print_rows(printer, &split, NULL, error));
-    split_free(&split);
-    return ok;
+    return true;
 }
 
 bool do_predict(const Options *options, Error *error)
@@ -157,13 +138,14 @@ bool do_predict(const Options *options, Error *error)
         list_kept(&printer, options->kept, error);
     if (ok) {
         printer.threshold = evaluator.threshold;
-        ok = source->kind->sheets ? reading_pieces(source, path, print_rows, &printer, error)
-                                  : print_whole(&printer, path, error);
+        Pieces pieces = {{printer.kept.words, printer.kept.count},
+                         source->task.kind == TASK_TRANSLATION ? print_translations : print_rows,
+                         &printer};
+        ok = source_read_pieces(source, path, &pieces, error);
     }
     if (ok)
         output_warnings(&source->warnings);
     dictionary_free(&printer.kept);
-    free(printer.places);
     predictor_close(&predictor);
     return ok;
 }

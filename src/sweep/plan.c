@@ -140,7 +140,8 @@ static bool check_data(const Recipe *recipe, Error *error)
 {
     struct stat about = {.st_mode = S_IFREG};
     const char *path = recipe->data.train;
-    if (*path && (stat(path, &about) != 0 || !S_ISREG(about.st_mode)))
+    if (*path && (stat(path, &about) != 0 || file_stream_is_passing(path) ||
+                  !(S_ISREG(about.st_mode) || S_ISDIR(about.st_mode))))
         return error_input(error, "%s is not a file that each trial could read", path);
     Source source = {0};
     bool ok = about.st_size > QUICK_TO_READ || text_ends_with(path, ".gz") ||

@@ -127,7 +127,7 @@ it_catches_a_wrong_leading_dimension() {
 it_makes_a_bundle_that_runs_from_anywhere() {
     needs patchelf command -v patchelf
     needs 'a build with no sanitizer' not sanitized
-    cp -R "$SHARNESS_BUILD_DIRECTORY"/{stoker*,script-relay,agent} .
+    cp -R "$SHARNESS_BUILD_DIRECTORY"/{stoker*,script-relay,parquet-reader,agent} .
     "$TESTS/../etc/bundle.sh" 0
     test "$(cat stoker-0-*.tar.gz | wc -c)" -lt 40000000
     mkdir 'some where'

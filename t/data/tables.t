@@ -109,8 +109,7 @@ it_keeps_a_spreadsheet_from_running_labels() {
 }
 
 it_recognises_what_is_no_text() {
-    printf 'PK\3\4\24\0' >a.xlsx && refuses 2 'save it as CSV' stoker inspect a.xlsx
-    printf 'PAR1\25\4\0' >a.parquet && refuses 2 'a Parquet file' stoker inspect a.parquet
+    printf '\320\317\21\340' >a.xls && refuses 2 'save it as .xlsx or CSV' stoker inspect a.xls
     echo 'version https://git-lfs.github.com/spec/v1' >a.csv && refuses 2 'git lfs pull' stoker inspect a.csv
 }
 

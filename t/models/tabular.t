@@ -39,7 +39,7 @@ it_predicts_with_the_running_average_of_its_weights() {
 import sys, numpy, safetensors.numpy
 steps = [safetensors.numpy.load_file(path) for path in sorted(sorted(sys.argv[1:]), key=len)]
 assert len(steps) == 12
-for name in ("scales", "hidden.0.linear.weight", "output.bias"):
+for name in ("scales", "member.7.scales", "hidden.0.linear.weight", "output.bias"):
     average = 0
     for count, step in enumerate(steps, 1):
         average = average + 9 / (count + 8) * (step[name] - average)

@@ -307,7 +307,7 @@ const SourceKind fields_source = {
         {.names = "fields",
          .settings =
              "train|valid|test|valid_share|target|sheet|separator|header|decimal|relabel|missing|"
-             "encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
+             "folds|fold|encoding|ignore|numeric|format|bucket|hash|hash_size|min_count",
          .required = "train"},
     .reports_lines = true,
     .takes_other_data = true,
@@ -316,6 +316,8 @@ const SourceKind fields_source = {
     .save = fields_save,
     .restore = fields_restore,
     .read = fields_read,
+    .read_pieces = fields_read_pieces,
     .fill = fields_fill,
+    .to_onnx = fields_to_onnx,
     .close = fields_close,
 };

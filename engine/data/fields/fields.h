@@ -49,6 +49,11 @@ bool fields_open_lines(const Source *source, Lines *lines, const char *path, Err
  * The split before it is then no longer valid; free each, even on failure. */
 bool fields_read_piece(Source *source, Lines *lines, Split *split, Error *error);
 
+/* pieces.c */
+bool fields_read_pieces(Source *source, const char *path, const Pieces *pieces, Error *error);
+/* fields_onnx.c */
+OnnxBatch fields_to_onnx(const Source *source, Onnx *onnx);
+
 /* Finds the two labels among the training log's. */
 bool vocabulary_find_labels(Source *source, const Reading *reading, const char *path, Error *error);
 /* Sets the classes among reading->ids. */

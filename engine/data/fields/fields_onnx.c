@@ -59,7 +59,6 @@ static OnnxValue feature_to_onnx(Onnx *onnx, const Field *field, const DataSetti
     return ONNX(onnx, "Where", x.missing, onnx_float(onnx, 0), onnx_cast(onnx, value, ONNX_FLOAT));
 }
 
-OnnxBatch fields_to_onnx(const Source *source, Onnx *onnx);
 OnnxBatch fields_to_onnx(const Source *source, Onnx *onnx)
 {
     const Fields *fields = source->state;

@@ -203,7 +203,7 @@ static bool repeats_header(const Lines *lines)
     return true;
 }
 
-bool lines_next(Lines *lines, Error *error)
+static bool next_row(Lines *lines, Error *error)
 {
     const Buffer *block = &lines->stream.block;
     size_t width = lines->sample.width;
@@ -240,6 +240,18 @@ bool lines_next(Lines *lines, Error *error)
     }
 }
 
+bool lines_next(Lines *lines, Error *error)
+{
+    if (!next_row(lines, error))
+        return false;
+    for (size_t i = 0; i < lines->kept_count; i++) {
+        const Cell *cell = &lines->cells[lines->kept[i]];
+        buffer_append(&lines->copies, cell->text, strnlen(cell->text, cell->length));
+        buffer_append(&lines->copies, "", 1);
+    }
+    return !lines->copies.failed || error_memory(error);
+}
+
 double lines_share(const Lines *lines)
 {
     return lines->sheets ? sheet_stream_share(lines->sheets)
@@ -253,5 +265,6 @@ void lines_close(Lines *lines)
     text_stream_close(&lines->stream);
     sheet_free(&lines->sample);
     buffer_free(&lines->odd_lines);
+    buffer_free(&lines->copies);
     free(lines->cells);
 }

@@ -25,7 +25,10 @@ typedef struct Lines {
     size_t next_line;
     Cell *cells; /* [width]: the latest row */
     Buffer odd_lines;
-    size_t allowed; /* the rows that lines_next may yet give; SIZE_MAX at first */
+    size_t allowed;     /* the rows that lines_next may yet give; SIZE_MAX at first */
+    const size_t *kept; /* columns whose cells lines_next adds to `copies`, each with a NUL */
+    size_t kept_count;
+    Buffer copies;
 } Lines;
 
 /* Close them even on failure. What the options point to must outlive them. */

@@ -24,11 +24,13 @@ static bool set_shape(Source *source, Error *error)
     if (!(source->field_starts = memory_array(fields->names.count + 1, sizeof(size_t), error)))
         return false;
     for (Field *field = fields->items; field < fields->items + fields->names.count; field++) {
-        shape->features += is_feature(field);
+        if ((is_feature(field) || has_ids(field)) &&
+            !source_add_input(source, field->name, has_ids(field), 1, error))
+            return false;
         if (!has_ids(field))
             continue;
         field->first_id = shape->ids;
-        source->field_starts[++shape->fields] = shape->ids += field->words.count + 1;
+        source->field_starts[shape->fields] = shape->ids += field->words.count + 1;
     }
     source->task.predicts_probability = true;
     if (shape->ids > INT32_MAX)
@@ -140,6 +142,21 @@ static json_t *words_as_lines(const Dictionary *words)
     return json;
 }
 
+static json_t *explain(const Field *field)
+{
+    static const char *const settings[] = {"data.numeric", "data.bucket", "data.hash",
+                                           "data.numeric", "data.target"};
+    if (field->left_out)
+        return json_pack("{ss}", "setting",
+                         strstr(field->left_out, "data.ignore") ? "data.ignore" : "data.min_count");
+    return json_pack("{ss ss}", "reason",
+                     field->kind == SLOT_WORD ? "a click log's column is ids unless it is listed"
+                     : field->kind == SLOT_LABEL
+                         ? "named as the target"
+                         : text_label("listed in %s", settings[field->kind]).text,
+                     "setting", settings[field->kind]);
+}
+
 json_t *vocabulary_to_json(const Fields *fields, bool whole)
 {
     json_t *columns = json_array();
@@ -158,6 +175,8 @@ json_t *vocabulary_to_json(const Fields *fields, bool whole)
                     : whole           ? json_pack("{so}", "words", words_as_lines(&field->words))
                             : json_pack("{sI sb}", "categories", (json_int_t)field->words.count,
                                         "embedded", true));
+        if (!whole)
+            json_object_update_new(column, explain(field));
         json_array_append_new(columns, column);
     }
     return columns;

@@ -6,17 +6,12 @@
 #include "engine/data/table/bins.h"
 #include "engine/data/table/calendar.h"
 #include "engine/data/table/cells.h"
+#include "engine/data/table/surprises.h"
 
 /* A column with more categories than this is embedded; one with fewer is one-hot. */
 enum { COLUMN_MOST_ONE_HOT = 32, COLUMN_MOST_CATEGORIES = 1 << 24 };
 #define COLUMN_LARGEST_CODE 1e6
 #define COLUMN_SOFT_LIMIT 3.0F /* deviations */
-
-/* Cells of a later file that the training rows have not prepared the model for. */
-typedef struct Surprises {
-    size_t count, line;
-    Label first;
-} Surprises;
 
 typedef struct Column {
     const char *name; /* borrowed */
@@ -97,7 +92,7 @@ bool column_from_json(Column *column, const json_t *json);
 
 /* surprises.c */
 
-/* Counts those among the values of a later file, or a piece of one. */
+/* Counts them among the values of a later file, or a piece of one. */
 void column_count_surprises(Column *column, const Cells *cells);
 void column_warn_of_surprises(Column *column, const char *path, size_t rows, Source *source);
 

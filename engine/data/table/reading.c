@@ -10,7 +10,9 @@
 SheetOptions reading_options(const Source *source)
 {
     const DataSettings *settings = &source->recipe->data;
-    SheetOptions options = {.decoding = source_decoding(source), .old_rules = source->old_rules};
+    SheetOptions options = {.decoding = source_decoding(source),
+                            .old_rules = source->old_rules,
+                            .tab = settings->sheet};
     for (const char *separator = ",;\t|"; *separator; separator++)
         if (text_equal(settings->separator, sheet_separator_name(*separator)))
             options.separator = *separator;
@@ -46,6 +48,8 @@ void reading_report_odd_lines(Source *source, const char *path, const void *line
 static void tell_of_sheet(Source *source, const Sheet *sheet)
 {
     source_warn_of_decoding(source, sheet->path, &sheet->decoding);
+    if (sheet->has_other_tabs)
+        source_warn(source, OTHER_TABS, path_name(sheet->path).text, sheet->origin.text);
     reading_report_odd_lines(source, sheet->path, sheet->records.odd_lines.data,
                              sheet->records.odd_lines.length);
 }
@@ -80,7 +84,37 @@ bool reading_later(Source *source, const char *path, bool labelled, Split *split
     return ok;
 }
 
-bool reading_pieces(Source *source, const char *path, PieceTaker take, void *context, Error *error)
+size_t *reading_find_kept(const Sheet *sheet, const Pieces *pieces, Error *error)
+{
+    size_t *places = memory_array(pieces->kept.count, sizeof *places, error);
+    for (size_t i = 0; places && i < pieces->kept.count; i++) {
+        if (!sheet_need(sheet, pieces->kept.items[i], &places[i], error)) {
+            error_add_context(error, "--keep");
+            free(places);
+            return NULL;
+        }
+    }
+    return places;
+}
+
+static bool hand_over(const Sheet *sheet, const Split *split, const Pieces *pieces, Error *error)
+{
+    size_t *places = reading_find_kept(sheet, pieces, error);
+    Buffer cells = {0};
+    for (size_t row = 0; places && row < sheet->rows; row++) {
+        for (size_t i = 0; i < pieces->kept.count; i++) {
+            const char *cell = sheet_cell(sheet, row, places[i]);
+            buffer_append(&cells, cell, strlen(cell) + 1);
+        }
+    }
+    bool ok = places && (!cells.failed || error_memory(error)) &&
+              pieces->take(pieces->context, split, cells.data, error);
+    buffer_free(&cells);
+    free(places);
+    return ok;
+}
+
+bool reading_pieces(Source *source, const char *path, const Pieces *pieces, Error *error)
 {
     const SheetReader *reader = source->kind->sheets;
     SheetOptions options = reading_options(source);
@@ -97,13 +131,12 @@ bool reading_pieces(Source *source, const char *path, PieceTaker take, void *con
         more = sheet.rows > 0;
         rows += sheet.rows;
         ok = ok && (!more || (reader->take(source, &sheet, false, &split, error) &&
-                              take(context, &split, &sheet, error)));
+                              hand_over(&sheet, &split, pieces, error)));
         split_free(&split);
         sheet_free(&sheet);
     }
     if (ok && reader->conclude)
         reader->conclude(source, path, rows);
-    dropped_describe(&source->dropped, &source->warnings);
     sheet_stream_close(stream);
     arena_free(&arena);
     return ok;

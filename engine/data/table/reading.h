@@ -28,10 +28,10 @@ typedef struct SheetReader {
 /* The `read` of such a kind. */
 bool reading_later(Source *source, const char *path, bool labelled, Split *split, Error *error);
 
-/* Is given some rows to predict, and the sheet of their cells. */
-typedef bool (*PieceTaker)(void *context, const Split *split, const Sheet *sheet, Error *error);
-/* Reads an unlabelled file a piece at a time. */
-bool reading_pieces(Source *source, const char *path, PieceTaker take, void *context, Error *error);
+/* And its `read_pieces`. */
+bool reading_pieces(Source *source, const char *path, const Pieces *pieces, Error *error);
+/* The places of the kept columns, to free(); or NULL. */
+size_t *reading_find_kept(const Sheet *sheet, const Pieces *pieces, Error *error);
 
 /* Counts a row into the split, with its line and its target. `targets` may be NULL. */
 void reading_keep(const Source *source, const Sheet *sheet, const double *targets, size_t row,

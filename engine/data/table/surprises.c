@@ -1,28 +1,35 @@
-/* Warning of cells in a later file that the training rows have not prepared the model for. */
+#include "engine/data/table/surprises.h"
+
 #include <time.h>
 
 #include "engine/base/number.h"
 #include "engine/data/table/column.h"
 
-#define DEVIATIONS_WITHOUT_RANGE 5
+void surprises_warn(Surprises *surprises, Source *source, const char *path, size_t rows,
+                    const char *column, const char *what)
+{
+    if (surprises->count)
+        source_warn(source, "%s:%zu: in %zu of %zu rows, column \"%s\" has %s, such as \"%s\"",
+                    path_name(path).text, surprises->line, surprises->count, rows,
+                    text_excerpt(column).text, what, surprises->first.text);
+    *surprises = (Surprises){0};
+}
 
 static bool is_far(const Column *column, double value)
 {
     if (isnan(column->least))
-        return fabs(value - column->mean) > DEVIATIONS_WITHOUT_RANGE * column->deviation;
+        return fabs(value - column->mean) > SURPRISING_DEVIATIONS * column->deviation;
     double margin = MAX(column->deviation, (column->most - column->least) / 10);
     return value < column->least - margin || value > column->most + margin;
 }
 
 void column_count_surprises(Column *column, const Cells *cells)
 {
-    Surprises *surprises = &column->surprises;
     for (size_t row = 0; row < cells->sheet->rows; row++) {
         double value = parsed_value(cells->parsed, row);
-        if ((column->type == COLUMN_NUMBER ? is_far(column, value) : value < 0) &&
-            !surprises->count++)
-            *surprises = (Surprises){1, sheet_line(cells->sheet, row),
-                                     text_excerpt(sheet_cell(cells->sheet, row, cells->column))};
+        if (column->type == COLUMN_NUMBER ? is_far(column, value) : value < 0)
+            surprises_add(&column->surprises, sheet_line(cells->sheet, row),
+                          sheet_cell(cells->sheet, row, cells->column));
     }
 }
 
@@ -37,7 +44,6 @@ static Label shown(const Column *column, double value)
 
 void column_warn_of_surprises(Column *column, const char *path, size_t rows, Source *source)
 {
-    const Surprises *surprises = &column->surprises;
     Label what =
         column->type == COLUMN_CATEGORY
             ? text_label("a category that training %s",
@@ -47,9 +53,5 @@ void column_warn_of_surprises(Column *column, const char *path, size_t rows, Sou
                          shown(column, column->mean).text)
             : text_label("a value far outside the training range of %s to %s",
                          shown(column, column->least).text, shown(column, column->most).text);
-    if (surprises->count)
-        source_warn(source, "%s:%zu: in %zu of %zu rows, column \"%s\" has %s, such as \"%s\"",
-                    path_name(path).text, surprises->line, surprises->count, rows,
-                    text_excerpt(column->name).text, what.text, surprises->first.text);
-    column->surprises = (Surprises){0};
+    surprises_warn(&column->surprises, source, path, rows, column->name, what.text);
 }

@@ -302,9 +302,10 @@ static void table_close(Source *source)
 
 const SourceKind table_source = {
     .kind = {.names = "table",
-             .settings = "train|valid|test|valid_share|target|task|separator|header|decimal|dates|"
-                         "split_by|split_time|folds|fold|infer|bins|encoding|relabel|missing|"
-                         "ignore|numeric|categorical",
+             .settings =
+                 "train|valid|test|valid_share|target|task|sheet|separator|header|decimal|dates|"
+                 "split_by|split_time|folds|fold|infer|bins|encoding|relabel|missing|"
+                 "ignore|numeric|categorical",
              .required = "train|target"},
     .reports_lines = true,
     .takes_other_data = true,
@@ -314,6 +315,7 @@ const SourceKind table_source = {
     .save = table_save,
     .restore = table_restore,
     .read = reading_later,
+    .read_pieces = reading_pieces,
     .sheets = &(const SheetReader){table_expect, table_take, table_conclude},
     .fill = table_fill,
     .hash = table_hash,

@@ -5,7 +5,7 @@
 
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
-#include "engine/base/text_file.h"
+#include "engine/data/table/running_text.h"
 #include "engine/models/bert/documents.h"
 
 #define PREDICTED_SHARE 0.15
@@ -69,10 +69,10 @@ static bool corpus_read(Source *source, const char *path, bool labelled, Split *
         return error_input(
             error, "a pre-training run predicts no labels; fine-tune it with --pretrained RUN");
     Buffer text = {0};
-    const char *encoding, *divided = "";
+    const char *divided = "";
     size_t first = corpus->documents.count, tokens = tokenized_length(&corpus->tokenized),
            room = source->shape.tokens - MARKS;
-    bool ok = source_read_text(source, path, &text, &encoding, error);
+    bool ok = running_text_read(source, path, &text, error);
     if (ok) {
         split_sign(split, crc32c(0, text.data, text.length), text.length);
         divided = documents_add(&corpus->documents, &corpus->tokenized, text.data, room);
@@ -218,7 +218,7 @@ static void corpus_close(Source *source)
 
 const SourceKind corpus_source = {
     .kind = {.names = "corpus",
-             .settings = "train|valid|test|valid_share|encoding|vocab|max_tokens",
+             .settings = "train|valid|test|valid_share|encoding|sheet|vocab|max_tokens",
              .required = "train"},
     .state_bytes = sizeof(Corpus),
     .open = corpus_open,

@@ -321,7 +321,7 @@ static bool text_check(const Recipe *recipe, Error *error)
 const SourceKind text_source = {
     .kind = {.names = "text",
              .settings =
-                 "train|valid|test|valid_share|target|task|separator|header|decimal|relabel|"
+                 "train|valid|test|valid_share|target|task|sheet|separator|header|decimal|relabel|"
                  "split_by|split_time|folds|fold|encoding|missing|text|vocab|max_tokens",
              .required = "train|target",
              .check = text_check},
@@ -332,6 +332,7 @@ const SourceKind text_source = {
     .save = text_save,
     .restore = text_restore,
     .read = reading_later,
+    .read_pieces = reading_pieces,
     .sheets = &(const SheetReader){text_expect, text_take, NULL},
     .fill = text_fill,
     .show = text_show,

@@ -16,12 +16,12 @@
  */
 static const struct Size {
     double rows;
-    const char *hidden, *activation, *dropout, *lr, *batch_size, *epochs, *patience, *min_gain;
+    const char *members, *hidden, *dropout, *lr, *batch_size, *epochs, *patience;
 } sizes[] = {
-    {2000, "64,64", "gelu", "0.1", "5e-3", "32", "300", "20", "1e-3"},
-    {10000, "64,64", "gelu", "0.1", "8e-3", "64", "200", "10", "1e-3"},
-    {100000, "64,64", "relu", "0", "5e-3", "256", "100", "5", "1e-3"},
-    {INFINITY, "128,128", "relu", "0", "5e-3", "1024", "50", "3", "1e-3"},
+    {1500, "8", "64,64,64", "0.1", "5e-3", "32", "300", "20"},
+    {10000, "8", "64,64,64", "0", "5e-3", "64", "200", "10"},
+    {100000, "1", "64,64", "0", "5e-3", "256", "100", "5"},
+    {INFINITY, "1", "128,128", "0", "5e-3", "1024", "50", "3"},
 };
 
 static bool tabular_build(Model *model, const Recipe *recipe, const Source *source, Error *error)
@@ -31,14 +31,15 @@ static bool tabular_build(Model *model, const Recipe *recipe, const Source *sour
     if (model->parameters.failed)
         return error_memory(error);
     const Mlp *mlp = model->structure;
-    Parameter *scales = (mlp->stack.depth ? &mlp->stack.hidden[0].linear : &mlp->output)->scales;
-    scales->rate_factor = SCALES_RATE_FACTOR;
-    scales->own_decay = SCALES_DECAY;
-    /* It starts at the odds of a rare class, which would take many updates to reach. */
     const double *counts = source->task.counts;
-    if (model->classes == 2 && model->outputs == 1 && counts)
-        mlp->output.bias->initializer =
-            (Initializer){INIT_CONSTANT, log((counts[1] + 1) / (counts[0] + 1))};
+    for (size_t m = 0; m < mlp->members; m++) {
+        mlp->scales[m]->rate_factor = SCALES_RATE_FACTOR;
+        mlp->scales[m]->own_decay = SCALES_DECAY;
+        /* It starts at the odds of a rare class, which would take many updates to reach. */
+        if (model->classes == 2 && model->outputs == 1 && counts)
+            mlp->outputs[m].bias->initializer =
+                (Initializer){INIT_CONSTANT, log((counts[1] + 1) / (counts[0] + 1))};
+    }
     parameters_declare_averages(&model->parameters);
     return true;
 }
@@ -62,14 +63,14 @@ static bool tabular_suit(Recipe *recipe, const Source *source, Error *error)
     const struct {
         const char *setting, *value;
     } defaults[] = {
+        {"model.members", recipe_given(recipe, "model.hidden") ? "1" : size->members},
         {"model.hidden", size->hidden},
-        {"model.activation", size->activation},
         {"model.dropout", size->dropout},
         {"optimizer.lr", size->lr},
         {"train.batch_size", size->batch_size},
         {"train.epochs", open_ended ? size->epochs : NULL},
         {"eval.patience", open_ended && *recipe->eval.monitor ? size->patience : NULL},
-        {"eval.min_gain", open_ended ? size->min_gain : NULL},
+        {"eval.min_gain", open_ended ? "1e-3" : NULL},
         {"eval.metrics", usual_metrics(&source->task)},
     };
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
@@ -96,14 +97,14 @@ static void tabular_defaults(Recipe *recipe)
 
 const ModelFamily tabular_family = {
     .kind = {.names = "tabular",
-             .settings = MLP_SETTINGS,
-             .only_if_given = "hidden|activation|dropout|optimizer.lr|eval.patience|eval.metrics",
+             .settings = MLP_SETTINGS "|members",
+             .only_if_given = "hidden|members|dropout|optimizer.lr|eval.patience|eval.metrics",
              .features = FEATURE_LAZY,
              .sources = (const Kind *const[]){&table_source.kind, NULL},
              .fill_defaults = tabular_defaults},
     .build = tabular_build,
     .predict = mlp_predict,
-    .loss = model_supervised_loss,
+    .loss = mlp_loss,
     .to_onnx = mlp_to_onnx,
     .suit = tabular_suit,
 };

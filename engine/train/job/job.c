@@ -8,6 +8,7 @@
 #include "engine/run/host/turn.h"
 #include "engine/train/job/launch.h"
 #include "engine/train/job/loop.h"
+#include "engine/train/job/piped_data.h"
 
 static bool take_folder(Job *job, CommandQueue *queue, Error *error)
 {
@@ -51,7 +52,8 @@ bool job_prepare(Job *job, const JobRequest *request, CommandQueue *queue, Error
         trainer->recipe = *request->recipe;
         *request->recipe = (Recipe){0};
         /* From here on, a run that is killed can be resumed. */
-        ok = journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
+        ok = piped_data_keep(&trainer->recipe, job->run.text, queue, error) &&
+             journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
              trainer_write_settings(trainer, error);
     }
     if (ok && live_run_serve(&job->live, request->queued, error))
