@@ -85,6 +85,7 @@ static void tabular_defaults(Recipe *recipe)
     static const double betas[] = {0.9, 0.99};
     recipe_default(recipe, "data.infer", true);
     recipe_default(recipe, "data.bins", 48);
+    recipe_default(recipe, "data.valid_share", 0.1);
     recipe_default(recipe, "optimizer.lr", 3e-3);
     recipe_default(recipe, "optimizer.lazy", true);
     if (text_equal(recipe->optimizer.kind, "adamw"))
