@@ -37,6 +37,7 @@ class Outcome:
 def by_stoker(stoker: Path, sample: Sample, folder: Path, epochs: int, seed: int, *more: str) -> Outcome:
     task = "regression" if sample.regresses else "classification"
     command = [str(stoker), "sweep", "train.csv", "--valid=valid.csv", "--target=y", f"--set=data.task={task}"]
+    command += ["--set=model.kind=mlp"]
     command += [f"--epochs={epochs}", f"--batch-size={BATCH}", f"--seed={seed}", "--set=eval.patience=0"]
     command += [f"--vary={key}={low}..{high}" for key, (low, high) in SPACE.items()]
     command += [f"--trials={TRIALS}", f"--jobs={JOBS}", "--threads=1", "--run-dir=sweep", "--json", *more]
