@@ -71,6 +71,7 @@ libengine_la_SOURCES = \
 	engine/base/memory.h engine/base/metrics.c engine/base/metrics.h engine/base/module.c \
 	engine/base/module.h engine/base/names.h engine/base/number.c engine/base/number.h \
 	engine/base/order.h engine/base/path.c engine/base/path.h engine/base/phase.h \
+	engine/base/half.h \
 	engine/base/process.c \
 	engine/base/process.h engine/base/random.c engine/base/random.h engine/base/text.c \
 	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
@@ -165,6 +166,7 @@ libengine_la_SOURCES = \
 	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
 	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \
 	engine/learner/updater.h \
+	engine/models/base_weights.c engine/models/base_weights.h \
 	engine/models/model.c engine/models/model.h engine/models/stack.c engine/models/stack.h \
 	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/classes.c \
     engine/models/bert/classes.h engine/models/bert/config.c \
@@ -173,14 +175,21 @@ libengine_la_SOURCES = \
 	engine/models/bert/import.c engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
 	engine/models/bert/text_source.c \
 	engine/models/clicks/clicks.c \
+	engine/models/decoder/config.c engine/models/decoder/config.h engine/models/decoder/declare.c \
+	engine/models/decoder/decoder.c engine/models/decoder/decoder.h engine/models/decoder/export.c \
+	engine/models/decoder/forward.c engine/models/decoder/generate.c \
+	engine/models/decoder/import.c engine/models/decoder/language.h \
 	engine/models/mlp/mlp.c engine/models/mlp/mlp.h engine/models/mlp/tabular.c \
 	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c engine/models/seq2seq/search.c \
 	engine/models/seq2seq/seq2seq.c engine/models/seq2seq/seq2seq.h \
+	engine/nn/elementwise.c \
 	engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h engine/nn/layers.h \
 	engine/nn/linear.c engine/nn/loss.c engine/nn/norm.c engine/nn/parameters.c \
 	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/shared_norm.c \
 	engine/nn/shared_norm.h engine/nn/tape.c engine/nn/tape.h engine/nn/tensor.h \
+	engine/nn/lora.c engine/nn/lora.h \
 	engine/nn/onnx_layers.c engine/nn/onnx_layers.h \
+	engine/nn/recompute.c engine/nn/recompute.h \
 	engine/nn/transformer.c engine/nn/transformer.h engine/nn/weights.c engine/nn/weights.h \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
@@ -272,6 +281,7 @@ kernel_sources = \
 	engine/backend/cpu/kernels_attention.c engine/backend/cpu/kernels_histogram.c \
 	engine/backend/cpu/kernels_interaction.c engine/backend/cpu/kernels_lookup.c \
 	engine/backend/cpu/kernels_loss.c engine/backend/cpu/kernels_norm.c \
+	engine/backend/cpu/kernels_matmul.c \
 	engine/backend/cpu/kernels_pointwise.c engine/backend/cpu/kernels_table.c \
 	engine/backend/cpu/kernels_update.c
 kernel_flags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=fast
@@ -281,7 +291,7 @@ if X86_64
 noinst_LTLIBRARIES += libkernels_avx2.la libkernels_avx512.la
 libengine_la_LIBADD += libkernels_avx2.la libkernels_avx512.la
 libkernels_avx2_la_SOURCES = $(kernel_sources)
-libkernels_avx2_la_CFLAGS = $(kernel_flags) -DKERNEL_SET=avx2 -mavx2 -mfma
+libkernels_avx2_la_CFLAGS = $(kernel_flags) -DKERNEL_SET=avx2 -mavx2 -mfma -mf16c
 libkernels_avx512_la_SOURCES = $(kernel_sources)
 libkernels_avx512_la_CFLAGS = $(kernel_flags) -DKERNEL_SET=avx512 -mfma \
 	-mavx512f -mavx512dq -mavx512vl -mavx512bw -mprefer-vector-width=512

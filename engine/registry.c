@@ -11,6 +11,7 @@
     ROW(tabular)      \
     ROW(bert)         \
     ROW(seq2seq)      \
+    ROW(decoder)      \
     ROW(clicks)
 
 #define DECLARE(name) extern const ModelFamily name##_family;

@@ -41,6 +41,12 @@ typedef struct BackendOps {
     void (*pointwise_backward)(Backend *, float *gradient, GradientSink bias, const float *x,
                                const Pointwise *);
 
+    /* y = silu(gate) up. The backward pass leaves up's gradient in place of y's. */
+    void (*gate_forward)(Backend *, float *y, const float *gate, const float *up, size_t count);
+    void (*gate_backward)(Backend *, float *of_gate, float *gradient, const float *gate,
+                          const float *up, size_t count);
+    void (*rotate)(Backend *, float *x, const Rotation *);
+
     void (*layer_norm_forward)(Backend *, float *y, const float *x, const Normalization *);
     void (*layer_norm_backward)(Backend *, float *gradient, GradientSink gain, GradientSink shift,
                                 const float *x, const Normalization *);

@@ -5,13 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine/base/error.h"
+#include "engine/base/half.h"
 
 /* c[m, n] = a[m, k] b[k, n], where a transposed operand is stored the other way round. */
 typedef struct Matmul {
     size_t m, n, k;
     bool transpose_a, transpose_b;
-    bool accumulate; /* add to c */
+    bool accumulate;  /* add to c */
+    FloatForm b_form; /* b may be frozen weights in 16 bits; the arithmetic is in 32 */
+    /* Of the product. 0 stands for 1, and on the CPU leaves the work to the library if it can do
+     * it. */
+    float scale;
 } Matmul;
 
 typedef enum Activation {
@@ -19,6 +23,7 @@ typedef enum Activation {
     ACTIVATION_RELU,
     ACTIVATION_GELU, /* the erf form */
     ACTIVATION_TANH,
+    ACTIVATION_GELU_TANH, /* GPT-2's approximation */
 } Activation;
 
 /* Element i is dropped when random_bits32(key, first + i) < rate * 2^32. */
@@ -51,7 +56,8 @@ typedef struct GradientSink {
 typedef struct Normalization {
     size_t rows, columns;
     float eps;
-    const float *gain, *shift; /* [columns] */
+    const float *gain,
+        *shift; /* [columns]. A layer norm with no shift is RMS norm: its mean is 0. */
     float *mean,
         *inverse_deviation; /* kept for the backward pass: [rows], or [columns] for batch */
 } Normalization;
@@ -66,6 +72,7 @@ typedef struct RunningStatistics {
 typedef struct Lookup {
     size_t rows, dense_columns, fields, width;
     const int32_t *ids;
+    FloatForm form; /* of the table */
 } Lookup;
 
 /* Row ids[i] of a table becomes values[i] + scales[i] steps[i]. The ids are distinct. */
@@ -111,6 +118,14 @@ typedef struct Cross {
     const float *x0, *u, *bias;
 } Cross;
 
+/* Rotary positions (Su et al. 2021): turns elements i and i + width / 2 of each head by an angle.
+ */
+typedef struct Rotation {
+    size_t rows, heads, width;
+    const float *turns; /* [rows, width]: the cosines of a row's angles, then their sines */
+    bool backward;      /* turn the other way */
+} Rotation;
+
 /* The rows of one sequence: at least one of each. */
 typedef struct AttentionSpan {
     int32_t first_query, queries, first_key, keys;
@@ -124,10 +139,30 @@ typedef struct Attention {
     size_t query_rows, longest; /* of all sequences; of one, in queries or keys */
     const AttentionSpan *spans;
     const float *queries, *keys, *values;
-    bool causal; /* query i sees keys 0 to i */
+    bool causal; /* query i sees keys 0 to i, and as many more as the keys outnumber the queries */
     Dropout dropout;
     float *statistics; /* [query_rows, heads, 2]: the back end's own, kept for the backward pass */
+    size_t group;  /* heads that share one of the keys' and values', which then have fewer; 0 stands
+                      for 1 */
+    size_t window; /* if not 0, a causal query sees only so many keys, its own included */
 } Attention;
+
+static inline ANY_DEVICE size_t attention_group(const Attention *a)
+{
+    return a->group ? a->group : 1;
+}
+
+/* The end of the keys that a query sees, and their start. */
+static inline ANY_DEVICE int attention_end(const Attention *a, AttentionSpan span, int query)
+{
+    int end = query + 1 + (span.keys > span.queries ? span.keys - span.queries : 0);
+    return a->causal && end < span.keys ? end : span.keys;
+}
+
+static inline ANY_DEVICE int attention_start(const Attention *a, int end)
+{
+    return a->window && (size_t)end > a->window ? end - (int)a->window : 0;
+}
 
 /* All but the first are overwritten, so no two spans may share a key. */
 typedef struct AttentionGradients {

@@ -12,12 +12,30 @@ static float *normal(Trial *t, size_t count)
     return trial_draw(t, count, DRAW_NORMAL, 0);
 }
 
+static float *halves(Trial *t, size_t count, FloatForm form)
+{
+    float *device = normal(t, count);
+    uint16_t *host = calloc(count, sizeof *host);
+    t->results.failed |= !host;
+    for (size_t i = 0; host && i < count; i++)
+        host[i] = half_round((float)random_normal(form, i), form);
+    DO(t, upload, device, host, count * sizeof *host);
+    free(host);
+    return device;
+}
+
 static void try_matmuls(Trial *t)
 {
     float *a = normal(t, t->rows * DEPTH), *b = normal(t, DEPTH * t->columns),
           *c = normal(t, t->count);
     for (int form = 0; form < 8; form++) {
-        DO(t, matmul, c, a, b, &(Matmul){t->rows, t->columns, DEPTH, form & 1, form & 2, form & 4});
+        DO(t, matmul, c, a, b,
+           &(Matmul){t->rows, t->columns, DEPTH, form & 1, form & 2, .accumulate = form & 4});
+        trial_keep(t, c, t->count);
+    }
+    for (FloatForm form = FLOAT_BF16; form <= FLOAT_F16; form++) {
+        DO(t, matmul, c, a, halves(t, DEPTH * t->columns, form),
+           &(Matmul){t->rows, t->columns, DEPTH, false, form == FLOAT_BF16, true, form, 0.7F});
         trial_keep(t, c, t->count);
     }
 }
@@ -36,7 +54,7 @@ static void try_arithmetic(Trial *t)
 
 static void try_pointwise(Trial *t)
 {
-    for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_TANH; kind++) {
+    for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU_TANH; kind++) {
         Pointwise p = {t->rows, t->columns, kind, {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11}};
         float *x = normal(t, t->count),
               *y = activation_works_in_place(kind) ? x : normal(t, t->count);
@@ -71,6 +89,10 @@ static void try_norm(Trial *t, bool batch)
     } else {
         DO(t, layer_norm_forward, y, x, &n);
         DO(t, layer_norm_backward, gradient, sinks[0], sinks[1], x, &n);
+        trial_keep(t, y, t->count);
+        n.shift = NULL;
+        DO(t, layer_norm_forward, y, x, &n);
+        DO(t, layer_norm_backward, gradient, sinks[1], (GradientSink){0}, x, &n);
     }
     trial_keep(t, y, t->count);
     trial_keep(t, gradient, t->count);
@@ -92,13 +114,17 @@ static void try_lookup(Trial *t)
 {
     size_t rows = MIN(t->rows, TALLEST_LOOKUP), count = rows * (3 + FIELDS * t->columns),
            entries = t->columns * FIELDS * IDS;
-    Lookup lookup = {rows, 3, FIELDS, t->columns, trial_draw(t, rows * FIELDS, DRAW_IDS, IDS)};
+    Lookup lookup = {rows,    3, FIELDS, t->columns, trial_draw(t, rows * FIELDS, DRAW_IDS, IDS),
+                     FLOAT_32};
     float *y = normal(t, count), *dense = normal(t, rows * 3), *table = normal(t, entries),
           *gradient = normal(t, count);
     DO(t, lookup_forward, y, dense, table, &lookup);
     DO(t, lookup_backward, table, gradient, &lookup);
     trial_keep(t, y, count);
     trial_keep(t, table, entries);
+    lookup.form = FLOAT_BF16 + t->rows % 2;
+    DO(t, lookup_forward, y, dense, halves(t, entries, lookup.form), &lookup);
+    trial_keep(t, y, count);
 }
 
 static void try_rows(Trial *t)
@@ -168,13 +194,32 @@ static void try_attention(Trial *t)
                        in + 2 * of_queries + of_keys,
                        causal,
                        {causal ? 0 : 0.3F, 5, 11},
-                       normal(t, rows * heads * 2)};
+                       normal(t, rows * heads * 2),
+                       causal ? heads : 0,
+                       causal && t->rows % 2 ? 20 : 0};
         DO(t, attention_forward, out, &a);
         DO(t, attention_backward,
            &(AttentionGradients){in + of_queries, out + of_queries, out + 2 * of_queries,
                                  out + 2 * of_queries + of_keys},
            out, &a);
         trial_keep(t, out, 2 * (of_queries + of_keys));
+    }
+}
+
+static void try_gates(Trial *t)
+{
+    float *in = normal(t, 2 * t->count), *out = normal(t, 3 * t->count);
+    DO(t, gate_forward, out, in, in + t->count, t->count);
+    DO(t, gate_backward, out + t->count, out + 2 * t->count, in, in + t->count, t->count);
+    trial_keep(t, out, 3 * t->count);
+}
+
+static void try_rotation(Trial *t)
+{
+    float *x = normal(t, 6 * t->count), *turns = normal(t, 2 * t->count);
+    for (int backward = 0; backward < 2; backward++) {
+        DO(t, rotate, x, &(Rotation){t->rows, 3, 2 * t->columns, turns, backward});
+        trial_keep(t, x, 6 * t->count);
     }
 }
 
@@ -283,6 +328,8 @@ const TriedOperation tried_operations[] = {
     {"table rows", try_rows},
     {"interactions", try_interactions},
     {"top_k", try_top_k},
+    {"gates", try_gates},
+    {"rotation", try_rotation},
 };
 
 const size_t comparison_count = COUNT_OF(tried_operations);

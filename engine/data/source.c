@@ -16,6 +16,7 @@ static bool source_init(Source *source, const Recipe *recipe, const SourceKind *
     const SourceKind *named = source_kind(recipe);
     *source = (Source){.kind = named == &program_source ? supplied : named, .recipe = recipe};
     source->old_rules = saved && !(json_number_at(saved, "reading_rules") >= READING_RULES);
+    source->base = json_incref(json_object_get(saved, "base"));
     if (!source->kind)
         return error_input(error, "data.kind is \"program\": only the program that supplies the "
                                   "data can go on with it; see libstoker(3)");
@@ -79,6 +80,7 @@ void source_close(Source *source)
 {
     if (!source->is_lent)
         free_data(source);
+    json_decref(source->base);
     buffer_free(&source->notes);
     buffer_free(&source->warnings);
     *source = (Source){0};
@@ -113,6 +115,8 @@ json_t *source_save(const Source *source)
                                                  READING_RULES - source->old_rules, "task",
                                                  task_to_json(&source->task), source_name(source),
                                                  source->kind->save(source));
+    if (source->base)
+        json_object_set(saved, "base", source->base);
     json_object_set_new(saved, "fingerprints",
                         json_pack("{ss ss}", "train", source->train.fingerprint.text, "valid",
                                   source->valid.fingerprint.text));

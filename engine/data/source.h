@@ -11,6 +11,8 @@
 #include "engine/formats/onnx.h"
 #include "engine/recipe/kind.h"
 
+enum { MOST_STOPS = 8 };
+
 typedef struct Source Source;
 
 /* Who takes the pieces of a file. */
@@ -58,6 +60,9 @@ typedef struct SourceKind {
     /* For translation: an example's reference translation, and token ids turned back into text. */
     const char *(*reference)(const Source *source, const Split *split, uint64_t example);
     void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
+    /* For a language model: appends the int32_t ids after which the model speaks. `messages` is an
+     * array of objects with a "role" and a "content"; prose goes on from the last one's content. */
+    bool (*prompt)(const Source *source, const json_t *messages, Buffer *ids, Error *error);
     /* Writes what other programs need to encode data in the same way. */
     bool (*export)(const Source *source, const char *folder, Error *error);
     /* Gives a graph the columns as its inputs, and nodes that do what `read` and `fill` do. */
@@ -105,6 +110,9 @@ struct Source {
     Dropped dropped;
     Suspicions suspicions;
     json_t *config; /* of a model whose shape comes with its tokenizer, or NULL */
+    json_t *base;   /* the revision and hash of frozen weights, once they are known; or NULL */
+    int32_t stops[MOST_STOPS]; /* the tokens that end a language model's reply */
+    size_t stop_count;
     json_t *report; /* for `inspect`: at least "rows" and "columns" */
 };
 

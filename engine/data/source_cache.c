@@ -46,6 +46,7 @@ bool source_cache_lend(SourceCache *cache, Source *source, const Recipe *recipe,
         return false;
     *source = cache->source;
     source->is_lent = true;
+    source->base = json_incref(json_object_get(earlier, "base"));
     source->recipe = recipe;
     source->listener = listener;
     source->notes = source->warnings = (Buffer){0};

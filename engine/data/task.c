@@ -12,7 +12,7 @@ static const JsonField target_fields[] = {
 const char *task_name(const Task *task)
 {
     static const char *const names[TASK_KINDS] = {"regression", "classification", "pre-training",
-                                                  "translation"};
+                                                  "translation", "language modelling"};
     return names[task->kind];
 }
 
@@ -29,8 +29,9 @@ json_t *task_to_json(const Task *task)
     for (size_t i = 0; i < (task->alike ? 1 : task->target_count); i++)
         json_array_append_new(
             targets, json_from_fields(&task->targets[i], target_fields, COUNT_OF(target_fields)));
-    return json_pack("{sb so so so}", "tokens", task_predicts_tokens(task), "targets", targets,
-                     "labels", json_from_words(&task->labels), "counts",
+    return json_pack("{sb so* so so so}", "tokens", task_predicts_tokens(task), "language",
+                     task->kind == TASK_LANGUAGE ? json_true() : NULL, "targets", targets, "labels",
+                     json_from_words(&task->labels), "counts",
                      json_from_numbers(task->counts, task->counts ? task_classes(task) : 0));
 }
 
@@ -44,7 +45,9 @@ bool task_from_json(Task *task, const json_t *json, Error *error)
         (task_classes(task) && count != 1))
         return error_input(error, "the targets or labels are damaged");
     /* Format 1 stores no kind: it follows from what is predicted. */
-    if (tokens)
+    if (json_is_true(json_object_get(json, "language")))
+        task->kind = TASK_LANGUAGE;
+    else if (tokens)
         task->kind = count ? TASK_PRETRAINING : TASK_TRANSLATION;
     else
         task->kind = task_classes(task) ? TASK_CLASSIFICATION : TASK_REGRESSION;

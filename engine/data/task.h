@@ -19,6 +19,7 @@ typedef enum TaskKind {
     TASK_CLASSIFICATION,
     TASK_PRETRAINING, /* masked tokens, and a class for each example */
     TASK_TRANSLATION, /* tokens alone */
+    TASK_LANGUAGE,    /* the next token */
     TASK_KINDS,
 } TaskKind;
 
@@ -42,7 +43,7 @@ static inline size_t task_classes(const Task *task)
 
 static inline bool task_predicts_tokens(const Task *task)
 {
-    return task->kind == TASK_PRETRAINING || task->kind == TASK_TRANSLATION;
+    return task->kind >= TASK_PRETRAINING;
 }
 
 static inline const Target *task_target(const Task *task, size_t index)

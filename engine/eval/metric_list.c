@@ -193,6 +193,7 @@ static const struct {
     [TASK_PRETRAINING] = {FOR_CLASSES | FOR_TOKENS | FOR_PRETRAINING,
                           {"mlm_loss", "nsp_loss", "token_accuracy", "accuracy"}},
     [TASK_TRANSLATION] = {FOR_TOKENS | FOR_TRANSLATION, {"bleu", "bleu_13a"}},
+    [TASK_LANGUAGE] = {FOR_TOKENS, {"perplexity", "token_accuracy"}},
 };
 
 static bool suits(const MetricKind *kind, const Task *task)

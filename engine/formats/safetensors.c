@@ -18,7 +18,10 @@ static const char NO_DIGITS[] = "00000000";
 static const struct {
     const char *name;
     size_t size;
-} types[] = {[ELEMENT_F32] = {"F32", 4}, [ELEMENT_F64] = {"F64", 8}};
+} types[] = {[ELEMENT_F32] = {"F32", 4},
+             [ELEMENT_F64] = {"F64", 8},
+             [ELEMENT_BF16] = {"BF16", 2},
+             [ELEMENT_F16] = {"F16", 2}};
 
 size_t stored_tensor_bytes(const StoredTensor *tensor)
 {
@@ -66,7 +69,7 @@ static bool write_tensor(File *file, const StoredTensor *tensor, void *staging, 
     size_t bytes = stored_tensor_bytes(tensor);
     for (size_t at = 0; at < bytes; at += FETCHED_AT_ONCE) {
         size_t length = MIN(FETCHED_AT_ONCE, bytes - at);
-        const void *piece = (const char *)tensor->data + at;
+        const void *piece = tensor->data ? (const char *)tensor->data + at : NULL;
         if (tensor->fetch) {
             if (!tensor->fetch(tensor->context, staging, piece, length, error))
                 return false;

@@ -8,9 +8,10 @@
 #include "engine/base/json.h"
 #include "engine/base/text.h"
 
-typedef enum ElementType { ELEMENT_F32, ELEMENT_F64 } ElementType;
+typedef enum ElementType { ELEMENT_F32, ELEMENT_F64, ELEMENT_BF16, ELEMENT_F16 } ElementType;
 
-/* Copies from memory that the writer cannot read itself, such as a device's. */
+/* Copies from memory that the writer cannot read itself, such as a device's. For a tensor with no
+ * `data`, it is asked for one piece after another, from NULL. */
 typedef bool (*TensorFetch)(void *context, void *to, const void *from, size_t bytes, Error *error);
 
 typedef struct StoredTensor {

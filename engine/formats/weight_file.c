@@ -213,3 +213,26 @@ bool weight_file_read(WeightFile *file, const ForeignTensor *tensor, float *to, 
     free(stored);
     return ok;
 }
+
+FloatForm weight_file_form(const ForeignTensor *tensor)
+{
+    Encoding encoding = ((const WeightView *)tensor)->encoding;
+    return encoding == ENCODING_BF16 ? FLOAT_BF16 : encoding == ENCODING_F16 ? FLOAT_F16 : FLOAT_32;
+}
+
+/* A checksum is of a whole tensor, or a whole member of an archive. */
+bool weight_file_is_plain(const ForeignTensor *tensor)
+{
+    const WeightView *view = (const WeightView *)tensor;
+    return view->encoding != ENCODING_OTHER && view->encoding != ENCODING_F64 &&
+           is_row_major(view) && !view->storage.has_crc && !view->storage.zipped;
+}
+
+bool weight_file_read_plain(WeightFile *file, const ForeignTensor *tensor, size_t first,
+                            size_t count, void *to, Error *error)
+{
+    WeightView part = *(const WeightView *)tensor;
+    part.first += first;
+    part.span = count;
+    return fetch(file, &part, to, error);
+}

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "engine/base/error.h"
+#include "engine/base/half.h"
 
 enum { FOREIGN_MOST_RANK = 8 };
 
@@ -30,5 +30,13 @@ const ForeignTensor *weight_file_tensor(const WeightFile *file, size_t index);
 /* All elements, row-major, as float. `tensor` is a pointer from weight_file_tensor, not a copy. One
  * that is not of floating-point numbers is an error. */
 bool weight_file_read(WeightFile *file, const ForeignTensor *tensor, float *to, Error *error);
+
+/* The narrowest form that holds the tensor as it is stored. */
+FloatForm weight_file_form(const ForeignTensor *tensor);
+/* Whether the file has it row-major in that form; if so, the second reads some elements as they
+ * are. */
+bool weight_file_is_plain(const ForeignTensor *tensor);
+bool weight_file_read_plain(WeightFile *file, const ForeignTensor *tensor, size_t first,
+                            size_t count, void *to, Error *error);
 
 #endif

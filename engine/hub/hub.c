@@ -8,8 +8,9 @@
 
 static const char CONFIG[] = "config.json";
 /* The vocabularies come last, so that one of them vouches for the settings before it. */
-static const char *const TOKENIZER_FILES[] = {"tokenizer_config.json", "special_tokens_map.json",
-                                              "added_tokens.json", "tokenizer.json", "vocab.txt"};
+static const char *const TOKENIZER_FILES[] = {
+    "tokenizer_config.json",  "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
+    "generation_config.json", "tokenizer.json",          "vocab.txt"};
 
 typedef struct Fetch {
     HubCache cache;
@@ -205,6 +206,26 @@ bool hub_fetch(const char *name, bool with_weights, PhaseListener listener, Path
               resolve(&fetch, name, with_weights, listener, error);
     if (ok)
         *folder = hub_cache_snapshot(&fetch.cache, fetch.commit.text);
+    hub_client_close(&fetch.client);
+    return ok;
+}
+
+bool hub_fetch_commit(const char *name, const char *commit, PhaseListener listener, Path *folder,
+                      Error *error)
+{
+    Fetch fetch = {.commit = text_label("%s", commit)};
+    bool ok = (hub_is_name(name) && hub_is_plain(commit)) ||
+              error_input(error, "the revision of %s is damaged", text_excerpt(name).text);
+    ok = ok && hub_cache_locate(&fetch.cache, name, error);
+    if (ok && !has_weights(&fetch.cache, commit))
+        ok =
+            offline_by()
+                ? error_input(error, "revision %s of %s is not in %s; unset %s to fetch it", commit,
+                              name, path_folder(fetch.cache.folder.text).text, offline_by())
+                : hub_client_open(&fetch.client, name, listener, error) &&
+                      fetch_weights(&fetch, error);
+    if (ok)
+        *folder = hub_cache_snapshot(&fetch.cache, commit);
     hub_client_close(&fetch.client);
     return ok;
 }

@@ -14,5 +14,8 @@ bool hub_is_name(const char *text);
  * hears a few times a second at most, in under 60 bytes. */
 bool hub_fetch(const char *name, bool with_weights, PhaseListener listener, Path *folder,
                Error *error);
+/* The folder with one commit's weights. The hub is asked only if the cache lacks them. */
+bool hub_fetch_commit(const char *name, const char *commit, PhaseListener listener, Path *folder,
+                      Error *error);
 
 #endif

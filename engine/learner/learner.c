@@ -3,31 +3,74 @@
 #include <stdlib.h>
 
 #include "engine/base/number.h"
+#include "engine/models/base_weights.h"
+#include "engine/nn/lora.h"
 
-/* `copies` of the weights are still to be allocated. */
-static bool check_room(const Learner *learner, size_t copies, Error *error)
+#define LONGEST_BATCH 1.5 /* times the usual one */
+#define ROOMY_SHARE 0.8
+
+/* Text's batches vary in length, and the longest sets the need. */
+static double row_bytes(const Learner *learner)
 {
     const Model *model = &learner->model;
     const BatchShape *shape = &learner->source.shape;
     double pass_rows = (double)MAX(MIN(learner->micro_rows, learner->capacity),
                                    MIN(learner_eval_micro_rows(learner), EVAL_BATCH_ROWS));
+    double longest =
+        model->family->token_floats
+            ? fmin(LONGEST_BATCH, (double)shape->tokens / (double)MAX(shape->usual_tokens, 1))
+            : 1;
+    return (longest * pass_rows * (double)model_activations(model, shape) +
+            (double)learner->capacity * (double)(shape->features + shape->fields + shape->tokens +
+                                                 2 * model->outputs + 6)) *
+           sizeof(float);
+}
+
+static const char *remedy(const Learner *learner, bool rows_are_larger)
+{
+    const Recipe *recipe = learner->source.recipe;
+    if (rows_are_larger)
+        return learner->micro_rows > 1 ? "lower train.batch_size and raise train.accumulate"
+                                       : "lower data.max_tokens";
+    return !*recipe->model.pretrained ? "make the model smaller"
+           : recipe->lora.rank        ? "name a smaller model in model.pretrained"
+                                      : "train adapters alone with lora.rank=16";
+}
+
+/* `copies` of the weights are still to be allocated, and with them any base. `trains` is false
+ * where there will be no backward pass. */
+static bool check_room(Learner *learner, size_t copies, bool trains, Error *error)
+{
+    Model *model = &learner->model;
+    const Parameters *parameters = &model->parameters;
     double of_weights =
-        (double)parameters_size(&model->parameters) * (double)copies * sizeof(float);
-    double of_rows =
-        (pass_rows * (double)model_activations(model, shape) +
-         (double)learner->capacity *
-             (double)(shape->features + shape->fields + shape->tokens + 2 * model->outputs + 6)) *
-        sizeof(float);
+        (double)parameters_size(parameters) * (double)copies * sizeof(float) +
+        (copies ? lora_base_bytes(parameters, base_form(learner->source.config)) : 0);
     double room = learner->backend->ops->room(learner->backend);
+    if (!model->recomputes && model->family->token_floats &&
+        (!trains || of_weights + row_bytes(learner) > ROOMY_SHARE * room)) {
+        model->recomputes = true;
+        source_note(
+            &learner->source,
+            "memory is short, so each block is computed again for its gradient (train.recompute)");
+    }
+    double of_rows = row_bytes(learner);
     return of_weights + of_rows <= room ||
            error_input(
                error,
                "a model of %s parameters needs about %s of memory here, and %s has %s free; %s",
-               number_count((double)model->parameters.trained).text,
+               number_count((double)(parameters->trained + lora_base_count(parameters))).text,
                number_bytes(of_weights + of_rows).text, learner->backend->device.text,
-               number_bytes(room).text,
-               of_rows > of_weights ? "lower train.batch_size and raise train.accumulate"
-                                    : "make the model smaller");
+               number_bytes(room).text, remedy(learner, of_rows > of_weights && of_weights < room));
+}
+
+static bool load_base(Learner *learner, const Recipe *recipe, Error *error)
+{
+    Model *model = &learner->model;
+    return !model->parameters.base_count ||
+           (model->family->load_base(model, &learner->source, error) &&
+            base_identify(&model->parameters, &learner->source, error)) ||
+           recipe_blame(recipe, "model.pretrained", error);
 }
 
 static void free_batches(Learner *learner)
@@ -77,9 +120,9 @@ bool learner_build(Learner *learner, const Recipe *recipe, size_t batch_rows, si
     learner->tape = (Tape){.backend = learner->backend};
     learner->micro_rows = (size_t)recipe->train.batch_size;
     return model_build(model, recipe, learner->supplied.family, &learner->source, error) &&
-           check_room(learner, 2 + more_copies, error) &&
+           check_room(learner, 2 + more_copies, batch_rows > 0, error) &&
            parameters_allocate(&model->parameters, learner->backend, error) &&
-           allocate_batches(learner, error);
+           load_base(learner, recipe, error) && allocate_batches(learner, error);
 }
 
 bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, Error *error)
@@ -92,7 +135,8 @@ bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, E
     learner->capacity = capacity;
     if (!same)
         free_batches(learner);
-    return (!grows || check_room(learner, 0, error)) && (same || allocate_batches(learner, error));
+    return (!grows || check_room(learner, 0, true, error)) &&
+           (same || allocate_batches(learner, error));
 }
 
 static void forget_class_weights(Learner *learner)

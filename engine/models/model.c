@@ -21,6 +21,7 @@ static bool loss_suits(LossKind kind, const Task *task)
 
 bool model_configure(Model *model, const Recipe *recipe, const Task *task, Error *error)
 {
+    model->recomputes |= recipe->train.recompute;
     model->criterion.smoothing = (float)recipe->loss.label_smoothing;
     const char *misplaced = recipe->loss.label_smoothing > 0 ? "loss.label_smoothing"
                             : recipe->loss.balanced          ? "loss.balanced"
@@ -86,13 +87,17 @@ void model_default_transformer_size(Recipe *recipe)
 
 size_t model_activations(const Model *model, const BatchShape *shape)
 {
+    if (model->family->token_floats)
+        return model->family->token_floats(model, model->recomputes) * shape->usual_tokens;
     /* Each vector, a bias or a norm's, goes with an activation of its width and that one's
      * gradient. A transformer's layers reuse their gradients, and its logits come in slices. */
     size_t floats = shape->features + model->outputs;
-    for (size_t i = 0; i < model->parameters.count; i++)
-        if (model->parameters.items[i]->role == ROLE_VECTOR &&
-            !(shape->tokens && model->parameters.items[i]->tensor.columns == shape->ids))
-            floats += 2 * model->parameters.items[i]->tensor.columns;
+    for (size_t i = 0; i < model->parameters.base_count + model->parameters.count; i++) {
+        const Parameter *parameter = parameters_any(&model->parameters, i);
+        if (parameter->role == ROLE_VECTOR &&
+            !(shape->tokens && parameter->tensor.columns == shape->ids))
+            floats += 2 * parameter->tensor.columns;
+    }
     return shape->tokens ? floats * shape->usual_tokens * 2 / 3 : floats;
 }
 

@@ -29,6 +29,21 @@ typedef struct Translations {
     size_t stride;
 } Translations;
 
+/* Prompts for a language model to go on from. */
+typedef struct Generation {
+    size_t count;
+    const Buffer *prompts; /* [count] of int32_t, none empty */
+    Buffer *replies;       /* [count]: these gain the tokens, without the one that stops them */
+    size_t most_tokens;    /* of a reply */
+    double temperature;    /* 0 takes the likeliest token */
+    uint64_t key;
+    /* May be NULL. Is called when the replies have grown, and can end them by returning false. */
+    bool (*on_tokens)(void *context);
+    void *context;
+} Generation;
+
+typedef enum ExportFormat { EXPORT_MERGED, EXPORT_PEFT, EXPORT_GGUF } ExportFormat;
+
 typedef struct ModelFamily {
     Kind kind;
     /* Declares the parameters and sets `structure` and `summary`. */
@@ -44,6 +59,15 @@ typedef struct ModelFamily {
     bool (*export)(Model *model, const Source *source, const char *folder, Error *error);
     bool (*translate)(const Model *model, Tape *tape, const Batch *batch, Search search,
                       Translations translations, Error *error);
+    /* Loads Parameters.base. `import` then sets only the rest. */
+    bool (*load_base)(Model *model, Source *source, Error *error);
+    /* Floats that a training pass holds for each token. */
+    size_t (*token_floats)(const Model *model, bool recomputes);
+    bool (*generate)(const Model *model, Tape *tape, const Source *source,
+                     const Generation *generation, Error *error);
+    /* In place of `export`, for a family with several formats. GGUF's path is a file. */
+    bool (*export_as)(Model *model, const Source *source, const char *path, ExportFormat format,
+                      FloatForm form, Error *error);
     /* `predict`, as nodes of a graph. */
     OnnxValue (*to_onnx)(const Model *model, OnnxNet net, const OnnxBatch *batch);
     /* Gives the recipe the defaults that depend on its data. */
@@ -71,9 +95,10 @@ struct Model {
     Criterion criterion; /* the recipe's */
     LossPart parts[MOST_LOSS_PARTS];
     size_t part_count;
-    size_t classes; /* 0 for regression */
-    size_t outputs; /* two classes have one output under binary cross-entropy */
-    Label summary;  /* "mlp 784-512-256-10" */
+    size_t classes;  /* 0 for regression */
+    size_t outputs;  /* two classes have one output under binary cross-entropy */
+    bool recomputes; /* by train.recompute, or for want of memory */
+    Label summary;   /* "mlp 784-512-256-10" */
 };
 
 /* The row for model.kind = "program". It has no functions: a program supplies those. */

@@ -30,8 +30,12 @@ Tensor *embedding_forward(Tape *tape, const Embedding *embedding, Tensor *dense,
     if (!dense)
         return NULL;
     Tensor *table = &embedding->table->tensor;
-    Lookup lookup = {dense->rows, dense->columns, fields, table->columns,
-                     tape_upload(tape, ids, dense->rows * fields * sizeof *ids)};
+    Lookup lookup = {dense->rows,
+                     dense->columns,
+                     fields,
+                     table->columns,
+                     tape_upload(tape, ids, dense->rows * fields * sizeof *ids),
+                     table->form};
     Tensor *y = tape_tensor(tape, dense->rows, dense->columns + fields * table->columns);
     if (!y)
         return NULL;
@@ -52,7 +56,7 @@ static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Select
     if (!y)
         return NULL;
     y->first_row = selection.first_row;
-    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows};
+    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows, x->form};
     tape->backend->ops->lookup_forward(tape->backend, y->data, NULL, x->data, &lookup);
     EmbeddingStep step = {{embedding_backward, y, .owner = owner}, x, lookup};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);

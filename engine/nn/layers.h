@@ -9,13 +9,15 @@
 
 typedef struct Linear {
     Parameter *weight; /* [outputs, inputs] */
-    Parameter *bias;
+    Parameter *bias;   /* may be NULL */
     Parameter *scales; /* NULL, or a factor for each input */
 } Linear;
 
 Linear linear_declare(Parameters *parameters, const char *name, size_t inputs, size_t outputs);
 Linear linear_declare_from(Parameters *parameters, const char *name, size_t inputs, size_t outputs,
                            Initializer weights, Initializer biases);
+Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t inputs,
+                               size_t outputs, Initializer weights);
 /* dropout(activation(x W' + b)) */
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout);
@@ -29,10 +31,14 @@ void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink d
 Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout);
 
 Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b);
+/* The same in the memory of b, whose values no backward pass may need. */
+Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b);
+/* silu(gate) up, of SwiGLU. Nothing else may use either. */
+Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up);
 /* scale x + constants, in the memory of the constants. */
 Tensor *scale_onto(Tape *tape, Tensor *constants, Tensor *x, double scale);
 
-typedef enum NormKind { NORM_NONE, NORM_BATCH, NORM_LAYER } NormKind;
+typedef enum NormKind { NORM_NONE, NORM_BATCH, NORM_LAYER, NORM_RMS } NormKind;
 
 typedef struct Norm {
     NormKind kind;

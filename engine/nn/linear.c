@@ -1,12 +1,20 @@
-/* The linear layer and the elementwise steps around it. */
+/* The linear layer. */
 #include "engine/nn/layers.h"
+#include "engine/nn/lora.h"
+
+Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t inputs,
+                               size_t outputs, Initializer weights)
+{
+    Linear linear = {.weight = parameters_declare(parameters, text_label("%s.weight", name).text,
+                                                  ROLE_MATRIX, outputs, inputs, weights)};
+    lora_adapt(parameters, linear.weight, name);
+    return linear;
+}
 
 Linear linear_declare_from(Parameters *parameters, const char *name, size_t inputs, size_t outputs,
                            Initializer weights, Initializer biases)
 {
-    Linear linear = {0};
-    linear.weight = parameters_declare(parameters, text_label("%s.weight", name).text, ROLE_MATRIX,
-                                       outputs, inputs, weights);
+    Linear linear = linear_declare_unbiased(parameters, name, inputs, outputs, weights);
     linear.bias = parameters_declare(parameters, text_label("%s.bias", name).text, ROLE_VECTOR, 1,
                                      outputs, biases);
     return linear;
@@ -21,32 +29,60 @@ Linear linear_declare(Parameters *parameters, const char *name, size_t inputs, s
 typedef struct LinearStep {
     TapeStep step;
     Tensor *weight, *bias, *x;
-    const float *before_activation;
+    const float *before_activation; /* NULL with no bias, activation or dropout */
     Pointwise pointwise;
+    float scale;            /* as in Matmul */
+    const Adapter *adapter; /* or NULL */
+    Tensor *narrow;         /* x down' */
 } LinearStep;
 
-void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy)
+static void scaled_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx,
+                            const float *dy, float scale)
 {
     Backend *backend = tape->backend;
     size_t inputs = weight->columns, outputs = weight->rows;
     GradientSink dw = tape_sink(tape, weight);
     if (dx.values)
-        backend->ops->matmul(backend, dx.values, dy, weight->data,
-                             &(Matmul){x->rows, inputs, outputs, .accumulate = dx.accumulate});
-    if (dw.values)
         backend->ops->matmul(
-            backend, dw.values, dy, x->data,
-            &(Matmul){outputs, inputs, x->rows, .transpose_a = true, .accumulate = dw.accumulate});
+            backend, dx.values, dy, weight->data,
+            &(Matmul){x->rows, inputs, outputs, .accumulate = dx.accumulate, weight->form, scale});
+    if (dw.values)
+        backend->ops->matmul(backend, dw.values, dy, x->data,
+                             &(Matmul){outputs, inputs, x->rows, .transpose_a = true,
+                                       .accumulate = dw.accumulate, .scale = scale});
+}
+
+void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy)
+{
+    scaled_backward(tape, weight, x, dx, dy, 0);
 }
 
 static void linear_backward(Tape *tape, const TapeStep *step)
 {
     const LinearStep *s = (const LinearStep *)step;
     float *dy = step->output->gradient;
-    if (s->bias)
+    if (s->before_activation)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    matmul_backward(tape, s->weight, s->x, tape_sink(tape, s->x), dy);
+    scaled_backward(tape, s->weight, s->x, tape_sink(tape, s->x), dy, s->scale);
+    if (s->adapter)
+        scaled_backward(tape, &s->adapter->up->tensor, s->narrow, tape_sink(tape, s->narrow), dy,
+                        s->adapter->scale);
+}
+
+/* y = scale x W', or y plus that. */
+static void project(Backend *backend, float *y, const Tensor *x, const Tensor *weight, float scale,
+                    bool adds)
+{
+    backend->ops->matmul(
+        backend, y, x->data, weight->data,
+        &(Matmul){x->rows, weight->rows, x->columns, false, true, adds, weight->form, scale});
+}
+
+/* An adapter's thin matrices, like frozen ones, are best left to the back end's own kernels. */
+static float scale_for(const Parameter *weight)
+{
+    return weight && (weight->is_base || weight->is_adapter) ? 1 : 0;
 }
 
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
@@ -54,9 +90,9 @@ Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tens
     Tensor *y = weight ? tape_tensor_like(tape, x, weight->rows) : NULL;
     if (!y)
         return NULL;
-    tape->backend->ops->matmul(tape->backend, y->data, x->data, weight->data,
-                               &(Matmul){x->rows, y->columns, x->columns, .transpose_b = true});
-    LinearStep step = {{linear_backward, y, .owner = owner}, weight, .x = x};
+    LinearStep step = {
+        {linear_backward, y, .owner = owner}, weight, .x = x, .scale = scale_for(owner)};
+    project(tape->backend, y->data, x, weight, step.scale, false);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
@@ -97,12 +133,22 @@ static Tensor *scaled_weights(Tape *tape, const Linear *linear)
     return tape_record(tape, &step.step, sizeof step, scales->wants_gradient);
 }
 
+static Tensor *adapter_narrow(Tape *tape, const Adapter *adapter, Tensor *x)
+{
+    if (tape->pass.training && *adapter->dropout > 0)
+        x = activation_forward(tape, x, ACTIVATION_NONE, *adapter->dropout);
+    return project_forward(tape, &adapter->down->tensor, adapter->down, x);
+}
+
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout)
 {
     Backend *backend = tape->backend;
+    const Adapter *adapter = linear->weight->adapter.up ? &linear->weight->adapter : NULL;
     Tensor *weight = linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor;
-    Tensor *y = weight ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    Tensor *bias = linear->bias ? &linear->bias->tensor : NULL,
+           *narrow = adapter ? adapter_narrow(tape, adapter, x) : NULL;
+    Tensor *y = weight && (narrow || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
     if (!y)
         return NULL;
     float *sums =
@@ -110,89 +156,21 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
     if (!sums)
         return NULL;
     Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y)};
-    backend->ops->matmul(backend, sums, x->data, weight->data,
-                         &(Matmul){x->rows, y->columns, x->columns, .transpose_b = true});
-    backend->ops->pointwise_forward(backend, y->data, sums, linear->bias->tensor.data, &pointwise);
-    LinearStep step = {{linear_backward, y, .owner = linear->weight},
+    bool plain = !bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
+    LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : linear->weight},
                        weight,
-                       &linear->bias->tensor,
+                       bias,
                        x,
-                       sums,
-                       pointwise};
+                       plain ? NULL : sums,
+                       pointwise,
+                       scale_for(linear->weight),
+                       adapter,
+                       narrow};
+    project(backend, sums, x, weight, step.scale, false);
+    if (adapter)
+        project(backend, sums, narrow, &adapter->up->tensor, adapter->scale, true);
+    if (!plain)
+        backend->ops->pointwise_forward(backend, y->data, sums, bias ? bias->data : NULL,
+                                        &pointwise);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
-}
-
-typedef struct ActivationStep {
-    TapeStep step;
-    Tensor *x;
-    Pointwise pointwise;
-} ActivationStep;
-
-static void activation_backward(Tape *tape, const TapeStep *step)
-{
-    const ActivationStep *s = (const ActivationStep *)step;
-    tape->backend->ops->pointwise_backward(tape->backend, step->output->gradient, (GradientSink){0},
-                                           s->x->data, &s->pointwise);
-    tape_give(tape, s->x, step->output->gradient);
-}
-
-Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout)
-{
-    Tensor *y = x ? tape_tensor_like(tape, x, x->columns) : NULL;
-    if (!y)
-        return NULL;
-    Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y)};
-    tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, NULL, &pointwise);
-    ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
-    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
-}
-
-typedef struct AddStep {
-    TapeStep step;
-    Tensor *a, *b;
-} AddStep;
-
-static void add_backward(Tape *tape, const TapeStep *step)
-{
-    const AddStep *s = (const AddStep *)step;
-    /* Backward steps work in place, so only one input may take the memory as its own. */
-    if (s->a->wants_gradient && !s->a->gradient)
-        s->a->gradient = tape_floats(tape, tensor_count(s->a));
-    tape_give(tape, s->a, step->output->gradient);
-    tape_give(tape, s->b, step->output->gradient);
-}
-
-Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b)
-{
-    Tensor *y = a && b ? tape_tensor_like(tape, a, a->columns) : NULL;
-    if (!y)
-        return NULL;
-    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y));
-    AddStep step = {{add_backward, .output = y}, a, b};
-    return tape_record(tape, &step.step, sizeof step, a->wants_gradient || b->wants_gradient);
-}
-
-typedef struct ScaleStep {
-    TapeStep step;
-    Tensor *x;
-    float scale;
-} ScaleStep;
-
-static void scale_backward(Tape *tape, const TapeStep *step)
-{
-    const ScaleStep *s = (const ScaleStep *)step;
-    float *dx = tape_accumulator(tape, s->x);
-    if (dx)
-        tape->backend->ops->add_scaled(tape->backend, dx, step->output->gradient, s->scale,
-                                       tensor_count(s->x));
-}
-
-Tensor *scale_onto(Tape *tape, Tensor *constants, Tensor *x, double scale)
-{
-    if (!constants || !x)
-        return NULL;
-    tape->backend->ops->add_scaled(tape->backend, constants->data, x->data, (float)scale,
-                                   tensor_count(x));
-    ScaleStep step = {{scale_backward, .output = constants}, x, (float)scale};
-    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }

@@ -42,7 +42,8 @@ void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Ten
         Pointwise shape = {MIN(slice, x->rows - first), .columns = table->rows};
         size_t at = first * x->columns, token = x->first_row + first;
         backend->ops->matmul(backend, logits, x->data + at, table->data,
-                             &(Matmul){shape.rows, shape.columns, x->columns, .transpose_b = true});
+                             &(Matmul){shape.rows, shape.columns, x->columns, .transpose_b = true,
+                                       .b_form = table->form});
         if (bias)
             backend->ops->pointwise_forward(backend, logits, logits, bias->tensor.data, &shape);
         Loss loss = {LOSS_CROSS_ENTROPY,

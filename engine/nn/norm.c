@@ -1,4 +1,4 @@
-/* Batch and layer normalisation. */
+/* Batch, layer and RMS normalisation. */
 #include "engine/nn/layers.h"
 #include "engine/nn/shared_norm.h"
 
@@ -18,7 +18,8 @@ Norm norm_declare(Parameters *parameters, const char *name, NormKind kind, size_
     if (kind == NORM_NONE)
         return norm;
     norm.gain = declare_part(parameters, name, "weight", ROLE_VECTOR, features, 1);
-    norm.shift = declare_part(parameters, name, "bias", ROLE_VECTOR, features, 0);
+    if (kind != NORM_RMS)
+        norm.shift = declare_part(parameters, name, "bias", ROLE_VECTOR, features, 0);
     if (kind == NORM_BATCH) {
         norm.running_mean =
             declare_part(parameters, name, "running_mean", ROLE_STATISTIC, features, 0);
@@ -45,7 +46,8 @@ static void norm_backward(Tape *tape, const TapeStep *step)
     else
         (s->norm->kind == NORM_BATCH ? ops->batch_norm_backward : ops->layer_norm_backward)(
             tape->backend, step->output->gradient, tape_sink(tape, &s->norm->gain->tensor),
-            tape_sink(tape, &s->norm->shift->tensor), s->x->data, &s->normalization);
+            tape_sink(tape, s->norm->shift ? &s->norm->shift->tensor : NULL), s->x->data,
+            &s->normalization);
     tape_give(tape, s->x, step->output->gradient);
 }
 
@@ -73,7 +75,7 @@ Tensor *norm_forward(Tape *tape, const Norm *norm, Tensor *x)
         .columns = x->columns,
         .eps = norm->eps,
         .gain = norm->gain->tensor.data,
-        .shift = norm->shift->tensor.data,
+        .shift = norm->shift ? norm->shift->tensor.data : NULL,
         .mean = statistics,
         .inverse_deviation = statistics + kept,
     };

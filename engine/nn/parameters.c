@@ -10,6 +10,8 @@ enum { INITIALIZED_AT_ONCE = 1 << 16, AVERAGE_POWER = 8 };
 
 void parameters_begin_layer(Parameters *parameters, const char *name)
 {
+    if (parameters->base_count && !parameters->layers[parameters->layer_count - 1].range.count)
+        parameters->layer_count--;
     if (!RESERVE(parameters->layers, parameters->layer_capacity, parameters->layer_count + 1)) {
         parameters->failed = true;
         return;
@@ -24,6 +26,8 @@ Parameter *parameters_declare(Parameters *parameters, const char *name, Paramete
     Parameter *parameter = arena_alloc(&parameters->arena, 1, sizeof *parameter);
     if (parameters->failed || !parameter ||
         !memory_reserve(&parameters->items, &parameters->capacity, parameters->count + 1,
+                        sizeof(Parameter *)) ||
+        !memory_reserve(&parameters->base, &parameters->base_capacity, parameters->base_count + 1,
                         sizeof(Parameter *))) {
         parameters->failed = true;
         return NULL;
@@ -39,6 +43,11 @@ Parameter *parameters_declare(Parameters *parameters, const char *name, Paramete
         .layer = parameters->layer_count - 1,
         .offset = *used,
     };
+    if (parameters->adapting.rank) {
+        parameter->is_base = true;
+        parameter->tensor.wants_gradient = false;
+        return parameters->base[parameters->base_count++] = parameter;
+    }
     *used += rows * columns;
     if (trained)
         parameters->layers[parameter->layer].range.count += rows * columns;
@@ -131,6 +140,9 @@ void parameters_free(Parameters *parameters)
         backend->ops->release(backend, parameters->gradients);
         backend->ops->release(backend, parameters->staged);
     }
+    for (size_t i = 0; backend && i < parameters->base_count; i++)
+        backend->ops->release(backend, parameters->base[i]->tensor.data);
+    free(parameters->base);
     free(parameters->items);
     free(parameters->layers);
     arena_free(&parameters->arena);

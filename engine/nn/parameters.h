@@ -18,6 +18,22 @@ typedef struct Initializer {
     double scale; /* the value, the bound on either side of 0, or the deviation */
 } Initializer;
 
+/* LoRA (Hu et al. 2021): a frozen matrix W acts as W + scale up down. */
+typedef struct Adapter {
+    struct Parameter *down, *up; /* [rank, inputs] and [outputs, rank]; NULL for none */
+    float scale;
+    const double *dropout; /* of its inputs; it may change during a run */
+} Adapter;
+
+/* What lora.h is to make of the declarations that follow. */
+typedef struct Adapting {
+    size_t rank; /* 0: nothing */
+    Adapter like;
+    const char *const *targets;
+    size_t target_count;
+    uint64_t matched; /* a bit for each of those */
+} Adapting;
+
 typedef struct Parameter {
     Tensor tensor;
     Label name;
@@ -33,6 +49,10 @@ typedef struct Parameter {
     /* If not 0: a factor on its group's rate, and a decoupled weight decay besides the group's. */
     double rate_factor, own_decay;
     struct Parameter *average_of; /* for the running average of another parameter */
+    bool is_base;                 /* it is frozen for good: see Parameters.base */
+    bool is_adapter;
+    bool is_turned; /* its ecosystem's files have it as [inputs, outputs] */
+    Adapter adapter;
 } Parameter;
 
 /* The unit of histograms and parameter groups. */
@@ -54,13 +74,20 @@ typedef struct Parameters {
     bool failed;                /* a declaration ran out of memory */
     Arena arena;
 
+    /* Under LoRA, the pretrained weights. They are in no flat buffer, layer or checkpoint, and each
+     * gets its memory when it is loaded. */
+    Parameter **base;
+    size_t base_count, base_capacity;
+    Label base_revision, base_hash;
+    Adapting adapting;
+
     Backend *backend;
     float *weights;   /* [trained + statistics] */
     float *gradients; /* [trained] */
     float *staged;    /* [statistics] */
 } Parameters;
 
-/* Later declarations belong to this layer. */
+/* Later declarations belong to this layer. It takes the place of one that has stayed empty. */
 void parameters_begin_layer(Parameters *parameters, const char *name);
 /* NULL when memory is out, which parameters_allocate then reports. */
 Parameter *parameters_declare(Parameters *parameters, const char *name, ParameterRole role,
@@ -78,6 +105,13 @@ void parameters_free(Parameters *parameters);
 static inline size_t parameters_size(const Parameters *parameters)
 {
     return parameters->trained + parameters->statistics;
+}
+
+/* Those of the base, and then the rest. */
+static inline Parameter *parameters_any(const Parameters *parameters, size_t index)
+{
+    return index < parameters->base_count ? parameters->base[index]
+                                          : parameters->items[index - parameters->base_count];
 }
 
 /* Around the passes that make one gradient. A repeated one keeps the first's statistics, and

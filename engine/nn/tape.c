@@ -33,8 +33,8 @@ void tape_begin(Tape *tape, Pass pass)
     arena_reset(&tape->records);
     size_t used = 0;
     for (size_t i = 0; i < tape->block_count; i++) {
-        used += tape->blocks[i].used;
-        tape->blocks[i].used = 0;
+        used += tape->blocks[i].most_used;
+        tape->blocks[i].used = tape->blocks[i].most_used = 0;
     }
     /* Blocks cut to one batch's sizes would suit no other. One block suits all that are smaller. */
     if (tape->block_count > 1) {
@@ -117,6 +117,7 @@ static void *take_device(Tape *tape, size_t bytes)
         return NULL;
     }
     block->used += bytes;
+    block->most_used = MAX(block->most_used, block->used);
     return block->memory + block->used - bytes;
 }
 
@@ -163,6 +164,14 @@ Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns)
     Tensor *tensor = like ? tape_tensor(tape, like->rows, columns) : NULL;
     if (tensor)
         tensor->first_row = like->first_row;
+    return tensor;
+}
+
+Tensor *tape_alias(Tape *tape, const Tensor *of)
+{
+    Tensor *tensor = of ? tape_host(tape, 1, sizeof *tensor) : NULL;
+    if (tensor)
+        *tensor = (Tensor){of->data, NULL, of->rows, of->columns, .first_row = of->first_row};
     return tensor;
 }
 
@@ -227,4 +236,26 @@ void tape_give(Tape *tape, Tensor *tensor, float *gradient)
         backend->ops->add(backend, sink.values, sink.values, gradient, tensor_count(tensor));
     else if (sink.values && sink.values != gradient)
         backend->ops->copy(backend, sink.values, gradient, tensor_count(tensor) * sizeof(float));
+}
+
+TapeMark tape_mark(Tape *tape)
+{
+    TapeMark mark = {tape->last, tape_host(tape, tape->block_count + 1, sizeof(size_t)),
+                     tape->block_count, .spare_count = tape->spare_count};
+    for (size_t i = 0; mark.used && i < tape->block_count; i++)
+        mark.used[i] = tape->blocks[i].used;
+    memcpy(mark.spares, tape->spares, sizeof mark.spares);
+    tape->last = NULL;
+    tape->spare_count = 0;
+    return mark;
+}
+
+void tape_rewind(Tape *tape, const TapeMark *mark)
+{
+    for (size_t i = 0; mark->used && i < tape->block_count; i++)
+        tape->blocks[i].used = i < mark->block_count ? mark->used[i] : 0;
+    memcpy(tape->spares, mark->spares, sizeof tape->spares);
+    tape->spare_count = mark->spare_count;
+    tape->last = mark->last;
+    tape->adopted = NULL;
 }

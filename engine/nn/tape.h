@@ -41,7 +41,7 @@ typedef struct TapeStep {
 
 typedef struct DeviceBlock {
     char *memory;
-    size_t size, used;
+    size_t size, used, most_used;
 } DeviceBlock;
 
 /* A gradient that the backward pass is done with. */
@@ -88,6 +88,8 @@ float *tape_floats(Tape *tape, size_t count);
 Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns);
 /* With the rows of `like`, which may be NULL after a failure. */
 Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns);
+/* Another tensor in the same memory, for a step that works in place. Takes NULL too. */
+Tensor *tape_alias(Tape *tape, const Tensor *of);
 /* Zeroed host memory. */
 void *tape_host(Tape *tape, size_t count, size_t size);
 /* The next mask of this pass. */
@@ -103,5 +105,18 @@ GradientSink tape_sink(Tape *tape, Tensor *tensor);
 float *tape_accumulator(Tape *tape, Tensor *tensor);
 /* Contributes a finished gradient. An activation that has none yet takes the memory as its own. */
 void tape_give(Tape *tape, Tensor *tensor, float *gradient);
+
+/* A place in a pass, to go back to. */
+typedef struct TapeMark {
+    TapeStep *last;
+    size_t *used, block_count;
+    Spare spares[MOST_SPARES];
+    size_t spare_count;
+} TapeMark;
+
+/* Between these two, the tape has only the steps recorded since the first. The second forgets
+ * those, and takes back their device memory. */
+TapeMark tape_mark(Tape *tape);
+void tape_rewind(Tape *tape, const TapeMark *mark);
 
 #endif

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "engine/base/half.h"
+
 typedef struct Tensor {
     float *data;
     float *gradient; /* a parameter's is always there; an activation's comes in the backward pass */
@@ -12,6 +14,7 @@ typedef struct Tensor {
     size_t first_row; /* its place in the whole batch, so that masks do not depend on the cut */
     bool wants_gradient;
     bool has_gradient; /* `gradient` holds something, so further contributions add to it */
+    FloatForm form;    /* of `data`: only a frozen matrix can be in 16 bits */
 } Tensor;
 
 static inline size_t tensor_count(const Tensor *tensor)

@@ -53,11 +53,81 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         .dropout = tape_dropout(tape, dropout,
                                 &(Tensor){.columns = heads, .first_row = tape->pass.first_row}),
         .statistics = statistics,
+        .group = sequences->group,
+        .window = sequences->window,
     };
     tape->backend->ops->attention_forward(tape->backend, y->data, &attention);
     AttentionStep step = {{attention_backward, .output = y}, {q, k, v}, attention};
     return tape_record(tape, &step.step, sizeof step,
                        q->wants_gradient || k->wants_gradient || v->wants_gradient);
+}
+
+typedef struct InPlaceStep {
+    TapeStep step;
+    Tensor *x;
+    Rotation rotation; /* with no rows, for a change of shape alone */
+} InPlaceStep;
+
+static void in_place_backward(Tape *tape, const TapeStep *step)
+{
+    const InPlaceStep *s = (const InPlaceStep *)step;
+    if (s->rotation.rows)
+        tape->backend->ops->rotate(tape->backend, step->output->gradient, &s->rotation);
+    tape_give(tape, s->x, step->output->gradient);
+}
+
+Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *turns)
+{
+    Tensor *y = turns ? tape_alias(tape, x) : NULL;
+    if (!y)
+        return NULL;
+    InPlaceStep step = {{in_place_backward, .output = y},
+                        x,
+                        {x->rows, x->columns / turns->columns, turns->columns, turns->data, false}};
+    tape->backend->ops->rotate(tape->backend, y->data, &step.rotation);
+    step.rotation.backward = true;
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
+Tensor *reshape_forward(Tape *tape, Tensor *x, size_t columns)
+{
+    Tensor *y = tape_alias(tape, x);
+    if (!y)
+        return NULL;
+    y->rows = tensor_count(x) / columns;
+    y->first_row = x->first_row * x->columns / columns;
+    y->columns = columns;
+    InPlaceStep step = {{in_place_backward, .output = y}, .x = x};
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
+typedef struct ColumnsStep {
+    TapeStep step;
+    Tensor *x;
+    size_t first;
+} ColumnsStep;
+
+static void columns_backward(Tape *tape, const TapeStep *step)
+{
+    const ColumnsStep *s = (const ColumnsStep *)step;
+    const Tensor *y = step->output;
+    float *dx = tape_accumulator(tape, s->x);
+    if (dx)
+        tape->backend->ops->copy_columns(
+            tape->backend, dx + s->first, y->gradient,
+            &(ColumnCopy){y->rows, y->columns, s->x->columns, y->columns, true});
+}
+
+Tensor *columns_forward(Tape *tape, Tensor *x, Range columns)
+{
+    Tensor *y = tape_tensor_like(tape, x, columns.count);
+    if (!y)
+        return NULL;
+    tape->backend->ops->copy_columns(
+        tape->backend, y->data, x->data + columns.offset,
+        &(ColumnCopy){y->rows, y->columns, y->columns, x->columns, false});
+    ColumnsStep step = {{columns_backward, .output = y}, x, columns.offset};
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
 KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x)

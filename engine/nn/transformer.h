@@ -10,6 +10,7 @@ typedef struct Sequences {
     const AttentionSpan *spans; /* on the device */
     size_t count, longest;
     bool causal;
+    size_t group, window; /* as in Attention */
 } Sequences;
 
 Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count, bool causal);
@@ -17,6 +18,13 @@ Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count,
 /* Nothing else may use q, k or v. */
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
                           size_t heads, double dropout);
+
+/* In place: turns each head by its row's angles, which are as in Rotation. */
+Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *turns);
+/* The same memory, with that many columns. Nothing else may use x. */
+Tensor *reshape_forward(Tape *tape, Tensor *x, size_t columns);
+/* A copy of some of the columns. */
+Tensor *columns_forward(Tape *tape, Tensor *x, Range columns);
 
 /* What all blocks of a model share. */
 typedef struct BlockStyle {

@@ -1,4 +1,5 @@
 #include "engine/nn/weights.h"
+#include "engine/nn/lora.h"
 
 #include <stdlib.h>
 
@@ -71,11 +72,32 @@ bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error)
     return true;
 }
 
+void weights_name_base(const Parameters *parameters, json_t *metadata)
+{
+    if (parameters->base_count)
+        json_object_update_new(metadata,
+                               json_pack("{ss ss}", "base_revision", parameters->base_revision.text,
+                                         "base_hash", parameters->base_hash.text));
+}
+
+bool weights_check_base(const Parameters *parameters, const Safetensors *file, Error *error)
+{
+    const char *hash = safetensors_metadata(file, "base_hash");
+    return !*hash || text_equal(hash, parameters->base_hash.text) ||
+           error_input(error,
+                       "%s was trained on other frozen weights (revision \"%s\", hash %s) than "
+                       "those of model.pretrained (hash %s)",
+                       file->path.text,
+                       text_excerpt(safetensors_metadata(file, "base_revision")).text,
+                       text_excerpt(hash).text,
+                       *parameters->base_hash.text ? parameters->base_hash.text : "none");
+}
+
 bool weights_read(Parameters *parameters, const Safetensors *file, const char *prefix, Error *error)
 {
     TensorSet set = {0};
     tensors_add_flat(&set, parameters, prefix, parameters->weights, FLAT_WEIGHTS);
-    bool ok = tensors_read(&set, file, error);
+    bool ok = weights_check_base(parameters, file, error) && tensors_read(&set, file, error);
     tensors_free(&set);
     return ok;
 }
@@ -85,8 +107,82 @@ bool weights_write(const Parameters *parameters, const char *path, Error *error)
     TensorSet set = {0};
     tensors_add_flat(&set, parameters, "", parameters->weights, FLAT_WEIGHTS);
     json_t *metadata = json_pack("{ss}", "format", "pt");
+    weights_name_base(parameters, metadata);
     bool ok = tensors_write(&set, path, metadata, error);
     json_decref(metadata);
     tensors_free(&set);
+    return ok;
+}
+
+float *weights_turned(float *values, size_t rows, size_t columns, Error *error)
+{
+    enum { STRIP = 32 };
+    float *turned = values ? memory_array(rows, columns * sizeof *turned, error) : NULL;
+    for (size_t first = 0; turned && first < rows; first += STRIP)
+        for (size_t column = 0; column < columns; column++)
+            for (size_t row = first; row < MIN(first + STRIP, rows); row++)
+                turned[column * rows + row] = values[row * columns + column];
+    free(values);
+    return turned;
+}
+
+/* One tensor is in memory at a time. */
+typedef struct Merging {
+    const Parameters *parameters;
+    FloatForm form;
+    size_t next; /* among all parameters */
+    float *values;
+    size_t bytes, written;
+} Merging;
+
+static bool fetch_merged(void *context, void *to, const void *from, size_t bytes, Error *error)
+{
+    (void)from;
+    Merging *m = context;
+    while (m->written == m->bytes) {
+        const Parameter *parameter = parameters_any(m->parameters, m->next++);
+        const Tensor *tensor = &parameter->tensor;
+        if (parameter->is_adapter)
+            continue;
+        free(m->values);
+        m->values = lora_merged(m->parameters, parameter, error);
+        if (!(m->values = parameter->is_turned
+                              ? weights_turned(m->values, tensor->rows, tensor->columns, error)
+                              : m->values))
+            return false;
+        halves_pack(m->values, tensor_count(tensor), m->form);
+        m->bytes = tensor_count(tensor) * float_form_bytes(m->form);
+        m->written = 0;
+    }
+    memcpy(to, (const char *)m->values + m->written, bytes);
+    m->written += bytes;
+    return true;
+}
+
+bool weights_write_merged(const Parameters *parameters, const char *path, FloatForm form,
+                          Error *error)
+{
+    static const ElementType types[] = {
+        [FLOAT_32] = ELEMENT_F32, [FLOAT_BF16] = ELEMENT_BF16, [FLOAT_F16] = ELEMENT_F16};
+    Merging merging = {parameters, .form = form};
+    TensorSet set = {0};
+    for (size_t i = 0; i < parameters->base_count + parameters->count; i++) {
+        const Parameter *p = parameters_any(parameters, i);
+        bool matrix = p->role == ROLE_MATRIX;
+        if (!p->is_adapter)
+            tensors_add(
+                &set, (StoredTensor){p->name,
+                                     types[form],
+                                     matrix ? 2 : 1,
+                                     {matrix && !p->is_turned ? p->tensor.rows : p->tensor.columns,
+                                      p->is_turned ? p->tensor.rows : p->tensor.columns},
+                                     .fetch = fetch_merged,
+                                     .context = &merging});
+    }
+    json_t *metadata = json_pack("{ss}", "format", "pt");
+    bool ok = tensors_write(&set, path, metadata, error);
+    json_decref(metadata);
+    tensors_free(&set);
+    free(merging.values);
     return ok;
 }

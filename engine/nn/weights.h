@@ -28,9 +28,18 @@ bool tensors_write(const TensorSet *set, const char *path, const json_t *metadat
 /* Fills all of the set's memory from the file or, on failure, none. */
 bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error);
 
-/* A model's weights alone. */
+/* Names the frozen base, if there is one, in a file's metadata. Reading refuses another. */
+void weights_name_base(const Parameters *parameters, json_t *metadata);
+bool weights_check_base(const Parameters *parameters, const Safetensors *file, Error *error);
+
+/* A model's weights alone, without any base. */
 bool weights_read(Parameters *parameters, const Safetensors *file, const char *prefix,
                   Error *error);
 bool weights_write(const Parameters *parameters, const char *path, Error *error);
+/* The whole model, with its adapters merged into its base, as its ecosystem has it. */
+bool weights_write_merged(const Parameters *parameters, const char *path, FloatForm form,
+                          Error *error);
+/* A new [columns, rows] in the place of the matrix, which is freed; or NULL. */
+float *weights_turned(float *values, size_t rows, size_t columns, Error *error);
 
 #endif

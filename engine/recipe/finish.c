@@ -43,7 +43,15 @@ static bool check_features(const Recipe *recipe, Error *error)
     Label one_file = text_label(
         "give one file that exists; two are for data.kind \"%s\"",
         kind_names(recipe, SECTION_DATA, has_feature, &(Feature){FEATURE_FILE_PAIRS}).text);
+    const char *adapted = recipe_first_given(
+        recipe, (const char *const[]){"lora.alpha", "lora.dropout", "lora.targets", NULL});
     const SettingRule rules[] = {
+        {recipe->lora.rank && !(recipe_has(recipe, FEATURE_LORA) && *recipe->model.pretrained),
+         "lora.rank", "is for a model that model.pretrained names"},
+        {adapted && !recipe->lora.rank && !recipe_given(recipe, "lora.rank"), adapted,
+         "needs lora.rank"},
+        {recipe->train.recompute && !recipe_has(recipe, FEATURE_RECOMPUTE), "train.recompute",
+         "is for decoders"},
         {recipe->optimizer.lazy && !recipe_has(recipe, FEATURE_LAZY), "optimizer.lazy",
          "is for mlp, tabular and the click-through models"},
         {paired && !recipe_has(recipe, FEATURE_FILE_PAIRS), paired, one_file.text},

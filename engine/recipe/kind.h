@@ -28,6 +28,8 @@ typedef enum Feature {
     FEATURE_LAZY = 32,        /* the model's tables can be sparse, for optimizer.lazy */
     /* Without momentum or decay, the optimizer leaves a weight whose gradient is 0 as it is. */
     FEATURE_IDLE_ROWS_REST = 64,
+    FEATURE_LORA = 128,
+    FEATURE_RECOMPUTE = 256,
 } Feature;
 
 /* Lists are written "a|b", and name settings without their section. All but `names` are optional.

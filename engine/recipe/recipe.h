@@ -92,6 +92,12 @@ typedef struct ModelSettings {
     TextList init_layers;
 } ModelSettings;
 
+typedef struct LoraSettings {
+    int64_t rank;
+    double alpha, dropout;
+    TextList targets;
+} LoraSettings;
+
 typedef struct LossSettings {
     const char *kind;
     double label_smoothing;
@@ -118,7 +124,8 @@ typedef struct EvalSettings {
     TextList metrics;
     const char *monitor, *mode;
     int64_t every, patience, beam;
-    double length_penalty, min_gain, threshold;
+    double length_penalty, min_gain, threshold, temperature;
+    int64_t reply_tokens;
 } EvalSettings;
 
 typedef struct Recipe {
@@ -126,6 +133,7 @@ typedef struct Recipe {
     int64_t seed;
     DataSettings data;
     ModelSettings model;
+    LoraSettings lora;
     LossSettings loss;
     OptimizerSettings optimizer;
     ScheduleSettings schedule;
@@ -133,6 +141,7 @@ typedef struct Recipe {
         int64_t epochs, max_steps, batch_size, batch_tokens, accumulate, shuffle_rows;
         const char *on_nonfinite;
         double skip_spikes;
+        bool recompute;
     } train;
     EvalSettings eval;
     struct {

@@ -1,4 +1,4 @@
-/* Attention: each head of each sequence goes to one thread. */
+/* Attention: each head of each sequence, with those that share its keys, goes to one thread. */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -7,8 +7,8 @@ void cpu_attention_forward(Backend *backend, float *y, const Attention *a)
 {
     size_t each = attention_scratch(a);
     float *scratch = cpu_scratch(backend, each * (size_t)backend->threads * sizeof *scratch);
-    size_t tasks = scratch ? a->sequences * a->heads : 0;
-#pragma omp parallel for schedule(dynamic, a->heads) \
+    size_t tasks = scratch ? a->sequences * a->heads / attention_group(a) : 0;
+#pragma omp parallel for schedule(dynamic, a->group ? 1 : a->heads) \
     num_threads(backend->threads) if (!backend->serial)
     for (size_t task = 0; task < tasks; task++)
         cpu_kernels(backend)->attention_head(y, a, task,
@@ -21,8 +21,8 @@ void cpu_attention_backward(Backend *backend, const AttentionGradients *gradient
     (void)y;
     size_t each = attention_scratch(a);
     float *scratch = cpu_scratch(backend, each * (size_t)backend->threads * sizeof *scratch);
-    size_t tasks = scratch ? a->sequences * a->heads : 0;
-#pragma omp parallel for schedule(dynamic, a->heads) \
+    size_t tasks = scratch ? a->sequences * a->heads / attention_group(a) : 0;
+#pragma omp parallel for schedule(dynamic, a->group ? 1 : a->heads) \
     num_threads(backend->threads) if (!backend->serial)
     for (size_t task = 0; task < tasks; task++)
         cpu_kernels(backend)->attention_backward_head(

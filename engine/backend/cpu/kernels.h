@@ -8,6 +8,9 @@
 /* The most columns that a kernel over a strip takes, and elements that `update` takes. */
 enum { STRIP_COLUMNS = 256, UPDATE_ELEMENTS = 4096 };
 
+/* multiply_block packs so much of b at once, and dot_rows takes up to so many rows of a. */
+enum { PACKED_DEPTH = 384, PACKED_COLUMNS = 192, MOST_DOT_ROWS = 8 };
+
 /* Attention takes this many queries at once, and pads rows to whole vectors of any width. */
 enum { ATTENTION_BLOCK = 32 };
 
@@ -44,6 +47,15 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
       (float *gradient, float *sums, const float *x, const Pointwise *p, size_t row))              \
     X(void, layer_norm_backward_row,                                                               \
       (float *gradient, float *sums, const float *x, const Normalization *n, size_t row))          \
+    X(void, gate, (float *y, const float *gate, const float *up, size_t count))                    \
+    X(void, gate_backward,                                                                         \
+      (float *of_gate, float *gradient, const float *gate, const float *up, size_t count))         \
+    X(void, rotate_row, (float *x, const Rotation *r, size_t row))                                 \
+    X(void, widen, (float *y, const uint16_t *x, FloatForm form, size_t count))                    \
+    X(void, dot_rows, (float *c, const float *a, const void *b, const Matmul *p, Range columns))   \
+    X(void, multiply_block,                                                                        \
+      (float *c, const float *a, const void *b, const Matmul *p, Range rows, Range columns,        \
+       float *scratch))                                                                            \
     X(void, lookup_row, (float *y, const float *table, const Lookup *l, size_t row))               \
     X(void, lookup_backward_part,                                                                  \
       (float *table_gradient, const float *gradient, const Lookup *l, Range fields, uint32_t part, \

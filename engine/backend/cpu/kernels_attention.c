@@ -1,16 +1,8 @@
-/* Attention for one head of one sequence, a block of queries at a time, so that its weights never
- * leave the cache. The backward pass makes them again. With P the weights, M the dropout mask and
- * G = (dy v') M: dS = P (G - sum(P G)) / sqrt(width), dq = dS k, dk = dS' q and dv = (P M)' dy. */
+/* Attention for one head of keys in one sequence, a block of queries at a time, so that its weights
+ * never leave the cache. The backward pass makes them again. With P the weights, M the dropout mask
+ * and G = (dy v') M: dS = P (G - sum(P G)) / sqrt(width), dq = dS k, dk = dS' q and dv = (P M)' dy.
+ */
 #include "engine/backend/cpu/kernels_private.h"
-
-#if defined __AVX512F__
-#define VECTOR_FLOATS 16
-#elif defined __AVX2__
-#define VECTOR_FLOATS 8
-#else
-#define VECTOR_FLOATS 4
-#endif
-typedef float Vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(4)));
 
 enum { TILE_ROWS = 4 };
 
@@ -107,29 +99,45 @@ static void deliver(Matrix m, Matrix result)
 typedef struct Head {
     const Attention *a;
     AttentionSpan span;
-    size_t offset;
+    size_t index; /* among the queries' heads */
     float scale;
     Dropout dropout;
 } Head;
 
-static Head head_at(const Attention *a, size_t task)
+/* Member `member` of the group that the task is. */
+static Head head_at(const Attention *a, size_t task, size_t member)
 {
+    size_t head = task * attention_group(a) + member;
     return (Head){a,
-                  a->spans[task / a->heads],
-                  task % a->heads * a->width,
+                  a->spans[head / a->heads],
+                  head % a->heads,
                   1 / sqrtf((float)a->width),
-                  {a->dropout.rate, random_bits(a->dropout.key, a->dropout.first + task), 0}};
+                  {a->dropout.rate, random_bits(a->dropout.key, a->dropout.first + head), 0}};
 }
 
-static Matrix part_of(const Head *h, const float *all, int32_t first, int32_t count)
+static Matrix part_of(const Head *h, const float *all, int32_t first, int32_t count, size_t group)
 {
-    size_t columns = h->a->heads * h->a->width;
-    return (Matrix){(float *)all + (size_t)first * columns + h->offset, (size_t)count, h->a->width,
-                    columns, 1};
+    size_t columns = h->a->heads / group * h->a->width;
+    return (Matrix){(float *)all + (size_t)first * columns + h->index / group * h->a->width,
+                    (size_t)count, h->a->width, columns, 1};
 }
 
-#define OF_QUERIES(h, all) part_of(h, all, (h)->span.first_query, (h)->span.queries)
-#define OF_KEYS(h, all) part_of(h, all, (h)->span.first_key, (h)->span.keys)
+#define OF_QUERIES(h, all) part_of(h, all, (h)->span.first_query, (h)->span.queries, 1)
+#define OF_KEYS(h, all) \
+    part_of(h, all, (h)->span.first_key, (h)->span.keys, attention_group((h)->a))
+
+/* Room for the weights of the queries from `first` on, up to the last key that any of them sees. */
+static Matrix block_at(const Head *h, float *room, size_t first)
+{
+    size_t rows = MIN(ATTENTION_BLOCK, (size_t)h->span.queries - first);
+    return take(&room, rows, (size_t)attention_end(h->a, h->span, (int)(first + rows - 1)));
+}
+
+static Matrix columns_of(Matrix m, size_t columns)
+{
+    m.columns = columns;
+    return m;
+}
 
 /* Scores to weights, for the queries from `first` on. */
 static void softmax(const Head *h, Matrix scores, size_t first)
@@ -137,19 +145,20 @@ static void softmax(const Head *h, Matrix scores, size_t first)
     int padded = (int)scores.row_step;
     for (size_t row = 0; row < scores.rows; row++) {
         float *s = scores.at + row * scores.row_step, top = -INFINITY, sum = 0;
-        int seen = h->a->causal ? (int)MIN(first + row + 1, scores.columns) : (int)scores.columns;
+        int end = attention_end(h->a, h->span, (int)(first + row)),
+            start = attention_start(h->a, end);
 #pragma omp simd reduction(max : top)
         for (int i = 0; i < padded; i++) {
-            float score = i < seen ? s[i] : -INFINITY;
+            float score = (i >= start) & (i < end) ? s[i] : -INFINITY;
             top = score > top ? score : top;
         }
 #pragma omp simd
         for (int i = 0; i < padded; i++)
-            s[i] = i < seen ? exponent_in_range((s[i] - top) * h->scale) : 0;
+            s[i] = (i >= start) & (i < end) ? exponent_in_range((s[i] - top) * h->scale) : 0;
         vector_exp(s, (size_t)padded);
 #pragma omp simd reduction(+ : sum)
         for (int i = 0; i < padded; i++)
-            sum += s[i] = i < seen ? s[i] : 0;
+            sum += s[i] = (i >= start) & (i < end) ? s[i] : 0;
         float inverse = 1 / sum;
 #pragma omp simd
         for (int i = 0; i < padded; i++)
@@ -160,24 +169,46 @@ static void softmax(const Head *h, Matrix scores, size_t first)
 static void drop_weights(const Head *h, Matrix m, size_t first)
 {
     for (size_t row = 0; row < m.rows; row++)
-        drop(m.at + row * m.row_step, m.row_step, &h->dropout, (first + row) * m.columns);
+        drop(m.at + row * m.row_step, m.row_step, &h->dropout,
+             (first + row) * (size_t)h->span.keys);
+}
+
+/* For a lone query, as in generation, turning the keys would cost more than using them. */
+static void score_lone_query(Matrix weights, const float *query, Matrix keys)
+{
+    for (size_t key = 0; key < keys.rows; key++) {
+        const float *values = keys.at + key * keys.row_step;
+        float sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (size_t i = 0; i < keys.columns; i++)
+            sum += query[i] * values[i];
+        weights.at[key] = sum;
+    }
 }
 
 void KERNEL(attention_head)(float *y, const Attention *a, size_t task, float *scratch)
 {
-    Head h = head_at(a, task);
-    Matrix q = OF_QUERIES(&h, a->queries), out = as_result(&scratch, OF_QUERIES(&h, y));
-    Matrix k = as_factor(&scratch, transposed(OF_KEYS(&h, a->keys)));
+    Head h = head_at(a, task, 0);
+    bool lone = a->group && h.span.queries == 1;
+    Matrix k = lone ? OF_KEYS(&h, a->keys) : as_factor(&scratch, transposed(OF_KEYS(&h, a->keys)));
     Matrix v = as_factor(&scratch, OF_KEYS(&h, a->values));
-    Matrix weights = take(&scratch, ATTENTION_BLOCK, v.rows);
-    for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
-        weights.rows = MIN(ATTENTION_BLOCK, q.rows - first);
-        multiply(weights, rows_of(q, first, weights.rows), k, false);
-        softmax(&h, weights, first);
-        drop_weights(&h, weights, first);
-        multiply(rows_of(out, first, weights.rows), weights, v, false);
+    for (size_t member = 0; member < attention_group(a); member++) {
+        float *room = scratch;
+        h = head_at(a, task, member);
+        Matrix q = OF_QUERIES(&h, a->queries), out = as_result(&room, OF_QUERIES(&h, y));
+        for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
+            Matrix weights = block_at(&h, room, first);
+            if (lone)
+                score_lone_query(weights, q.at, k);
+            else
+                multiply(weights, rows_of(q, first, weights.rows), columns_of(k, weights.columns),
+                         false);
+            softmax(&h, weights, first);
+            drop_weights(&h, weights, first);
+            multiply(rows_of(out, first, weights.rows), weights, v, false);
+        }
+        deliver(OF_QUERIES(&h, y), out);
     }
-    deliver(OF_QUERIES(&h, y), out);
 }
 
 static void through_softmax(Matrix slopes, Matrix weights, float scale)
@@ -194,33 +225,56 @@ static void through_softmax(Matrix slopes, Matrix weights, float scale)
     }
 }
 
+/* What the heads of a group share. */
+typedef struct Shared {
+    Matrix k, k_turned, v_turned, dk, dv;
+} Shared;
+
+static void add_head(const AttentionGradients *g, const Head *h, const Shared *s, float *scratch)
+{
+    Matrix q = as_factor(&scratch, OF_QUERIES(h, h->a->queries));
+    Matrix dy = as_factor(&scratch, OF_QUERIES(h, g->of_y));
+    Matrix dq = as_result(&scratch, OF_QUERIES(h, g->of_queries));
+    for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
+        Matrix weights = block_at(h, scratch, first);
+        Matrix slopes = block_at(h, scratch + weights.rows * weights.row_step, first);
+        size_t rows = weights.rows, keys = weights.columns;
+        /* Padding beyond the last key is read, times a weight of 0. */
+        for (size_t row = 0; row < rows; row++)
+            memset(slopes.at + (row + 1) * slopes.row_step - 16, 0, 16 * sizeof(float));
+        multiply(weights, rows_of(q, first, rows), columns_of(s->k_turned, keys), false);
+        softmax(h, weights, first);
+        multiply(slopes, rows_of(dy, first, rows), columns_of(s->v_turned, keys), false);
+        drop_weights(h, slopes, first);
+        through_softmax(slopes, weights, h->scale);
+        drop_weights(h, weights, first);
+        multiply(rows_of(dq, first, rows), slopes, s->k, false);
+        multiply(s->dk, transposed(slopes), rows_of(q, first, rows), true);
+        multiply(s->dv, transposed(weights), rows_of(dy, first, rows), true);
+    }
+    deliver(OF_QUERIES(h, g->of_queries), dq);
+}
+
+static Matrix cleared(Matrix m)
+{
+    for (size_t row = 0; row < m.rows; row++)
+        memset(m.at + row * m.row_step, 0, CEIL_DIV(m.columns, VECTOR_FLOATS) * sizeof(Vector));
+    return m;
+}
+
 void KERNEL(attention_backward_head)(const AttentionGradients *g, const Attention *a, size_t task,
                                      float *scratch)
 {
-    Head h = head_at(a, task);
-    Matrix q = as_factor(&scratch, OF_QUERIES(&h, a->queries));
-    Matrix dy = as_factor(&scratch, OF_QUERIES(&h, g->of_y));
-    Matrix k = as_factor(&scratch, OF_KEYS(&h, a->keys));
-    Matrix k_turned = as_factor(&scratch, transposed(k));
-    Matrix v_turned = as_factor(&scratch, transposed(OF_KEYS(&h, a->values)));
-    Matrix dq = as_result(&scratch, OF_QUERIES(&h, g->of_queries));
-    Matrix dk = as_result(&scratch, OF_KEYS(&h, g->of_keys));
-    Matrix dv = as_result(&scratch, OF_KEYS(&h, g->of_values));
-    Matrix weights = take(&scratch, ATTENTION_BLOCK, k.rows);
-    Matrix slopes = take(&scratch, ATTENTION_BLOCK, k.rows);
-    for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
-        size_t rows = weights.rows = slopes.rows = MIN(ATTENTION_BLOCK, q.rows - first);
-        multiply(weights, rows_of(q, first, rows), k_turned, false);
-        softmax(&h, weights, first);
-        multiply(slopes, rows_of(dy, first, rows), v_turned, false);
-        drop_weights(&h, slopes, first);
-        through_softmax(slopes, weights, h.scale);
-        drop_weights(&h, weights, first);
-        multiply(rows_of(dq, first, rows), slopes, k, false);
-        multiply(dk, transposed(slopes), rows_of(q, first, rows), first > 0);
-        multiply(dv, transposed(weights), rows_of(dy, first, rows), first > 0);
+    Head h = head_at(a, task, 0);
+    Shared s = {.k = as_factor(&scratch, OF_KEYS(&h, a->keys))};
+    s.k_turned = as_factor(&scratch, transposed(s.k));
+    s.v_turned = as_factor(&scratch, transposed(OF_KEYS(&h, a->values)));
+    s.dk = cleared(as_result(&scratch, OF_KEYS(&h, g->of_keys)));
+    s.dv = cleared(as_result(&scratch, OF_KEYS(&h, g->of_values)));
+    for (size_t member = 0; member < attention_group(a); member++) {
+        h = head_at(a, task, member);
+        add_head(g, &h, &s, scratch);
     }
-    deliver(OF_QUERIES(&h, g->of_queries), dq);
-    deliver(OF_KEYS(&h, g->of_keys), dk);
-    deliver(OF_KEYS(&h, g->of_values), dv);
+    deliver(OF_KEYS(&h, g->of_keys), s.dk);
+    deliver(OF_KEYS(&h, g->of_values), s.dv);
 }

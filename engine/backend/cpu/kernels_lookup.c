@@ -23,7 +23,10 @@ void KERNEL(lookup_row)(float *y, const float *table, const Lookup *l, size_t ro
     const int32_t *ids = l->ids + row * fields,
                   *ahead = l->ids + MIN(row + ROWS_AHEAD, l->rows - 1) * fields;
     y += row * (l->dense_columns + fields * width) + l->dense_columns;
-    for (size_t field = 0; field < fields; field++) {
+    for (size_t field = 0; l->form != FLOAT_32 && field < fields; field++)
+        KERNEL(widen)
+        (y + field * width, (const uint16_t *)table + (size_t)ids[field] * width, l->form, width);
+    for (size_t field = 0; l->form == FLOAT_32 && field < fields; field++) {
         __builtin_prefetch(table + (size_t)ahead[field] * width);
         move_row(y + field * width, table + (size_t)ids[field] * width, width, false);
     }

@@ -12,14 +12,17 @@ void KERNEL(layer_norm_row)(float *y, const float *x, const Normalization *n, si
 #pragma omp simd reduction(+ : sum)
     for (size_t i = 0; i < count; i++)
         sum += x[i];
-    float mean = sum / (float)count;
+    float mean = shift ? sum / (float)count : 0;
 #pragma omp simd reduction(+ : squares)
     for (size_t i = 0; i < count; i++)
         squares += (x[i] - mean) * (x[i] - mean);
     float inverse = 1 / sqrtf(squares / (float)count + n->eps);
 #pragma omp simd
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < (shift ? count : 0); i++)
         y[i] = (x[i] - mean) * inverse * gain[i] + shift[i];
+#pragma omp simd
+    for (size_t i = 0; i < (shift ? 0 : count); i++)
+        y[i] = x[i] * inverse * gain[i];
     n->mean[row] = mean;
     n->inverse_deviation[row] = inverse;
 }
@@ -41,7 +44,7 @@ void KERNEL(layer_norm_backward_row)(float *gradient, float *sums, const float *
         sum_g += g;
         sum_gz += g * z;
     }
-    float mean_g = sum_g / (float)count, mean_gz = sum_gz / (float)count;
+    float mean_g = n->shift ? sum_g / (float)count : 0, mean_gz = sum_gz / (float)count;
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
         gradient[i] = inverse * (gradient[i] - mean_g - (x[i] - mean) * inverse * mean_gz);

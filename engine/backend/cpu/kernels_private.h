@@ -17,6 +17,15 @@
 #define KERNEL_PROTOTYPE(type, name, parameters) type KERNEL(name) parameters;
 KERNEL_LIST(KERNEL_PROTOTYPE)
 
+#if defined __AVX512F__
+#define VECTOR_FLOATS 16
+#elif defined __AVX2__
+#define VECTOR_FLOATS 8
+#else
+#define VECTOR_FLOATS 4
+#endif
+typedef float Vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(4)));
+
 /* vector_exp, vector_erf and vector_tanh replace each of `count` values. With glibc's libmvec they
  * work on whole vectors, padding the last, so that a result never depends on its position. */
 #if defined HAVE_LIBMVEC && defined __AVX512F__

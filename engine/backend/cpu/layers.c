@@ -2,7 +2,7 @@
 #include "engine/backend/cpu/operations.h"
 #include "engine/base/memory.h"
 
-enum { CACHE_LINE_FLOATS = 16, LEAST_BAND_ROWS = 16, MOST_BANDS = 32 };
+enum { CACHE_LINE_FLOATS = 16, LEAST_BAND_ROWS = 16, MOST_BANDS = 32, GATE_ELEMENTS = 512 };
 
 #define WORTH_THREADS(shape) ((shape)->rows * (shape)->columns >= PARALLEL_ELEMENTS)
 
@@ -85,6 +85,29 @@ void cpu_pointwise_backward(Backend *backend, float *gradient, GradientSink bias
             cpu_kernels(backend)->pointwise_backward_row(gradient, sums, x, p, row);
     }
     join_bands(backend, &bands, 0, p->columns, bias);
+}
+
+void cpu_gate_forward(Backend *backend, float *y, const float *gate, const float *up, size_t count)
+{
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (size_t at = 0; at < count; at += GATE_ELEMENTS)
+        cpu_kernels(backend)->gate(y + at, gate + at, up + at, MIN(GATE_ELEMENTS, count - at));
+}
+
+void cpu_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
+                       const float *up, size_t count)
+{
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (size_t at = 0; at < count; at += GATE_ELEMENTS)
+        cpu_kernels(backend)->gate_backward(of_gate + at, gradient + at, gate + at, up + at,
+                                            MIN(GATE_ELEMENTS, count - at));
+}
+
+void cpu_rotate(Backend *backend, float *x, const Rotation *r)
+{
+#pragma omp parallel for if (r->rows * r->heads * r->width >= PARALLEL_ELEMENTS)
+    for (size_t row = 0; row < r->rows; row++)
+        cpu_kernels(backend)->rotate_row(x, r, row);
 }
 
 void cpu_layer_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n)

@@ -1,4 +1,5 @@
-/* Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. */
+/* Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. Our own
+ * kernels take what those cannot, and the few rows of generation. */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -62,9 +63,48 @@ static bool multiply(const Backend *backend, float *c, const float *a, const flo
 }
 #endif
 
+enum { FEWEST_BLOCK_ROWS = 96, PANEL_STEP = 64, DOT_STEP = 32, FLOPS_WORTH_THREADS = 1 << 15 };
+
+/* Columns are cut first, since a cut of the rows has both parts pack the same columns. */
+static void multiply_packed(Backend *backend, float *c, const float *a, const void *b,
+                            const Matmul *p)
+{
+    size_t threads = backend->serial ? 1 : (size_t)backend->threads,
+           each = (size_t)PACKED_DEPTH * PACKED_COLUMNS;
+    float *scratch = cpu_scratch(backend, threads * each * sizeof *scratch);
+    size_t strips = CEIL_DIV(p->n, PACKED_COLUMNS), bands = 1;
+    while (strips < 8 * threads && strips * bands % threads &&
+           p->m / (bands + 1) >= FEWEST_BLOCK_ROWS)
+        bands++;
+    size_t width = CEIL_DIV(p->n, strips * PANEL_STEP) * PANEL_STEP;
+#pragma omp parallel for schedule(dynamic) num_threads(threads) if (strips * bands > 1)
+    for (size_t task = 0; task < (scratch ? strips * bands : 0); task++) {
+        size_t band = task % bands, column = task / bands * width, row = band * p->m / bands;
+        if (column < p->n)
+            cpu_kernels(backend)->multiply_block(c, a, b, p,
+                                                 (Range){row, (band + 1) * p->m / bands - row},
+                                                 (Range){column, MIN(width, p->n - column)},
+                                                 scratch + each * (size_t)omp_get_thread_num());
+    }
+}
+
+static void multiply_few_rows(Backend *backend, float *c, const float *a, const void *b,
+                              const Matmul *p)
+{
+#pragma omp parallel for if (p->m * p->n * p->k >= FLOPS_WORTH_THREADS)
+    for (size_t column = 0; column < p->n; column += DOT_STEP)
+        cpu_kernels(backend)->dot_rows(c, a, b, p, (Range){column, MIN(DOT_STEP, p->n - column)});
+}
+
 void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
 {
     backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
+    if (p->b_form != FLOAT_32 || p->scale != 0) {
+        (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a
+             ? multiply_few_rows
+             : multiply_packed)(backend, c, a, b, p);
+        return;
+    }
     /* The library's last bits depend on how many threads it is offered. */
     bool serial = backend->serial;
     if (serial)

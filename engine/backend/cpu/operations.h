@@ -47,6 +47,10 @@ void cpu_pointwise_forward(Backend *backend, float *y, float *x, const float *bi
                            const Pointwise *p);
 void cpu_pointwise_backward(Backend *backend, float *gradient, GradientSink bias, const float *x,
                             const Pointwise *p);
+void cpu_gate_forward(Backend *backend, float *y, const float *gate, const float *up, size_t count);
+void cpu_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
+                       const float *up, size_t count);
+void cpu_rotate(Backend *backend, float *x, const Rotation *r);
 void cpu_layer_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n);
 void cpu_layer_norm_backward(Backend *backend, float *gradient, GradientSink gain,
                              GradientSink shift, const float *x, const Normalization *n);

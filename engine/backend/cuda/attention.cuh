@@ -7,18 +7,21 @@
 /* A warp has OWN rows of its block's tile, and makes up to CHUNKS * WARP of their columns. */
 constexpr int TILE = WARP, OWN = TILE / WARPS, CHUNKS = 4, SLAB = CHUNKS * WARP;
 
+/* Not infinite, since a window may hide a whole tile of keys from a query. */
+constexpr float LOWEST_SCORE = -3e38F;
+
 #define FOR_OWN(r) _Pragma("unroll") for (int r = 0; r < OWN; r++)
 #define FOR_CHUNKS(c) _Pragma("unroll") for (int c = 0; c < CHUNKS; c++)
 
 /* Up to TILE rows of one head. */
 struct Tile {
-    size_t offset;
+    size_t offset, columns;
     int first, count;
 };
 
 struct HeadWork {
     AttentionSpan span;
-    size_t head, columns;
+    size_t head;
     int first, slab; /* of the block's own rows, and of the columns that it makes */
     float scale;
     Mask mask;
@@ -47,7 +50,6 @@ static __device__ HeadWork work_for(const Attention &a, Mask mask, size_t task)
     mask.first = 0;
     return {a.spans[head / a.heads],
             head % a.heads,
-            a.heads * a.width,
             static_cast<int>(task / slabs % tiles) * TILE,
             static_cast<int>(task % slabs) * SLAB,
             1 / sqrtf(static_cast<float>(a.width)),
@@ -57,13 +59,15 @@ static __device__ HeadWork work_for(const Attention &a, Mask mask, size_t task)
 static __device__ Tile tile_at(const Attention &a, const HeadWork &w, bool of_keys, int first)
 {
     int start = of_keys ? w.span.first_key : w.span.first_query;
-    return {static_cast<size_t>(start + first) * w.columns + w.head * a.width, first,
+    size_t group = of_keys ? attention_group(&a) : 1, columns = a.heads / group * a.width;
+    return {static_cast<size_t>(start + first) * columns + w.head / group * a.width, columns, first,
             MIN(TILE, (of_keys ? w.span.keys : w.span.queries) - first)};
 }
 
 static __device__ bool sees(const Attention &a, const HeadWork &w, int query, int key)
 {
-    return query < w.span.queries && key < w.span.keys && (!a.causal || key <= query);
+    int end = attention_end(&a, w.span, query);
+    return query < w.span.queries && key < end && key >= attention_start(&a, end);
 }
 
 static __device__ float kept(const HeadWork &w, int query, int key)
@@ -80,8 +84,7 @@ static __device__ float *statistics_of(const Attention &a, const HeadWork &w, in
 
 /* dots[r] = own row r . the other tile's row of this lane. The whole block calls this and `mix`. */
 static __device__ __forceinline__ void dot_tiles(float (&dots)[OWN], const float *ours, Tile own,
-                                                 const float *theirs, Tile other, size_t columns,
-                                                 size_t width)
+                                                 const float *theirs, Tile other, size_t width)
 {
     __shared__ float left[TILE][WARP], right[TILE][WARP + 1];
     FOR_OWN (r)
@@ -89,10 +92,13 @@ static __device__ __forceinline__ void dot_tiles(float (&dots)[OWN], const float
     for (size_t column = lane(); column < width + lane(); column += WARP) {
         FOR_OWN (r) {
             int row = own_row(r);
-            size_t at = static_cast<size_t>(row) * columns + column;
-            left[row][lane()] = row < own.count && column < width ? ours[own.offset + at] : 0;
-            right[row][lane()] =
-                row < other.count && column < width ? theirs[other.offset + at] : 0;
+            size_t at = static_cast<size_t>(row);
+            left[row][lane()] = row < own.count && column < width
+                                    ? ours[own.offset + at * own.columns + column]
+                                    : 0;
+            right[row][lane()] = row < other.count && column < width
+                                     ? theirs[other.offset + at * other.columns + column]
+                                     : 0;
         }
         __syncthreads();
         for (unsigned i = 0; own_row(0) < own.count && i < WARP; i++)
@@ -114,7 +120,7 @@ static __device__ __forceinline__ void mix(float (&sums)[OWN][CHUNKS], const flo
     FOR_CHUNKS (c) {
         size_t column = static_cast<size_t>(w.slab + c * TILE + lane());
         for (int row = 0; column < width && row < other.count; row++) {
-            float value = theirs[other.offset + static_cast<size_t>(row) * w.columns + column];
+            float value = theirs[other.offset + static_cast<size_t>(row) * other.columns + column];
             FOR_OWN (r)
                 sums[r][c] += all[own_row(r)][row] * value;
         }
@@ -129,7 +135,8 @@ static __device__ __forceinline__ void store(float *to, const float (&sums)[OWN]
         FOR_CHUNKS (c) {
             size_t column = static_cast<size_t>(w.slab + c * TILE + lane());
             if (own_row(r) < own.count && column < width)
-                to[own.offset + static_cast<size_t>(own_row(r)) * w.columns + column] = sums[r][c];
+                to[own.offset + static_cast<size_t>(own_row(r)) * own.columns + column] =
+                    sums[r][c];
         }
     }
 }
@@ -142,10 +149,11 @@ static __global__ void attention_kernel(float *y, Attention a, Mask mask)
         Tile own = tile_at(a, w, false, w.first);
         float sums[OWN][CHUNKS] = {}, weights[OWN], top[OWN], total[OWN] = {};
         FOR_OWN (r)
-            top[r] = -INFINITY;
-        for (int first = 0; own.count > 0 && first < w.span.keys; first += TILE) {
+            top[r] = LOWEST_SCORE;
+        int end = attention_end(&a, w.span, w.first + own.count - 1);
+        for (int first = 0; own.count > 0 && first < end; first += TILE) {
             Tile other = tile_at(a, w, true, first);
-            dot_tiles(weights, a.queries, own, a.keys, other, w.columns, a.width);
+            dot_tiles(weights, a.queries, own, a.keys, other, a.width);
             FOR_OWN (r) {
                 int query = w.first + own_row(r), key = first + lane();
                 if (own_row(r) >= own.count)
@@ -198,12 +206,19 @@ static __global__ void attention_backward_kernel(AttentionGradients g, Attention
         HeadWork w = work_for(a, mask, task);
         Tile own = tile_at(a, w, OWNS_KEYS, w.first);
         float sums[OWN][CHUNKS] = {}, of_values[OWN][CHUNKS] = {}, weights[OWN], slopes[OWN];
-        for (int first = 0; own.count > 0 && first < (OWNS_KEYS ? w.span.queries : w.span.keys);
-             first += TILE) {
+        /* The block of a group's first head has the keys that the group shares. */
+        size_t group = OWNS_KEYS ? attention_group(&a) : 1,
+               of_a_head = attention_tasks(a) / a.sequences / a.heads;
+        if (w.head % group)
+            continue;
+        size_t tiles = CEIL_DIV(OWNS_KEYS ? w.span.queries : w.span.keys, TILE);
+        for (size_t turn = 0; own.count > 0 && turn < group * tiles; turn++) {
+            int first = static_cast<int>(turn % tiles) * TILE;
+            w = work_for(a, mask, task + turn / tiles * of_a_head);
             Tile other = tile_at(a, w, !OWNS_KEYS, first);
-            dot_tiles(weights, ours, own, theirs, other, w.columns, a.width);
+            dot_tiles(weights, ours, own, theirs, other, a.width);
             dot_tiles(slopes, OWNS_KEYS ? a.values : g.of_y, own, OWNS_KEYS ? g.of_y : a.values,
-                      other, w.columns, a.width);
+                      other, a.width);
             FOR_OWN (r) {
                 int query = OWNS_KEYS ? first + lane() : w.first + own_row(r);
                 int key = OWNS_KEYS ? w.first + own_row(r) : first + lane();

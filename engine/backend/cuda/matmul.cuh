@@ -40,21 +40,33 @@ static bool blas_succeeded(Cuda *cuda, const char *call, cublasStatus_t status)
 }
 
 /* To nearest, ties to even. */
-static __global__ void round_to_bf16(uint16_t *y, const float *x, size_t count)
+static __global__ void round_to_bf16(uint16_t *y, const float *x, FloatForm form, size_t count)
 {
     FOR_ELEMENTS (i, count) {
-        uint32_t bits = __float_as_uint(x[i]);
+        float value = element_of(x, i, form);
+        uint32_t bits = __float_as_uint(value);
         y[i] =
-            static_cast<uint16_t>(isnan(x[i]) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+            static_cast<uint16_t>(isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
     }
 }
 
-static const void *operand(Cuda *cuda, int which, const float *values, size_t count)
+static __global__ void widen_kernel(float *y, const float *x, FloatForm form, size_t count)
 {
-    if (cuda->precision != PRECISION_BF16)
+    FOR_ELEMENTS (i, count)
+        y[i] = element_of(x, i, form);
+}
+
+static const void *operand(Cuda *cuda, int which, const float *values, FloatForm form, size_t count)
+{
+    if (form == (cuda->precision == PRECISION_BF16 ? FLOAT_BF16 : FLOAT_32))
         return values;
+    if (cuda->precision != PRECISION_BF16) {
+        float *wide = scratch_for<float>(cuda, &cuda->operands[which], count);
+        LAUNCH(cuda, widen_kernel, blocks_for(count, THREADS), wide, values, form, count);
+        return wide;
+    }
     uint16_t *rounded = scratch_for<uint16_t>(cuda, &cuda->operands[which], count);
-    LAUNCH(cuda, round_to_bf16, blocks_for(count, THREADS), rounded, values, count);
+    LAUNCH(cuda, round_to_bf16, blocks_for(count, THREADS), rounded, values, form, count);
     return rounded;
 }
 
@@ -65,13 +77,14 @@ static void cuda_matmul(Backend *backend, float *c, const float *a, const float 
     Cuda *cuda = cuda_of(backend);
     if (MAX(p->m, MAX(p->n, p->k)) > INT32_MAX)
         fail(&cuda->failure, "cublasGemmEx", "a side of the matrix is too long");
-    const void *left = operand(cuda, 0, a, p->m * p->k), *right = operand(cuda, 1, b, p->k * p->n);
+    const void *left = operand(cuda, 0, a, FLOAT_32, p->m * p->k),
+               *right = operand(cuda, 1, b, p->b_form, p->k * p->n);
     if (cuda->failure.kind != ERROR_NONE)
         return;
     int m = static_cast<int>(p->m), n = static_cast<int>(p->n), k = static_cast<int>(p->k);
     int a_stride = p->transpose_a ? m : k, b_stride = p->transpose_b ? k : n;
     backend->matmul_flops += 2.0 * m * n * k;
-    float alpha = 1, beta = p->accumulate ? 1 : 0;
+    float alpha = p->scale != 0 ? p->scale : 1, beta = p->accumulate ? 1 : 0;
     cudaDataType type = cuda->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
     cublasComputeType_t sums =
         cuda->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;

@@ -10,12 +10,12 @@ static __global__ void layer_norm_kernel(float *y, const float *x, Normalization
         float sum = 0, squares = 0, count = static_cast<float>(n.columns);
         FOR_LANES (i, n.columns)
             sum += x[start + i];
-        float mean = warp_sum(sum) / count;
+        float mean = n.shift ? warp_sum(sum) / count : 0;
         FOR_LANES (i, n.columns)
             squares += (x[start + i] - mean) * (x[start + i] - mean);
         float inverse = 1 / sqrtf(warp_sum(squares) / count + n.eps);
         FOR_LANES (i, n.columns)
-            y[start + i] = (x[start + i] - mean) * inverse * n.gain[i] + n.shift[i];
+            y[start + i] = (x[start + i] - mean) * inverse * n.gain[i] + (n.shift ? n.shift[i] : 0);
         if (threadIdx.x % WARP == 0) {
             n.mean[row] = mean;
             n.inverse_deviation[row] = inverse;
@@ -62,7 +62,7 @@ static __global__ void layer_norm_backward_kernel(float *gradient, const float *
             sum_g += g;
             sum_gz += g * (x[start + i] - mean) * inverse;
         }
-        float count = static_cast<float>(n.columns), mean_g = warp_sum(sum_g) / count,
+        float count = static_cast<float>(n.columns), mean_g = n.shift ? warp_sum(sum_g) / count : 0,
               mean_gz = warp_sum(sum_gz) / count;
         FOR_LANES (i, n.columns)
             gradient[start + i] = inverse * (gradient[start + i] - mean_g -
@@ -73,8 +73,9 @@ static __global__ void layer_norm_backward_kernel(float *gradient, const float *
 static void cuda_layer_norm_backward(Backend *backend, float *gradient, GradientSink gain,
                                      GradientSink shift, const float *x, const Normalization *n)
 {
-    sum_columns(cuda_of(backend), NormSums{gradient, x, *n, gain, shift, nullptr}, n->rows,
-                n->columns);
+    if (gain.values || shift.values)
+        sum_columns(cuda_of(backend), NormSums{gradient, x, *n, gain, shift, nullptr}, n->rows,
+                    n->columns);
     LAUNCH(cuda_of(backend), layer_norm_backward_kernel, blocks_for(n->rows, WARPS), gradient, x,
            *n);
 }

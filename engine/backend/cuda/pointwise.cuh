@@ -3,7 +3,7 @@
 
 #include "engine/backend/cuda/reduce.cuh"
 
-constexpr float ROOT_HALF = 0.70710678F, NORMAL_PEAK = 0.39894228F;
+constexpr float ROOT_HALF = 0.70710678F, NORMAL_PEAK = 0.39894228F, CUBIC = 0.044715F;
 
 static __global__ void add_kernel(float *y, const float *a, const float *b, float scale,
                                   size_t count)
@@ -53,6 +53,11 @@ static Mask mask_for(const Dropout &dropout)
             1 / (1 - dropout.rate)};
 }
 
+static __device__ float tanh_of_cubic(float x)
+{
+    return tanhf(2 * NORMAL_PEAK * (x + CUBIC * x * x * x));
+}
+
 static __global__ void pointwise_kernel(float *y, float *x, const float *bias, size_t count,
                                         size_t columns, Activation activation, Mask mask)
 {
@@ -66,6 +71,8 @@ static __global__ void pointwise_kernel(float *y, float *x, const float *bias, s
             value = 0.5F * value * (1 + erff(value * ROOT_HALF));
         else if (activation == ACTIVATION_TANH)
             value = tanhf(value);
+        else if (activation == ACTIVATION_GELU_TANH)
+            value = 0.5F * value * (1 + tanh_of_cubic(value));
         y[i] = value * mask.at(i);
     }
 }
@@ -95,6 +102,10 @@ struct PointwiseBackward {
                  x[i] * expf(-0.5F * x[i] * x[i]) * NORMAL_PEAK;
         else if (activation == ACTIVATION_TANH)
             g *= 1 - tanhf(x[i]) * tanhf(x[i]);
+        if (activation == ACTIVATION_GELU_TANH) {
+            float t = tanh_of_cubic(x[i]);
+            g *= 0.5F * (1 + t) + x[i] * (1 - t * t) * NORMAL_PEAK * (1 + 3 * CUBIC * x[i] * x[i]);
+        }
         gradient[i] = g;
         return {g, 0};
     }
@@ -113,15 +124,65 @@ static void cuda_pointwise_backward(Backend *backend, float *gradient, GradientS
                 p->columns);
 }
 
+static __global__ void gate_kernel(float *y, const float *gate, const float *up, size_t count)
+{
+    FOR_ELEMENTS (i, count)
+        y[i] = gate[i] / (1 + expf(-gate[i])) * up[i];
+}
+
+static void cuda_gate_forward(Backend *backend, float *y, const float *gate, const float *up,
+                              size_t count)
+{
+    LAUNCH(cuda_of(backend), gate_kernel, blocks_for(count, THREADS), y, gate, up, count);
+}
+
+static __global__ void gate_backward_kernel(float *of_gate, float *gradient, const float *gate,
+                                            const float *up, size_t count)
+{
+    FOR_ELEMENTS (i, count) {
+        float s = 1 / (1 + expf(-gate[i])), g = gradient[i] * s;
+        of_gate[i] = g * up[i] * (1 + gate[i] * (1 - s));
+        gradient[i] = g * gate[i];
+    }
+}
+
+static void cuda_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
+                               const float *up, size_t count)
+{
+    LAUNCH(cuda_of(backend), gate_backward_kernel, blocks_for(count, THREADS), of_gate, gradient,
+           gate, up, count);
+}
+
+static __global__ void rotate_kernel(float *x, Rotation r)
+{
+    size_t half = r.width / 2;
+    FOR_ELEMENTS (i, r.rows * r.heads * half) {
+        const float *turn = r.turns + i / half / r.heads * r.width + i % half;
+        float *pair = x + i / half * r.width + i % half;
+        float a = pair[0], b = pair[half], sine = r.backward ? -turn[half] : turn[half];
+        pair[0] = a * turn[0] - b * sine;
+        pair[half] = b * turn[0] + a * sine;
+    }
+}
+
+static void cuda_rotate(Backend *backend, float *x, const Rotation *r)
+{
+    LAUNCH(cuda_of(backend), rotate_kernel, blocks_for(r->rows * r->heads * r->width / 2, THREADS),
+           x, *r);
+}
+
 static __global__ void lookup_kernel(float *y, const float *dense, const float *table, Lookup l)
 {
     size_t columns = l.dense_columns + l.fields * l.width;
     FOR_ELEMENTS (i, l.rows * columns) {
         size_t row = i / columns, column = i % columns, past = column - l.dense_columns;
-        y[i] = column < l.dense_columns
-                   ? dense[row * l.dense_columns + column]
-                   : table[static_cast<size_t>(l.ids[row * l.fields + past / l.width]) * l.width +
-                           past % l.width];
+        y[i] =
+            column < l.dense_columns
+                ? dense[row * l.dense_columns + column]
+                : element_of(table,
+                             static_cast<size_t>(l.ids[row * l.fields + past / l.width]) * l.width +
+                                 past % l.width,
+                             l.form);
     }
 }
 

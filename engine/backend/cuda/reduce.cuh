@@ -123,3 +123,9 @@ static __device__ void give(const GradientSink &sink, size_t index, float value)
     if (sink.values)
         sink.values[index] = sink.accumulate ? sink.values[index] + value : value;
 }
+
+static __device__ float element_of(const float *values, size_t index, FloatForm form)
+{
+    return form == FLOAT_32 ? values[index]
+                            : half_widen(reinterpret_cast<const uint16_t *>(values)[index], form);
+}

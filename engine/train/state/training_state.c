@@ -53,6 +53,7 @@ bool training_state_write(const TrainingState *state, const char *run, Error *er
         "epoch_rows", (json_int_t)state->epoch->rows, "keeps_best", state->best_weights != NULL);
     char *text = json_dumps(stored, JSON_COMPACT);
     json_t *metadata = json_pack("{ss}", "state", text);
+    weights_name_base(state->optimizer->parameters, metadata);
     TensorSet set = tensors_at(state, state->progress, state->epoch->rows);
     if (state->row_scores->rows)
         tensors_add(&set, scores_tensor(state->row_scores));
@@ -83,7 +84,8 @@ bool training_state_read(const TrainingState *state, const Checkpoint *checkpoin
     TensorSet set = tensors_at(state, progress, fits ? epoch_rows : 0);
     if (state->best_weights && progress->best_step == progress->step)
         tensors_add_flat(&set, parameters, "", state->best_weights, FLAT_HOST_WEIGHTS);
-    bool ok = tensors_read(&set, &checkpoint->file, error);
+    bool ok = weights_check_base(parameters, &checkpoint->file, error) &&
+              tensors_read(&set, &checkpoint->file, error);
     tensors_free(&set);
     if (!ok)
         return false;

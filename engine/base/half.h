@@ -1,0 +1,66 @@
+/* The two 16-bit forms of floating-point numbers. */
+#ifndef STOKER_BASE_HALF_H
+#define STOKER_BASE_HALF_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "engine/base/error.h"
+
+typedef enum FloatForm { FLOAT_32, FLOAT_BF16, FLOAT_F16 } FloatForm;
+
+static inline ANY_DEVICE size_t float_form_bytes(FloatForm form)
+{
+    return form == FLOAT_32 ? 4 : 2;
+}
+
+static inline ANY_DEVICE float float_from_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline ANY_DEVICE uint32_t float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* For a finite number. It has no branch, and no step with a subnormal float, which would be
+ * flushed. */
+static inline ANY_DEVICE float half_widen(uint16_t half, FloatForm form)
+{
+    uint32_t bits = half, size = bits & 0x7FFF;
+    if (form == FLOAT_BF16)
+        return float_from_bits(bits << 16);
+    uint32_t tiny = float_bits((float)(int32_t)size * 0x1p-24F),
+             is_tiny = -(uint32_t)(size < 0x400);
+    return float_from_bits((bits & 0x8000) << 16 | (tiny & is_tiny) |
+                           (((size << 13) + (112U << 23)) & ~is_tiny));
+}
+
+/* To nearest, ties to even. What is too large for the form becomes its largest number. */
+static inline uint16_t half_round(float value, FloatForm form)
+{
+    uint32_t bits = float_bits(value), size = bits & 0x7FFFFFFF, sign = bits >> 16 & 0x8000;
+    if (form == FLOAT_BF16)
+        return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    if (size < 113U << 23)
+        return (uint16_t)(sign | (uint32_t)lrintf(fabsf(value) * 0x1p24F));
+    uint32_t rounded = (size - (112U << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+    return (uint16_t)(sign | (rounded < 0x7BFF ? rounded : 0x7BFF));
+}
+
+/* Rounds floats to that form, which then fills the start of their memory. */
+static inline void halves_pack(float *values, size_t count, FloatForm form)
+{
+    for (size_t i = 0; form != FLOAT_32 && i < count; i++) {
+        uint16_t half = half_round(values[i], form);
+        memcpy((char *)values + i * sizeof half, &half, sizeof half);
+    }
+}
+
+#endif

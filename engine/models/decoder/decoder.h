@@ -1,0 +1,57 @@
+/* Decoder-only language models, with Transformers' names for their parameters. */
+#ifndef STOKER_MODELS_DECODER_DECODER_H
+#define STOKER_MODELS_DECODER_DECODER_H
+
+#include "engine/models/decoder/config.h"
+#include "engine/models/model.h"
+#include "engine/nn/transformer.h"
+
+/* GPT-2 makes queries, keys and values in one layer, `query`, and has no gate. */
+typedef struct Block {
+    Norm attention_norm, query_norm, key_norm, feed_forward_norm;
+    Linear query, key, value, output;
+    Linear gate, up, down;
+} Block;
+
+typedef struct Decoder {
+    DecoderConfig config;
+    const Recipe *recipe; /* its dropout may change during a run */
+    Embedding words, positions, head;
+    Block *blocks;
+    Norm norm;
+    float *frequencies; /* [head_width / 2], on the host */
+} Decoder;
+
+/* The tokens of a pass, end to end. */
+typedef struct Packing {
+    const int32_t *ids, *positions; /* on the host */
+    size_t count, first;            /* the second: their place in the whole batch */
+    Sequences sequences;
+    Selection keys; /* if it has any: the rows whose keys and values the sequences have, in turn */
+    Selection read; /* the rows whose outputs are wanted */
+    /* In generation: [layers] of all keys and values so far, and the rows that these go to. */
+    const KeysValues *cache;
+    Selection cached;
+} Packing;
+
+/* forward.c: the normalised outputs of the rows that are read. */
+Tensor *decoder_forward(Tape *tape, const Model *model, const Packing *packing);
+/* The config, with the recipe's dropout if it gives one. */
+DecoderConfig decoder_current_config(const Decoder *decoder);
+
+/* declare.c */
+bool decoder_build(Model *model, const Recipe *recipe, const Source *source, Error *error);
+
+/* import.c */
+bool decoder_load(Model *model, Source *source, Error *error);
+bool decoder_import(Model *model, Source *source, Error *error);
+
+/* generate.c */
+bool decoder_generate(const Model *model, Tape *tape, const Source *source,
+                      const Generation *generation, Error *error);
+
+/* export.c */
+bool decoder_export(Model *model, const Source *source, const char *path, ExportFormat format,
+                    FloatForm form, Error *error);
+
+#endif

@@ -1,0 +1,108 @@
+/* A decoder's weights from someone else's checkpoint. */
+#include <stdlib.h>
+
+#include "engine/base/names.h"
+#include "engine/models/base_weights.h"
+#include "engine/models/decoder/decoder.h"
+
+typedef struct Import {
+    Model *model;
+    WeightFile *file;
+    bool is_run; /* whose matrices are never turned */
+    Dictionary names;
+    const ForeignTensor **tensors; /* for each of the names; NULL once it is used */
+} Import;
+
+/* A file may be of the model without its head, and then lacks the first part of each name. */
+static const char *plain_name(const char *name)
+{
+    for (const char *dot;
+         (dot = strchr(name, '.')) && text_among(text_label("%.*s", (int)(dot - name), name).text,
+                                                 "model|transformer|module|_orig_mod");)
+        name = dot + 1;
+    return name;
+}
+
+static const ForeignTensor *take(Import *import, const char *name)
+{
+    size_t at = dictionary_find(&import->names, plain_name(name));
+    const ForeignTensor *found = at == DICTIONARY_ABSENT ? NULL : import->tensors[at];
+    if (found)
+        import->tensors[at] = NULL;
+    return found;
+}
+
+static bool load_parameter(Import *import, Parameter *parameter, Error *error)
+{
+    const Decoder *d = import->model->structure;
+    const Tensor *tensor = &parameter->tensor;
+    const char *path = weight_file_path(import->file), *name = parameter->name.text;
+    const ForeignTensor *stored = take(import, name),
+                        *twin = d->config.tied && parameter == d->words.table
+                                    ? take(import, "lm_head.weight")
+                                    : NULL;
+    stored = stored ? stored : twin;
+    if (!stored)
+        return error_input(
+            error, "%s has no tensor %s; it must hold the whole model that its config describes",
+            path, name);
+    bool turned = parameter->is_turned && !import->is_run;
+    if (parameter->role == ROLE_MATRIX
+            ? stored->rank != 2 || stored->shape[turned] != tensor->rows ||
+                  stored->shape[!turned] != tensor->columns
+            : stored->rank != 1 || stored->shape[0] != tensor->columns)
+        return error_input(error,
+                           "%s: %s is not %zu by %zu, as the config says; the weights need their "
+                           "own config.json beside them",
+                           path, stored->name, tensor->rows, tensor->columns);
+    return base_load(&import->model->parameters, parameter, import->file, stored, turned, error);
+}
+
+/* Masks and frequencies, which older files keep, follow from the config. */
+static void report(const Import *import, Source *source)
+{
+    NameList skipped = {0};
+    for (size_t i = 0; i < import->names.count; i++) {
+        const char *name = import->names.words[i];
+        if (import->tensors[i] && !text_ends_with(name, ".attn.bias") &&
+            !text_ends_with(name, "masked_bias") && !text_ends_with(name, "inv_freq"))
+            names_add(&skipped, import->tensors[i]->name);
+    }
+    source_note(source, "model.pretrained: loaded %s%s",
+                path_name(weight_file_path(import->file)).text,
+                import->model->parameters.base_count ? ", and froze it" : "");
+    if (skipped.count)
+        source_warn(source, "model.pretrained: its config has no place for %s", skipped.text);
+}
+
+bool decoder_load(Model *model, Source *source, Error *error)
+{
+    Import import = {.model = model};
+    if (!(import.file = base_open(model, source, &import.is_run, error)))
+        return false;
+    size_t count = weight_file_count(import.file);
+    bool ok = (import.tensors = memory_array(count, sizeof(ForeignTensor *), error));
+    for (size_t i = 0; ok && i < count; i++) {
+        const ForeignTensor *tensor = weight_file_tensor(import.file, i);
+        size_t at = dictionary_add(&import.names, plain_name(tensor->name));
+        if ((ok = at != DICTIONARY_ABSENT || error_memory(error)))
+            import.tensors[at] = tensor;
+    }
+    const Parameters *parameters = &model->parameters;
+    for (size_t i = 0;
+         ok && i < (parameters->base_count ? parameters->base_count : parameters->count); i++)
+        ok = load_parameter(&import, parameters_any(parameters, i), error);
+    if (ok)
+        report(&import, source);
+    free(import.tensors);
+    dictionary_free(&import.names);
+    weight_file_close(import.file);
+    return ok;
+}
+
+bool decoder_import(Model *model, Source *source, Error *error)
+{
+    return model->parameters.base_count
+               ? parameters_initialize(&model->parameters, (uint64_t)source->recipe->seed, error)
+               : decoder_load(model, source, error);
+}

@@ -1,0 +1,113 @@
+/* Steps that take each element by itself. */
+#include "engine/nn/layers.h"
+
+typedef struct ActivationStep {
+    TapeStep step;
+    Tensor *x;
+    Pointwise pointwise;
+} ActivationStep;
+
+static void activation_backward(Tape *tape, const TapeStep *step)
+{
+    const ActivationStep *s = (const ActivationStep *)step;
+    tape->backend->ops->pointwise_backward(tape->backend, step->output->gradient, (GradientSink){0},
+                                           s->x->data, &s->pointwise);
+    tape_give(tape, s->x, step->output->gradient);
+}
+
+Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout)
+{
+    Tensor *y = x ? tape_tensor_like(tape, x, x->columns) : NULL;
+    if (!y)
+        return NULL;
+    Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y)};
+    tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, NULL, &pointwise);
+    ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
+typedef struct AddStep {
+    TapeStep step;
+    Tensor *a, *b;
+} AddStep;
+
+static void add_backward(Tape *tape, const TapeStep *step)
+{
+    const AddStep *s = (const AddStep *)step;
+    /* Backward steps work in place, so only one input may take the memory as its own. */
+    if (s->a->wants_gradient && !s->a->gradient)
+        s->a->gradient = tape_floats(tape, tensor_count(s->a));
+    tape_give(tape, s->a, step->output->gradient);
+    tape_give(tape, s->b, step->output->gradient);
+}
+
+static Tensor *add_into(Tape *tape, Tensor *y, Tensor *a, Tensor *b)
+{
+    if (!y)
+        return NULL;
+    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y));
+    AddStep step = {{add_backward, .output = y}, a, b};
+    return tape_record(tape, &step.step, sizeof step, a->wants_gradient || b->wants_gradient);
+}
+
+Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b)
+{
+    return add_into(tape, a && b ? tape_tensor_like(tape, a, a->columns) : NULL, a, b);
+}
+
+Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b)
+{
+    return add_into(tape, a ? tape_alias(tape, b) : NULL, a, b);
+}
+
+typedef struct GateStep {
+    TapeStep step;
+    Tensor *gate, *up;
+} GateStep;
+
+static void gate_backward(Tape *tape, const TapeStep *step)
+{
+    const GateStep *s = (const GateStep *)step;
+    float *of_gate = tape_floats(tape, tensor_count(s->gate));
+    if (!of_gate)
+        return;
+    tape->backend->ops->gate_backward(tape->backend, of_gate, step->output->gradient, s->gate->data,
+                                      s->up->data, tensor_count(s->gate));
+    tape_give(tape, s->gate, of_gate);
+    tape_give(tape, s->up, step->output->gradient);
+}
+
+Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up)
+{
+    Tensor *y = gate && up ? tape_tensor_like(tape, gate, gate->columns) : NULL;
+    if (!y)
+        return NULL;
+    tape->backend->ops->gate_forward(tape->backend, y->data, gate->data, up->data, tensor_count(y));
+    GateStep step = {{gate_backward, .output = y}, gate, up};
+    return tape_record(tape, &step.step, sizeof step, gate->wants_gradient || up->wants_gradient);
+}
+
+typedef struct ScaleStep {
+    TapeStep step;
+    Tensor *x;
+    float scale;
+} ScaleStep;
+
+static void scale_backward(Tape *tape, const TapeStep *step)
+{
+    const ScaleStep *s = (const ScaleStep *)step;
+    float *dx = tape_accumulator(tape, s->x);
+    if (dx)
+        tape->backend->ops->add_scaled(tape->backend, dx, step->output->gradient, s->scale,
+                                       tensor_count(s->x));
+}
+
+Tensor *scale_onto(Tape *tape, Tensor *constants, Tensor *x, double scale)
+{
+    if (!constants || !x)
+        return NULL;
+    tape->backend->ops->add_scaled(tape->backend, constants->data, x->data, (float)scale,
+                                   tensor_count(x));
+    ScaleStep step = {{scale_backward, .output = constants}, x, (float)scale};
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}

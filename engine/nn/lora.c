@@ -1,0 +1,170 @@
+#include "engine/nn/lora.h"
+
+#include <stdlib.h>
+
+#include "engine/base/number.h"
+
+enum { MOST_TARGETS = 64 };
+
+void lora_begin(Parameters *parameters, Adapting adapting)
+{
+    parameters->adapting = adapting;
+}
+
+const char *lora_end(Parameters *parameters)
+{
+    const Adapting was = parameters->adapting;
+    parameters->adapting.rank = 0;
+    if (!was.rank || parameters->failed)
+        return NULL;
+    if (parameters->layer_count > 1 && !parameters->layers[parameters->layer_count - 1].range.count)
+        parameters->layer_count--;
+    for (size_t i = 0; i < parameters->base_count; i++)
+        parameters->base[i]->layer = MIN(parameters->base[i]->layer, parameters->layer_count - 1);
+    for (size_t i = 0; i < was.target_count; i++)
+        if (i >= MOST_TARGETS || !(was.matched >> i & 1))
+            return was.targets[i];
+    return NULL;
+}
+
+/* A target is the end of a layer's name, from a dot on. */
+static bool is_target(Adapting *adapting, const char *name)
+{
+    uint64_t matched = 0;
+    for (size_t i = 0; i < MIN(adapting->target_count, MOST_TARGETS); i++)
+        if (text_among(adapting->targets[i], "all-linear") ||
+            text_equal(name, adapting->targets[i]) ||
+            text_ends_with(name, text_label(".%s", adapting->targets[i]).text))
+            matched |= (uint64_t)1 << i;
+    adapting->matched |= matched;
+    return matched || !adapting->target_count;
+}
+
+void lora_adapt(Parameters *parameters, Parameter *weight, const char *name)
+{
+    size_t rank = parameters->adapting.rank;
+    if (!rank || !weight || !is_target(&parameters->adapting, name))
+        return;
+    Adapter adapter = parameters->adapting.like;
+    size_t inputs = weight->tensor.columns;
+    parameters->adapting.rank = 0;
+    adapter.down =
+        parameters_declare(parameters, text_label("%s.lora_A.weight", name).text, ROLE_MATRIX, rank,
+                           inputs, (Initializer){INIT_UNIFORM, 1 / sqrt((double)inputs)});
+    adapter.up =
+        parameters_declare(parameters, text_label("%s.lora_B.weight", name).text, ROLE_MATRIX,
+                           weight->tensor.rows, rank, (Initializer){INIT_CONSTANT, 0});
+    parameters->adapting.rank = rank;
+    if (!adapter.down || !adapter.up)
+        return;
+    adapter.down->is_adapter = adapter.up->is_adapter = true;
+    weight->adapter = adapter;
+}
+
+size_t lora_base_count(const Parameters *parameters)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < parameters->base_count; i++)
+        count += tensor_count(&parameters->base[i]->tensor);
+    return count;
+}
+
+double lora_base_bytes(const Parameters *parameters, FloatForm form)
+{
+    return (double)lora_base_count(parameters) * (double)float_form_bytes(form);
+}
+
+bool lora_place(Parameters *parameters, Parameter *parameter, FloatForm form, Error *error)
+{
+    Backend *backend = parameters->backend;
+    Tensor *tensor = &parameter->tensor;
+    tensor->form = parameter->role == ROLE_MATRIX ? form : FLOAT_32;
+    size_t bytes = tensor_count(tensor) * float_form_bytes(tensor->form);
+    backend->ops->release(backend, tensor->data);
+    return (tensor->data = backend->ops->allocate(backend, bytes)) ||
+           error_failed(error, "out of memory on %s: %s more were needed for %s",
+                        backend->device.text, number_bytes((double)bytes).text,
+                        parameter->name.text);
+}
+
+static float *download(Backend *backend, const Tensor *tensor, Error *error)
+{
+    size_t count = tensor_count(tensor);
+    float *values = memory_array(count, sizeof *values, error);
+    if (values)
+        backend->ops->download(backend, values, tensor->data,
+                               count * float_form_bytes(tensor->form));
+    for (size_t i = count; values && tensor->form != FLOAT_32 && i-- > 0;) {
+        uint16_t half;
+        memcpy(&half, (const char *)values + i * sizeof half, sizeof half);
+        values[i] = half_widen(half, tensor->form);
+    }
+    return values;
+}
+
+static void add_product(float *values, const float *up, const float *down,
+                        const Parameter *parameter)
+{
+    enum { STRIP = 256 };
+    size_t columns = parameter->tensor.columns, rank = parameter->adapter.down->tensor.rows;
+#pragma omp parallel for
+    for (size_t row = 0; row < parameter->tensor.rows; row++) {
+        for (size_t first = 0; first < columns; first += STRIP) {
+            float sums[STRIP] = {0};
+            size_t count = MIN(STRIP, columns - first);
+            for (size_t r = 0; r < rank; r++)
+#pragma omp simd
+                for (size_t i = 0; i < count; i++)
+                    sums[i] += up[row * rank + r] * down[r * columns + first + i];
+            for (size_t i = 0; i < count; i++)
+                values[row * columns + first + i] += parameter->adapter.scale * sums[i];
+        }
+    }
+}
+
+float *lora_merged(const Parameters *parameters, const Parameter *parameter, Error *error)
+{
+    Backend *backend = parameters->backend;
+    const Adapter *adapter = &parameter->adapter;
+    float *values = download(backend, &parameter->tensor, error);
+    if (!values || !adapter->up)
+        return values;
+    float *up = download(backend, &adapter->up->tensor, error),
+          *down = up ? download(backend, &adapter->down->tensor, error) : NULL;
+    if (down)
+        add_product(values, up, down, parameter);
+    else
+        free(values);
+    free(up);
+    values = down ? values : NULL;
+    free(down);
+    return values;
+}
+
+void lora_set(const Parameters *parameters, const Parameter *parameter, float *values)
+{
+    const Tensor *tensor = &parameter->tensor;
+    halves_pack(values, tensor_count(tensor), tensor->form);
+    parameters->backend->ops->upload(parameters->backend, tensor->data, values,
+                                     tensor_count(tensor) * float_form_bytes(tensor->form));
+}
+
+bool lora_merge_all(Parameters *parameters, FloatForm form, Error *error)
+{
+    for (size_t i = 0; i < parameters->base_count + parameters->count; i++) {
+        Parameter *parameter = parameters_any(parameters, i);
+        if (parameter->is_adapter)
+            continue;
+        float *values = lora_merged(parameters, parameter, error);
+        bool ok = values && (!parameter->is_base || lora_place(parameters, parameter, form, error));
+        for (size_t at = 0; ok && form != FLOAT_32 && at < tensor_count(&parameter->tensor); at++)
+            values[at] = half_widen(half_round(values[at], form), form);
+        if (ok)
+            lora_set(parameters, parameter, values);
+        parameter->adapter = (Adapter){0};
+        free(values);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
