@@ -64,20 +64,47 @@ template <typename Work> auto guarded(Work work) -> decltype(work())
     }
 }
 
+using Options = std::unordered_map<std::string, std::string>;
+
+bool train_model(Sentences iterator, int size, Options options, std::string *bytes,
+                 PiecesSink reason)
+{
+    options.insert({{"model_type", "bpe"},
+                    {"character_coverage", "1"},
+                    {"hard_vocab_limit", "false"},
+                    {"num_threads", "1"},
+                    {"minloglevel", "2"},
+                    {"vocab_size", std::to_string(size)}});
+    auto status = sentencepiece::SentencePieceTrainer::Train(options, &iterator, bytes);
+    if (!status.ok())
+        give(reason, std::string(status.message()));
+    return status.ok();
+}
+
 bool train(const char *const *sentences, size_t count, int size, PiecesSink model,
            PiecesSink reason)
 {
     return guarded([&] {
-        Sentences iterator(sentences, count);
         std::string bytes;
-        std::unordered_map<std::string, std::string> options = {
-            {"model_type", "bpe"},         {"character_coverage", "1"},
-            {"hard_vocab_limit", "false"}, {"num_threads", "1"},
-            {"minloglevel", "2"},          {"vocab_size", std::to_string(size)}};
-        auto status = sentencepiece::SentencePieceTrainer::Train(options, &iterator, &bytes);
-        return give(status.ok() ? model : reason,
-                    status.ok() ? bytes : std::string(status.message())) &&
-               status.ok();
+        return train_model({sentences, count}, size, {}, &bytes, reason) && give(model, bytes);
+    });
+}
+
+bool learn_pieces(const char *const *sentences, size_t count, int size, PiecesSink sink,
+                  PiecesSink reason)
+{
+    return guarded([&] {
+        const Options verbatim = {{"normalization_rule_name", "identity"},
+                                  {"add_dummy_prefix", "false"},
+                                  {"remove_extra_whitespaces", "false"}};
+        std::string bytes;
+        Pieces pieces;
+        bool ok = train_model({sentences, count}, size, verbatim, &bytes, reason) &&
+                  pieces.LoadFromSerializedProto(bytes).ok();
+        for (int id = 0; ok && id < pieces.GetPieceSize(); id++)
+            if (!pieces.IsUnknown(id) && !pieces.IsControl(id))
+                give(sink, std::string(pieces.IdToPiece(id)) + '\0');
+        return ok;
     });
 }
 
@@ -115,5 +142,10 @@ void close_model(Pieces *pieces)
 
 } // namespace
 
-MODULE_EXPORT const PiecesModule stoker_module = {
-    {PACKAGE_VERSION, sizeof(PiecesModule)}, train, open_model, encode, decode, close_model};
+MODULE_EXPORT const PiecesModule stoker_module = {{PACKAGE_VERSION, sizeof(PiecesModule)},
+                                                  train,
+                                                  learn_pieces,
+                                                  open_model,
+                                                  encode,
+                                                  decode,
+                                                  close_model};

@@ -18,12 +18,17 @@ typedef struct PiecesShape {
     int32_t size, unknown, start, end; /* the last two are negative if the model has none */
 } PiecesShape;
 
-/* On failure, those that have a `reason` give it the library's words. */
+/* On failure, `reason` gets the library's words. */
+typedef bool (*PiecesTrainer)(const char *const *sentences, size_t count, int size,
+                              PiecesSink learnt, PiecesSink reason);
+
 typedef struct PiecesModule {
     ModuleHead head;
     /* A byte-pair model, of at most `size` pieces, in the form of a .model file. */
-    bool (*train)(const char *const *sentences, size_t count, int size, PiecesSink model,
-                  PiecesSink reason);
+    PiecesTrainer train;
+    /* The same for text that is taken as it is, spaces and all. Gives the pieces in their order,
+     * each with a NUL after it. */
+    PiecesTrainer learn_pieces;
     Pieces *(*open)(const char *model, size_t length, PiecesShape *shape);
     bool (*encode)(const Pieces *pieces, const char *text, PiecesSink ids);
     bool (*decode)(const Pieces *pieces, const int32_t *ids, size_t count, PiecesSink text);

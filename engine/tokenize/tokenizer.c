@@ -9,7 +9,8 @@ enum {
     USUAL_PIECES = 8000,
     MOST_WORDS = 1 << 22,
     VOCABULARY_FILE_LIMIT = 1 << 28,
-    MOST_SAMPLED = 2000000
+    MOST_SAMPLED = 2000000,
+    LONGEST_SENTENCE = 4000
 };
 enum { UNKNOWN, START, END, SPECIALS };
 static const char *const special_names[SPECIALS] = {"<unk>", "<s>", "</s>"};
@@ -43,16 +44,17 @@ static bool open_pieces(Tokenizer *t, const char *name, Error *error)
     return true;
 }
 
-static bool train_pieces(Tokenizer *t, int64_t size, const char *const *sentences, size_t count,
-                         Error *error)
+/* Fills `learnt` by one of the module's two ways to train. */
+static bool train_on_sample(PiecesTrainer train, int64_t size, const char *const *sentences,
+                            size_t count, Buffer *learnt, Error *error)
 {
     size_t sampled = MIN(count, MOST_SAMPLED);
     const char **sample = memory_array(sampled, sizeof *sample, error);
     for (size_t i = 0; sample && i < sampled; i++)
         sample[i] = sentences[i * count / sampled];
     Buffer reason = {0};
-    bool ok = sample && t->module->train(sample, sampled, size ? (int)size : USUAL_PIECES,
-                                         into(&t->model), into(&reason));
+    bool ok = sample &&
+              train(sample, sampled, size ? (int)size : USUAL_PIECES, into(learnt), into(&reason));
     /* The library's message starts with its own failed condition, in brackets. */
     const char *said = reason.data ? reason.data : "out of memory", *bracket = strstr(said, "] ");
     if (!ok)
@@ -61,7 +63,39 @@ static bool train_pieces(Tokenizer *t, int64_t size, const char *const *sentence
                   bracket ? bracket + 2 : said);
     buffer_free(&reason);
     free((void *)sample);
-    return ok && open_pieces(t, "what was learnt", error);
+    return ok;
+}
+
+static bool train_pieces(Tokenizer *t, int64_t size, const char *const *sentences, size_t count,
+                         Error *error)
+{
+    return train_on_sample(t->module->train, size, sentences, count, &t->model, error) &&
+           open_pieces(t, "what was learnt", error);
+}
+
+/* The library passes over a long sentence, so a long line is given to it in parts. */
+bool tokenizer_learn_pieces(const char *text, size_t length, int64_t size, Buffer *pieces,
+                            Error *error)
+{
+    Tokenizer t = {0};
+    Arena arena = {0};
+    Buffer parts = {0};
+    for (const char *at = text; at < text + length && !parts.failed; at += *at == '\n') {
+        const char *start = at;
+        while (*at && *at != '\n' && at - start < LONGEST_SENTENCE)
+            text_next(&at);
+        char *part = arena_alloc(&arena, (size_t)(at - start) + 1, 1);
+        parts.failed = !part;
+        if (part && at > start)
+            buffer_append(&parts, &(char *){memcpy(part, start, (size_t)(at - start))},
+                          sizeof part);
+    }
+    bool ok = (!parts.failed || error_memory(error)) && load_module(&t, error) &&
+              train_on_sample(t.module->learn_pieces, size, (const char *const *)parts.data,
+                              parts.length / sizeof(char *), pieces, error);
+    buffer_free(&parts);
+    arena_free(&arena);
+    return ok && (!pieces->failed || error_memory(error));
 }
 
 /* NULL at the end, and when memory is out. */

@@ -20,6 +20,10 @@ typedef struct Tokenizer {
 /* From data.vocab if there is one, and else from the sentences. */
 bool tokenizer_learn(Tokenizer *tokenizer, const DataSettings *settings,
                      const char *const *sentences, size_t count, Error *error);
+/* Appends up to `size` pieces that SentencePiece finds in running text, each with a NUL after it.
+ */
+bool tokenizer_learn_pieces(const char *text, size_t length, int64_t size, Buffer *pieces,
+                            Error *error);
 json_t *tokenizer_save(const Tokenizer *tokenizer);
 bool tokenizer_restore(Tokenizer *tokenizer, const json_t *saved, Error *error);
 /* Writes vocab.txt or sentencepiece.model. */
