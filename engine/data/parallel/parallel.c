@@ -222,6 +222,8 @@ static bool parallel_check(const Recipe *recipe, Error *error)
     const SettingRule rules[] = {
         {data->text.count > 2 || (data->text.count == 2 && *data->target), "data.text",
          "name the source's column, then the target's"},
+        {text_equal(data->tokenizer, "characters"), "data.tokenizer",
+         "a translator takes words or sentencepiece"},
     };
     return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
 }
