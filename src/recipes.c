@@ -5,6 +5,7 @@
 
 #include "engine/base/file_stream.h"
 #include "engine/base/text.h"
+#include "engine/models/decoder/language.h"
 #include "engine/recipe/kind.h"
 #include "engine/registry.h"
 
@@ -19,6 +20,9 @@ static const char COSINE_RECIPE[] = "optimizer = { clip_norm = 5; };"
 
 static const char BERT_RECIPE[] = "optimizer = { clip_norm = 1; }; train = { batch_size = 16; };"
                                   "schedule = { kind = \"linear\"; warmup = 0.1; };";
+static const char LANGUAGE_RECIPE[] = "optimizer = { clip_norm = 1; }; train = { batch_size = 8; };"
+                                      "schedule = { kind = \"linear\"; warmup = 0.05; };"
+                                      "eval = { monitor = \"loss\"; };";
 static const char USUAL[] = "the usual recipe";
 
 /* By its name, or by starting as a recipe does: with comments, then `WORD =`. */
@@ -79,32 +83,69 @@ static bool sets_schedule(const Options *options)
 }
 
 /* The rate falls only in a run whose end is known. */
-static bool start_table(Recipe *recipe, const Options *options, Error *error)
+static bool start_table(Recipe *recipe, const Recipe *asked, const Options *options, Error *error)
 {
-    Recipe asked;
-    bool ok = recipe_init(&asked, &registry, error) && recipes_apply_flags(&asked, options, error);
-    bool tabular = ok && text_equal(asked.data.kind, "table") &&
-                   (!recipe_given(&asked, "model.kind") || text_equal(asked.model.kind, "tabular"));
+    bool tabular = text_equal(asked->data.kind, "table") &&
+                   (!recipe_given(asked, "model.kind") || text_equal(asked->model.kind, "tabular"));
     bool scheduled =
-        !tabular || asked.train.epochs || asked.train.max_steps || sets_schedule(options);
-    recipe_free(&asked);
-    return ok && recipe_parse(recipe, tabular ? TABLE_RECIPE : PERCEPTRON_RECIPE, USUAL, error) &&
+        !tabular || asked->train.epochs || asked->train.max_steps || sets_schedule(options);
+    return recipe_parse(recipe, tabular ? TABLE_RECIPE : PERCEPTRON_RECIPE, USUAL, error) &&
            (!scheduled || recipe_parse(recipe, COSINE_RECIPE, USUAL, error)) &&
            recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
 }
 
-/* Plain text with a model and no columns named is for pre-training. */
-static bool start_usual(Recipe *recipe, const Options *options, const char *path, Error *error)
+static bool is_plain_text(const Recipe *asked, const char *path)
 {
-    if (!options->text && !options->pretrained)
-        return start_table(recipe, options, error);
-    bool plain = !options->text && !options->target &&
-                 (text_ends_with(path, ".txt") || text_ends_with(path, ".txt.gz"));
-    if (!plain && !options->text)
+    return !asked->data.text.count && !*asked->data.target &&
+           (text_ends_with(path, ".txt") || text_ends_with(path, ".txt.gz"));
+}
+
+/* Plain text is for pre-training. */
+static bool start_bert(Recipe *recipe, const Recipe *asked, const char *path, Error *error)
+{
+    bool plain = is_plain_text(asked, path);
+    if (!plain && !asked->data.text.count)
         return error_input(error, "%s: name the column of text with --text COLUMN", path);
     return recipe_parse(recipe, BERT_RECIPE, USUAL, error) &&
            recipe_set(recipe, "data.kind", plain ? "corpus" : "text", USUAL, error) &&
            recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
+}
+
+/* Plain text is prose, and so is a column with no replies beside it. */
+static bool start_language(Recipe *recipe, const Recipe *asked, const char *path, Error *error)
+{
+    bool prose = is_plain_text(asked, path) || (asked->data.text.count && !*asked->data.target);
+    return recipe_parse(recipe, LANGUAGE_RECIPE, USUAL, error) &&
+           recipe_set(recipe, "data.kind", prose ? "prose" : "chat", USUAL, error);
+}
+
+/* A kind that is named decides; then the checkpoint's architecture; then the file. */
+static bool is_for_decoder(const Recipe *asked, const char *path, bool *is_decoder, Error *error)
+{
+    if (recipe_given(asked, "data.kind"))
+        *is_decoder = text_among(asked->data.kind, "chat|prose");
+    else if (recipe_given(asked, "model.kind"))
+        *is_decoder = text_equal(asked->model.kind, "decoder");
+    else if (*asked->model.pretrained)
+        return language_is_decoder(asked->model.pretrained, is_decoder, error) ||
+               recipe_blame(asked, "model.pretrained", error);
+    else
+        *is_decoder = is_plain_text(asked, path);
+    return true;
+}
+
+static bool start_usual(Recipe *recipe, const Options *options, const char *path, Error *error)
+{
+    Recipe asked;
+    bool is_decoder;
+    bool ok =
+        recipe_init(&asked, &registry, error) && recipes_apply_flags(&asked, options, error) &&
+        is_for_decoder(&asked, path, &is_decoder, error) &&
+        (is_decoder                             ? start_language(recipe, &asked, path, error)
+         : options->text || options->pretrained ? start_bert(recipe, &asked, path, error)
+                                                : start_table(recipe, &asked, options, error));
+    recipe_free(&asked);
+    return ok;
 }
 
 /* A column of many categories then costs an update no more than one of few. */

@@ -97,10 +97,44 @@ static void print_columns(const json_t *columns)
     }
 }
 
+/* Lines end where the text's do, and every other control code is spelt out. */
+static void print_text(const char *text)
+{
+    while (*text) {
+        const char *start = text;
+        bool ends_line = text_next(&text) == '\n';
+        Label shown;
+        text_printable(shown.text, sizeof shown.text,
+                       text_label("%.*s", (int)(text - start), start).text);
+        fputs(ends_line ? "\n  " : shown.text, stdout);
+    }
+}
+
+/* Of a language model. */
+static void print_example(const json_t *example)
+{
+    printf("\nLine %.0f as the model reads it, in %zu tokens; those within [[ ]] are learnt:\n  ",
+           json_number_at(example, "line"), json_array_size(json_object_get(example, "ids")));
+    size_t i;
+    const json_t *part;
+    json_array_foreach (json_object_get(example, "parts"), i, part) {
+        bool learnt = json_is_true(json_object_get(part, "learnt"));
+        fputs(learnt ? "[[" : "", stdout);
+        print_text(json_text_at(part, "text"));
+        fputs(learnt ? "]]" : "", stdout);
+    }
+    putchar('\n');
+}
+
 static void print_report(const json_t *report, const Source *source)
 {
     fputs(source->notes.data ? source->notes.data : "", stdout);
-    print_columns(json_object_get(report, "columns"));
+    const json_t *columns = json_object_get(report, "columns");
+    const json_t *example = json_object_get(report, "example");
+    if (json_array_size(columns) || !example)
+        print_columns(columns);
+    if (example)
+        print_example(example);
     if (!json_object_get(report, "layers")) {
         puts("\nWith --target COLUMN, the model is shown too.");
         return;

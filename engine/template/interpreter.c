@@ -1,0 +1,306 @@
+#include "engine/template/interpreter.h"
+
+#include "engine/template/builtins.h"
+
+typedef enum Flow { FLOW_ON, FLOW_BREAK, FLOW_CONTINUE } Flow;
+
+static Value evaluate(Interpreter *in, const Node *node);
+static Flow execute(Interpreter *in, const Node *node);
+
+/* Makes a scope within `outer` the current one, and returns the one to go back to. */
+static Scope *open_scope(Interpreter *in, Scope *outer)
+{
+    Scope *before = in->scope;
+    in->scope = work_alloc(&in->work, 1, sizeof(Scope));
+    *in->scope = (Scope){{.type = VALUE_DICT}, outer};
+    return before;
+}
+
+static Flow execute_scoped(Interpreter *in, const Node *body)
+{
+    Scope *before = open_scope(in, in->scope);
+    Flow flow = execute(in, body);
+    in->scope = before;
+    return flow;
+}
+
+static Value look_up(Interpreter *in, Value name)
+{
+    for (const Scope *scope = in->scope; scope; scope = scope->outer) {
+        const Value *found = dict_find(&in->work, scope->names, name);
+        work_spend(&in->work, 1);
+        if (found)
+            return *found;
+    }
+    const Builtin *function = builtin_find(template_functions, name);
+    return function ? (Value){VALUE_FUNCTION, .builtin = function}
+                    : (Value){VALUE_UNDEFINED, name.length, .text = name.text};
+}
+
+static Value call_macro(Interpreter *in, Value macro, Arguments arguments)
+{
+    Work *work = &in->work;
+    const Node *node = macro.macro;
+    Scope *before = open_scope(in, macro.scope);
+    size_t taken = 0;
+    for (size_t i = 0; i + 1 < node->count; i++) {
+        const Node *parameter = node->parts[i + 1];
+        const Value *given = i < arguments.plain.length
+                                 ? arguments.plain.items + i
+                                 : dict_find(work, arguments.named, parameter->value);
+        taken += given != NULL;
+        Value value = given                 ? *given
+                      : parameter->parts[0] ? evaluate(in, parameter->parts[0])
+                                            : UNDEFINED;
+        dict_set(work, &in->scope->names, parameter->value, value);
+    }
+    if (taken < arguments.plain.length + arguments.named.length)
+        work_fail(work, "the macro %s does not take these arguments",
+                  value_excerpt(node->value).text);
+    Value result = evaluate(in, node->parts[0]);
+    in->scope = before;
+    return result;
+}
+
+/* A call, a filter or a test. */
+static Value evaluate_call(Interpreter *in, const Node *node)
+{
+    Work *work = &in->work;
+    const Node *callee = node->parts[0];
+    Value first = evaluate(in, callee);
+    Arguments arguments = {{.type = VALUE_LIST}, {.type = VALUE_DICT}};
+    for (size_t i = 1; i < node->count; i++) {
+        const Node *part = node->parts[i];
+        if (part->kind == NODE_KEYWORD)
+            dict_set(work, &arguments.named, part->value, evaluate(in, part->parts[0]));
+        else
+            list_add(work, &arguments.plain, evaluate(in, part));
+    }
+    work->line = node->line;
+    if (node->kind != NODE_CALL)
+        return builtin_apply(work, node->kind == NODE_TEST ? template_tests : template_filters,
+                             node->value, first, arguments);
+    if (first.type == VALUE_MACRO)
+        return call_macro(in, first, arguments);
+    if (first.type == VALUE_FUNCTION)
+        return builtin_call(work, first.builtin, first.inner ? *first.inner : UNDEFINED, arguments);
+    if (first.type == VALUE_UNDEFINED && first.length)
+        work_fail(work, "the %s \"%s\" is not implemented",
+                  callee->kind == NODE_NAME ? "function" : "method", value_excerpt(first).text);
+    value_refuse(work, first, "a call");
+}
+
+static Value evaluate_members(Interpreter *in, const Node *node)
+{
+    Value value = {.type = node->kind == NODE_DICT   ? VALUE_DICT
+                           : node->kind == NODE_LIST ? VALUE_LIST
+                                                     : VALUE_TUPLE};
+    for (size_t i = 0; i < node->count; i++) {
+        Value member = evaluate(in, node->parts[i]);
+        if (node->kind == NODE_DICT)
+            dict_set(&in->work, &value, member, evaluate(in, node->parts[++i]));
+        else
+            list_add(&in->work, &value, member);
+    }
+    return value;
+}
+
+/* An operator that needs all of its operands. */
+static Value evaluate_operator(Interpreter *in, const Node *node)
+{
+    Work *work = &in->work;
+    Value at[4] = {0};
+    for (size_t i = 0; i < node->count; i++)
+        at[i] = node->parts[i] ? evaluate(in, node->parts[i]) : (Value){.type = VALUE_NONE};
+    switch (node->kind) {
+    case NODE_ATTRIBUTE:
+        return operator_attribute(work, at[0], node->value);
+    case NODE_ITEM:
+        return operator_item(work, at[0], at[1]);
+    case NODE_SLICE:
+        return operator_slice(work, at[0], at[1], at[2], at[3]);
+    case NODE_NOT:
+        return value_boolean(!value_is_true(at[0]));
+    case NODE_SIGN:
+        if (!value_is_number(at[0]))
+            value_refuse(work, at[0], "a sign");
+        return operator_binary(work, "*", at[0], value_integer(*node->value.text == '-' ? -1 : 1));
+    default:
+        return operator_binary(work, node->value.text, at[0], at[1]);
+    }
+}
+
+static Value evaluate_comparison(Interpreter *in, const Node *node)
+{
+    Value left = evaluate(in, node->parts[0]);
+    for (size_t i = 1; i < node->count; i++) {
+        Value right = evaluate(in, node->parts[i]->parts[0]);
+        if (!operator_compare(&in->work, node->parts[i]->value.text, left, right))
+            return value_boolean(false);
+        left = right;
+    }
+    return value_boolean(true);
+}
+
+static Value capture(Interpreter *in, const Node *body)
+{
+    Writer text = {.work = &in->work}, *out = in->out;
+    in->out = &text;
+    execute_scoped(in, body);
+    in->out = out;
+    return writer_string(&text);
+}
+
+static Value evaluate_kind(Interpreter *in, const Node *node)
+{
+    switch (node->kind) {
+    case NODE_CONSTANT:
+        return node->value;
+    case NODE_NAME:
+        return look_up(in, node->value);
+    case NODE_LIST:
+    case NODE_TUPLE:
+    case NODE_DICT:
+        return evaluate_members(in, node);
+    case NODE_CALL:
+    case NODE_FILTER:
+    case NODE_TEST:
+        return evaluate_call(in, node);
+    case NODE_AND:
+    case NODE_OR: {
+        Value left = evaluate(in, node->parts[0]);
+        return value_is_true(left) == (node->kind == NODE_OR) ? left : evaluate(in, node->parts[1]);
+    }
+    case NODE_COMPARE:
+        return evaluate_comparison(in, node);
+    case NODE_CHOICE: {
+        const Node *chosen = node->parts[value_is_true(evaluate(in, node->parts[0])) ? 1 : 2];
+        return chosen ? evaluate(in, chosen) : UNDEFINED;
+    }
+    case NODE_CAPTURE:
+        return capture(in, node->parts[0]);
+    default:
+        return evaluate_operator(in, node);
+    }
+}
+
+static Value evaluate(Interpreter *in, const Node *node)
+{
+    in->work.line = node->line;
+    work_enter(&in->work);
+    Value value = evaluate_kind(in, node);
+    work_leave(&in->work);
+    return value;
+}
+
+static void assign(Interpreter *in, const Node *target, Value value)
+{
+    Work *work = &in->work;
+    if (target->kind == NODE_NAME) {
+        dict_set(work, &in->scope->names, target->value, value);
+    } else if (target->kind == NODE_ATTRIBUTE) {
+        Value owner = evaluate(in, target->parts[0]);
+        if (owner.type != VALUE_NAMESPACE)
+            value_refuse(work, owner, "setting an attribute");
+        dict_set(work, owner.inner, target->value, value);
+    } else {
+        Value list = value_items(work, value);
+        if (list.length != target->count)
+            work_fail(work, "%zu values cannot go into %zu names", list.length, target->count);
+        for (size_t i = 0; i < list.length; i++)
+            assign(in, target->parts[i], list.items[i]);
+    }
+}
+
+/* The items that a loop's own `if` lets through. */
+static Value choose_items(Interpreter *in, const Node *node)
+{
+    Value all = value_items(&in->work, evaluate(in, node->parts[1])), kept = {.type = VALUE_LIST};
+    if (!node->parts[2])
+        return all;
+    Scope *before = open_scope(in, in->scope);
+    for (size_t i = 0; i < all.length; i++) {
+        assign(in, node->parts[0], all.items[i]);
+        if (value_is_true(evaluate(in, node->parts[2])))
+            list_add(&in->work, &kept, all.items[i]);
+    }
+    in->scope = before;
+    return kept;
+}
+
+static Flow execute_loop(Interpreter *in, const Node *node)
+{
+    Value *list = value_box(&in->work, choose_items(in, node));
+    Flow flow = FLOW_ON;
+    bool completed = false; /* Jinja runs the `else` unless some turn has reached the body's end */
+    for (size_t i = 0; flow != FLOW_BREAK && i < list->length; i++) {
+        Scope *before = open_scope(in, in->scope);
+        assign(in, node->parts[0], list->items[i]);
+        dict_set(&in->work, &in->scope->names, value_string("loop"),
+                 (Value){VALUE_LOOP, i, .inner = list});
+        flow = execute(in, node->parts[3]);
+        completed |= flow == FLOW_ON;
+        in->scope = before;
+    }
+    return completed || !node->parts[4] ? FLOW_ON : execute_scoped(in, node->parts[4]);
+}
+
+static void execute_generation(Interpreter *in, const Node *node)
+{
+    size_t start = in->out->length;
+    execute_scoped(in, node->parts[0]);
+    if (in->out != &in->page)
+        return; /* there is no telling where that text will go */
+    in->generated = work_grow(&in->work, in->generated, in->generated_count, sizeof(TextSpan));
+    in->generated[in->generated_count++] = (TextSpan){start, in->out->length};
+}
+
+static Flow execute_kind(Interpreter *in, const Node *node)
+{
+    Flow flow = FLOW_ON;
+    switch (node->kind) {
+    case NODE_BODY:
+        for (size_t i = 0; flow == FLOW_ON && i < node->count; i++)
+            flow = execute(in, node->parts[i]);
+        break;
+    case NODE_IF:
+        for (size_t i = 0; i < node->count; i += 2)
+            if (!node->parts[i] || value_is_true(evaluate(in, node->parts[i])))
+                return execute(in, node->parts[i + 1]);
+        break;
+    case NODE_FOR:
+        return execute_loop(in, node);
+    case NODE_SET:
+        assign(in, node->parts[0], evaluate(in, node->parts[1]));
+        break;
+    case NODE_MACRO:
+        dict_set(&in->work, &in->scope->names, node->value,
+                 (Value){VALUE_MACRO, .macro = node, .scope = in->scope});
+        break;
+    case NODE_GENERATION:
+        execute_generation(in, node);
+        break;
+    case NODE_BREAK:
+        return FLOW_BREAK;
+    case NODE_CONTINUE:
+        return FLOW_CONTINUE;
+    default:
+        writer_add(in->out, print_value(&in->work, evaluate(in, node)));
+    }
+    return flow;
+}
+
+static Flow execute(Interpreter *in, const Node *node)
+{
+    work_enter(&in->work);
+    Flow flow = execute_kind(in, node);
+    work_leave(&in->work);
+    return flow;
+}
+
+void interpreter_run(Interpreter *interpreter, const Node *body)
+{
+    interpreter->page = (Writer){.work = &interpreter->work};
+    interpreter->out = &interpreter->page;
+    execute_scoped(interpreter, body);
+}

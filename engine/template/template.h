@@ -1,0 +1,53 @@
+/* The part of Jinja that chat templates use, in the environment that Transformers gives them.
+ *
+ * A template comes with a model, so it is not trusted: it reaches nothing but its variables, and
+ * its size, depth, memory and steps are bounded. What is not implemented is refused by name, a tag
+ * when the template is parsed, and a filter, test or method when it is reached. */
+#ifndef STOKER_TEMPLATE_TEMPLATE_H
+#define STOKER_TEMPLATE_TEMPLATE_H
+
+#include "engine/base/json.h"
+
+enum {
+    TEMPLATE_MOST_BYTES = 256 << 10, /* of its source */
+    TEMPLATE_MOST_DEPTH = 200,       /* of tags, expressions, macro calls and values together */
+    TEMPLATE_MOST_MESSAGES = 65535,
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    TEMPLATE_MOST_STEPS = 100000,
+    TEMPLATE_MOST_MEMORY = 8 << 20,
+#else
+    TEMPLATE_MOST_STEPS = 20000000, /* these two: of one rendering */
+    TEMPLATE_MOST_MEMORY = 256 << 20,
+#endif
+};
+
+typedef struct Template Template;
+
+typedef struct TextSpan {
+    size_t start, end; /* in bytes */
+} TextSpan;
+
+/* Start from {0}. It can be used again, and is freed even after a failure. */
+typedef struct Rendering {
+    const char *text; /* with a NUL after it */
+    size_t length;
+    /* For each of the variable `messages`: where its own strings, but for its role, came out,
+     * however they were trimmed, cut or joined. {0} for one that left no trace. */
+    TextSpan *messages;
+    TextSpan *generated; /* what each {% generation %} block wrote */
+    size_t generated_count;
+    bool raised; /* the failure was the template's own raise_exception */
+    Arena arena;
+} Rendering;
+
+/* NULL on failure, with a message that starts with the line. */
+Template *template_parse(const char *source, Error *error);
+void template_free(Template *template); /* takes NULL too */
+
+/* `variables` is an object. `now` is for strftime_now: seconds since 1970 on the local clock's
+ * face. Safe from several threads at once, each with its own rendering. */
+bool template_render(const Template *template, const json_t *variables, int64_t now,
+                     Rendering *rendering, Error *error);
+void rendering_free(Rendering *rendering);
+
+#endif
