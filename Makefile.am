@@ -369,3 +369,4 @@ dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/mrpc.cfg etc/pretrain.cfg
 	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm
 
 include t/tests.am
+include engine/tokenize/pipeline.am

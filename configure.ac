@@ -19,7 +19,7 @@ AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([the compiler has no OpenMP; for
 AC_CHECK_PROGS([PROTOC_C], [protoc-c protoc])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing (Debian: protobuf-c-compiler)])])
 
-PKG_CHECK_MODULES([ENGINE], [expat libconfig >= 1.5 jansson >= 2.13 libprotobuf-c libutf8proc nettle yaml-0.1 zlib])
+PKG_CHECK_MODULES([ENGINE], [expat libconfig >= 1.5 jansson >= 2.13 libpcre2-8 >= 10.30 libprotobuf-c libutf8proc nettle yaml-0.1 zlib])
 PKG_CHECK_MODULES([CURSES], [ncursesw >= 6])
 AC_CHECK_LIB([csv], [csv_parse], [ENGINE_LIBS="$ENGINE_LIBS -lcsv"],
              [AC_MSG_ERROR([libcsv is missing (Debian: libcsv-dev)])])

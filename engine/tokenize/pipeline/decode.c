@@ -1,0 +1,163 @@
+/* Decoders: the steps from tokens back to text. Each rewrites every token, and some then join them
+ * all into one. Here a passage is plain bytes, which need not be whole characters. */
+#include <stdlib.h>
+
+#include "engine/tokenize/pipeline/stages.h"
+
+enum { KEEPS_APART, JOINS };
+
+/* Tokens end to end, and a size_t for the end of each. */
+typedef struct Tokens {
+    Buffer bytes, ends;
+} Tokens;
+
+static void keep(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    (void)step, (void)index;
+    buffer_append(out, token.bytes, token.length);
+}
+
+/* A token with a character that stands for no byte, such as an added one, stays as it is. */
+static void byte_level(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    size_t before = out->length, at = 0;
+    bool spelt = passage_valid_length(token.bytes, token.length) == token.length;
+    while (spelt && at < token.length) {
+        int byte = byte_from_letter(passage_next(token, &at));
+        buffer_append(out, &(uint8_t){(uint8_t)byte}, 1);
+        spelt = byte >= 0;
+    }
+    if (!spelt) {
+        buffer_truncate(out, before);
+        keep(step, token, index, out);
+    }
+}
+
+static void byte_fallback(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    if (token.length == 6 && text_starts_with(token.bytes, "<0x") && token.bytes[5] == '>' &&
+        strspn(token.bytes + 3, "0123456789ABCDEFabcdef") == 2)
+        buffer_append(out, &(uint8_t){(uint8_t)strtol(token.bytes + 3, NULL, 16)}, 1);
+    else
+        keep(step, token, index, out);
+}
+
+static void put_replaced(Passage token, const char *old, const char *new, Buffer *out)
+{
+    const char *at = token.bytes, *end = at + token.length;
+    for (const char *found; (found = memmem(at, (size_t)(end - at), old, strlen(old)));) {
+        buffer_append(out, at, (size_t)(found - at));
+        buffer_add(out, new);
+        at = found + strlen(old);
+    }
+    buffer_append(out, at, (size_t)(end - at));
+}
+
+static const char *replaced_text(const Step *step)
+{
+    return json_text_at(json_object_get(step->json, "pattern"), "String");
+}
+
+static bool replace_read(Step *step, Error *error)
+{
+    if (!step_read_text(step, "content", error))
+        return false;
+    return (*replaced_text(step) && strlen(step->text) <= 3 * strlen(replaced_text(step))) ||
+           error_input(error, "only a String pattern, at least a third as long as its content, "
+                              "is supported");
+}
+
+static void replace(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    (void)index;
+    put_replaced(token, replaced_text(step), step->text, out);
+}
+
+static void metaspace(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    put_replaced(token, step->text, index == 0 && step->mode != PREPEND_NEVER ? "" : " ", out);
+}
+
+static bool strip_read(Step *step, Error *error)
+{
+    return step_read_text(step, "content", error) &&
+           (*step->text || error_input(error, "content must be a character"));
+}
+
+static void strip(const Step *step, Passage token, size_t index, Buffer *out)
+{
+    size_t size = strlen(step->text), start = 0, end = token.length;
+    json_int_t left = json_integer_value(json_object_get(step->json, "start"));
+    json_int_t right = json_integer_value(json_object_get(step->json, "stop"));
+    for (; left > 0 && end - start >= size && !memcmp(token.bytes + start, step->text, size);
+         left--)
+        start += size;
+    for (; right > 0 && end - start >= size && !memcmp(token.bytes + end - size, step->text, size);
+         right--)
+        end -= size;
+    keep(step, passage_part(token, start, end), index, out);
+}
+
+static const StepKind kinds[] = {
+    {"ByteLevel", .decode = byte_level, .mode = JOINS},
+    {"Fuse", .decode = keep, .mode = JOINS},
+    {"ByteFallback", .decode = byte_fallback},
+    {"Replace", replace_read, .decode = replace},
+    {"Metaspace", metaspace_read, .decode = metaspace},
+    {"Strip", strip_read, .decode = strip},
+};
+
+bool decoders_read(Pipeline *pipeline, const json_t *root, Error *error)
+{
+    static const Stage stage = {"decoder", "decoders", kinds, COUNT_OF(kinds)};
+    return steps_read(&pipeline->decoders, &stage, root, error);
+}
+
+static void end_token(Tokens *tokens)
+{
+    buffer_append(&tokens->ends, &tokens->bytes.length, sizeof(size_t));
+}
+
+static bool tokens_failed(const Tokens *tokens)
+{
+    return tokens->bytes.failed || tokens->ends.failed;
+}
+
+static void run_step(const Step *step, const Tokens *in, Tokens *out)
+{
+    buffer_truncate(&out->bytes, 0);
+    buffer_truncate(&out->ends, 0);
+    const size_t *ends = (const size_t *)in->ends.data;
+    size_t count = in->ends.length / sizeof *ends;
+    Passage all = {.bytes = in->bytes.data ? in->bytes.data : "", .length = in->bytes.length};
+    for (size_t i = 0; i < count; i++) {
+        step->kind->decode(step, passage_part(all, i ? ends[i - 1] : 0, ends[i]), i, &out->bytes);
+        if (step->kind->mode != JOINS || i + 1 == count)
+            end_token(out);
+    }
+}
+
+void pipeline_decode(const Pipeline *pipeline, const int32_t *ids, size_t count, Buffer *text)
+{
+    const Steps *steps = &pipeline->decoders;
+    Tokens lists[2] = {0}, *tokens = lists;
+    for (size_t i = 0; i < count; i++) {
+        const char *token = pipeline_token(pipeline, ids[i]);
+        if (!*token)
+            continue;
+        if (!steps->count && tokens->bytes.length) /* with no decoder, spaces part the tokens */
+            buffer_add(&tokens->bytes, " ");
+        buffer_add(&tokens->bytes, token);
+        end_token(tokens);
+    }
+    for (size_t i = 0; i < steps->count && !tokens_failed(tokens); i++) {
+        run_step(&steps->at[i], tokens, &lists[(i + 1) % 2]);
+        tokens = &lists[(i + 1) % 2];
+    }
+    buffer_append(text, tokens->bytes.data, tokens->bytes.length);
+    text->failed |= tokens_failed(tokens);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        buffer_free(&lists[i].bytes);
+        buffer_free(&lists[i].ends);
+    }
+}

@@ -1,0 +1,139 @@
+/* A Pipeline to and from a model's folder, and a run's stored state. */
+#include <math.h>
+
+#include "engine/tokenize/pipeline/stages.h"
+
+enum { LARGEST_FILE = 256 << 20 };
+
+/* Without a byte order mark. */
+static const char *read_text(const char *path, Buffer *text, Error *error)
+{
+    if (!file_read(path, LARGEST_FILE, text, error))
+        return NULL;
+    const char *start = text->data ? text->data : "";
+    if (strlen(start) < text->length || passage_valid_length(start, text->length) < text->length) {
+        error_set(error, ERROR_INPUT, "%s is not UTF-8 text", path);
+        return NULL;
+    }
+    return start + (text_starts_with(start, "\xEF\xBB\xBF") ? 3 : 0);
+}
+
+/* Configs hold integers too large for Jansson, so all numbers are read as reals. This turns back
+ * those that fit, and returns the value or its replacement. */
+static json_t *with_integers(json_t *value)
+{
+    const char *key;
+    size_t index;
+    json_t *item;
+    json_object_foreach (value, key, item)
+        json_object_set_new(value, key, with_integers(json_incref(item)));
+    json_array_foreach (value, index, item)
+        json_array_set_new(value, index, with_integers(json_incref(item)));
+    double number = json_to_number(value);
+    if (number != floor(number) || fabs(number) > 0x1p53)
+        return value;
+    json_decref(value);
+    return json_integer((json_int_t)number);
+}
+
+/* The object in a file; an empty one if there is no such file; NULL on failure. */
+static json_t *read_settings(const char *folder, const char *name, Error *error)
+{
+    Path path = path_join(folder, name);
+    Buffer buffer = {0};
+    const char *text = path_exists(path.text) ? read_text(path.text, &buffer, error) : "{}";
+    json_t *json = text ? json_parse_python(text, strlen(text), error) : NULL;
+    buffer_free(&buffer);
+    if (json_is_object(json))
+        return with_integers(json);
+    if (json)
+        error_set(error, ERROR_INPUT, "it is not a JSON object");
+    if (text)
+        error_add_context(error, "%s", path.text);
+    json_decref(json);
+    return NULL;
+}
+
+/* Transformers ignores the older file once the config lists the added tokens itself. */
+static bool add_special_tokens(json_t *config, const char *folder, Error *error)
+{
+    if (json_object_get(config, "added_tokens_decoder"))
+        return true;
+    json_t *map = read_settings(folder, "special_tokens_map.json", error);
+    bool ok = map && (json_object_update(config, map) == 0 || error_memory(error));
+    json_decref(map);
+    return ok;
+}
+
+static bool add_template(json_t *config, const char *folder, Error *error)
+{
+    Path path = path_join(folder, "chat_template.jinja");
+    if (!path_exists(path.text))
+        return true;
+    Buffer buffer = {0};
+    const char *text = read_text(path.text, &buffer, error);
+    bool ok = text && (json_object_set_new(config, "chat_template", json_string(text)) == 0 ||
+                       error_memory(error));
+    buffer_free(&buffer);
+    return ok;
+}
+
+Pipeline *pipeline_load(const char *path, Error *error)
+{
+    bool is_folder = path_is_folder(path);
+    Path folder = is_folder ? path_format("%s", path) : path_folder(path);
+    Path file = is_folder ? path_join(path, "tokenizer.json") : path_format("%s", path);
+    if (is_folder && !path_exists(file.text)) {
+        error_set(error, ERROR_INPUT,
+                  "%s has no tokenizer.json; AutoTokenizer's save_pretrained writes one", path);
+        return NULL;
+    }
+    Buffer buffer = {0};
+    const char *text = read_text(file.text, &buffer, error);
+    json_t *model = text ? read_settings(folder.text, "config.json", error) : NULL;
+    json_t *config = model ? read_settings(folder.text, "tokenizer_config.json", error) : NULL;
+    Pipeline *pipeline = NULL;
+    if (config && add_special_tokens(config, folder.text, error) &&
+        add_template(config, folder.text, error)) {
+        if (!json_has(config, "tokenizer_class") && json_has(model, "tokenizer_class"))
+            json_object_set(config, "tokenizer_class", json_object_get(model, "tokenizer_class"));
+        pipeline = pipeline_build(text, config, json_text_at(model, "model_type"), error);
+        if (!pipeline)
+            error_add_context(error, "%s", file.text);
+    }
+    json_decref(model);
+    json_decref(config);
+    buffer_free(&buffer);
+    return pipeline;
+}
+
+json_t *pipeline_to_json(const Pipeline *pipeline)
+{
+    return json_pack("{ss so}", "tokenizer", pipeline->source, "config",
+                     json_deep_copy(pipeline->config));
+}
+
+Pipeline *pipeline_from_json(const json_t *json, Error *error)
+{
+    Pipeline *pipeline =
+        pipeline_parse(json_text_at(json, "tokenizer"), json_object_get(json, "config"), error);
+    if (!pipeline)
+        error_add_context(error, "the stored tokenizer");
+    return pipeline;
+}
+
+bool pipeline_export(const Pipeline *pipeline, const char *folder, const json_t *changes,
+                     Error *error)
+{
+    json_t *config = json_deep_copy(pipeline->config), *changed = json_deep_copy(changes);
+    bool ok = ((config && (!changes || json_object_update(config, changed) == 0)) ||
+               error_memory(error)) &&
+              folder_make(folder, error) &&
+              file_replace(path_join(folder, "tokenizer.json").text, pipeline->source,
+                           strlen(pipeline->source), FILE_DURABLE, error) &&
+              json_write_file(path_join(folder, "tokenizer_config.json").text, config, FILE_DURABLE,
+                              error);
+    json_decref(config);
+    json_decref(changed);
+    return ok;
+}
