@@ -380,3 +380,4 @@ dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/mrpc.cfg etc/pretrain.cfg
 
 include t/tests.am
 include engine/template/template.am
+include engine/tokenize/pipeline.am
