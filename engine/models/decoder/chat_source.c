@@ -8,14 +8,14 @@
 enum { ROWS_PER_REPORT = 4096 };
 
 typedef struct Example {
-    size_t first, count; /* in the lexicon's ids */
+    size_t first, count; /* in LanguageData.ids */
     size_t learnt;       /* with any, the last token is one of them, and so is no input */
     size_t shown;
 } Example;
 
 typedef struct Chat {
     Dialogue dialogue;
-    Buffer learnt; /* bool, for each of the lexicon's ids */
+    Buffer learnt; /* bool, for each of LanguageData.ids */
 } Chat;
 
 /* One file, or one piece of it, on its way into a split. */
@@ -45,15 +45,15 @@ static const char *first_question(const json_t *conversation)
 static void keep(Reading *r, const json_t *conversation, size_t line, size_t first, size_t count)
 {
     Chat *chat = r->source->state;
-    Lexicon *lexicon = &chat->dialogue.lexicon;
+    LanguageData *language = &chat->dialogue.language;
     Split *split = r->split;
     const char *marks = r->encoded.learnt.data + first;
     Example *example = (Example *)split->records + split->rows;
-    *example = (Example){ids_count(&lexicon->ids), count, 0,
-                         lexicon_show(lexicon, first_question(conversation), SIZE_MAX)};
+    *example = (Example){ids_count(&language->ids), count, 0,
+                         language_show(language, first_question(conversation), SIZE_MAX)};
     for (size_t i = 1; r->labelled && i < count; i++)
         example->learnt += (size_t)marks[i];
-    buffer_append(&lexicon->ids, ids_from(&r->encoded.ids, first), count * sizeof(int32_t));
+    buffer_append(&language->ids, ids_from(&r->encoded.ids, first), count * sizeof(int32_t));
     buffer_append(&chat->learnt, marks, count);
     r->tokens += count;
     r->learnt += split->token_counts[split->rows] = (uint32_t)example->learnt;
@@ -161,9 +161,9 @@ static bool conclude(const Reading *r, Error *error)
 static bool take_rows(Reading *r, Error *error)
 {
     Chat *chat = r->source->state;
-    Lexicon *lexicon = &chat->dialogue.lexicon;
+    LanguageData *language = &chat->dialogue.language;
     const Sheet *sheet = r->sheet;
-    size_t first = ids_count(&lexicon->ids);
+    size_t first = ids_count(&language->ids);
     bool ok = split_init(r->split, sheet->rows, sizeof(Example), error) &&
               (r->split->token_counts = memory_array(sheet->rows, sizeof(uint32_t), error));
     r->split->rows = 0;
@@ -176,9 +176,9 @@ static bool take_rows(Reading *r, Error *error)
             source_progress(r->source, sheet->path, (double)row / (double)sheet->rows, row);
     }
     encoded_free(&r->encoded);
-    if (ok && (lexicon->ids.failed || lexicon->shown.failed || chat->learnt.failed))
+    if (ok && (language->ids.failed || language->shown.failed || chat->learnt.failed))
         return error_memory(error);
-    lexicon_warn_of_unknown(r->source, sheet->path, first);
+    language_warn_of_unknown(r->source, sheet->path, first);
     return ok && conclude(r, error);
 }
 
@@ -187,8 +187,8 @@ static bool chat_take(Source *source, const Sheet *sheet, bool labelled, Split *
     Chat *chat = source->state;
     Reading reading = {source, sheet, .labelled = labelled, .split = split};
     if (!labelled && source->restored) { /* the piece before this one has been answered */
-        buffer_truncate(&chat->dialogue.lexicon.ids, 0);
-        buffer_truncate(&chat->dialogue.lexicon.shown, 0);
+        buffer_truncate(&chat->dialogue.language.ids, 0);
+        buffer_truncate(&chat->dialogue.language.shown, 0);
         buffer_truncate(&chat->learnt, 0);
     }
     return layout_find(&reading.layout, &source->recipe->data, sheet, labelled, false, error) &&
@@ -218,8 +218,8 @@ static bool open_dialogue(Source *source, const Reading *reading, Error *error)
 {
     Buffer text = {0};
     bool ok =
-        (!lexicon_is_new(source) || gather_text(reading, &text, error)) &&
-        lexicon_open(source, text.data, error) &&
+        (!language_is_new(source) || gather_text(reading, &text, error)) &&
+        language_open(source, text.data, error) &&
         (dialogue_open(source, error) || recipe_blame(source->recipe, "model.pretrained", error));
     buffer_free(&text);
     return ok;
@@ -237,14 +237,14 @@ static bool report(Source *source, const Reading *reading, Error *error)
         source_note(source, "no part of the conversations: %s", unused.text);
     source->report = reading_report(reading->sheet, columns);
     return !json_object_set_new(source->report, "example",
-                                lexicon_report_example(source, &source->train, error));
+                                language_report_example(source, &source->train, error));
 }
 
 static bool hold_out_end(Source *source, Error *error)
 {
     size_t rows = source->train.rows;
     bool *held = memory_array(rows, sizeof *held, error);
-    for (size_t row = lexicon_trained_part(source, rows); held && row < rows; row++)
+    for (size_t row = language_trained_part(source, rows); held && row < rows; row++)
         held[row] = true;
     bool ok = held && source_hold_out(source, held, " (the last)", error);
     free(held);
@@ -270,7 +270,7 @@ static bool chat_open(Source *source, Error *error)
 
 static bool chat_restore(Source *source, const json_t *saved, Error *error)
 {
-    return lexicon_restore(source, saved, error) && dialogue_open(source, error);
+    return language_restore(source, saved, error) && dialogue_open(source, error);
 }
 
 static const Example *example_at(const Split *split, uint64_t number)
@@ -283,7 +283,7 @@ static void chat_fill(const Source *source, const Split *split, uint64_t number,
 {
     const Chat *chat = source->state;
     const Example *example = example_at(split, number);
-    const int32_t *ids = ids_from(&chat->dialogue.lexicon.ids, example->first);
+    const int32_t *ids = ids_from(&chat->dialogue.language.ids, example->first);
     size_t inputs = example->count - (example->learnt > 0), next = row * batch->shape.predicted;
     memcpy(batch_tokens(batch, row), ids, inputs * sizeof *ids);
     for (size_t i = 1; example->learnt && i < example->count; i++) {
@@ -297,13 +297,13 @@ static void chat_fill(const Source *source, const Split *split, uint64_t number,
 
 static const char *chat_show(const Source *source, const Split *split, uint64_t number)
 {
-    return ((const Lexicon *)source->state)->shown.data + example_at(split, number)->shown;
+    return ((const LanguageData *)source->state)->shown.data + example_at(split, number)->shown;
 }
 
 static uint64_t chat_hash(const Source *source, const Split *split, uint64_t number, bool mixed)
 {
     const Example *example = example_at(split, number);
-    return lexicon_hash(source, example->first, example->count, mixed);
+    return language_hash(source, example->first, example->count, mixed);
 }
 
 static bool chat_prompt(const Source *source, const json_t *messages, Buffer *ids, Error *error)
@@ -335,21 +335,21 @@ static bool chat_check(const Recipe *recipe, Error *error)
         {data->text.count > MOST_PROMPT_COLUMNS, "data.text", "name at most 8 columns"},
     };
     return recipe_check_rules(recipe, rules, COUNT_OF(rules), error) &&
-           lexicon_check(recipe, error);
+           language_check_recipe(recipe, error);
 }
 
 const SourceKind chat_source = {
     .kind = {.names = "chat",
-             .settings = "target|" LEXICON_SETTINGS,
+             .settings = "target|" LANGUAGE_SETTINGS,
              .required = "train",
-             .only_if_given = LEXICON_OWN,
-             .fill_defaults = lexicon_fill_defaults,
+             .only_if_given = LANGUAGE_OWN,
+             .fill_defaults = language_fill_defaults,
              .check = chat_check},
     .reports_lines = true,
     .takes_other_data = true,
     .state_bytes = sizeof(Chat),
     .open = chat_open,
-    .save = lexicon_save,
+    .save = language_save,
     .restore = chat_restore,
     .read = reading_later,
     .read_pieces = reading_pieces,
@@ -357,8 +357,8 @@ const SourceKind chat_source = {
     .fill = chat_fill,
     .show = chat_show,
     .hash = chat_hash,
-    .decode = lexicon_decode,
+    .decode = language_decode,
     .prompt = chat_prompt,
-    .export = lexicon_export,
+    .export = language_export,
     .close = chat_close,
 };

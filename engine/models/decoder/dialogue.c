@@ -22,12 +22,12 @@ bool dialogue_render(const Dialogue *dialogue, const json_t *conversation, bool 
     json_object_update(variables, (json_t *)conversation);
     Rendering *rendering = &encoded->rendering;
     bool ok =
-        template_render(dialogue->template, variables, dialogue->lexicon.day, rendering, error) ||
+        template_render(dialogue->template, variables, dialogue->language.day, rendering, error) ||
         error_within(error, "the chat template");
     json_decref(variables);
     buffer_truncate(&encoded->ids, 0);
     buffer_truncate(&encoded->spans, 0);
-    return ok && pipeline_encode(dialogue->lexicon.pipeline, rendering->text, rendering->length,
+    return ok && pipeline_encode(dialogue->language.pipeline, rendering->text, rendering->length,
                                  &encoded->ids, &encoded->spans, error);
 }
 
@@ -72,8 +72,8 @@ static bool find_end(Source *source, const json_t *exchange, Error *error)
     dialogue->end = -1;
     for (size_t i = first; i < count && dialogue->end < 0; i++) {
         int32_t id = *ids_from(&encoded.ids, i);
-        if (lexicon_stops_at(source, id) ||
-            (i == first && pipeline_is_special(dialogue->lexicon.pipeline, id)))
+        if (language_stops_at(source, id) ||
+            (i == first && pipeline_is_special(dialogue->language.pipeline, id)))
             dialogue->end = id;
     }
     encoded_free(&encoded);
@@ -81,9 +81,9 @@ static bool find_end(Source *source, const json_t *exchange, Error *error)
 }
 
 /* One text, or the default among several that have names. NULL with none. */
-static const char *template_text(const Lexicon *lexicon)
+static const char *template_text(const LanguageData *language)
 {
-    const json_t *given = lexicon_setting(lexicon, TEMPLATE), *one;
+    const json_t *given = language_setting(language, TEMPLATE), *one;
     size_t i;
     json_array_foreach (given, i, one)
         if (text_equal(json_text_at(one, "name"), "default"))
@@ -91,22 +91,23 @@ static const char *template_text(const Lexicon *lexicon)
     return *json_to_text(given) ? json_to_text(given) : NULL;
 }
 
-/* Parses the template that the lexicon has now, and tries it on one question and its answer. */
+/* Parses the template that the LanguageData has now, and tries it on one question and its answer.
+ */
 static bool try_template(Source *source, Error *error)
 {
     Dialogue *dialogue = source->state;
-    const Lexicon *lexicon = &dialogue->lexicon;
+    const LanguageData *language = &dialogue->language;
     const char *key;
     json_t *value;
     template_free(dialogue->template);
     json_decref(dialogue->variables);
     dialogue->variables = json_object();
-    json_object_foreach ((json_t *)pipeline_config(lexicon->pipeline), key, value)
+    json_object_foreach ((json_t *)pipeline_config(language->pipeline), key, value)
         if (text_ends_with(key, "_token") && json_is_string(value))
             json_object_set(dialogue->variables, key, value);
-    json_object_update(dialogue->variables, lexicon->changes);
+    json_object_update(dialogue->variables, language->changes);
     json_object_del(dialogue->variables, TEMPLATE);
-    if (!(dialogue->template = template_parse(template_text(lexicon), error)))
+    if (!(dialogue->template = template_parse(template_text(language), error)))
         return error_within(error, "the chat template");
     json_t *trial = json_pack("{s[{ss ss}]}", "messages", "role", "user", "content", "s");
     bool ok = find_opening(dialogue, trial, error);
@@ -117,30 +118,30 @@ static bool try_template(Source *source, Error *error)
     return ok;
 }
 
-static void change(Lexicon *lexicon, const char *key, const char *value)
+static void change(LanguageData *language, const char *key, const char *value)
 {
-    json_object_set_new(lexicon->changes, key, json_string(value));
+    json_object_set_new(language->changes, key, json_string(value));
 }
 
 /* The tokenizer's end token, unless the configs name only others. -1 if nothing names one. */
 static int32_t known_end(const Source *source)
 {
-    int32_t own = pipeline_role(((const Lexicon *)source->state)->pipeline, "eos_token");
-    return !source->stop_count || lexicon_stops_at(source, own) ? own : source->stops[0];
+    int32_t own = pipeline_role(((const LanguageData *)source->state)->pipeline, "eos_token");
+    return !source->stop_count || language_stops_at(source, own) ? own : source->stops[0];
 }
 
 static bool use_plain(Source *source, Error *error)
 {
-    Lexicon *lexicon = source->state;
-    Wrapping wrapping = pipeline_wrapping(lexicon->pipeline);
+    LanguageData *language = source->state;
+    Wrapping wrapping = pipeline_wrapping(language->pipeline);
     bool starts = wrapping.before_count &&
-                  wrapping.before[0] == pipeline_role(lexicon->pipeline, "bos_token");
+                  wrapping.before[0] == pipeline_role(language->pipeline, "bos_token");
     if (known_end(source) < 0)
         return error_input(error, "it has no token to end a reply; name one as eos_token in its "
                                   "tokenizer_config.json");
-    change(lexicon, "eos_token", pipeline_token(lexicon->pipeline, known_end(source)));
-    change(lexicon, TEMPLATE, path_format("%s%s", starts ? "{{ bos_token }}" : "", PLAIN).text);
-    lexicon_put_stop(source, known_end(source));
+    change(language, "eos_token", pipeline_token(language->pipeline, known_end(source)));
+    change(language, TEMPLATE, path_format("%s%s", starts ? "{{ bos_token }}" : "", PLAIN).text);
+    language_put_stop(source, known_end(source));
     source_note(source, "a plain chat template is used, and will be exported with the model");
     return try_template(source, error);
 }
@@ -151,10 +152,10 @@ static bool use_plain(Source *source, Error *error)
 static bool use_known_end(Source *source, Error *error)
 {
     Dialogue *dialogue = source->state;
-    Lexicon *lexicon = &dialogue->lexicon;
+    LanguageData *language = &dialogue->language;
     int32_t known = known_end(source);
-    const char *old = pipeline_token(lexicon->pipeline, dialogue->end),
-               *new = pipeline_token(lexicon->pipeline, known), *rest = template_text(lexicon);
+    const char *old = pipeline_token(language->pipeline, dialogue->end),
+               *new = pipeline_token(language->pipeline, known), *rest = template_text(language);
     source_warn(source,
                 "the chat template ends a reply with %s, which the model's configs do not name as "
                 "an end, so it may never have been trained; %s takes its place. If the model does "
@@ -166,8 +167,8 @@ static bool use_known_end(Source *source, Error *error)
     buffer_add(&text, rest);
     bool ok = !text.failed || error_memory(error);
     if (ok) {
-        change(lexicon, "eos_token", new);
-        change(lexicon, TEMPLATE, text.data);
+        change(language, "eos_token", new);
+        change(language, TEMPLATE, text.data);
     }
     buffer_free(&text);
     return ok &&
@@ -177,9 +178,9 @@ static bool use_known_end(Source *source, Error *error)
 bool dialogue_open(Source *source, Error *error)
 {
     Dialogue *dialogue = source->state;
-    if (!(template_text(&dialogue->lexicon) ? try_template : use_plain)(source, error))
+    if (!(template_text(&dialogue->language) ? try_template : use_plain)(source, error))
         return false;
-    if (dialogue->end >= 0 && source->stop_count && !lexicon_stops_at(source, dialogue->end) &&
+    if (dialogue->end >= 0 && source->stop_count && !language_stops_at(source, dialogue->end) &&
         !use_known_end(source, error))
         return false;
     if ((dialogue->adds_end = dialogue->end < 0)) {
@@ -187,16 +188,16 @@ bool dialogue_open(Source *source, Error *error)
             return error_input(error, "neither its chat template nor its tokenizer has a token "
                                       "to end a reply");
         source_note(source, "the chat template writes no end token, so %s is added to each reply",
-                    text_excerpt(pipeline_token(dialogue->lexicon.pipeline, dialogue->end)).text);
+                    text_excerpt(pipeline_token(dialogue->language.pipeline, dialogue->end)).text);
     }
-    lexicon_put_stop(source, dialogue->end);
+    language_put_stop(source, dialogue->end);
     return true;
 }
 
 void dialogue_close(Source *source)
 {
     Dialogue *dialogue = source->state;
-    lexicon_close(source);
+    language_close(source);
     template_free(dialogue->template);
     json_decref(dialogue->variables);
     buffer_free(&dialogue->opening);

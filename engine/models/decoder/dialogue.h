@@ -7,7 +7,7 @@
 #ifndef STOKER_MODELS_DECODER_DIALOGUE_H
 #define STOKER_MODELS_DECODER_DIALOGUE_H
 
-#include "engine/models/decoder/lexicon.h"
+#include "engine/models/decoder/language_data.h"
 #include "engine/template/template.h"
 
 /* The characters of the plain template, which a new tokenizer must know. */
@@ -15,7 +15,7 @@
 
 /* The start of the chat source's state. */
 typedef struct Dialogue {
-    Lexicon lexicon;
+    LanguageData language;
     Template *template;
     json_t *variables; /* the special tokens, by role */
     Buffer opening;    /* what the template writes just before a reply */
@@ -32,7 +32,8 @@ typedef struct Encoded {
     size_t unseen; /* replies that are empty, or that the template leaves out */
 } Encoded;
 
-/* After the lexicon is open or restored: chooses the template and the end token, and says why. */
+/* After the LanguageData is open or restored: chooses the template and the end token, and says why.
+ */
 bool dialogue_open(Source *source, Error *error);
 void dialogue_close(Source *source);
 

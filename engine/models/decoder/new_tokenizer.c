@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "engine/models/decoder/lexicon.h"
+#include "engine/models/decoder/language_data.h"
 #include "engine/tokenize/tokenizer.h"
 
 enum { CHARACTERS = 0x110000, USUAL_PIECES = 8000, SPECIALS = 2 };

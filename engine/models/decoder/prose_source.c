@@ -5,12 +5,12 @@
 #include "engine/base/random.h"
 #include "engine/data/table/json_rows.h"
 #include "engine/data/table/reading.h"
-#include "engine/models/decoder/lexicon.h"
+#include "engine/models/decoder/language_data.h"
 
 enum { TOKENS_FROM_NOTHING = 128, SHOWN_BYTES = 80 };
 #define LONGEST_TEXT ((size_t)INT32_MAX)
 
-/* A window learns `count` of the lexicon's ids, from `first` on. Its first input is the start
+/* A window learns `count` of LanguageData.ids, from `first` on. Its first input is the start
  * token, for a model that has one, and else the id before those. */
 typedef struct Window {
     size_t first, count;
@@ -25,7 +25,7 @@ typedef struct Corpus {
     Buffer text;
     Buffer lines; /* size_t: where each row was; empty for plain text */
     Buffer spans; /* TokenSpan: where each token is in the text */
-    size_t first; /* its first token among the lexicon's */
+    size_t first; /* its first token in LanguageData.ids */
 } Corpus;
 
 static void corpus_free(Corpus *corpus)
@@ -105,41 +105,41 @@ static bool read_corpus(Source *source, Corpus *corpus, Split *split, Error *err
 }
 
 /* The token that the tokenizer puts before a text, or -1. */
-static int32_t start_token(const Lexicon *lexicon)
+static int32_t start_token(const LanguageData *language)
 {
-    Wrapping wrapping = pipeline_wrapping(lexicon->pipeline);
+    Wrapping wrapping = pipeline_wrapping(language->pipeline);
     return wrapping.before_count ? wrapping.before[0] : -1;
 }
 
-static void add_mark(Lexicon *lexicon, Corpus *corpus, int32_t id, size_t byte)
+static void add_mark(LanguageData *language, Corpus *corpus, int32_t id, size_t byte)
 {
     if (id < 0)
         return;
-    buffer_append(&lexicon->ids, &id, sizeof id);
+    buffer_append(&language->ids, &id, sizeof id);
     buffer_append(&corpus->spans, &(TokenSpan){(uint32_t)byte, (uint32_t)byte}, sizeof(TokenSpan));
 }
 
 /* A row's text is a whole document, so it has the start and end tokens around it. */
 static bool encode(Source *source, Corpus *corpus, Error *error)
 {
-    Lexicon *lexicon = source->state;
-    corpus->first = ids_count(&lexicon->ids);
+    LanguageData *language = source->state;
+    corpus->first = ids_count(&language->ids);
     for (size_t at = 0, length; at < corpus->text.length; at += length + 1) {
         length = strlen(corpus->text.data + at);
-        add_mark(lexicon, corpus, start_token(lexicon), at);
+        add_mark(language, corpus, start_token(language), at);
         size_t token = corpus->spans.length / sizeof(TokenSpan);
-        if (!pipeline_encode(lexicon->pipeline, corpus->text.data + at, length, &lexicon->ids,
+        if (!pipeline_encode(language->pipeline, corpus->text.data + at, length, &language->ids,
                              &corpus->spans, error))
             return error_within(error, "%s", corpus->path);
         for (; token < corpus->spans.length / sizeof(TokenSpan); token++)
             ((TokenSpan *)corpus->spans.data)[token].start += (uint32_t)at;
         if (corpus->lines.length && source->stop_count)
-            add_mark(lexicon, corpus, source->stops[0], at + length);
+            add_mark(language, corpus, source->stops[0], at + length);
     }
-    if (lexicon->ids.failed || corpus->spans.failed)
+    if (language->ids.failed || corpus->spans.failed)
         return error_memory(error);
-    lexicon_warn_of_unknown(source, corpus->path, corpus->first);
-    return ids_count(&lexicon->ids) - corpus->first > 1 ||
+    language_warn_of_unknown(source, corpus->path, corpus->first);
+    return ids_count(&language->ids) - corpus->first > 1 ||
            error_input(error, "%s is too short: one token has nothing to follow", corpus->path);
 }
 
@@ -149,13 +149,13 @@ static size_t byte_of(const Corpus *corpus, size_t token)
 }
 
 /* The first quarter of a window, as whole words if it has any, for the model to go on from. */
-static size_t show_start(Lexicon *lexicon, const Corpus *corpus, size_t first, size_t count)
+static size_t show_start(LanguageData *language, const Corpus *corpus, size_t first, size_t count)
 {
     size_t start = byte_of(corpus, first), end = byte_of(corpus, first + count / 4);
     const char *text = corpus->text.data + start;
     size_t length = strnlen(text, CLAMP(end - start, 4, SHOWN_BYTES));
     const char *space = memrchr(text, ' ', length);
-    return lexicon_show(lexicon, text, space && space > text ? (size_t)(space - text) : length);
+    return language_show(language, text, space && space > text ? (size_t)(space - text) : length);
 }
 
 /* Windows that learn the ids from `first` to before `end`. For training they are all full, and
@@ -163,7 +163,7 @@ static size_t show_start(Lexicon *lexicon, const Corpus *corpus, size_t first, s
 static bool make_windows(Source *source, const Corpus *corpus, size_t first, size_t end,
                          Split *split, Error *error)
 {
-    Lexicon *lexicon = source->state;
+    LanguageData *language = source->state;
     size_t width = MIN(source->shape.tokens, end - first), byte = 0, ends = 0;
     bool moves = split == &source->train && width < end - first;
     size_t rows = CEIL_DIV(end - first + (moves ? width - 1 : 0), width);
@@ -175,54 +175,55 @@ static bool make_windows(Source *source, const Corpus *corpus, size_t first, siz
         size_t count = MIN(width, end - place);
         ((Window *)split->records)[row] =
             (Window){start, count, moves ? first : place, moves ? end - width : place,
-                     .shown = show_start(lexicon, corpus, place - 1, count)};
+                     .shown = show_start(language, corpus, place - 1, count)};
         for (; byte < byte_of(corpus, place); byte++)
             ends += corpus->text.data[byte] == (corpus->lines.length ? '\0' : '\n');
         split->lines[row] = corpus->lines.length ? ((size_t *)corpus->lines.data)[ends] : ends + 1;
         split->token_counts[row] = (uint32_t)count;
     }
-    return !lexicon->shown.failed || error_memory(error);
+    return !language->shown.failed || error_memory(error);
 }
 
 static bool prose_prompt(const Source *source, const json_t *messages, Buffer *ids, Error *error)
 {
-    const Lexicon *lexicon = source->state;
+    const LanguageData *language = source->state;
     const char *text =
         json_text_at(json_array_get(messages, json_array_size(messages) - 1), "content");
-    int32_t start = start_token(lexicon);
+    int32_t start = start_token(language);
     if (start >= 0)
         buffer_append(ids, &start, sizeof start);
     else if (!*text)
         text = "\n"; /* a model needs some token to go on from */
-    return pipeline_encode(lexicon->pipeline, text, strlen(text), ids, NULL, error);
+    return pipeline_encode(language->pipeline, text, strlen(text), ids, NULL, error);
 }
 
 /* Only prompts come this way, one a row. One that is too long keeps its end. */
 static bool take_prompts(Source *source, const Sheet *sheet, bool labelled, Split *split,
                          Error *error)
 {
-    Lexicon *lexicon = source->state;
-    size_t column, cut = 0, first = ids_count(&lexicon->ids);
+    LanguageData *language = source->state;
+    size_t column, cut = 0, first = ids_count(&language->ids);
     bool ok = !labelled && find_column(source, sheet, &column, error) &&
               split_init(split, sheet->rows, sizeof(Window), error) &&
               (split->token_counts = memory_array(sheet->rows, sizeof(uint32_t), error));
     for (size_t row = 0; ok && row < sheet->rows; row++) {
         const char *cell = sheet_cell(sheet, row, column);
         json_t *messages = json_pack("[{so}]", "content", json_from_text(cell));
-        size_t start = ids_count(&lexicon->ids);
-        ok = prose_prompt(source, messages, &lexicon->ids, error);
+        size_t start = ids_count(&language->ids);
+        ok = prose_prompt(source, messages, &language->ids, error);
         json_decref(messages);
-        size_t end = ids_count(&lexicon->ids), count = MIN(end - start, source->shape.tokens);
+        size_t end = ids_count(&language->ids), count = MIN(end - start, source->shape.tokens);
         cut += count < end - start;
-        ((Window *)split->records)[row] = (Window){
-            end - count, count, .shown = lexicon_show(lexicon, cell, SIZE_MAX), .is_prompt = true};
+        ((Window *)split->records)[row] =
+            (Window){end - count, count, .shown = language_show(language, cell, SIZE_MAX),
+                     .is_prompt = true};
         split->lines[row] = sheet_line(sheet, row);
     }
     if (cut)
         source_warn(source, "%s: %zu row%s cut to the last %zu tokens; see data.max_tokens",
                     path_name(sheet->path).text, cut, text_plural(cut), source->shape.tokens);
-    lexicon_warn_of_unknown(source, sheet->path, first);
-    return ok && (!(lexicon->ids.failed || lexicon->shown.failed) || error_memory(error));
+    language_warn_of_unknown(source, sheet->path, first);
+    return ok && (!(language->ids.failed || language->shown.failed) || error_memory(error));
 }
 
 static bool prose_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
@@ -232,28 +233,28 @@ static bool prose_read(Source *source, const char *path, bool labelled, Split *s
     Corpus corpus = {.path = path};
     bool ok = read_corpus(source, &corpus, split, error) && encode(source, &corpus, error) &&
               make_windows(source, &corpus, corpus.first + 1,
-                           ids_count(&((Lexicon *)source->state)->ids), split, error);
+                           ids_count(&((LanguageData *)source->state)->ids), split, error);
     corpus_free(&corpus);
     return ok;
 }
 
-static bool open_lexicon(Source *source, const Corpus *corpus, Error *error)
+static bool open_language(Source *source, const Corpus *corpus, Error *error)
 {
     Buffer text = {0};
-    if (lexicon_is_new(source))
+    if (language_is_new(source))
         buffer_append(&text, corpus->text.data, corpus->text.length);
     for (size_t i = 0; i < text.length; i++)
         if (!text.data[i])
             text.data[i] = '\n';
-    bool ok = (!text.failed || error_memory(error)) && lexicon_open(source, text.data, error);
+    bool ok = (!text.failed || error_memory(error)) && language_open(source, text.data, error);
     buffer_free(&text);
     return ok;
 }
 
 static bool divide(Source *source, const Corpus *corpus, Error *error)
 {
-    size_t end = ids_count(&((Lexicon *)source->state)->ids);
-    size_t cut = MAX(lexicon_trained_part(source, end), 2);
+    size_t end = ids_count(&((LanguageData *)source->state)->ids);
+    size_t cut = MAX(language_trained_part(source, end), 2);
     if (!make_windows(source, corpus, 1, cut, &source->train, error) ||
         (cut < end && !make_windows(source, corpus, cut, end, &source->valid, error)))
         return false;
@@ -266,7 +267,7 @@ static bool divide(Source *source, const Corpus *corpus, Error *error)
     source->report = json_pack("{sI sI s[] so}", "rows",
                                (json_int_t)source->train.rows + (json_int_t)source->valid.rows,
                                "tokens", (json_int_t)end, "columns", "example",
-                               lexicon_report_example(source, &source->train, error));
+                               language_report_example(source, &source->train, error));
     return source->report;
 }
 
@@ -274,7 +275,7 @@ static bool prose_open(Source *source, Error *error)
 {
     Corpus corpus = {.path = source->recipe->data.train};
     bool ok = read_corpus(source, &corpus, &source->train, error) &&
-              open_lexicon(source, &corpus, error) && encode(source, &corpus, error) &&
+              open_language(source, &corpus, error) && encode(source, &corpus, error) &&
               divide(source, &corpus, error);
     corpus_free(&corpus);
     return ok && source_read_others(source, error);
@@ -296,15 +297,15 @@ static size_t first_in_epoch(const Source *source, const Window *window, uint64_
 static void prose_fill(const Source *source, const Split *split, uint64_t number, Batch *batch,
                        size_t row)
 {
-    const Lexicon *lexicon = source->state;
+    const LanguageData *language = source->state;
     const Window *window = window_at(split, number);
-    int32_t *inputs = batch_tokens(batch, row), start = start_token(lexicon);
+    int32_t *inputs = batch_tokens(batch, row), start = start_token(language);
     batch->lengths[row] = (TokenCounts){window->count, 0, window->is_prompt ? 0 : window->count};
     if (window->is_prompt) {
-        memcpy(inputs, ids_from(&lexicon->ids, window->first), window->count * sizeof *inputs);
+        memcpy(inputs, ids_from(&language->ids, window->first), window->count * sizeof *inputs);
         return;
     }
-    const int32_t *ids = ids_from(&lexicon->ids, first_in_epoch(source, window, batch->epoch));
+    const int32_t *ids = ids_from(&language->ids, first_in_epoch(source, window, batch->epoch));
     memcpy(inputs, ids - 1, window->count * sizeof *ids);
     inputs[0] = start >= 0 ? start : inputs[0];
     for (size_t i = 0, at = row * batch->shape.predicted; i < window->count; i++, at++) {
@@ -315,18 +316,18 @@ static void prose_fill(const Source *source, const Split *split, uint64_t number
 
 static const char *prose_show(const Source *source, const Split *split, uint64_t number)
 {
-    return ((const Lexicon *)source->state)->shown.data + window_at(split, number)->shown;
+    return ((const LanguageData *)source->state)->shown.data + window_at(split, number)->shown;
 }
 
 static uint64_t prose_hash(const Source *source, const Split *split, uint64_t number, bool mixed)
 {
     const Window *window = window_at(split, number);
-    return lexicon_hash(source, MIN(window->first, window->high), window->count, mixed);
+    return language_hash(source, MIN(window->first, window->high), window->count, mixed);
 }
 
 static void prose_fill_defaults(Recipe *recipe)
 {
-    lexicon_fill_defaults(recipe);
+    language_fill_defaults(recipe);
     if (!*recipe->model.pretrained)
         recipe_default(recipe, "data.max_tokens", TOKENS_FROM_NOTHING);
 }
@@ -335,28 +336,28 @@ static bool prose_check(const Recipe *recipe, Error *error)
 {
     const SettingRule rules[] = {{recipe->data.text.count > 1, "data.text", "name one column"}};
     return recipe_check_rules(recipe, rules, COUNT_OF(rules), error) &&
-           lexicon_check(recipe, error);
+           language_check_recipe(recipe, error);
 }
 
 const SourceKind prose_source = {
     .kind = {.names = "prose",
-             .settings = LEXICON_SETTINGS,
+             .settings = LANGUAGE_SETTINGS,
              .required = "train",
-             .only_if_given = LEXICON_OWN,
+             .only_if_given = LANGUAGE_OWN,
              .fill_defaults = prose_fill_defaults,
              .check = prose_check},
-    .state_bytes = sizeof(Lexicon),
+    .state_bytes = sizeof(LanguageData),
     .open = prose_open,
-    .save = lexicon_save,
-    .restore = lexicon_restore,
+    .save = language_save,
+    .restore = language_restore,
     .read = prose_read,
     .read_pieces = reading_pieces,
     .sheets = &(const SheetReader){prose_expect, take_prompts, NULL},
     .fill = prose_fill,
     .show = prose_show,
     .hash = prose_hash,
-    .decode = lexicon_decode,
+    .decode = language_decode,
     .prompt = prose_prompt,
-    .export = lexicon_export,
-    .close = lexicon_close,
+    .export = language_export,
+    .close = language_close,
 };

@@ -59,7 +59,7 @@ static void mark(const Source *source, Encoded *encoded, TextSpan reply, size_t 
     const Dialogue *dialogue = source->state;
     size_t first = replies_token_at(encoded, reply.start), end = token_after(encoded, reply.end);
     size_t last = token_after(encoded, limit), stop = MAX(end, first + 1) - 1;
-    while (stop < last && !lexicon_stops_at(source, *ids_from(&encoded->ids, stop)))
+    while (stop < last && !language_stops_at(source, *ids_from(&encoded->ids, stop)))
         stop++;
     if (stop < last) {
         end = stop + 1;

@@ -1,4 +1,4 @@
-#include "engine/models/decoder/lexicon.h"
+#include "engine/models/decoder/language_data.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,13 +10,13 @@
 enum { USUAL_TOKENS = 512, SECONDS_PER_DAY = 86400, MOST_SHOWN = 200 };
 static const char GENERATION[] = "generation_config.json", STOPS[] = "eos_token_id";
 
-const json_t *lexicon_setting(const Lexicon *lexicon, const char *key)
+const json_t *language_setting(const LanguageData *language, const char *key)
 {
-    const json_t *changed = json_object_get(lexicon->changes, key);
-    return changed ? changed : json_object_get(pipeline_config(lexicon->pipeline), key);
+    const json_t *changed = json_object_get(language->changes, key);
+    return changed ? changed : json_object_get(pipeline_config(language->pipeline), key);
 }
 
-bool lexicon_stops_at(const Source *source, int32_t id)
+bool language_stops_at(const Source *source, int32_t id)
 {
     for (size_t i = 0; i < source->stop_count; i++)
         if (source->stops[i] == id)
@@ -26,13 +26,13 @@ bool lexicon_stops_at(const Source *source, int32_t id)
 
 static void add_stop(Source *source, json_int_t id)
 {
-    const Lexicon *lexicon = source->state;
-    if (id >= 0 && (size_t)id < pipeline_size(lexicon->pipeline) &&
-        source->stop_count < MOST_STOPS && !lexicon_stops_at(source, (int32_t)id))
+    const LanguageData *language = source->state;
+    if (id >= 0 && (size_t)id < pipeline_size(language->pipeline) &&
+        source->stop_count < MOST_STOPS && !language_stops_at(source, (int32_t)id))
         source->stops[source->stop_count++] = (int32_t)id;
 }
 
-void lexicon_put_stop(Source *source, int32_t id)
+void language_put_stop(Source *source, int32_t id)
 {
     int32_t others[MOST_STOPS];
     size_t count = source->stop_count;
@@ -56,7 +56,7 @@ static void add_stops(Source *source, const json_t *config)
 static json_t *generation_config(const Source *source)
 {
     json_t *config = json_object(), *stops = json_array();
-    json_object_update(config, ((const Lexicon *)source->state)->generation);
+    json_object_update(config, ((const LanguageData *)source->state)->generation);
     for (size_t i = 0; i < source->stop_count; i++)
         json_array_append_new(stops, json_integer(source->stops[i]));
     json_object_del(config, "_from_model_config"); /* with which config.json's ids might win */
@@ -68,8 +68,8 @@ static json_t *generation_config(const Source *source)
 
 static bool fit_together(Source *source, Error *error)
 {
-    const Lexicon *lexicon = source->state;
-    size_t words, positions, known = pipeline_size(lexicon->pipeline);
+    const LanguageData *language = source->state;
+    size_t words, positions, known = pipeline_size(language->pipeline);
     if (!language_check_config(source->config, &words, &positions, error))
         return false;
     if (known > words)
@@ -81,34 +81,34 @@ static bool fit_together(Source *source, Error *error)
                     positions);
     source->task.kind = TASK_LANGUAGE;
     source->shape = (BatchShape){.ids = words, .tokens = tokens, .predicted = tokens};
-    add_stops(source, lexicon->generation);
+    add_stops(source, language->generation);
     add_stops(source, source->config);
     return tokens > 1 || error_input(error, "the model has only one position");
 }
 
-bool lexicon_restore(Source *source, const json_t *saved, Error *error)
+bool language_restore(Source *source, const json_t *saved, Error *error)
 {
-    Lexicon *lexicon = source->state;
+    LanguageData *language = source->state;
     const json_t *changes = json_object_get(saved, "changes");
     source->config = json_incref(json_object_get(saved, "config"));
-    lexicon->changes = json_is_object(changes) ? json_deep_copy(changes) : json_object();
-    lexicon->generation = json_incref(json_object_get(saved, "generation"));
-    lexicon->day = json_integer_value(json_object_get(saved, "day"));
-    lexicon->pipeline = pipeline_from_json(json_object_get(saved, "tokenizer"), error);
-    if (!lexicon->pipeline || !fit_together(source, error))
+    language->changes = json_is_object(changes) ? json_deep_copy(changes) : json_object();
+    language->generation = json_incref(json_object_get(saved, "generation"));
+    language->day = json_integer_value(json_object_get(saved, "day"));
+    language->pipeline = pipeline_from_json(json_object_get(saved, "tokenizer"), error);
+    if (!language->pipeline || !fit_together(source, error))
         return false;
     source->shape.usual_tokens = (size_t)CLAMP(json_integer_value(json_object_get(saved, "usual")),
                                                1, (json_int_t)source->shape.tokens);
     return true;
 }
 
-json_t *lexicon_save(const Source *source)
+json_t *language_save(const Source *source)
 {
-    const Lexicon *lexicon = source->state;
-    return json_pack("{sO sO so sI sI so}", "config", source->config, "changes", lexicon->changes,
-                     "generation", generation_config(source), "day", (json_int_t)lexicon->day,
+    const LanguageData *language = source->state;
+    return json_pack("{sO sO so sI sI so}", "config", source->config, "changes", language->changes,
+                     "generation", generation_config(source), "day", (json_int_t)language->day,
                      "usual", (json_int_t)source->shape.usual_tokens, "tokenizer",
-                     pipeline_to_json(lexicon->pipeline));
+                     pipeline_to_json(language->pipeline));
 }
 
 static bool open_run(Source *source, const char *run, Error *error)
@@ -118,60 +118,60 @@ static bool open_run(Source *source, const char *run, Error *error)
     const json_t *chat = json_object_get(assets, "chat");
     const json_t *saved = chat ? chat : json_object_get(assets, "prose");
     bool ok = assets && (saved || error_input(error, "%s is not a run of a decoder", run)) &&
-              (lexicon_restore(source, saved, error) || error_within(error, "%s", path.text));
+              (language_restore(source, saved, error) || error_within(error, "%s", path.text));
     json_decref(assets);
     return ok;
 }
 
 static bool open_folder(Source *source, const char *folder, Error *error)
 {
-    Lexicon *lexicon = source->state;
+    LanguageData *language = source->state;
     Path config = path_join(folder, "config.json"), generation = path_join(folder, GENERATION);
     size_t words, positions;
     if (!path_exists(config.text))
         return error_input(error, "%s has no config.json", folder);
-    lexicon->changes = json_object();
+    language->changes = json_object();
     return (source->config = json_read_file(config.text, error)) &&
            (language_check_config(source->config, &words, &positions, error) ||
             error_within(error, "%s", source->recipe->model.pretrained)) &&
            (!path_exists(generation.text) ||
-            (lexicon->generation = json_read_file(generation.text, error))) &&
-           (lexicon->pipeline = pipeline_load(folder, error)) && fit_together(source, error);
+            (language->generation = json_read_file(generation.text, error))) &&
+           (language->pipeline = pipeline_load(folder, error)) && fit_together(source, error);
 }
 
 static bool open_new(Source *source, const char *text, Error *error)
 {
-    Lexicon *lexicon = source->state;
+    LanguageData *language = source->state;
     const Recipe *recipe = source->recipe;
     source_set_phase(source, "learning a tokenizer");
-    lexicon->changes = json_object();
-    lexicon->pipeline =
-        new_tokenizer(&recipe->data, text, lexicon_trained_part(source, strlen(text)), error);
-    if (!lexicon->pipeline)
+    language->changes = json_object();
+    language->pipeline =
+        new_tokenizer(&recipe->data, text, language_trained_part(source, strlen(text)), error);
+    if (!language->pipeline)
         return false;
-    size_t words = pipeline_size(lexicon->pipeline);
+    size_t words = pipeline_size(language->pipeline);
     source_note(source, "a new tokenizer of %zu tokens (%s)", words, recipe->data.tokenizer);
     source->config = language_new_config(recipe, words);
     json_object_set_new(source->config, STOPS,
-                        json_integer(pipeline_role(lexicon->pipeline, "eos_token")));
+                        json_integer(pipeline_role(language->pipeline, "eos_token")));
     return fit_together(source, error);
 }
 
-bool lexicon_is_new(const Source *source)
+bool language_is_new(const Source *source)
 {
     return !*source->recipe->model.pretrained &&
            !json_object_get(source->earlier, source_name(source));
 }
 
-bool lexicon_open(Source *source, const char *text, Error *error)
+bool language_open(Source *source, const char *text, Error *error)
 {
     const json_t *earlier = json_object_get(source->earlier, source_name(source));
     if (earlier)
-        return lexicon_restore(source, earlier, error) || error_within(error, "%s", RUN_ASSETS);
+        return language_restore(source, earlier, error) || error_within(error, "%s", RUN_ASSETS);
     struct tm today = {0};
     localtime_r(&(time_t){time(NULL)}, &today);
-    ((Lexicon *)source->state)->day = timegm(&today) / SECONDS_PER_DAY * SECONDS_PER_DAY;
-    if (lexicon_is_new(source))
+    ((LanguageData *)source->state)->day = timegm(&today) / SECONDS_PER_DAY * SECONDS_PER_DAY;
+    if (language_is_new(source))
         return open_new(source, text, error);
     Path folder;
     return (language_locate(source->recipe->model.pretrained, source->listener, &folder, error) &&
@@ -179,40 +179,40 @@ bool lexicon_open(Source *source, const char *text, Error *error)
            recipe_blame(source->recipe, "model.pretrained", error);
 }
 
-bool lexicon_export(const Source *source, const char *folder, Error *error)
+bool language_export(const Source *source, const char *folder, Error *error)
 {
-    const Lexicon *lexicon = source->state;
+    const LanguageData *language = source->state;
     json_t *generation = generation_config(source);
-    bool ok = pipeline_export(lexicon->pipeline, folder, lexicon->changes, error) &&
+    bool ok = pipeline_export(language->pipeline, folder, language->changes, error) &&
               json_write_file(path_join(folder, GENERATION).text, generation, FILE_DURABLE, error);
     json_decref(generation);
     return ok;
 }
 
-void lexicon_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text)
+void language_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text)
 {
     buffer_extend(text, 0);
-    pipeline_decode(((const Lexicon *)source->state)->pipeline, ids, count, text);
+    pipeline_decode(((const LanguageData *)source->state)->pipeline, ids, count, text);
 }
 
-void lexicon_close(Source *source)
+void language_close(Source *source)
 {
-    Lexicon *lexicon = source->state;
-    pipeline_free(lexicon->pipeline);
-    json_decref(lexicon->changes);
-    json_decref(lexicon->generation);
-    buffer_free(&lexicon->ids);
-    buffer_free(&lexicon->shown);
+    LanguageData *language = source->state;
+    pipeline_free(language->pipeline);
+    json_decref(language->changes);
+    json_decref(language->generation);
+    buffer_free(&language->ids);
+    buffer_free(&language->shown);
 }
 
-void lexicon_fill_defaults(Recipe *recipe)
+void language_fill_defaults(Recipe *recipe)
 {
     recipe_default(recipe, "data.max_tokens", USUAL_TOKENS);
     if (!recipe_given(recipe, "data.tokenizer"))
         recipe->data.tokenizer = "characters";
 }
 
-bool lexicon_check(const Recipe *recipe, Error *error)
+bool language_check_recipe(const Recipe *recipe, Error *error)
 {
     const char *own = recipe_first_given(
         recipe, (const char *const[]){"data.tokenizer", "data.vocab_size", NULL});
@@ -226,39 +226,39 @@ bool lexicon_check(const Recipe *recipe, Error *error)
     return recipe_check_rules(recipe, rules, COUNT_OF(rules), error);
 }
 
-size_t lexicon_show(Lexicon *lexicon, const char *text, size_t most)
+size_t language_show(LanguageData *language, const char *text, size_t most)
 {
     char shown[MOST_SHOWN + 1];
-    size_t place = lexicon->shown.length;
+    size_t place = language->shown.length;
     text_format(shown, MIN(most, MOST_SHOWN) + 1, "%.*s", MOST_SHOWN + 1, text);
-    buffer_append(&lexicon->shown, shown, strlen(shown) + 1);
+    buffer_append(&language->shown, shown, strlen(shown) + 1);
     return place;
 }
 
 /* Texts do not agree by chance, so a mixed one agrees with none. */
-uint64_t lexicon_hash(const Source *source, size_t first, size_t count, bool mixed)
+uint64_t language_hash(const Source *source, size_t first, size_t count, bool mixed)
 {
-    const int32_t *ids = ids_from(&((const Lexicon *)source->state)->ids, first);
+    const int32_t *ids = ids_from(&((const LanguageData *)source->state)->ids, first);
     uint64_t hash = mixed;
     for (size_t i = 0; i < count; i++)
         hash = random_bits(hash, (uint64_t)ids[i]);
     return hash;
 }
 
-void lexicon_warn_of_unknown(Source *source, const char *path, size_t first)
+void language_warn_of_unknown(Source *source, const char *path, size_t first)
 {
-    const Lexicon *lexicon = source->state;
-    int32_t unknown = pipeline_role(lexicon->pipeline, "unk_token");
+    const LanguageData *language = source->state;
+    int32_t unknown = pipeline_role(language->pipeline, "unk_token");
     size_t count = 0;
-    for (size_t i = first; i < ids_count(&lexicon->ids); i++)
-        count += *ids_from(&lexicon->ids, i) == unknown;
+    for (size_t i = first; i < ids_count(&language->ids); i++)
+        count += *ids_from(&language->ids, i) == unknown;
     /* A byte-level tokenizer knows everything, and gives that role to another special token. */
-    if (count && text_equal(pipeline_token(lexicon->pipeline, unknown), "<unk>"))
+    if (count && text_equal(pipeline_token(language->pipeline, unknown), "<unk>"))
         source_warn(source, "%s: what the tokenizer does not know is read as <unk>: %zu token%s",
                     path_name(path).text, count, text_plural(count));
 }
 
-size_t lexicon_trained_part(const Source *source, size_t count)
+size_t language_trained_part(const Source *source, size_t count)
 {
     /* The small sum keeps 0.9 of 10 from being 8. */
     double kept = floor((double)count * (1 - source_holding(source).share) + 1e-6);
@@ -276,7 +276,7 @@ static json_t *describe_parts(const Source *source, const int32_t *ids, const bo
         if (end < count && learnt[end] == learnt[end - 1])
             continue;
         buffer_truncate(&text, 0);
-        lexicon_decode(source, ids, end, &text);
+        language_decode(source, ids, end, &text);
         const char *added = text.failed ? "" : text.data + MIN(shown, text.length);
         json_array_append_new(
             parts, json_pack("{so sb}", "text", json_from_text(added), "learnt", learnt[end - 1]));
@@ -286,7 +286,7 @@ static json_t *describe_parts(const Source *source, const int32_t *ids, const bo
     return parts;
 }
 
-json_t *lexicon_report_example(const Source *source, const Split *split, Error *error)
+json_t *language_report_example(const Source *source, const Split *split, Error *error)
 {
     BatchShape shape = source->shape;
     Batch batch;

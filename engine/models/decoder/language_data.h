@@ -1,25 +1,25 @@
 /* What both of a decoder's sources start from: a tokenizer, the model's config, and the tokens that
  * stop it. They come from model.pretrained, or else from the data, and then stay with the run. */
-#ifndef STOKER_MODELS_DECODER_LEXICON_H
-#define STOKER_MODELS_DECODER_LEXICON_H
+#ifndef STOKER_MODELS_DECODER_LANGUAGE_DATA_H
+#define STOKER_MODELS_DECODER_LANGUAGE_DATA_H
 
 #include "engine/models/decoder/language.h"
 #include "engine/tokenize/pipeline.h"
 
 /* The settings that both take, and those of them that are only for a model from nothing. */
-#define LEXICON_SETTINGS \
-    "train|valid|test|valid_share|text|sheet|separator|header|encoding|max_tokens|" LEXICON_OWN
-#define LEXICON_OWN "tokenizer|vocab_size"
+#define LANGUAGE_SETTINGS \
+    "train|valid|test|valid_share|text|sheet|separator|header|encoding|max_tokens|" LANGUAGE_OWN
+#define LANGUAGE_OWN "tokenizer|vocab_size"
 
 /* The start of such a source's state. */
-typedef struct Lexicon {
+typedef struct LanguageData {
     Pipeline *pipeline;
     json_t *changes;    /* to tokenizer_config.json */
     json_t *generation; /* generation_config.json */
     int64_t day;        /* the run's first, which a template may print: see template_render */
     Buffer ids;         /* int32_t: the tokens of all splits */
     Buffer shown;       /* the examples' texts for people, each with its NUL */
-} Lexicon;
+} LanguageData;
 
 static inline size_t ids_count(const Buffer *ids)
 {
@@ -31,32 +31,32 @@ static inline int32_t *ids_from(const Buffer *ids, size_t first)
     return (int32_t *)ids->data + first;
 }
 
-/* Whether lexicon_open needs the training text, to learn a tokenizer from. */
-bool lexicon_is_new(const Source *source);
-/* These two fill the lexicon, and the source's task, config, shape and stops. */
-bool lexicon_open(Source *source, const char *text, Error *error);
-bool lexicon_restore(Source *source, const json_t *saved, Error *error);
-json_t *lexicon_save(const Source *source);
-bool lexicon_export(const Source *source, const char *folder, Error *error);
-void lexicon_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text);
-void lexicon_close(Source *source);
-void lexicon_fill_defaults(Recipe *recipe);
-bool lexicon_check(const Recipe *recipe, Error *error);
+/* Whether language_open needs the training text, to learn a tokenizer from. */
+bool language_is_new(const Source *source);
+/* These two fill the LanguageData, and the source's task, config, shape and stops. */
+bool language_open(Source *source, const char *text, Error *error);
+bool language_restore(Source *source, const json_t *saved, Error *error);
+json_t *language_save(const Source *source);
+bool language_export(const Source *source, const char *folder, Error *error);
+void language_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text);
+void language_close(Source *source);
+void language_fill_defaults(Recipe *recipe);
+bool language_check_recipe(const Recipe *recipe, Error *error);
 
 /* A key of tokenizer_config.json, as it will be exported; or NULL. */
-const json_t *lexicon_setting(const Lexicon *lexicon, const char *key);
-bool lexicon_stops_at(const Source *source, int32_t id);
+const json_t *language_setting(const LanguageData *language, const char *key);
+bool language_stops_at(const Source *source, int32_t id);
 /* Makes it the first of the stops. */
-void lexicon_put_stop(Source *source, int32_t id);
+void language_put_stop(Source *source, int32_t id);
 /* Keeps at most `most` bytes of a text, and returns their place in `shown`. */
-size_t lexicon_show(Lexicon *lexicon, const char *text, size_t most);
-uint64_t lexicon_hash(const Source *source, size_t first, size_t count, bool mixed);
+size_t language_show(LanguageData *language, const char *text, size_t most);
+uint64_t language_hash(const Source *source, size_t first, size_t count, bool mixed);
 /* Of the unknown tokens among the ids from `first` on. */
-void lexicon_warn_of_unknown(Source *source, const char *path, size_t first);
+void language_warn_of_unknown(Source *source, const char *path, size_t first);
 /* How many of so many rows or tokens come before the share that is held out. */
-size_t lexicon_trained_part(const Source *source, size_t count);
+size_t language_trained_part(const Source *source, size_t count);
 /* For `inspect`: an example's ids, and its text in parts that are learnt or not. */
-json_t *lexicon_report_example(const Source *source, const Split *split, Error *error);
+json_t *language_report_example(const Source *source, const Split *split, Error *error);
 
 /* new_tokenizer.c: a tokenizer with every character of the text and, for SentencePiece, the pieces
  * that its first `trained` bytes teach. NULL on failure. */
