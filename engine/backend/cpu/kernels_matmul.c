@@ -34,7 +34,7 @@ ALWAYS_INLINE Vector elements(const void *b, size_t at, FloatForm form)
     return form == FLOAT_F16 ? (Vector)_mm256_cvtph_ps(bits)
                              : (Vector)_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16);
 #else
-    Vector values;
+    Vector values = {0};
     for (size_t i = 0; i < VECTOR_FLOATS; i++)
         values[i] = element(halves, i, form);
     return values;
