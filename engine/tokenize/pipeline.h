@@ -60,4 +60,12 @@ Wrapping pipeline_wrapping(const Pipeline *pipeline);
  * token gives nothing. Failure shows in text->failed. */
 void pipeline_decode(const Pipeline *pipeline, const int32_t *ids, size_t count, Buffer *text);
 
+/* What a GGUF file needs for llama.cpp to give the same ids: an object of "tokenizer.ggml." keys,
+ * with tokens padded to `vocabulary_rows`. Ids are unsigned there, token types signed, and scores
+ * reals, all of 32 bits. NULL for a tokenizer whose rules llama.cpp lacks. */
+json_t *pipeline_to_gguf(const Pipeline *pipeline, size_t vocabulary_rows, Error *error);
+/* Of a tokenizer that passed that: a warning about the texts for which the ids still differ, or
+ * NULL. No choice of keys mends these. */
+const char *pipeline_gguf_caveat(const Pipeline *pipeline);
+
 #endif

@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$root/build-fuzz
 targets=("${@:2}")
-((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer text_logs output)
+((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer pipeline text_logs output)
 export OMP_NUM_THREADS=1 ASAN_OPTIONS=allocator_may_return_null=1
 # libconfig loses the text of a string that a syntax error follows.
 export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
@@ -15,7 +15,7 @@ export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
 
 make_seeds() {
     local oracle=$root/t/oracle
-    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,text_logs,output}
+    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,pipeline,text_logs,output}
     cd seeds
     write_table table.csv 30 && write_log && write_texts
     cp table.csv "$root"/t/data/samples/{shared,inline}.xlsx ../corpus/tables
@@ -43,6 +43,10 @@ while d: n = int.from_bytes(d[:8], "little"); i += 1; open(f"../corpus/events/{i
     "$root/build/stoker" train reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.width=4 --set train.max_steps=1 --run-dir bert >/dev/null 2>&1
     "$root/build/stoker" export bert model >/dev/null
     { printf 'Thé [MASK] 书 books\n--\n' && jq -c . model/tokenizer.json; } >../corpus/tokenizer/json
+    for name in $(jq -r '.cases[].name' "$oracle"/pipeline.json); do
+        jq -cj --arg name "$name" '. as $all | .cases[] | select(.name == $name) | ($all.lines | add), "\n--\n", .config, "\n--\n",
+            .rest + {model: ($all.models[.model] + .rest.model)}' "$oracle"/pipeline.json >"../corpus/pipeline/$name"
+    done
 }
 
 BUILD=build-fuzz "$root/quickstart" build --without-cuda --without-mpi --without-sentencepiece --disable-shared --enable-static CC=clang \

@@ -9,6 +9,7 @@
 #include "engine/run/read/history.h"
 #include "engine/run/read/transcript.h"
 #include "engine/script/recorder.h"
+#include "engine/tokenize/pipeline.h"
 #include "engine/tokenize/wordpiece.h"
 #include "engine/train/steer/changes.h"
 
@@ -251,6 +252,31 @@ static void tokenizer(Bytes input)
     free(text);
 }
 
+/* A text, a tokenizer_config.json, then a tokenizer.json. */
+static void pipeline(Bytes input)
+{
+    Bytes text = take_part(&input);
+    write_file("tokenizer_config.json", take_part(&input));
+    write_file("tokenizer.json", input);
+    Pipeline *loaded = pipeline_load("tokenizer.json", &error);
+    Buffer ids = {0}, spans = {0}, decoded = {0};
+    if (loaded &&
+        pipeline_encode(loaded, (const char *)text.at, text.length, &ids, &spans, &error)) {
+        size_t count = ids.length / sizeof(int32_t);
+        for (size_t i = 0; i < count; i++)
+            if (((const TokenSpan *)spans.data)[i].end > text.length ||
+                !*pipeline_token(loaded, ((const int32_t *)ids.data)[i]))
+                abort();
+        pipeline_decode(loaded, (const int32_t *)ids.data, count, &decoded);
+        if (pipeline_size(loaded) < 10000)
+            json_decref(pipeline_to_gguf(loaded, pipeline_size(loaded), &error));
+    }
+    pipeline_free(loaded);
+    buffer_free(&ids);
+    buffer_free(&spans);
+    buffer_free(&decoded);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
@@ -265,7 +291,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     } targets[] = {TARGET(tables),   TARGET(logs),    TARGET(idx),       TARGET(safetensors),
                    TARGET(pickle),   TARGET(bundle),  TARGET(events),    TARGET(checkpoints),
                    TARGET(commands), TARGET(recipes), TARGET(tokenizer), TARGET(text_logs),
-                   TARGET(output)};
+                   TARGET(output),   TARGET(pipeline)};
     const char *wanted = getenv("TARGET");
     for (size_t i = 0; wanted && i < COUNT_OF(targets); i++)
         if (text_equal(targets[i].name, wanted))

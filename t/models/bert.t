@@ -88,8 +88,8 @@ it_says_what_a_checkpoint_lacks() {
     refuses 2 'has no tensor bert.encoder.layer.2.attention.self.query.weight' "${from[@]}"
     jq '.intermediate_size = 8' config >model/config.json
     refuses 2 'is not 8 by 16, as the config says' "${from[@]}"
-    jq '.model_type = "roberta"' config >model/config.json
-    refuses 2 'the architecture is roberta' "${from[@]}"
+    jq '.model_type = "deberta"' config >model/config.json
+    refuses 2 'the architecture is deberta' "${from[@]}"
     rm model/config.json
     refuses 2 'has no config.json' "${from[@]}"
     cp config model/config.json
@@ -171,6 +171,52 @@ torch.save(s.load_file("model/model.safetensors"), "model/pytorch_model.bin")'
     rm model/model.safetensors
     bert again "${REVIEWS[@]}" --pretrained model --set train.max_steps=1 --set optimizer.lr=0
     diff <(stoker predict run reviews.csv) <(stoker predict again reviews.csv)
+}
+
+# Unpacks the config and tokenizer of a reference case, and its first weights under their own names.
+roberta_from_case() {
+    mkdir "$1"
+    python3 -c 'import json, sys
+data = open(sys.argv[1], "rb").read()
+end = 8 + int.from_bytes(data[:8], "little")
+header, kept, body = json.loads(data[8:end]), {}, b""
+for name, text in header.pop("__metadata__").items():
+    open(f"{sys.argv[2]}/{name}", "w").write(text)
+for name, tensor in header.items():
+    if name.startswith("start.roberta"):
+        part = data[end:][slice(*tensor["data_offsets"])]
+        kept[name[6:]] = tensor | {"data_offsets": [len(body), len(body + part)]}
+        body += part
+text = json.dumps(kept).encode()
+open(f"{sys.argv[2]}/model.safetensors", "wb").write(len(text).to_bytes(8, "little") + text + body)' \
+        "$TESTS/oracle/cases/$1.safetensors" "$1"
+}
+
+it_fine_tunes_resumes_and_exports_roberta_and_xlm_r() {
+    needs python3 command -v python3
+    local name class
+    for name in roberta-pairs:Roberta xlm-roberta:XLMRoberta; do
+        class=${name#*:} name=${name%:*}
+        roberta_from_case "$name"
+        local tuned=("${REVIEWS[@]}" --pretrained "$name" --set optimizer.lr=3e-3 --set model.dropout=0.01 --set train.max_steps=400)
+        bert run "${tuned[@]}"
+        grep 'left new classifier.dense.weight' run.log
+        holds run.json '.metrics.accuracy >= 0.9'
+        bert broken "${tuned[@]}" --set "$(script 7 stop)"
+        refuses 2 "cannot pre-train ${name%-pairs}" stoker train documents.txt --pretrained "$name"
+        rm "$name/tokenizer.json"
+        refuses 2 'has no tokenizer.json' stoker train "${tuned[@]}"
+        stoker resume broken
+        same_runs run broken
+        stoker export run model
+        holds model/config.json ".architectures == [\"${class}ForSequenceClassification\"]"
+        holds model/tokenizer_config.json ".tokenizer_class == \"${class}Tokenizer\" and .model_max_length == 40"
+        for from in run model; do
+            bert "from-$from" "${REVIEWS[@]}" --pretrained "$from" --set optimizer.lr=0 --set train.max_steps=1
+            diff <(stoker predict run reviews.csv) <(stoker predict "from-$from" reviews.csv)
+        done
+        rm -r run broken model from-*
+    done
 }
 
 run_tests

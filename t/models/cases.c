@@ -53,6 +53,8 @@ static Trainer *open_case(const Safetensors *file, const char *device)
     json_object_foreach (json_object_get(file->header, "__metadata__"), name, text)
         test_write(name, json_to_text(text));
     Trainer *trainer = rig_build(safetensors_metadata(file, "recipe.cfg"), device, 2);
+    /* The next case's tokenizer would take this for its own. */
+    SUCCEEDS(file_remove("tokenizer.json", &error));
     const Parameters *parameters = &trainer->learner.model.parameters;
     size_t given = 0;
     for (size_t i = 0; i < parameters->count; i++)

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pipeline
 import torch
 import transformers
 from cases import FOLDER, Case, clipped_step
@@ -27,6 +28,8 @@ TINY: dict[str, dict[str, Any]] = {
     "bert": {"hidden_size": 12, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 10},
     "distilbert": {"dim": 8, "n_layers": 2, "n_heads": 2, "hidden_dim": 12},
 }
+TINY["roberta"] = TINY["bert"] | {"hidden_size": 6, "type_vocab_size": 1, "layer_norm_eps": 1e-5}
+TINY["xlm-roberta"] = TINY["roberta"] | {"type_vocab_size": 2}
 MOST_TOKENS = 40
 
 
@@ -52,11 +55,20 @@ def trained(case: Case, model: Any, inputs: dict[str, torch.Tensor], rate: float
     return case
 
 
-def tiny(kind: str, maker: Any, **settings: Any) -> tuple[Any, Any, dict[str, str]]:
+def tiny_files(kind: str) -> dict[str, str]:
     files = {"vocab.txt": "\n".join(WORDS) + "\n"}
-    files["config.json"] = json.dumps(
-        {"model_type": kind, "vocab_size": len(WORDS), "max_position_embeddings": MOST_TOKENS, **TINY[kind]}
-    )
+    words, positions = len(WORDS), MOST_TOKENS
+    if "roberta" in kind:
+        model = pipeline.small_models(60)["bytes" if kind == "roberta" else "scores"]
+        tokenizer = {"version": "1.0", "added_tokens": [], "model": model}
+        files = {"tokenizer.json": json.dumps(tokenizer)}
+        words, positions = len(model["vocab"]) + 1, MOST_TOKENS + 2  # <mask> is added
+    config = {"model_type": kind, "vocab_size": words, "max_position_embeddings": positions}
+    return files | {"config.json": json.dumps(config | TINY[kind])}
+
+
+def tiny(kind: str, maker: Any, **settings: Any) -> tuple[Any, Any, dict[str, str]]:
+    files = tiny_files(kind)
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text)
@@ -134,6 +146,8 @@ def main() -> None:
         "bert-regression": fine_tuning("bert", pairs=False, classes=False),
         "distilbert": fine_tuning("distilbert", pairs=True, classes=True),
         "bert-pre-training": pre_training(),
+        "roberta-pairs": fine_tuning("roberta", pairs=True, classes=True),
+        "xlm-roberta": fine_tuning("xlm-roberta", pairs=True, classes=False),
     }
     for name, case in cases.items():
         case.recipe = case.recipe.replace("dropout", 'pretrained = "."; dropout')

@@ -108,6 +108,12 @@ def character_map() -> str:
     return base64.b64encode(table).decode()
 
 
+def every_merge(vocabulary: dict[str, int]) -> list[str]:
+    """As in a model converted from SentencePiece, any two tokens that make a third are merged."""
+    pairs = ((token[:at], token[at:]) for token in vocabulary for at in range(1, len(token)))
+    return [" ".join(pair) for pair in pairs if all(part in vocabulary for part in pair)]
+
+
 def small_models(size: int) -> dict[str, Json]:
     """Models with about `size` tokens beyond their alphabets."""
     roles, marks = ["<s>", "<pad>", "</s>", "<unk>"], pre_tokenizers.Metaspace()
@@ -128,7 +134,7 @@ def small_models(size: int) -> dict[str, Json]:
     single = [token for token in letters["vocab"] if len(token) == 1] + [" "]
     return {
         "bytes": trained(models.BPE(), by_bytes, bytes_cutter),
-        "letters": letters | {"merges": [" ".join(pair) for pair in letters["merges"]]},
+        "letters": letters | {"merges": every_merge(letters["vocab"])},
         "scores": trained(models.Unigram(), by_scores, marks),
         "single": {"type": "BPE", "vocab": {c: i for i, c in enumerate(single)}, "merges": []},
     }
@@ -282,6 +288,7 @@ def compare(program: str, name: str, folder: Path, export: Path) -> bool:
     given = "".join(json.dumps(line) + "\n" for line in lines).encode()
     output = subprocess.check_output([program, folder, export], input=given)
     about, *ours = (json.loads(line) for line in output.splitlines())
+    del about["gguf"]
     wrong: dict[str, list[str]] = {"ids": [], "spans": [], "text": []}
     for line, got, wanted in zip(lines, ours, answers(tokenizer, lines), strict=True):
         for key, found in wrong.items():
@@ -322,7 +329,11 @@ def record(work: Path) -> None:
     for name, key, rest, config in forms():
         tokenizer = AutoTokenizer.from_pretrained(write_form(work / name, made[key], rest, config))
         case = {"name": name, "model": key, "rest": rest, "config": config}
-        cases.append(case | description(tokenizer) | {"answers": list(answers(tokenizer, lines))})
+        said = list(answers(tokenizer, lines))
+        for line, answer in zip(lines, said, strict=True):
+            if key == "single" and answer["text"] != line:
+                del answer["spans"]  # the library's are off after a character that it drops
+        cases.append(case | description(tokenizer) | {"answers": said})
     rows = ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases)
     print(f'{{"lines": {json.dumps(lines)},\n"models": {json.dumps(made)},\n"cases": [\n{rows}]}}')
 

@@ -3,7 +3,8 @@
  * usage: encode FOLDER [EXPORT] <LINES
  *
  * Each line is a JSON string, and each answer a line of JSON. The first answer is about the
- * tokenizer itself. All comes from a copy that has been stored and restored. */
+ * tokenizer itself, with its GGUF keys or the reason that it has none. All comes from a copy that
+ * has been stored and restored. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,7 +35,9 @@ static void describe(const Pipeline *pipeline)
     for (int32_t id = 0; (size_t)id < pipeline_size(pipeline); id++)
         if (pipeline_is_special(pipeline, id))
             json_array_append_new(special, json_integer(id));
-    print(json_pack("{si so so so so s[iii]}", "size", (int)pipeline_size(pipeline), "before",
+    json_t *keys = pipeline_to_gguf(pipeline, pipeline_size(pipeline) + 3, &error);
+    print(json_pack("{so si so so so so s[iii]}", "gguf", keys ? keys : json_string(error.message),
+                    "size", (int)pipeline_size(pipeline), "before",
                     list_of(wrapping.before, wrapping.before_count), "between",
                     list_of(wrapping.between, wrapping.between_count), "after",
                     list_of(wrapping.after, wrapping.after_count), "special", special, "roles",

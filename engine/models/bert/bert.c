@@ -28,13 +28,17 @@ static void pack_tokens(Tape *tape, const Bert *bert, const Batch *batch, Packin
     if (!ids || !spans)
         return;
     int32_t *positions = ids + count, *segments = positions + count, at = 0;
+    /* RoBERTa does not count a padding token, and gives it its own id as a position. */
+    int32_t padding = (int32_t)bert->config.first_position - 1;
+    bool has_segments = bert->config.segments > 1 && !bert->config.roberta;
     for (size_t row = 0; row < batch->rows; row++) {
+        int32_t position = padding;
         int32_t length = (int32_t)token_total(batch->lengths[row]);
         spans[row] = (AttentionSpan){at, length, at, length};
         for (int32_t i = 0; i < length; i++, at++) {
             ids[at] = batch_tokens(batch, row)[i];
-            positions[at] = i;
-            segments[at] = (size_t)i >= batch->lengths[row].first && bert->config.segments > 1;
+            positions[at] = ids[at] == padding ? padding : ++position;
+            segments[at] = (size_t)i >= batch->lengths[row].first && has_segments;
         }
     }
     packing->words = selection_upload(tape, ids, count, first);
@@ -119,6 +123,8 @@ static Tensor *bert_predict(const Model *model, Tape *tape, const Batch *batch)
                            model->criterion.smoothing);
         x = select_forward(tape, x, packing.firsts);
     }
+    if (config.roberta)
+        x = activation_forward(tape, x, ACTIVATION_NONE, config.head_dropout);
     x = linear_forward(tape, &bert->pooler, x, config.distilled ? ACTIVATION_RELU : ACTIVATION_TANH,
                        bert->pretrains ? 0 : config.head_dropout);
     return linear_forward(tape, &bert->classifier, x, ACTIVATION_NONE, 0);

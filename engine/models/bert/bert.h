@@ -1,4 +1,4 @@
-/* BERT and DistilBERT, with Transformers' names for their parameters. */
+/* BERT, DistilBERT, RoBERTa and XLM-R, with Transformers' names for their parameters. */
 #ifndef STOKER_MODELS_BERT_BERT_H
 #define STOKER_MODELS_BERT_BERT_H
 
@@ -13,7 +13,7 @@ typedef struct Bert {
     Norm embedding_norm;
     EncoderLayer *layers;
     size_t head_layer; /* the first, among the parameters' layers, that a checkpoint may lack */
-    Linear pooler, classifier;
+    Linear pooler, classifier; /* for RoBERTa, the two layers of its head */
 
     bool pretrains; /* and then the classifier says whether the second part follows the first */
     Linear transform;

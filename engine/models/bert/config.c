@@ -4,9 +4,10 @@
 
 #include "engine/base/text.h"
 
-enum { LARGEST = 1 << 24, MOST_LAYERS = 1024 };
+enum { LARGEST = 1 << 24, MOST_LAYERS = 1024, ROBERTA_WORDS = 50265 };
 
-/* An absent key has Transformers' default. Each pair is for BERT, then for DistilBERT. */
+/* An absent key has Transformers' default. Each pair is for BERT and RoBERTa, then for
+ * DistilBERT. */
 typedef struct Key {
     const char *names[2];
     double defaults[2];
@@ -55,16 +56,17 @@ static bool check_architecture(const json_t *json, Error *error)
     const char *type = json_text_at(json, "model_type");
     const char *class = json_to_text(json_array_get(json_object_get(json, "architectures"), 0));
     /* Early files name neither. */
-    bool known = *type    ? text_among(type, "bert|distilbert")
+    bool known = *type    ? text_among(type, "bert|distilbert|roberta|xlm-roberta")
                  : *class ? text_starts_with(class, "Bert") || text_starts_with(class, "DistilBert")
                           : json_object_get(json, "intermediate_size") ||
                                 json_object_get(json, "hidden_dim");
     if (!known)
-        return error_input(error, "the architecture is %s; Stoker loads bert and distilbert",
-                           text_excerpt(*type    ? type
-                                        : *class ? class
-                                                 : "not named")
-                               .text);
+        return error_input(
+            error, "the architecture is %s; Stoker loads bert, distilbert, roberta and xlm-roberta",
+            text_excerpt(*type    ? type
+                         : *class ? class
+                                  : "not named")
+                .text);
     const char *positions = json_text_at(json, "position_embedding_type");
     if (*positions && !text_equal(positions, "absolute"))
         return error_input(error, "position_embedding_type is %s; Stoker has only absolute",
@@ -73,16 +75,42 @@ static bool check_architecture(const json_t *json, Error *error)
            error_input(error, "is_decoder is set; Stoker's BERT is an encoder");
 }
 
+static BertVariant variant_of(const json_t *json)
+{
+    const char *type = json_text_at(json, "model_type");
+    if (!*type)
+        return json_object_get(json, "hidden_dim") ? VARIANT_DISTILBERT : VARIANT_BERT;
+    BertConfig config = {.variant = VARIANT_XLM_R};
+    while (config.variant != VARIANT_BERT && !text_equal(type, bert_config_type(&config)))
+        config.variant--;
+    return config.variant;
+}
+
+static bool read_roberta(BertConfig *config, const json_t *json, Error *error)
+{
+    const json_t *given = json_object_get(json, "pad_token_id");
+    double padding = given ? json_to_number(given) : 1;
+    if (!(padding >= 0 && padding < (double)config->positions && padding == floor(padding)))
+        return error_input(error, "pad_token_id must be a whole number under "
+                                  "max_position_embeddings, as positions are counted from it");
+    config->first_position = (size_t)padding + 1;
+    if (config->variant == VARIANT_ROBERTA && !json_object_get(json, "vocab_size"))
+        config->words = ROBERTA_WORDS;
+    return true;
+}
+
 bool bert_config_read(BertConfig *config, const json_t *json, Error *error)
 {
     if (!check_architecture(json, error))
         return false;
-    const char *type = json_text_at(json, "model_type");
-    *config = (BertConfig){.distilled = *type ? text_equal(type, "distilbert")
-                                              : json_object_get(json, "hidden_dim") != NULL};
+    BertVariant variant = variant_of(json);
+    *config = (BertConfig){variant, .distilled = variant == VARIANT_DISTILBERT,
+                           .roberta = variant == VARIANT_ROBERTA || variant == VARIANT_XLM_R};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (!read_key(config, json, &keys[i], error))
             return false;
+    if (config->roberta && !read_roberta(config, json, error))
+        return false;
     if (isnan(config->head_dropout))
         config->head_dropout = config->dropout;
     const char *activation = json_text_at(json, config->distilled ? "activation" : "hidden_act");

@@ -1,11 +1,22 @@
-/* The config.json of a BERT or a DistilBERT, as Transformers or Google's code writes it. */
+/* The config.json of a BERT, DistilBERT, RoBERTa or XLM-R, as Transformers or Google's code writes
+ * it. */
 #ifndef STOKER_MODELS_BERT_CONFIG_H
 #define STOKER_MODELS_BERT_CONFIG_H
 
 #include "engine/base/json.h"
 
+/* XLM-R is a RoBERTa under another name. */
+typedef enum BertVariant {
+    VARIANT_BERT,
+    VARIANT_DISTILBERT,
+    VARIANT_ROBERTA,
+    VARIANT_XLM_R
+} BertVariant;
+
 typedef struct BertConfig {
-    bool distilled, relu;
+    BertVariant variant;
+    bool distilled, roberta, relu;     /* the first two follow from the variant */
+    size_t first_position;             /* RoBERTa's is one more than its padding id */
     size_t words, positions, segments; /* DistilBERT has no segments */
     size_t layers, width, heads, feed_forward;
     double eps, deviation;
@@ -22,7 +33,8 @@ bool bert_config_ties_words(const json_t *json);
 
 static inline const char *bert_config_type(const BertConfig *config)
 {
-    return config->distilled ? "distilbert" : "bert";
+    static const char *const types[] = {"bert", "distilbert", "roberta", "xlm-roberta"};
+    return types[config->variant];
 }
 
 #endif

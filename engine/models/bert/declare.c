@@ -2,17 +2,17 @@
 #include "engine/models/bert/bert.h"
 
 typedef struct Names {
-    const char *layers;
+    const char *layers; /* within the encoder */
     const char *query, *key, *value, *output, *attention_norm, *expand, *project, *output_norm;
     const char *pooler, *transform, *transform_norm, *word_bias;
 } Names;
 
 static const Names names_of[] = {
-    {"bert.encoder.layer", "attention.self.query", "attention.self.key", "attention.self.value",
+    {"encoder.layer", "attention.self.query", "attention.self.key", "attention.self.value",
      "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
      "output.LayerNorm", "bert.pooler.dense", "cls.predictions.transform.dense",
      "cls.predictions.transform.LayerNorm", "cls.predictions.bias"},
-    {"distilbert.transformer.layer", "attention.q_lin", "attention.k_lin", "attention.v_lin",
+    {"transformer.layer", "attention.q_lin", "attention.k_lin", "attention.v_lin",
      "attention.out_lin", "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm",
      "pre_classifier", "vocab_transform", "vocab_layer_norm", "vocab_projector.bias"},
 };
@@ -44,10 +44,15 @@ static Embedding table(const Builder *b, const char *name, size_t ids)
                              b->config->width, b->config->deviation);
 }
 
+static const char *encoder_name(const BertConfig *config)
+{
+    return config->roberta ? "roberta" : bert_config_type(config);
+}
+
 static void declare_embeddings(Bert *bert, Builder b)
 {
     const BertConfig *config = b.config;
-    b.prefix = text_label("%s.embeddings.", bert_config_type(config));
+    b.prefix = text_label("%s.embeddings.", encoder_name(config));
     parameters_begin_layer(b.parameters, "embeddings");
     bert->words = table(&b, "word_embeddings", config->words);
     if (bert->words.table)
@@ -61,7 +66,7 @@ static void declare_embeddings(Bert *bert, Builder b)
 static void declare_layer(EncoderLayer *layer, Builder b, const Names *names, size_t index)
 {
     size_t width = b.config->width, wide = b.config->feed_forward;
-    b.prefix = text_label("%s.%zu.", names->layers, index);
+    b.prefix = text_label("%s.%s.%zu.", encoder_name(b.config), names->layers, index);
     parameters_begin_layer(b.parameters, text_label("layer %zu", index + 1).text);
     layer->attention.query = linear(&b, names->query, width, width);
     layer->attention.key = linear(&b, names->key, width, width);
@@ -78,10 +83,11 @@ static void declare_heads(Model *model, Bert *bert, Builder b, const Names *name
     size_t width = b.config->width;
     bert->head_layer = b.parameters->layer_count;
     parameters_begin_layer(b.parameters, "pooler");
-    bert->pooler = linear(&b, names->pooler, width, width);
+    bert->pooler = linear(&b, b.config->roberta ? "classifier.dense" : names->pooler, width, width);
     parameters_begin_layer(b.parameters, "classifier");
+    const char *last = b.config->roberta ? "classifier.out_proj" : "classifier";
     bert->classifier =
-        linear(&b, bert->pretrains ? "cls.seq_relationship" : "classifier", width, model->outputs);
+        linear(&b, bert->pretrains ? "cls.seq_relationship" : last, width, model->outputs);
     if (!bert->pretrains)
         return;
     parameters_begin_layer(b.parameters, "decoder");

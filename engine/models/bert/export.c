@@ -38,16 +38,18 @@ static json_t *make_config(const Bert *bert, const Source *source)
     static const char *const outdated[] = {
         "_name_or_path", "_num_labels", "num_labels",   "auto_map", "finetuning_task",
         "id2label",      "label2id",    "problem_type", "dtype",    "transformers_version"};
-    static const char *const classes[2][2] = {
+    static const char *const classes[][2] = {
         {"BertForSequenceClassification", "BertForPreTraining"},
-        {"DistilBertForSequenceClassification", "DistilBertForMaskedLM"}};
+        {"DistilBertForSequenceClassification", "DistilBertForMaskedLM"},
+        {"RobertaForSequenceClassification"},
+        {"XLMRobertaForSequenceClassification"}};
     const BertConfig now = bert_current_config(bert);
     json_t *config = json_deep_copy(source->config);
     for (size_t i = 0; i < COUNT_OF(outdated); i++)
         json_object_del(config, outdated[i]);
     json_object_update_new(
         config, json_pack("{ss s[s] ss sf sf}", "model_type", bert_config_type(&now),
-                          "architectures", classes[now.distilled][bert->pretrains], "torch_dtype",
+                          "architectures", classes[now.variant][bert->pretrains], "torch_dtype",
                           "float32", now.distilled ? "dropout" : "hidden_dropout_prob", now.dropout,
                           now.distilled ? "attention_dropout" : "attention_probs_dropout_prob",
                           now.attention_dropout));

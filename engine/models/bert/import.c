@@ -36,8 +36,9 @@ static Label plain_name(const char *stored)
     if (layer)
         layer[strlen("encoder.layer")] = '.';
     const char *rest = name.text;
-    while (strchr(rest, '.') && text_among(text_label("%.*s", (int)strcspn(rest, "."), rest).text,
-                                           "bert|distilbert|model|module|_orig_mod|0|auto_model"))
+    while (strchr(rest, '.') &&
+           text_among(text_label("%.*s", (int)strcspn(rest, "."), rest).text,
+                      "bert|distilbert|roberta|model|module|_orig_mod|0|auto_model"))
         rest = strchr(rest, '.') + 1;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(rest, endings[i][0]))

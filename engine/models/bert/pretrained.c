@@ -36,6 +36,12 @@ static bool take_config(Source *source, json_t *json, Error *error)
     return bert_config_read(&config, json, error);
 }
 
+static bool is_roberta(const Source *source)
+{
+    BertConfig config;
+    return bert_config_read(&config, source->config, &(Error){0}) && config.roberta;
+}
+
 static bool open_run(Source *source, const char *run, Error *error)
 {
     Path path = path_join(run, RUN_ASSETS);
@@ -64,7 +70,9 @@ static bool open_folder(Source *source, const char *folder, Error *error)
     return json &&
            (take_config(source, json, error) ||
             error_within(error, "%s", hub_is_name(name) ? name : path.text)) &&
-           wordpiece_load(&tokenized->tokenizer, *vocab ? vocab : folder, error);
+           (is_roberta(source)
+                ? (tokenized->pipeline = pipeline_load(*vocab ? vocab : folder, error)) != NULL
+                : wordpiece_load(&tokenized->tokenizer, *vocab ? vocab : folder, error));
 }
 
 static bool open_new(Source *source, Error *error)
@@ -86,21 +94,51 @@ static bool open_new(Source *source, Error *error)
         error);
 }
 
+/* Fills in what the two kinds of tokenizer have in common, and returns the number of tokens. */
+static size_t survey_tokenizer(TokenizedText *tokenized)
+{
+    const Pipeline *pipeline = tokenized->pipeline;
+    if (pipeline) {
+        tokenized->wrapping = pipeline_wrapping(pipeline);
+        tokenized->unknown = pipeline_role(pipeline, "unk_token");
+        tokenized->truncates_left =
+            text_equal(json_text_at(pipeline_config(pipeline), "truncation_side"), "left");
+        return pipeline_size(pipeline);
+    }
+    const WordPiece *pieces = &tokenized->tokenizer;
+    tokenized->wrapping =
+        (Wrapping){{pieces->first}, {pieces->separator}, {pieces->separator}, 1, 1, 1};
+    tokenized->unknown = pieces->unknown;
+    tokenized->truncates_left = pieces->truncates_left;
+    return pieces->size;
+}
+
 static bool fit_together(Source *source, Error *error)
 {
-    const TokenizedText *tokenized = source->state;
+    TokenizedText *tokenized = source->state;
     BertConfig config;
     if (!bert_config_read(&config, source->config, error))
         return false;
-    if (tokenized->tokenizer.size > config.words)
+    if (config.roberta && source->kind == &corpus_source)
+        return error_input(error,
+                           "Stoker cannot pre-train %s on plain text; fine-tune it with --text and "
+                           "--target, or pre-train a BERT",
+                           bert_config_type(&config));
+    size_t size = survey_tokenizer(tokenized), positions = config.positions - config.first_position;
+    if (size > config.words)
         return error_input(error, "the tokenizer has %zu tokens, but the model has vectors for %zu",
-                           tokenized->tokenizer.size, config.words);
-    source->shape =
-        (BatchShape){.targets = 1,
-                     .ids = config.words,
-                     .tokens = MIN((size_t)source->recipe->data.max_tokens, config.positions)};
-    return config.positions >= FEWEST_POSITIONS ||
-           error_input(error, "the model has only %zu positions", config.positions);
+                           size, config.words);
+    if (!tokenized->wrapping.before_count)
+        return error_input(error,
+                           "the tokenizer puts no token before a text, for the head to read");
+    source->shape = (BatchShape){.targets = 1,
+                                 .ids = config.words,
+                                 .tokens = MIN((size_t)source->recipe->data.max_tokens, positions)};
+    if (positions < FEWEST_POSITIONS)
+        return error_input(error, "the model has only %zu positions", positions);
+    return source->shape.tokens > tokenized_marks(tokenized, 2) ||
+           error_input(error, "%zu tokens leave no room for text; see data.max_tokens",
+                       source->shape.tokens);
 }
 
 bool pretrained_open(Source *source, Error *error)
@@ -124,8 +162,11 @@ bool pretrained_open(Source *source, Error *error)
 bool pretrained_restore(Source *source, const json_t *saved, Error *error)
 {
     TokenizedText *tokenized = source->state;
+    const json_t *tokenizer = json_object_get(saved, "tokenizer");
     return take_config(source, json_incref(json_object_get(saved, "config")), error) &&
-           wordpiece_from_json(&tokenized->tokenizer, json_object_get(saved, "tokenizer"), error) &&
+           (is_roberta(source)
+                ? (tokenized->pipeline = pipeline_from_json(tokenizer, error)) != NULL
+                : wordpiece_from_json(&tokenized->tokenizer, tokenizer, error)) &&
            fit_together(source, error);
 }
 
@@ -133,12 +174,20 @@ json_t *pretrained_save(const Source *source)
 {
     const TokenizedText *tokenized = source->state;
     return json_pack("{sO so}", "config", source->config, "tokenizer",
-                     wordpiece_to_json(&tokenized->tokenizer));
+                     tokenized->pipeline ? pipeline_to_json(tokenized->pipeline)
+                                         : wordpiece_to_json(&tokenized->tokenizer));
 }
 
 bool pretrained_export(const Source *source, const char *folder, Error *error)
 {
     const TokenizedText *tokenized = source->state;
+    if (tokenized->pipeline) {
+        json_t *limit = json_pack("{sI}", "model_max_length", (json_int_t)source->shape.tokens);
+        bool ok = (limit || error_memory(error)) &&
+                  pipeline_export(tokenized->pipeline, folder, limit, error);
+        json_decref(limit);
+        return ok;
+    }
     BertConfig config;
     return bert_config_read(&config, source->config, error) &&
            wordpiece_export(&tokenized->tokenizer, folder, bert_config_type(&config),
@@ -149,21 +198,32 @@ void pretrained_close(Source *source)
 {
     TokenizedText *tokenized = source->state;
     wordpiece_free(&tokenized->tokenizer);
+    pipeline_free(tokenized->pipeline);
     buffer_free(&tokenized->ids);
+}
+
+bool tokenized_add(TokenizedText *tokenized, const char *text, Error *error)
+{
+    if (tokenized->pipeline)
+        return pipeline_encode(tokenized->pipeline, text, strlen(text), &tokenized->ids, NULL,
+                               error);
+    wordpiece_encode(&tokenized->tokenizer, text, &tokenized->ids);
+    return !tokenized->ids.failed || error_memory(error);
+}
+
+static int32_t *put(int32_t *to, const int32_t *ids, size_t count)
+{
+    return mempcpy(to, ids, count * sizeof *ids);
 }
 
 void pretrained_fill(const Source *source, const int32_t *a, size_t a_count, const int32_t *b,
                      size_t b_count, Batch *batch, size_t row)
 {
-    const WordPiece *tokenizer = &((const TokenizedText *)source->state)->tokenizer;
+    const Wrapping *wrapping = &((const TokenizedText *)source->state)->wrapping;
     int32_t *tokens = batch_tokens(batch, row);
-    size_t second = a_count + 2;
-    tokens[0] = tokenizer->first;
-    memcpy(tokens + 1, a, a_count * sizeof *a);
-    tokens[second - 1] = tokenizer->separator;
-    if (b) {
-        memcpy(tokens + second, b, b_count * sizeof *b);
-        tokens[second + b_count] = tokenizer->separator;
-    }
-    batch->lengths[row] = (TokenCounts){second, b ? b_count + 1 : 0, 0};
+    int32_t *end = put(put(tokens, wrapping->before, wrapping->before_count), a, a_count);
+    int32_t *second = b ? put(end, wrapping->between, wrapping->between_count) : NULL;
+    end = put(b ? put(second, b, b_count) : end, wrapping->after, wrapping->after_count);
+    size_t first = (size_t)((b ? second : end) - tokens);
+    batch->lengths[row] = (TokenCounts){first, (size_t)(end - tokens) - first, 0};
 }

@@ -4,11 +4,16 @@
 #define STOKER_MODELS_BERT_PRETRAINED_H
 
 #include "engine/data/source.h"
+#include "engine/tokenize/pipeline.h"
 #include "engine/tokenize/wordpiece.h"
 
 /* The start of such a source's state. */
 typedef struct TokenizedText {
-    WordPiece tokenizer;
+    WordPiece tokenizer; /* BERT's and DistilBERT's */
+    Pipeline *pipeline;  /* or else RoBERTa's and XLM-R's */
+    Wrapping wrapping;   /* these three: from either */
+    int32_t unknown;
+    bool truncates_left;
     Buffer ids; /* int32_t: the tokens of all splits */
 } TokenizedText;
 
@@ -22,6 +27,16 @@ static inline const int32_t *tokenized_ids(const TokenizedText *tokenized, size_
     return (const int32_t *)tokenized->ids.data + first;
 }
 
+/* How many special tokens go with one text, or with two. */
+static inline size_t tokenized_marks(const TokenizedText *tokenized, size_t texts)
+{
+    const Wrapping *wrapping = &tokenized->wrapping;
+    return wrapping->before_count + (texts - 1) * wrapping->between_count + wrapping->after_count;
+}
+
+/* Appends a text's tokens to the ids. */
+bool tokenized_add(TokenizedText *tokenized, const char *text, Error *error);
+
 /* These two fill the tokenizer, the source's config, and the most tokens of its shape. */
 bool pretrained_open(Source *source, Error *error);
 bool pretrained_restore(Source *source, const json_t *saved, Error *error);
@@ -32,7 +47,8 @@ void pretrained_close(Source *source);
 /* The file or folder of model.pretrained's weights, downloaded if need be. */
 bool pretrained_find_weights(const Source *source, Path *path, Error *error);
 
-/* Writes [CLS] a [SEP], then b [SEP] unless `b` is NULL, as a row of the batch. */
+/* Writes [CLS] a [SEP], then b [SEP] unless `b` is NULL, as a row of the batch. RoBERTa has
+ * <s> a </s>, then </s> b </s>. */
 void pretrained_fill(const Source *source, const int32_t *a, size_t a_count, const int32_t *b,
                      size_t b_count, Batch *batch, size_t row);
 

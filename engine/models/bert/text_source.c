@@ -29,9 +29,9 @@ static size_t text_count(const Source *source)
     return source->recipe->data.text.count;
 }
 
-/* Returns whether the row was cut. */
+/* Counts the row in `cut` if it is too long. */
 static bool encode_row(Source *source, const Sheet *sheet, const size_t *places, size_t row,
-                       Example *example)
+                       Example *example, size_t *cut, Error *error)
 {
     Texts *texts = source->state;
     TokenizedText *tokenized = &texts->tokenized;
@@ -40,18 +40,21 @@ static bool encode_row(Source *source, const Sheet *sheet, const size_t *places,
     *example = (Example){tokenized_length(tokenized), .shown = texts->shown.length};
     for (size_t i = 0; i < MIN(count, MOST_TEXTS); i++) {
         const char *cell = sheet_cell(sheet, row, places[i]);
-        wordpiece_encode(&tokenized->tokenizer, cell, &tokenized->ids);
+        if (!tokenized_add(tokenized, cell, error))
+            return error_within(error, "%s:%zu", sheet->path, sheet_line(sheet, row));
         example->lengths[i] = whole[i] =
             tokenized_length(tokenized) - example->first - (i ? whole[0] : 0);
         text_append(shown, sizeof shown, "%s%s", i ? " / " : "", cell);
     }
     buffer_append(&texts->shown, shown, strlen(shown) + 1);
-    size_t *kept = example->lengths, room = source->shape.tokens - 1 - count;
+    size_t *kept = example->lengths,
+           room = source->shape.tokens - tokenized_marks(tokenized, count);
     if (whole[0] + whole[1] <= room)
-        return false;
+        return true;
+    ++*cut;
     wordpiece_truncate(&kept[0], &kept[1], room);
     int32_t *ids = (int32_t *)tokenized_ids(tokenized, example->first);
-    bool left = tokenized->tokenizer.truncates_left;
+    bool left = tokenized->truncates_left;
     memmove(ids, ids + (left ? whole[0] - kept[0] : 0), kept[0] * sizeof *ids);
     memmove(ids + kept[0], ids + whole[0] + (left ? whole[1] - kept[1] : 0), kept[1] * sizeof *ids);
     buffer_truncate(&tokenized->ids, (example->first + kept[0] + kept[1]) * sizeof *ids);
@@ -63,8 +66,8 @@ static void report_tokens(Source *source, const Sheet *sheet, size_t first, size
     const TokenizedText *tokenized = source->state;
     size_t tokens = tokenized_length(tokenized) - first, unknown = 0;
     for (size_t i = 0; i < tokens; i++)
-        unknown += *tokenized_ids(tokenized, first + i) == tokenized->tokenizer.unknown;
-    size_t mean = CEIL_DIV(tokens, MAX(rows, 1)) + 1 + text_count(source);
+        unknown += *tokenized_ids(tokenized, first + i) == tokenized->unknown;
+    size_t mean = CEIL_DIV(tokens, MAX(rows, 1)) + tokenized_marks(tokenized, text_count(source));
     source->shape.usual_tokens = MAX(source->shape.usual_tokens, mean);
     Path name = path_name(sheet->path);
     source_note(source, "%s: about %zu tokens a row; %zu row%s cut to %zu", name.text, mean, cut,
@@ -92,7 +95,9 @@ static bool encode(Source *source, const Sheet *sheet, const size_t *places, con
     for (size_t row = 0; row < sheet->rows; row++) {
         if (targets && isnan(targets[row]))
             continue;
-        cut += encode_row(source, sheet, places, row, (Example *)split->records + split->rows);
+        Example *example = (Example *)split->records + split->rows;
+        if (!encode_row(source, sheet, places, row, example, &cut, error))
+            return false;
         reading_keep(source, sheet, targets, row, split);
     }
     if (texts->tokenized.ids.failed || texts->shown.failed)

@@ -57,6 +57,9 @@ static bool index_token(Pipeline *pipeline, Encoding *encoding, int32_t place)
     Passage passage = {.bytes = text, .length = strlen(text)};
     if (token->normalized && !normalize(encoding, &passage))
         return false;
+    if (passage.length && !text_equal(passage.bytes, text) &&
+        !lexicon_add(&pipeline->normal_texts, passage.bytes, token->id, encoding->error))
+        return false;
     Trie *trie = token->normalized ? &pipeline->normal_added : &pipeline->raw_added;
     return trie_add(trie, passage.bytes, place) || error_memory(encoding->error);
 }

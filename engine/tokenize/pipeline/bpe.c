@@ -49,6 +49,11 @@ static Merge *slot_for(const Bpe *bpe, int32_t left, int32_t right)
     }
 }
 
+uint32_t bpe_rank(const Bpe *bpe, int32_t left, int32_t right)
+{
+    return slot_for(bpe, left, right)->rank;
+}
+
 static uint32_t seam_of(const Bpe *bpe, int32_t left, int32_t right)
 {
     uint32_t key = (uint32_t)bpe->edges[left].last << 16 | bpe->edges[right].first;

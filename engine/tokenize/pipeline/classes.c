@@ -4,9 +4,6 @@
 
 #include "engine/tokenize/pipeline/stages.h"
 
-#define GENERAL_CLASS "PreTrainedTokenizerFast"
-#define SPACE_MARK "\xE2\x96\x81"
-
 const char qwen2_pattern[] = "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}|"
                              " ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+";
 

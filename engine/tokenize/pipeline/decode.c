@@ -142,7 +142,8 @@ void pipeline_decode(const Pipeline *pipeline, const int32_t *ids, size_t count,
     const Steps *steps = &pipeline->decoders;
     Tokens lists[2] = {0}, *tokens = lists;
     for (size_t i = 0; i < count; i++) {
-        const char *token = pipeline_token(pipeline, ids[i]);
+        const char *token = lexicon_token(&pipeline->normal_texts, ids[i]);
+        token = *token ? token : pipeline_token(pipeline, ids[i]);
         if (!*token)
             continue;
         if (!steps->count && tokens->bytes.length) /* with no decoder, spaces part the tokens */

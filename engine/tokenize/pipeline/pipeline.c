@@ -124,6 +124,7 @@ void pipeline_free(Pipeline *pipeline)
     json_decref(pipeline->config);
     lexicon_free(&pipeline->lexicon);
     lexicon_free(&pipeline->added_texts);
+    lexicon_free(&pipeline->normal_texts);
     free(pipeline->added);
     trie_free(&pipeline->raw_added);
     trie_free(&pipeline->normal_added);

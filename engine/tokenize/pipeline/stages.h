@@ -15,6 +15,9 @@
 #include "engine/tokenize/pipeline/pattern.h"
 #include "engine/tokenize/trie.h"
 
+#define GENERAL_CLASS "PreTrainedTokenizerFast"
+#define SPACE_MARK "\xE2\x96\x81" /* SentencePiece's, U+2581 */
+
 enum { MOST_STEPS = 8, LONGEST_INSERT = 64 };
 
 /* Normalizers, pre-tokenizers and decoders are each a list of steps. */
@@ -67,7 +70,8 @@ struct Pipeline {
     json_t *config;
     Lexicon lexicon; /* the model's own tokens */
     Lexicon added_texts;
-    AddedToken *added; /* by id */
+    Lexicon normal_texts; /* of the added tokens that normalizing changes; these are decoded */
+    AddedToken *added;    /* by id */
     size_t added_count;
     Trie raw_added, normal_added; /* these give places in `added` */
     bool splits_special;          /* special tokens in a text are taken for plain text */
@@ -145,6 +149,8 @@ bool bpe_encode(Encoding *encoding, Passage word);
 void bpe_free(Bpe *bpe);
 /* The ids of the two tokens that a merge joins, and of their sum; -1 for any that is unknown. */
 void bpe_read_merge(const Lexicon *lexicon, const json_t *merge, int32_t ids[3]);
+/* A merge's place in the list, from 1; or 0. */
+uint32_t bpe_rank(const Bpe *bpe, int32_t left, int32_t right);
 bool unigram_read(Pipeline *pipeline, const json_t *model, Error *error);
 bool unigram_encode(Encoding *encoding, Passage word);
 void unigram_free(Unigram *unigram);

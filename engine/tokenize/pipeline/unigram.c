@@ -1,6 +1,7 @@
 /* The unigram model: of all the ways to cut a word into tokens, Viterbi's algorithm finds the one
  * whose scores have the greatest sum. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/tokenize/pipeline/stages.h"
@@ -46,6 +47,28 @@ static void mark_starts(Unigram *unigram, const char *token)
     unigram->longest = MAX(unigram->longest, text.length);
 }
 
+/* The tokenizers library reads a number's digits as an integer, rounds that, and divides by a power
+ * of ten. With 16 digits or more its last bit may be off, which decides ties, as in a row of
+ * dashes. A model's own class in Transformers passes the scores on exactly. */
+static double as_the_library_reads(double score)
+{
+    char text[32];
+    int decimals = 14;
+    do
+        snprintf(text, sizeof text, "%.*e", ++decimals, fabs(score));
+    while (decimals < 16 && strtod(text, NULL) != fabs(score));
+    uint64_t digits = 0;
+    const char *at = text;
+    for (; *at != 'e'; at++)
+        if (*at >= '0' && *at <= '9')
+            digits = 10 * digits + (uint64_t)(*at - '0');
+    long places = decimals - strtol(at + 1, NULL, 10);
+    for (; digits && digits % 10 == 0; digits /= 10)
+        places--;
+    return places > 0 && places <= 22 ? copysign((double)digits / pow(10, (double)places), score)
+                                      : score;
+}
+
 bool unigram_read(Pipeline *pipeline, const json_t *model, Error *error)
 {
     const json_t *vocabulary = json_object_get(model, "vocab");
@@ -61,6 +84,7 @@ bool unigram_read(Pipeline *pipeline, const json_t *model, Error *error)
     unigram->starts = memory_array(unigram->bit_count / 8, 1, error);
     if (!unigram->scores || !unigram->starts)
         return false;
+    bool exact = !text_equal(json_text_at(pipeline->config, "tokenizer_class"), GENERAL_CLASS);
     double least = INFINITY;
     for (size_t id = 0; id < count; id++) {
         const json_t *entry = json_array_get(vocabulary, id);
@@ -68,6 +92,8 @@ bool unigram_read(Pipeline *pipeline, const json_t *model, Error *error)
         unigram->scores[id] = json_to_number(json_array_get(entry, 1));
         if (isnan(unigram->scores[id]))
             return error_input(error, "token %zu has no score", id);
+        if (!exact)
+            unigram->scores[id] = as_the_library_reads(unigram->scores[id]);
         if (!lexicon_add(&pipeline->lexicon, token, (int64_t)id, error))
             return false;
         mark_starts(unigram, token);
