@@ -19,6 +19,13 @@ static Value generator_of(Work *work, Value list)
     return (Value){VALUE_GENERATOR, .inner = value_box(work, list)};
 }
 
+static Value to_markup(const Call *call)
+{
+    Value text = text_of(call);
+    text.is_markup = true;
+    return text;
+}
+
 static Value trim(const Call *call)
 {
     return string_strip(call->work, text_of(call), call->at[0], SIDE_BOTH);
@@ -115,6 +122,15 @@ static Value to_integer(const Call *call)
     if ((isnan(real) && !number_parse(digits.text, &real)) || fabs(real) >= 0x1p53)
         value_refuse(call->work, self, "this int");
     return value_integer((int64_t)real);
+}
+
+static Value to_real(const Call *call)
+{
+    Value self = call->self, real = {VALUE_REAL, .real = value_number(self)};
+    if (!value_is_number(self) &&
+        !(self.type == VALUE_STRING && number_parse(value_excerpt(self).text, &real.real)))
+        value_refuse(call->work, self, "this float");
+    return real;
 }
 
 static Value absolute(const Call *call)
@@ -305,7 +321,7 @@ const Builtin template_filters[] = {
     {"length", "", 0, length, 0},
     {"count", "", 0, length, 0},
     {"string", "", 0, text_of, 0},
-    {"safe", "", 0, text_of, 0},
+    {"safe", "", 0, to_markup, 0},
     {"list", "", 0, items_of, 0},
     {"tojson", "ensure_ascii indent separators sort_keys", 0, to_json, 0},
     {"default", "default_value boolean", 0, fall_back, 0},
@@ -317,6 +333,7 @@ const Builtin template_filters[] = {
     {"replace", "old new count", 2, replace, 0},
     {"indent", "width first blank", 0, indent, 0},
     {"int", "default", 0, to_integer, 0},
+    {"float", "", 0, to_real, 0},
     {"abs", "", 0, absolute, 0},
     {"first", "", 0, end_item, 0},
     {"last", "", 0, end_item, -1},

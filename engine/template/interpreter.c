@@ -62,6 +62,22 @@ static Value call_macro(Interpreter *in, Value macro, Arguments arguments)
     return result;
 }
 
+/* name=value or, with no name, **value. */
+static void name_arguments(Work *work, Value *named, Value name, Value value)
+{
+    if (name.type == VALUE_UNDEFINED) {
+        if (value.type != VALUE_DICT)
+            value_refuse(work, value, "**");
+        for (size_t i = 0; i < value.length; i++)
+            name_arguments(work, named, value_need_string(work, value.items[2 * i], "**"),
+                           value.items[2 * i + 1]);
+    } else if (dict_find(work, *named, name)) {
+        work_fail(work, "the argument \"%s\" is given twice", value_excerpt(name).text);
+    } else {
+        dict_set(work, named, name, value);
+    }
+}
+
 /* A call, a filter or a test. */
 static Value evaluate_call(Interpreter *in, const Node *node)
 {
@@ -72,7 +88,7 @@ static Value evaluate_call(Interpreter *in, const Node *node)
     for (size_t i = 1; i < node->count; i++) {
         const Node *part = node->parts[i];
         if (part->kind == NODE_KEYWORD)
-            dict_set(work, &arguments.named, part->value, evaluate(in, part->parts[0]));
+            name_arguments(work, &arguments.named, part->value, evaluate(in, part->parts[0]));
         else
             list_add(work, &arguments.plain, evaluate(in, part));
     }

@@ -68,6 +68,24 @@ static Value join(Work *work, Value a, int64_t times, Value b)
     return a.type == VALUE_STRING ? writer_string(&text) : list;
 }
 
+static Value escaped(Work *work, Value text)
+{
+    static const char *const pairs[][2] = {
+        {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"'", "&#39;"}, {"\"", "&#34;"}};
+    for (size_t i = 0; !text.is_markup && i < COUNT_OF(pairs); i++)
+        text = string_replace(work, text, value_string(pairs[i][0]), value_string(pairs[i][1]),
+                              UNDEFINED);
+    return text;
+}
+
+/* Jinja2 does this even where it escapes nothing else. */
+static Value add_markup(Work *work, Value a, Value b)
+{
+    Value sum = join(work, escaped(work, a), 1, escaped(work, b));
+    sum.is_markup = true;
+    return sum;
+}
+
 Value operator_binary(Work *work, const char *sign, Value a, Value b)
 {
     if (*sign == '~')
@@ -75,7 +93,7 @@ Value operator_binary(Work *work, const char *sign, Value a, Value b)
     if (value_is_number(a) && value_is_number(b))
         return arithmetic(work, sign, a, b);
     if (*sign == '+' && is_sequence(a) && a.type == b.type)
-        return join(work, a, 1, b);
+        return a.is_markup || b.is_markup ? add_markup(work, a, b) : join(work, a, 1, b);
     if (text_equal(sign, "*") && is_sequence(a) && value_is_whole(b))
         return join(work, a, MAX(b.integer, 0), UNDEFINED);
     if (text_equal(sign, "*") && is_sequence(b) && value_is_whole(a))

@@ -120,6 +120,10 @@ static Node *parse_arguments(Parser *parser, Node *call)
             named = true;
             parser_add(parser, call,
                        parser_node(parser, NODE_KEYWORD, next->value, parse_expression(parser)));
+        } else if (parser_takes(parser, "**")) {
+            named = true;
+            parser_add(parser, call,
+                       parser_node(parser, NODE_KEYWORD, UNDEFINED, parse_expression(parser)));
         } else if (named) {
             refuse(parser, "an argument's name");
         } else {

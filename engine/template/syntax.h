@@ -34,7 +34,7 @@ typedef enum NodeKind {
     NODE_CALL,      /* function, arguments... */
     NODE_FILTER,    /* subject, arguments... */
     NODE_TEST,      /* subject, arguments... */
-    NODE_KEYWORD,   /* an argument's value, or a parameter's default */
+    NODE_KEYWORD,   /* a parameter's default; an argument's value, or with no name a dict of them */
     NODE_NOT,       /* operand */
     NODE_SIGN,      /* operand */
     NODE_BINARY,    /* left, right */

@@ -48,7 +48,8 @@ Value writer_string(const Writer *writer)
 Value string_part(Value string, size_t start, size_t end)
 {
     return (Value){VALUE_STRING, end - start, .text = string.text + start,
-                   .origins = string.origins ? string.origins + start : NULL};
+                   .origins = string.origins ? string.origins + start : NULL,
+                   .is_markup = string.is_markup};
 }
 
 int32_t string_next(Value string, size_t *at)

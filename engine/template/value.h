@@ -74,6 +74,7 @@ struct Value {
         struct Scope *scope;   /* that a macro was defined in */
         const struct Builtin *builtin;
     };
+    bool is_markup; /* a string from the filter `safe`, which escapes what is added to it */
 };
 
 #define UNDEFINED ((Value){.type = VALUE_UNDEFINED})
