@@ -120,15 +120,9 @@ def small_models(size: int) -> dict[str, Json]:
     fallback = [f"<0x{byte:02X}>" for byte in range(256)]
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     quiet: Json = {"show_progress": False}
-    by_bytes = trainers.BpeTrainer(
-        vocab_size=260 + size, special_tokens=roles, initial_alphabet=alphabet, **quiet
-    )
-    by_letters = trainers.BpeTrainer(
-        vocab_size=330 + size, special_tokens=roles + fallback, limit_alphabet=70, **quiet
-    )
-    by_scores = trainers.UnigramTrainer(
-        vocab_size=150 + size, special_tokens=roles, unk_token="<unk>", **quiet
-    )
+    by_bytes = trainers.BpeTrainer(vocab_size=260 + size, special_tokens=roles, initial_alphabet=alphabet, **quiet)
+    by_letters = trainers.BpeTrainer(vocab_size=330 + size, special_tokens=roles + fallback, limit_alphabet=70, **quiet)
+    by_scores = trainers.UnigramTrainer(vocab_size=150 + size, special_tokens=roles, unk_token="<unk>", **quiet)
     bytes_cutter = pre_tokenizers.ByteLevel(add_prefix_space=False)
     letters = trained(models.BPE(unk_token="<unk>", fuse_unk=True), by_letters, marks)
     single = [token for token in letters["vocab"] if len(token) == 1] + [" "]
@@ -240,7 +234,7 @@ def forms() -> Iterator[tuple[str, str, Json, Json]]:
 
 
 def write_form(folder: Path, model: Json, rest: Json, config: Json) -> Path:
-    whole = {"version": "1.0", "added_tokens": []} | copy.deepcopy(rest)
+    whole: Json = {"version": "1.0", "added_tokens": []} | copy.deepcopy(rest)
     whole["model"] = model | rest.get("model", {})
     for number, token in enumerate(whole["added_tokens"]):
         token["id"] = len(model["vocab"]) + number
@@ -308,8 +302,7 @@ def compare(program: str, name: str, folder: Path, export: Path) -> bool:
 def compare_all(program: str, names: list[str], work: Path) -> bool:
     wanted = ["tokenizer*.json", "special_tokens_map.json", "config.json"]
     folders = {
-        name: Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=wanted))
-        for name in names
+        name: Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=wanted)) for name in names
     }
     if not names:
         made = small_models(3000)
