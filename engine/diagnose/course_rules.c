@@ -81,7 +81,8 @@ static Remedy mend_overfitting(const Symptoms *s, int64_t best)
 bool rule_overfitting(Finding *finding, const Symptoms *s, const char *run)
 {
     (void)run;
-    if (s->valid->count < 3)
+    /* A run with patience is meant to go a little past its best. */
+    if (s->valid->count < 3 || (s->is_trainer && s->status->facts.has_patience))
         return false;
     const Point *best = &s->valid->points[symptoms_best_validation(s)], *last = last_validation(s);
     double recent = fmin(last->value, best + 1 < last ? last[-1].value : INFINITY),

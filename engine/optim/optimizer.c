@@ -204,7 +204,8 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         .lr = (float)lr,
         .gradient_scale = (float)scale,
         .decay = decoupled ? 0 : (float)decay,
-        .shrink = (float)(1 - lr * ((decoupled ? decay : 0) + parameter->own_decay)),
+        .shrink =
+            (float)((decoupled ? 1 - lr * decay : 1) * fmax(0, 1 - lr * parameter->own_decay)),
     };
 }
 

@@ -70,19 +70,10 @@ static const JsonField fields[] = {
 #define FACT(member) JSON_FIELD(RunFacts, member)
 
 static const JsonField fact_fields[] = {
-    FACT(pretrained),
-    FACT(can_split_by),
-    FACT(dropout),
-    FACT(leak),
-    FACT(ignored),
-    FACT(dropped),
-    FACT(leak_error),
-    FACT(overlap),
-    FACT(seconds),
-    FACT(data_seconds),
-    FACT(validation_seconds),
-    FACT(saving_seconds),
-    FACT(preempted_seconds),
+    FACT(pretrained),     FACT(can_split_by),      FACT(has_patience), FACT(dropout),
+    FACT(leak),           FACT(ignored),           FACT(dropped),      FACT(leak_error),
+    FACT(overlap),        FACT(seconds),           FACT(data_seconds), FACT(validation_seconds),
+    FACT(saving_seconds), FACT(preempted_seconds),
 };
 
 static const JsonField group_fields[] = {

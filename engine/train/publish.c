@@ -79,6 +79,7 @@ void trainer_restate_facts(Trainer *trainer)
     *facts = (RunFacts){.pretrained = recipe_borrows_weights(recipe),
                         .can_split_by = setting_applies(setting_find("data.split_by"), recipe) &&
                                         !*recipe->data.valid,
+                        .has_patience = recipe->eval.patience > 0,
                         .dropout = recipe->model.dropout,
                         .leak_error = suspicions->leak_error,
                         .overlap = suspicions->overlap};

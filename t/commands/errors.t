@@ -11,7 +11,7 @@ rejects() {
 it_rejects_bad_usage() {
     rejects 'did you mean train?' trian
     rejects 'did you mean --target?' train table.csv --tagret label
-    rejects 'usage: stoker export RUN DIR' export last
+    rejects 'usage: stoker export RUN PATH' export last
     rejects '--threads 0' train "${SMALL[@]}" --threads 0
     rejects '--device tpu' train "${SMALL[@]}" --device tpu
     rejects '--target needs COLUMN' train table.csv --target

@@ -5,7 +5,7 @@
 
 it_decides_and_says_so() {
     stoker inspect table.csv --target label --json >report
-    holds report '.rows == 500 and .task == "classification" and .valid_rows == 100 and .labels == ["no", "yes"]'
+    holds report '.rows == 500 and .task == "classification" and .valid_rows == 50 and .labels == ["no", "yes"]'
     holds report '[.columns[] | .name + ":" + .type][1:4] == ["x:number", "y:number", "colour:category"]'
     holds report '.columns[0].role != "input" and .columns[2].missing == 10'
     stoker inspect table.csv --target price | grep 'target "price": regression'

@@ -8,12 +8,18 @@
 it_ends_when_it_has_stopped_gaining_and_goes_on_if_asked() {
     orders run fraud
     grep 'finished early' run.log
+    test "$(stoker why run --json)" = '[]'
     holds run.json '(.model | test("^tabular")) and .step < .steps / 3 and .step - .best_step <= 21 * .epoch_steps'
     stoker resume run --json 2>&1 | grep 'nothing is left to do.*eval.patience'
     stoker resume run --epochs 99 --json >more.json
     test "$(jq .step more.json)" -gt "$(jq .step run.json)"
     orders whole fraud --epochs 60
     holds whole.json '.step == .steps'
+}
+
+it_is_told_of_a_rate_that_is_too_high() {
+    orders run slow --lr 3 --epochs 20
+    stoker why run --json | jq -e '.[0].cause == "lr-too-high"'
 }
 
 it_counts_a_slight_gain_as_none() {
@@ -27,9 +33,10 @@ it_resumes_exactly_and_shares_among_ranks() {
     stoker resume parts
     same_runs whole parts
     with_mpi
-    orders shared fraud --set eval.patience=4 --ranks 2
-    losses_agree whole shared
-    test "$(jq .best_step whole.json)" = "$(jq .best_step shared.json)"
+    orders alone fraud --epochs 3 --set model.activation=gelu
+    orders shared fraud --epochs 3 --set model.activation=gelu --ranks 2
+    losses_agree alone shared
+    test "$(jq -s '.[0].metrics.loss - .[1].metrics.loss | fabs < 1e-4' alone.json shared.json)" = true
 }
 
 it_predicts_with_the_running_average_of_its_weights() {

@@ -19,7 +19,7 @@ PATIENCE=${STOKER_TEST_PATIENCE:-60}
 SKIPPED=77
 
 # A small model on table.csv: 400 training rows, and 20 updates an epoch.
-SMALL=(table.csv --target label --set 'model.hidden=16,8' --set train.batch_size=20)
+SMALL=(table.csv --target label --set model.kind=mlp --set 'model.hidden=16,8' --set train.batch_size=20)
 # shellcheck disable=SC2034  # for the test files
 FOREVER=(--set train.epochs=1000000 --set eval.monitor= --set schedule.kind=constant --set schedule.warmup=0)
 
