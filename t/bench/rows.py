@@ -39,6 +39,7 @@ def by_stoker(stoker: Path, rows: Rows, flags: list[str], top: int) -> list[int]
     with tempfile.TemporaryDirectory() as folder:
         write_table(Path(folder, "noisy.csv"), rows)
         train = [str(stoker), "train", "noisy.csv", "--target=y", "--set=data.valid_share=0", "--run-dir=run", *flags]
+        train += [] if rows[0][0] == "text" else ["--set=model.kind=mlp"]
         subprocess.run(train, cwd=folder, check=True, capture_output=True)
         listed = subprocess.check_output([stoker, "rows", "run", f"--top={top}", "--json"], cwd=folder)
     return [row["line"] - 2 for row in json.loads(listed)]

@@ -68,7 +68,8 @@ it_zooms_with_the_wheel() {
 
 it_describes_the_weights_that_a_finished_run_kept() {
     head -n 40 table.csv >few.csv
-    stoker train few.csv --target label --valid table.csv --set train.epochs=200 --run-dir run --json >report
+    stoker train few.csv --target label --valid table.csv --set model.kind=mlp --set train.epochs=200 \
+        --run-dir run --json >report
     local best loss
     best=$(jq .best_step report) loss=$(printf '%.4f' "$(jq .metrics.loss report)")
     test "$best" -lt 100

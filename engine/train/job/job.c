@@ -52,8 +52,7 @@ bool job_prepare(Job *job, const JobRequest *request, CommandQueue *queue, Error
         trainer->recipe = *request->recipe;
         *request->recipe = (Recipe){0};
         /* From here on, a run that is killed can be resumed. */
-        ok = piped_data_keep(&trainer->recipe, job->run.text, queue, error) &&
-             journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
+        ok = journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
              trainer_write_settings(trainer, error);
     }
     if (ok && live_run_serve(&job->live, request->queued, error))
@@ -103,8 +102,9 @@ static void end_unbegun(Job *job, const Error *failure)
 bool job_run(Job *job, Error *error)
 {
     Steering steering = {.trainer = job->trainer, .rung = job->request.rung};
-    bool cancelled = job->request.queued && !await_turn(job);
-    bool ok = cancelled || (job->began = launch(&steering, job, error));
+    bool ok = job->request.kind != JOB_NEW || piped_data_keep(job->trainer, error);
+    bool cancelled = ok && job->request.queued && !await_turn(job);
+    ok = ok && (cancelled || (job->began = launch(&steering, job, error)));
     if (job->began) {
         loop_run(&steering);
         end_run(job);

@@ -46,8 +46,8 @@ typedef struct Job {
     Trainer *trainer;
 } Job;
 
-/* Makes or locks the folder and shows the run as starting. This is quick, unless it must copy
- * piped data. If it succeeds, job_run must follow. */
+/* Makes or locks the folder and shows the run as starting. This is quick. If it succeeds, job_run
+ * must follow. */
 bool job_prepare(Job *job, const JobRequest *request, CommandQueue *queue, Error *error);
 
 /* Loads and trains on the calling thread, then frees all that the job holds and closes the queue.

@@ -15,8 +15,10 @@ static bool copy_stream(const char *from, const char *to, Error *error)
     return ok && file_commit(&file, FILE_DURABLE, error);
 }
 
-bool piped_data_keep(Recipe *recipe, const char *run, CommandQueue *queue, Error *error)
+bool piped_data_keep(Trainer *trainer, Error *error)
 {
+    Recipe *recipe = &trainer->recipe;
+    const char *run = trainer->run->path.text;
     DataSettings *data = &recipe->data;
     const struct {
         const char *name, **path;
@@ -34,14 +36,18 @@ bool piped_data_keep(Recipe *recipe, const char *run, CommandQueue *queue, Error
         if (!file_stream_is_passing(*files[i].path))
             continue;
         Path copy = path_format("%s/" PIPED_COPY "%s", assets.text, files[i].name);
+        trainer_set_phase(trainer, text_label("reading %s", path_name(*files[i].path).text).text);
         if (!copy_stream(*files[i].path, copy.text, error))
             return false;
         /* Ctrl-C also ends the program that writes to the pipe, which looks like the data's end. */
-        if (queue_holds(queue, COMMAND_STOP))
+        if (queue_holds(trainer->run->queue, COMMAND_STOP))
             return error_failed(error,
                                 "stopped while reading the pipe, so the data may be cut short");
         if (!(*files[i].path = arena_string(&recipe->arena, copy.text)))
             return error_memory(error);
+        if (!journal_set_recipe(&trainer->journal, recipe, error) ||
+            !trainer_write_settings(trainer, error))
+            return false;
     }
     return true;
 }

@@ -2,11 +2,10 @@
 #ifndef STOKER_TRAIN_JOB_PIPED_DATA_H
 #define STOKER_TRAIN_JOB_PIPED_DATA_H
 
-#include "engine/recipe/recipe.h"
-#include "engine/run/command.h"
+#include "engine/train/trainer.h"
 
 /* Copies each data file that is a pipe or a descriptor into the run's assets, and makes the recipe
- * name the copy. The queue is looked at for a request to stop. */
-bool piped_data_keep(Recipe *recipe, const char *run, CommandQueue *queue, Error *error);
+ * name the copy. */
+bool piped_data_keep(Trainer *trainer, Error *error);
 
 #endif
