@@ -26,6 +26,7 @@ stoker_SOURCES = \
 	src/sweep/slots.c src/sweep/slots.h src/sweep/slurm.c src/sweep/trials.c src/sweep/worker.c \
 	src/sweep/worker.h \
 	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
+	src/commands/chat.c \
 	src/commands/eval.c \
 	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
 	src/commands/resume.c src/commands/rows.c src/commands/run.c src/commands/runs.c \
@@ -47,6 +48,7 @@ libui_la_SOURCES = \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/list.c ui/views/log.c \
 	ui/views/menu.c ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c \
 	ui/views/output.c ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/report.c \
+	ui/views/replies.c \
 	ui/views/rows.c ui/views/samples.c ui/views/scores.c ui/views/settings.c ui/views/sweep.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
 	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/scatter.c \
@@ -141,6 +143,7 @@ libengine_la_SOURCES = \
 	engine/eval/evaluator.h \
 	engine/eval/importance.c engine/eval/importance.h \
 	engine/eval/ranking.c engine/eval/ranking.h \
+	engine/eval/samples.c engine/eval/samples.h \
 	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
 	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
 	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h engine/sweep/halving.c \
@@ -149,6 +152,7 @@ libengine_la_SOURCES = \
 	engine/sweep/script_scores.c engine/sweep/script_scores.h engine/sweep/space.c \
 	engine/sweep/space.h engine/sweep/sweep.c engine/sweep/sweep.h \
 	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
+	engine/formats/gguf.c engine/formats/gguf.h \
 	engine/formats/onnx.c engine/formats/onnx.h \
 	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
 	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
@@ -164,6 +168,7 @@ libengine_la_SOURCES = \
 	engine/learner/contention.c engine/learner/contention.h \
 	engine/learner/data_parallel.c engine/learner/data_parallel.h engine/learner/first_weights.c \
 	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
+	engine/learner/speech.c engine/learner/speech.h \
 	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \
 	engine/learner/updater.h \
 	engine/models/base_weights.c engine/models/base_weights.h \
@@ -177,6 +182,7 @@ libengine_la_SOURCES = \
 	engine/models/clicks/clicks.c \
 	engine/models/decoder/config.c engine/models/decoder/config.h engine/models/decoder/declare.c \
 	engine/models/decoder/decoder.c engine/models/decoder/decoder.h engine/models/decoder/export.c \
+	engine/models/decoder/export_gguf.c \
 	engine/models/decoder/forward.c engine/models/decoder/generate.c \
 	engine/models/decoder/import.c engine/models/decoder/language.h \
 	engine/models/mlp/mlp.c engine/models/mlp/mlp.h engine/models/mlp/tabular.c \
@@ -194,6 +200,7 @@ libengine_la_SOURCES = \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
+	engine/predict/export.c \
 	engine/predict/export_onnx.c \
 	engine/predict/predictor.c engine/predict/predictor.h engine/predict/suspect_cells.c \
 	engine/predict/suspects.c engine/predict/suspects.h \

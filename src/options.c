@@ -19,7 +19,7 @@ enum { FIRST_FLAG = 256 };
 
 static const Flag flags[] = {
     {"target", "COLUMN", FLAG_TEXT, AT(target), "the column of a table to predict"},
-    {"text", "COLUMN[,COLUMN]", FLAG_TEXT, AT(text), "the column of text, or a pair, for BERT"},
+    {"text", "COLUMN[,COLUMN]", FLAG_TEXT, AT(text), "the column of text, or a pair"},
     {"pretrained", "MODEL", FLAG_TEXT, AT(pretrained), "a model's folder, a run, or a hub name"},
     {"valid", "FILE", FLAG_TEXT, AT(valid), "validate on this file, not on held-out rows"},
     {"set", "KEY=VALUE", FLAG_LIST, AT(overrides), "change a setting of stoker.cfg(5); repeatable"},
@@ -42,6 +42,8 @@ static const Flag flags[] = {
     {"remove", NULL, FLAG_SWITCH, AT(remove), "take the tags away"},
     {"checkpoints", NULL, FLAG_SWITCH, AT(checkpoints), "delete only the checkpoints"},
     {"from", "STEP|best", FLAG_TEXT, AT(from), "the checkpoint to use"},
+    {"format", "FORMAT", FLAG_TEXT, AT(format), "of a language model: merged, peft or gguf"},
+    {"dtype", "TYPE", FLAG_TEXT, AT(dtype), "of its weights: float32, bfloat16 or float16"},
     {"keep", "COLUMN,...", FLAG_LIST, AT(kept), "copy these columns, after the predictions"},
     {"importance", NULL, FLAG_SWITCH, AT(importance), "show what shuffling each column costs"},
     {"tag", "TAG", FLAG_LIST, AT(tags), "a run's tag, or for `metrics` the one curve to print"},

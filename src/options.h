@@ -17,7 +17,7 @@ typedef struct Options {
     Arena arena;
     TextList words; /* all, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *glyphs;
-    const char *name, *sort, *launcher;
+    const char *name, *sort, *launcher, *format, *dtype;
     const char *recipe_text; /* stands for the recipe file, or NULL */
     int threads, ranks, jobs;
     int64_t top, step, trials, folds;

@@ -38,6 +38,15 @@ void output_line(const char *text)
     putchar('\n');
 }
 
+void output_lines(const char *text, size_t length)
+{
+    for (const char *end = text + length; text < end;)
+        if (*text == '\n' || *text == '\t')
+            putchar(*text++);
+        else
+            output_character(&text);
+}
+
 void output_csv(const char *text)
 {
     /* A spreadsheet would run such a cell as a formula. */

@@ -9,6 +9,8 @@
 /* One line on standard output. Takes over the value. */
 void output_json(json_t *value);
 void output_line(const char *text);
+/* So many bytes of a text, with its line ends and tabs as they are. */
+void output_lines(const char *text, size_t length);
 /* One field of a CSV row. */
 void output_csv(const char *text);
 /* Text, padded with spaces to that many cells. */

@@ -43,7 +43,7 @@ static Completion complete(const Watched *run, const char *input)
     Completion completion = {.typed = space ? space + 1 : input};
     for (CommandKind kind = 0; !space && watched_is_live(run) && kind < COMMAND_KINDS; kind++)
         if (status_is_script(&run->status) ? !*run->status.script.refusals[kind]
-                                           : kind != COMMAND_INPUT)
+                                           : kind != COMMAND_INPUT || run->status.facts.is_language_model)
             offer(&completion, command_name(kind), " ");
     if (!space) {
         offer(&completion, "why", "");

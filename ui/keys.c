@@ -25,7 +25,7 @@ static const Binding bindings[] = {
     {IN_RUN, DO_LENGTHEN, {'E'}, "E", "change the run's length"},
     {IN_RUN, DO_FINISH, {'F'}, "F", "cool the rate, and finish"},
     {IN_RUN, DO_ROLLBACK, {'r'}, "r", "roll back to a checkpoint"},
-    {IN_RUN, DO_INPUT, {'i'}, "i", "type a line to a script"},
+    {IN_RUN, DO_INPUT, {'i'}, "i", "ask a model or a script"},
     {IN_MENU, DO_OPEN, {PRESS_ENTER}, "enter", "open, compare, or start"},
     {IN_MENU, DO_SELECT, {' '}, "space", "select, to compare"},
     {IN_MENU, DO_SORT, {'s'}, "s", "sort by the next column"},

@@ -21,6 +21,23 @@ void steer_send(App *app, const char *command)
         app->pending[app->pending_count++] = (Pending){connection, text_label("%s", command)};
 }
 
+static void input_typed(App *app, const Dialog *dialog)
+{
+    steer_send(app, path_format("input %s", dialog->input).text);
+}
+
+static void question_typed(App *app, const Dialog *dialog)
+{
+    if (*dialog->input)
+        input_typed(app, dialog);
+}
+
+/* The same box takes the next question. */
+static void show_reply(App *app, const char *question, const char *reply)
+{
+    app_ask(app, "ask", path_format("> %s\n\n%s", question, reply).text, question_typed)->typing = true;
+}
+
 void steer_poll(App *app)
 {
     size_t kept = 0;
@@ -36,6 +53,9 @@ void steer_poll(App *app)
             app->states[VIEW_RATES] = (ViewState){0};
             app->message_until = 0;
             app_show(app, VIEW_RATES);
+        } else if (done && text_starts_with(app->pending[i].command.text, "input ") && !app->asking &&
+                   app_run(app) && app_run(app)->status.facts.is_language_model) {
+            show_reply(app, app->pending[i].command.text + strlen("input "), answer.message);
         } else {
             app_say(app, done ? STYLE_GOOD : STYLE_BAD, "%s", answer.message);
         }
@@ -182,15 +202,11 @@ static void ask_cooldown(App *app, const Watched *run)
         ->typing = true;
 }
 
-static void input_typed(App *app, const Dialog *dialog)
-{
-    steer_send(app, path_format("input %s", dialog->input).text);
-}
-
 static void ask_input(App *app, const Watched *run)
 {
-    (void)run;
-    app_ask(app, "input", "A line for the script to read:", input_typed)->typing = true;
+    bool speaks = run->status.facts.is_language_model;
+    app_ask(app, speaks ? "ask" : "input",
+            speaks ? "A question for the model as it is now, or a text for it to go on from:" : "A line for the script to read:", input_typed)->typing = true;
 }
 
 typedef struct Action {
@@ -234,7 +250,7 @@ const char *steer_refusal(const RunStatus *status, Request request)
                    ? "the sweep has finished; enter opens a trial, which R resumes"
                    : "";
     if (!status_is_script(status))
-        return request == DO_INPUT ? "only a script under `stoker run` reads input" : "";
+        return request == DO_INPUT && !status->facts.is_language_model ? "only a language model, or a script under `stoker run`, takes input" : "";
     if (request == DO_FORK)
         return "a script cannot be forked: start it again with `stoker run`";
     if (request == DO_RESUME)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <strings.h>
 
 #include "engine/base/text.h"
 
@@ -137,4 +138,10 @@ Path path_quoted(const char *path)
         text_append(word.text, sizeof word.text, "%s", *at == '\'' ? "'\\''" : (char[]){*at, 0});
     text_append(word.text, sizeof word.text, "'");
     return word;
+}
+
+bool path_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
 }

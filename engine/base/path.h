@@ -20,6 +20,8 @@ Path path_absolute(const char *path);
 Path path_folder(const char *path);
 /* The last part, whatever slashes follow it. */
 Path path_name(const char *path);
+/* Such as ".onnx", in either case. */
+bool path_has_extension(const char *path, const char *extension);
 /* The last part without its extensions: "data/a.csv.gz" gives "a". */
 Path path_stem(const char *path);
 

@@ -16,6 +16,7 @@ typedef enum RandomUse {
     RANDOM_TRAIN_EXAMPLES,
     RANDOM_VALID_EXAMPLES,
     RANDOM_SWEEP,
+    RANDOM_SPEECH,
 } RandomUse;
 
 /* 64 bits for `index` under `key`; also the way to derive one key from another. The constants are

@@ -46,6 +46,11 @@ bool base_end_adapting(Parameters *parameters, const Recipe *recipe, Error *erro
     return recipe_blame(recipe, "lora.targets", error);
 }
 
+Label base_summary(const Recipe *recipe)
+{
+    return recipe->lora.rank ? text_label(", LoRA %" PRId64, recipe->lora.rank) : (Label){""};
+}
+
 /* They are set as if given, so that the run's recipe shows them. */
 void base_default_lora(Recipe *recipe, int64_t rank)
 {

@@ -8,6 +8,8 @@
 /* What recipe->lora asks of lora_begin; and lora_end, with its error. */
 Adapting base_adapting(const Recipe *recipe);
 bool base_end_adapting(Parameters *parameters, const Recipe *recipe, Error *error);
+/* For the end of a model's summary: ", LoRA 16", or "". */
+Label base_summary(const Recipe *recipe);
 /* For a family's `fill_defaults`. */
 void base_default_lora(Recipe *recipe, int64_t rank);
 /* The form that a config.json says that its weights have. */

@@ -128,30 +128,3 @@ bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error)
     return predictor_evaluator(predictor, &evaluator, error) &&
            evaluator_run(&evaluator, &predictor->learner, predictor->split, metrics, NULL, error);
 }
-
-/* For a model of no ecosystem: its weights, and what says how to use them. */
-static bool export_plainly(const Predictor *predictor, const char *run, const char *folder,
-                           Error *error)
-{
-    return weights_write(&predictor->learner.model.parameters, path_join(folder, RUN_MODEL).text,
-                         error) &&
-           file_copy(path_join(run, RUN_ASSETS).text, path_join(folder, "data.json").text, error) &&
-           file_copy(path_join(run, RUN_RECIPE).text, path_join(folder, RUN_RECIPE).text, error);
-}
-
-bool predictor_export(Predictor *predictor, const char *run, const char *folder, Error *error)
-{
-    Model *model = &predictor->learner.model;
-    const Source *source = &predictor->learner.source;
-    if (!folder_is_vacant(folder))
-        return error_input(error, "%s is in the way; name a new or an empty folder", folder);
-    bool ok = folder_make(folder, error) &&
-              (!source->kind->export || source->kind->export(source, folder, error)) &&
-              (model->family->export ? model->family->export(model, source, folder, error)
-                                     : export_plainly(predictor, run, folder, error));
-    Listing listing = ok ? (Listing){0} : folder_list(folder);
-    for (size_t i = 0; i < listing.count; i++)
-        file_remove(path_join(folder, listing_name(&listing, i)).text, &(Error){0});
-    listing_free(&listing);
-    return ok;
-}

@@ -32,8 +32,19 @@ void predictor_close(Predictor *predictor);
 /* How the run scores, with the threshold that its validation chose. */
 bool predictor_evaluator(const Predictor *predictor, Evaluator *evaluator, Error *error);
 bool predictor_score(Predictor *predictor, Metrics *metrics, Error *error);
-/* Fills a new or empty folder, or leaves it empty. The model is of no use afterwards. */
-bool predictor_export(Predictor *predictor, const char *run, const char *folder, Error *error);
+
+/* export.c */
+
+/* {0} is what every model has. */
+typedef struct ExportChoice {
+    ExportFormat format;
+    FloatForm form;
+} ExportChoice;
+
+bool predictor_can_export(const Predictor *predictor, const char *path, ExportChoice choice, Error *error);
+/* Fills a new or empty folder, or leaves it empty; or writes FILE.gguf. The model is of no use afterwards. */
+bool predictor_export(Predictor *predictor, const char *run, const char *path, ExportChoice choice, Error *error);
+
 /* export_onnx.c: writes one file, or replaces it. */
 bool predictor_export_onnx(Predictor *predictor, const char *path, Error *error);
 

@@ -35,7 +35,7 @@ typedef struct Command {
     double rate;
     Label group;              /* "" for all */
     int64_t count;            /* epochs, steps (0 for the usual number), or where to roll back to */
-    char text[COMMAND_BYTES]; /* lines, settings, or input for a script */
+    char text[COMMAND_BYTES]; /* lines, settings, or input */
     /* Script and callbacks will give their commands again in a replay; users will not. */
     enum { BY_USER, BY_PROGRAM } by;
     int reply; /* a connection that waits for the answer, or -1 */

@@ -38,7 +38,7 @@ typedef struct ScriptStatus {
 
 /* What a trainer knows, beyond its curves, that can explain them. Numbers are NaN where unknown. */
 typedef struct RunFacts {
-    bool pretrained, can_split_by, has_patience;
+    bool pretrained, can_split_by, has_patience, is_language_model;
     double dropout;
     char leak[256];    /* columns that give the target away, as a list for a setting; or "" */
     char ignored[256]; /* data.ignore with those */

@@ -72,6 +72,8 @@ void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates
 
 /* A validation on demand is logged, but is no event for the callbacks. */
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error);
+/* Before the first update of a language model: its loss and replies, to compare later ones with. */
+bool trainer_show_start(Trainer *trainer, Error *error);
 void trainer_end_epoch(Trainer *trainer);
 /* Puts the weights that the run ends with into the model, and their metrics into the status: on
  * the test data too, if the run has finished. */

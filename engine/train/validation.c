@@ -7,6 +7,7 @@
 #include "engine/run/directory.h"
 #include "engine/run/read/history.h"
 #include "engine/train/trainer.h"
+#include "engine/eval/samples.h"
 
 static bool evaluate(Trainer *trainer, MessageKind kind, Metrics *metrics, EvalReport *report,
                      Error *error)
@@ -51,6 +52,18 @@ static void log_importance(Trainer *trainer)
     importance_free(&importance);
 }
 
+/* A failure costs only the table. */
+static void log_replies(Trainer *trainer)
+{
+    Error error;
+    if (!trainer->learner.model.family->generate)
+        return;
+    trainer_set_phase(trainer, "writing replies");
+    if (!samples_log(&trainer->learner, trainer->progress.step, &trainer->run->records, &error))
+        trainer_tell(trainer, TAG_WARNING, "no replies: %s", error.message);
+    trainer->run->status.phase[0] = '\0';
+}
+
 static void log_line(const Trainer *trainer, bool on_demand)
 {
     const Progress *progress = &trainer->progress;
@@ -62,7 +75,7 @@ static void log_line(const Trainer *trainer, bool on_demand)
     metrics_append(line, sizeof line, &progress->latest);
     bool best = trainer->validator.best_weights && progress->best_step == progress->step;
     run_log(trainer->run->path.text, "step %" PRId64 ": %s%s", progress->step, line,
-            on_demand ? "  (on demand)"
+            !progress->step && trainer->learner.model.family->generate ? "" : on_demand ? "  (on demand)"
             : best    ? "  (best)"
                       : "");
 }
@@ -86,11 +99,13 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
             !is_logged(trainer, "valid/loss")) {
             trainer_log_metrics(trainer, "valid/", &progress->latest);
             report_log(&report, &trainer->learner.source, progress->step, &trainer->run->records);
+            log_replies(trainer);
         }
     } else {
         progress->latest.count = 0;
         metrics_add(&progress->latest, "train_loss", "",
                     progress->recent_loss / progress->recent_examples);
+        log_replies(trainer);
     }
     progress->validated_step = progress->step;
     trainer->run->status.metrics = progress->latest;
@@ -99,6 +114,16 @@ bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
         progress->recent_loss = progress->recent_examples = 0;
     }
     log_line(trainer, on_demand);
+    return true;
+}
+
+bool trainer_show_start(Trainer *trainer, Error *error)
+{
+    if (trainer->progress.step || !trainer->learner.model.family->generate)
+        return true;
+    if (trainer->learner.source.valid.rows)
+        return trainer_validate(trainer, true, error);
+    log_replies(trainer);
     return true;
 }
 

@@ -24,6 +24,7 @@ bool do_metrics(const Options *options, Error *error);
 bool do_inspect(const Options *options, Error *error);
 bool do_eval(const Options *options, Error *error);
 bool do_predict(const Options *options, Error *error);
+bool do_chat(const Options *options, Error *error);
 bool do_export(const Options *options, Error *error);
 bool do_devices(const Options *options, Error *error);
 

@@ -5,6 +5,7 @@
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
+#include "engine/learner/speech.h"
 
 /* With more classes than this, only the prediction's own probability is printed. */
 enum { MOST_PROBABILITIES = 100 };
@@ -57,6 +58,7 @@ typedef struct Printer {
     double threshold;
     Dictionary kept; /* the names that --keep gives */
     bool has_begun;
+    size_t turns, cut; /* of a language model: its batches, and the replies that it did not end */
 } Printer;
 
 static void begin(Printer *printer)
@@ -68,6 +70,15 @@ static void begin(Printer *printer)
     }
     putchar('\n');
     printer->has_begun = true;
+}
+
+static void end_row(const Printer *printer, const char **cells)
+{
+    for (size_t i = 0; i < printer->kept.count; i++, *cells += strlen(*cells) + 1) {
+        putchar(',');
+        output_csv(*cells);
+    }
+    putchar('\n');
 }
 
 static bool print_rows(void *context, const Split *split, const char *cells, Error *error)
@@ -86,11 +97,7 @@ static bool print_rows(void *context, const Split *split, const char *cells, Err
                 print_class(task, learner->outputs + row * width, width, printer->threshold);
             else
                 print_values(task, learner->outputs + row * width, width);
-            for (size_t i = 0; i < printer->kept.count; i++, cells += strlen(cells) + 1) {
-                putchar(',');
-                output_csv(cells);
-            }
-            putchar('\n');
+            end_row(printer, &cells);
         }
     }
     return fflush(stdout) == 0 ||
@@ -110,6 +117,39 @@ static bool print_translations(void *context, const Split *split, const char *ce
                 output_line(hypothesis.data);
     }
     buffer_free(&hypothesis);
+    return ok;
+}
+
+/* Of the batch's rows from `first` on, as many as are generated at once. */
+static bool print_some_replies(Printer *printer, size_t first, const char **cells, Error *error)
+{
+    const Batch *batch = &printer->learner->batch;
+    Speech speech = {.turn = printer->turns++};
+    for (size_t row = first; row < MIN(first + MOST_PROMPTS, batch->rows); row++)
+        speech_add_tokens(&speech, batch_tokens(batch, row), batch->lengths[row].first);
+    bool ok = speech_generate(&speech, printer->learner, error);
+    for (size_t i = 0; ok && i < speech.count; i++) {
+        output_csv(speech.texts[i].data);
+        end_row(printer, cells);
+        printer->cut += speech_is_cut(&speech, i);
+    }
+    speech_free(&speech);
+    fflush(stdout);
+    return ok;
+}
+
+static bool print_replies(void *context, const Split *split, const char *cells, Error *error)
+{
+    Printer *printer = context;
+    Learner *learner = printer->learner;
+    if (!printer->has_begun)
+        begin(printer);
+    bool ok = true;
+    for (size_t first = 0; ok && first < split->rows; first += learner->batch.rows) {
+        ok = learner_take(learner, split, first, error);
+        for (size_t row = 0; ok && row < learner->batch.rows; row += MOST_PROMPTS)
+            ok = print_some_replies(printer, row, &cells, error);
+    }
     return ok;
 }
 
@@ -139,10 +179,12 @@ bool do_predict(const Options *options, Error *error)
     if (ok) {
         printer.threshold = evaluator.threshold;
         Pieces pieces = {{printer.kept.words, printer.kept.count},
-                         source->task.kind == TASK_TRANSLATION ? print_translations : print_rows,
+                         source->task.kind == TASK_TRANSLATION ? print_translations : source->task.kind == TASK_LANGUAGE ? print_replies : print_rows,
                          &printer};
         ok = source_read_pieces(source, path, &pieces, error);
     }
+    if (printer.cut)
+        source_warn(source, "replies that reached eval.reply_tokens, and were cut there: %zu", printer.cut);
     if (ok)
         output_warnings(&source->warnings);
     dictionary_free(&printer.kept);

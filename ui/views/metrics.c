@@ -1,5 +1,5 @@
 /* The metrics view: every validation, and the confusion matrix and worst examples, or the
- * translations, of the chosen one. Beside them, the columns' importance. */
+ * samples, of the chosen one. Beside them, the columns' importance. */
 #include <inttypes.h>
 
 #include "engine/run/events.h"
@@ -55,7 +55,7 @@ static void draw_history(App *app, ViewState *state, Area area, Scores *scores)
                     (int)(state->count - 1 - scores->first - i));
 }
 
-static void draw_translations(App *app, ViewState *state, Area area, Scores *scores,
+static void draw_samples(App *app, ViewState *state, Area area, Scores *scores,
                               const Report *samples, int64_t step)
 {
     state->pane = state->pane ? PANE_WORST : PANE_HISTORY;
@@ -65,6 +65,9 @@ static void draw_translations(App *app, ViewState *state, Area area, Scores *sco
     draw_history(app, state, area_take_top(&area, rows), scores);
     app_hotspot(app, area, DO_PICK_PANE, PANE_WORST);
     state->first = MIN(state->first, MAX(report_rows(samples), 1) - 1);
+    if (report_has_replies(samples))
+        replies_draw(area_box(area, "replies", state->pane, NULL), app_run(app), step, state->first);
+    else
     samples_draw(
         area_box(area, text_label("samples at step %" PRId64, step).text, state->pane, NULL),
         samples, state->first);
@@ -79,9 +82,11 @@ static void draw_metrics(App *app, ViewState *state, Area area)
     state->selected = state->moved ? MIN(state->selected, last) : last - scores_kept_row(&scores);
     int64_t step = state->count ? scores.series[0]->line.points[last - state->selected].step : -1;
     Report samples = report_find(run, TAG_SAMPLES, step);
+    if (!samples.columns && !state->selected && run->status.facts.is_language_model)
+        samples = report_latest(run, TAG_SAMPLES, &step); /* it has no validation data */
     if (samples.columns) {
         state->panes = 1U << PANE_HISTORY | 1U << PANE_WORST;
-        draw_translations(app, state, area, &scores, &samples, step);
+        draw_samples(app, state, area, &scores, &samples, step);
         return;
     }
     Report confusion = report_find(run, TAG_CONFUSION, step),

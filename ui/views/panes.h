@@ -61,6 +61,9 @@ Report report_find(const Watched *run, const char *tag, int64_t step);
 Report report_latest(const Watched *run, const char *tag, int64_t *step);
 Table report_table(const Report *report);
 
+/* Whether it has the samples of a language model. */
+bool report_has_replies(const Report *report);
+
 static inline size_t report_rows(const Report *report)
 {
     return MAX(report->line_count, 2) - 2;
@@ -75,6 +78,12 @@ static inline const char *report_row(const Report *report, size_t row)
 
 /* A table of which the view's selection is a row, by key or by click. */
 void list_draw(App *app, ViewState *state, Area inside, Table *table);
+
+/* replies.c */
+
+/* The replies at that step, beside the first ones and as many between as fit, from prompt number
+ * `first` on. */
+void replies_draw(Area inside, const Watched *run, int64_t step, size_t first);
 
 /* samples.c */
 

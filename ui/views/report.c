@@ -29,6 +29,11 @@ Report report_latest(const Watched *run, const char *tag, int64_t *step)
     return report_find(run, tag, *step);
 }
 
+bool report_has_replies(const Report *report)
+{
+    return report->columns && text_starts_with(report->lines[0], REPLIES_HEADING);
+}
+
 static TableCell report_cell(const void *context, size_t row, size_t column)
 {
     const Report *report = context;

@@ -138,7 +138,7 @@ static void bert_fill_defaults(Recipe *recipe)
     if (!recipe->train.max_steps)
         recipe_default(recipe, "train.epochs", 3);
     recipe_default(recipe, "train.batch_size", 32);
-    recipe_default(recipe, "optimizer.lr", from_scratch ? 2e-4 : 5e-5);
+    recipe_default(recipe, "optimizer.lr", from_scratch ? 2e-4 : recipe->lora.rank ? 5e-4 : 5e-5);
 }
 
 static bool bert_check(const Recipe *recipe, Error *error)
@@ -159,6 +159,7 @@ const ModelFamily bert_family = {
     .kind = {.names = "bert",
              .settings = "layers|width|heads|feed_forward|pretrained",
              .only_if_given = "dropout", /* otherwise it is the config's */
+.features = FEATURE_LORA,
              .sources = (const Kind *const[]){&text_source.kind, &corpus_source.kind, NULL},
              .fill_defaults = bert_fill_defaults,
              .check = bert_check},
@@ -166,5 +167,6 @@ const ModelFamily bert_family = {
     .predict = bert_predict,
     .loss = model_supervised_loss,
     .import = bert_import,
+    .load_base = bert_load_base,
     .export = bert_export,
 };

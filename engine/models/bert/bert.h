@@ -31,6 +31,7 @@ bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error 
 BertConfig bert_current_config(const Bert *bert);
 
 /* import.c and export.c */
+bool bert_load_base(Model *model, Source *source, Error *error);
 bool bert_import(Model *model, Source *source, Error *error);
 bool bert_export(Model *model, const Source *source, const char *folder, Error *error);
 /* Has a regression's head give scale * output + shift. */

@@ -1,5 +1,7 @@
 /* BERT's parameters. */
 #include "engine/models/bert/bert.h"
+#include "engine/models/base_weights.h"
+#include "engine/nn/lora.h"
 
 typedef struct Names {
     const char *layers; /* within the encoder */
@@ -56,7 +58,7 @@ static void declare_embeddings(Bert *bert, Builder b)
     parameters_begin_layer(b.parameters, "embeddings");
     bert->words = table(&b, "word_embeddings", config->words);
     if (bert->words.table)
-        bert->words.table->is_sparse = !bert->pretrains;
+        bert->words.table->is_sparse = !bert->pretrains && !bert->words.table->is_base;
     bert->positions = table(&b, "position_embeddings", config->positions);
     if (config->segments)
         bert->segments = table(&b, "token_type_embeddings", config->segments);
@@ -123,11 +125,14 @@ bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error 
     }
     Builder builder = {parameters, .config = config};
     const Names *names = &names_of[config->distilled];
+    lora_begin(parameters, base_adapting(recipe));
     declare_embeddings(bert, builder);
     for (size_t i = 0; i < config->layers; i++)
         declare_layer(&bert->layers[i], builder, names, i);
+    if (!base_end_adapting(parameters, recipe, error))
+        return false;
     declare_heads(model, bert, builder, names);
     model->summary =
-        text_label("%s %zux%zu", bert_config_type(config), config->layers, config->width);
+        text_label("%s %zux%zu%s", bert_config_type(config), config->layers, config->width, base_summary(recipe).text);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "engine/models/bert/bert.h"
 #include "engine/models/bert/classes.h"
 #include "engine/models/bert/pretrained.h"
+#include "engine/models/base_weights.h"
 
 /* Ends of names: TensorFlow's, and those of early PyTorch ports. */
 static const char *const endings[][2] = {
@@ -55,6 +56,7 @@ typedef struct Import {
     bool *used;
     size_t loaded;
     NameList fresh;
+    bool of_base; /* the frozen weights are to be loaded, and no others */
     bool has_classifier, for_several_labels;
 } Import;
 
@@ -96,26 +98,7 @@ static bool fits(const ForeignTensor *stored, const Parameter *parameter)
            stored->shape[!is_turned(stored)] == tensor->columns;
 }
 
-static bool copy_in(Import *import, const ForeignTensor *stored, const Tensor *tensor, Error *error)
-{
-    Backend *backend = import->model->parameters.backend;
-    size_t count = tensor_count(tensor), turned = is_turned(stored);
-    float *values = memory_array(count, (1 + turned) * sizeof *values, error);
-    bool ok = values && weight_file_read(import->file, stored, values + turned * count, error);
-    for (size_t i = 0; ok && i < count; i++) {
-        if (turned)
-            values[i] = values[count + i % tensor->columns * tensor->rows + i / tensor->columns];
-        ok = isfinite(values[i]) || error_input(error, "%s: %s has values that are not finite",
-                                                weight_file_path(import->file), stored->name);
-    }
-    if (ok)
-        backend->ops->upload(backend, tensor->data, values, count * sizeof *values);
-    free(values);
-    import->loaded++;
-    return ok;
-}
-
-static bool import_parameter(Import *import, const Parameter *parameter, Error *error)
+static bool import_parameter(Import *import, Parameter *parameter, Error *error)
 {
     const Bert *bert = import->model->structure;
     const ForeignTensor *stored = find(import, parameter);
@@ -124,7 +107,9 @@ static bool import_parameter(Import *import, const Parameter *parameter, Error *
     bool replaced = is_classifier && import->for_several_labels;
     if (stored && fits(stored, parameter) && !replaced) {
         import->has_classifier |= parameter == bert->classifier.weight;
-        return copy_in(import, stored, &parameter->tensor, error);
+        import->loaded++;
+        return (parameter->is_base && !import->of_base) ||
+               base_load(&import->model->parameters, parameter, import->file, stored, is_turned(stored), error);
     }
     if (parameter->layer < bert->head_layer && !stored)
         return error_input(
@@ -179,12 +164,21 @@ static void report(const Import *import)
         source_note(import->source, "model.pretrained: left new %s", import->fresh.text);
 }
 
-bool bert_import(Model *model, Source *source, Error *error)
+static WeightFile *open_weights(Model *model, Source *source, Path *path, Error *error)
+{
+    bool is_run;
+    *path = path_format("%s", source->recipe->model.pretrained);
+    if (model->parameters.base_count)
+        return base_open(model, source, &is_run, error);
+    return pretrained_find_weights(source, path, error) ? weight_file_open(path->text, error) : NULL;
+}
+
+static bool load(Model *model, Source *source, bool of_base, Error *error)
 {
     Path path;
-    Import import = {model, .source = source};
-    if (!pretrained_find_weights(source, &path, error) ||
-        !(import.file = weight_file_open(path.text, error)))
+    Parameters *parameters = &model->parameters;
+    Import import = {model, .source = source, .of_base = of_base};
+    if (!(import.file = open_weights(model, source, &path, error)))
         return false;
     import.for_several_labels =
         !run_exists(path.text) &&
@@ -194,8 +188,11 @@ bool bert_import(Model *model, Source *source, Error *error)
               (import.used = memory_array(count, sizeof(bool), error));
     for (size_t i = 0; ok && i < count; i++)
         import.names[i] = plain_name(weight_file_tensor(import.file, i)->name);
-    for (size_t i = 0; ok && i < model->parameters.count; i++)
-        ok = import_parameter(&import, model->parameters.items[i], error);
+    for (size_t i = 0; ok && i < parameters->base_count + (of_base ? 0 : parameters->count); i++) {
+        Parameter *parameter = parameters_any(parameters, i);
+        ok = parameter->is_adapter ? parameters_initialize_one(parameters, parameter, (uint64_t)source->recipe->seed, error)
+                                   : import_parameter(&import, parameter, error);
+    }
     /* Others' heads give the target in its own units. */
     const Target *target = &source->task.targets[0];
     if (ok && import.has_classifier && !model->classes && !run_exists(path.text))
@@ -203,10 +200,20 @@ bool bert_import(Model *model, Source *source, Error *error)
                                error);
     if (ok && import.has_classifier && source->task.kind == TASK_CLASSIFICATION)
         ok = order_classes(&import, path.text, error);
-    if (ok)
+    if (ok && !of_base)
         report(&import);
     free(import.names);
     free(import.used);
     weight_file_close(import.file);
     return ok;
+}
+
+bool bert_load_base(Model *model, Source *source, Error *error)
+{
+    return load(model, source, true, error);
+}
+
+bool bert_import(Model *model, Source *source, Error *error)
+{
+    return load(model, source, false, error);
 }

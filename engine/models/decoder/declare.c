@@ -110,6 +110,6 @@ bool decoder_build(Model *model, const Recipe *recipe, const Source *source, Err
     model->parts[0].kind = PART_OF_TOKENS;
     model->summary =
         text_label("%s %zux%zu%s", architecture_names[c->architecture], c->layers, c->width,
-                   recipe->lora.rank ? text_label(", LoRA %d", (int)recipe->lora.rank).text : "");
+                   base_summary(recipe).text);
     return base_end_adapting(parameters, recipe, error);
 }

@@ -51,7 +51,10 @@ bool decoder_generate(const Model *model, Tape *tape, const Source *source,
                       const Generation *generation, Error *error);
 
 /* export.c */
-bool decoder_export(Model *model, const Source *source, const char *path, ExportFormat format,
+bool decoder_export(Model *model, Source *source, const char *path, ExportFormat format,
                     FloatForm form, Error *error);
+
+/* export_gguf.c */
+bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form, Error *error);
 
 #endif

@@ -78,9 +78,11 @@ static bool export_adapters(Model *model, const char *folder, Error *error)
                error);
 }
 
-bool decoder_export(Model *model, const Source *source, const char *path, ExportFormat format,
+bool decoder_export(Model *model, Source *source, const char *path, ExportFormat format,
                     FloatForm form, Error *error)
 {
+    if (format == EXPORT_GGUF)
+        return decoder_export_gguf(model, source, path, form, error);
     if (format == EXPORT_PEFT)
         return export_adapters(model, path, error);
     return weights_write_merged(&model->parameters, path_join(path, "model.safetensors").text, form,

@@ -129,9 +129,11 @@ void loop_run(Steering *steering)
         trainer->progress.kept_step = 1;
     if (trainer_is_unsaved(trainer) && (trainer->progress.kept_step || trainer->journal.position))
         save_or_warn(steering);
+    Error error;
+    if (!trainer_show_start(trainer, &error))
+        live_run_fail(trainer->run, &error);
     train(steering);
 
-    Error error;
     trainer_flush(trainer, FILE_ATOMIC, &error);
     trainer_check_folder(trainer);
     if (trainer_is_unsaved(trainer) && !trainer_save(trainer, &error))

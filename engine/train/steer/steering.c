@@ -9,8 +9,9 @@
 #include "engine/train/steer/divergence.h"
 #include "engine/train/steer/full_disk.h"
 #include "engine/train/steer/rescue.h"
+#include "engine/learner/speech.h"
 
-enum { UNANSWERED_SECONDS = 30 * 60 };
+enum { UNANSWERED_SECONDS = 30 * 60, ANSWER_TOKENS = 128 };
 
 static bool say(Error *outcome, const char *text)
 {
@@ -117,10 +118,25 @@ static bool change_rate(Steering *steering, const Command *command, Error *outco
                         command->by == BY_PROGRAM, outcome);
 }
 
-static bool refuse_input(Steering *steering, const Command *command, Error *outcome)
+/* Training waits meanwhile, so the reply is a short one. */
+static bool answer(Steering *steering, const Command *command, Error *outcome)
 {
-    (void)steering, (void)command;
-    return error_input(outcome, "only a script under `stoker run` takes input");
+    Trainer *trainer = steering->trainer;
+    Learner *learner = &trainer->learner;
+    if (!learner->model.family->generate)
+        return error_input(outcome, "only a language model, or a script under `stoker run`, takes input");
+    Speech speech = {.most_tokens = MIN(ANSWER_TOKENS, (size_t)trainer->recipe.eval.reply_tokens),
+                     .turn = (uint64_t)trainer->progress.step};
+    trainer_set_phase(trainer, "answering");
+    bool ok = speech_add_question(&speech, &learner->source, command->text, outcome) &&
+              speech_generate(&speech, learner, outcome);
+    if (ok) {
+        error_set(outcome, ERROR_NONE, "%s%s", speech.texts[0].data, speech_is_cut(&speech, 0) ? "..." : "");
+        trainer_tell(trainer, TAG_NOTE, "asked \"%s\": %s", text_excerpt(command->text).text, outcome->message);
+    }
+    trainer_set_phase(trainer, "");
+    speech_free(&speech);
+    return ok;
 }
 
 static bool roll_back(Steering *steering, const Command *command, Error *outcome)
@@ -159,7 +175,7 @@ static bool (*const handlers[COMMAND_KINDS])(Steering *, const Command *, Error 
     [COMMAND_ROLLBACK] = roll_back,
     [COMMAND_EPOCHS] = set_length,
     [COMMAND_STEPS] = set_length,
-    [COMMAND_INPUT] = refuse_input,
+    [COMMAND_INPUT] = answer,
     [COMMAND_TRY_LR] = rescue_try_rates,
     [COMMAND_FINISH] = rescue_finish,
     [COMMAND_DROP] = rescue_drop,
