@@ -104,8 +104,13 @@ static bool is_plain_text(const Recipe *asked, const char *path)
 static bool start_bert(Recipe *recipe, const Recipe *asked, const char *path, Error *error)
 {
     bool plain = is_plain_text(asked, path);
+    const char *model = asked->model.pretrained;
+    bool is_absent = !path_exists(model) && !registry.is_hub_name(model) &&
+                     !path_exists(path_format("%s.index", model).text);
     if (!plain && !asked->data.text.count)
-        return error_input(error, "%s: name the column of text with --text COLUMN", path);
+        return is_absent
+                   ? error_input(error, "--pretrained: there is no %s", model)
+                   : error_input(error, "%s: name the column of text with --text COLUMN", path);
     return recipe_parse(recipe, BERT_RECIPE, USUAL, error) &&
            recipe_set(recipe, "data.kind", plain ? "corpus" : "text", USUAL, error) &&
            recipe_set(recipe, "eval.monitor", "loss", USUAL, error);
