@@ -70,7 +70,7 @@ static Tensor *remember(Decoder *d, float **cached, const Tensor *fresh, Selecti
     backend->ops->copy(backend, *cached + d->hypotheses * d->position * all->columns, fresh->data,
                        tensor_count(fresh) * sizeof(float));
     backend->ops->lookup_forward(backend, all->data, NULL, *cached,
-                                 &(Lookup){rows.count, 0, 1, all->columns, rows.rows});
+                                 &(Lookup){rows.count, 0, 1, all->columns, .ids = rows.rows});
     d->spare = *cached;
     *cached = all->data;
     return all;

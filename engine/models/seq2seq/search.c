@@ -18,12 +18,12 @@ typedef struct Sentence {
 } Sentence;
 
 /* The live hypotheses of one step. */
-typedef struct Generation {
+typedef struct Hypotheses {
     size_t count;
     Extension *extensions;
     double *scores;
     int32_t *tokens; /* [count, longest] */
-} Generation;
+} Hypotheses;
 
 typedef struct Searcher {
     Search search;
@@ -31,7 +31,7 @@ typedef struct Searcher {
     int32_t start, end;
     size_t longest, entry_count, step;
     Sentence *sentences;
-    Generation now, next;
+    Hypotheses now, next;
     TopKEntry *entries;
     Candidate *candidates;
 } Searcher;
@@ -90,9 +90,9 @@ static size_t advance(Searcher *s, size_t first)
     return end;
 }
 
-static Generation make_generation(Tape *tape, size_t most, size_t longest)
+static Hypotheses make_generation(Tape *tape, size_t most, size_t longest)
 {
-    return (Generation){0, tape_host(tape, most, sizeof(Extension)),
+    return (Hypotheses){0, tape_host(tape, most, sizeof(Extension)),
                         tape_host(tape, most, sizeof(double)),
                         tape_host(tape, most * longest, sizeof(int32_t))};
 }
@@ -136,7 +136,7 @@ static bool take_step(Searcher *s, Decoder *decoder, Error *error)
     s->next.count = 0;
     for (size_t first = 0; first < s->now.count;)
         first = advance(s, first);
-    Generation spent = s->now;
+    Hypotheses spent = s->now;
     s->now = s->next;
     s->next = spent;
     s->step++;
