@@ -22,3 +22,15 @@ FAMILIES(DECLARE)
 static const Kind *const families[] = {FAMILIES(LIST) & program_family.kind, NULL};
 
 const Registry registry = {families, optimizer_kinds, schedule_kinds, hub_is_name};
+
+bool registry_recognise(const char *pretrained, const char **family, Error *error)
+{
+    bool is_own = false;
+    for (const Kind *const *kind = families; *kind && !is_own; kind++) {
+        const ModelFamily *row = (const ModelFamily *)*kind;
+        if (row->recognise && !row->recognise(pretrained, &is_own, error))
+            return false;
+        *family = is_own ? row->kind.names : "";
+    }
+    return true;
+}

@@ -6,4 +6,7 @@
 
 extern const Registry registry;
 
+/* The name of the family that recognises a checkpoint as its own, or "". */
+bool registry_recognise(const char *pretrained, const char **family, Error *error);
+
 #endif

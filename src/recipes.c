@@ -5,7 +5,6 @@
 
 #include "engine/base/file_stream.h"
 #include "engine/base/text.h"
-#include "engine/models/decoder/language.h"
 #include "engine/recipe/kind.h"
 #include "engine/registry.h"
 
@@ -127,22 +126,22 @@ static bool start_language(Recipe *recipe, const Recipe *asked, const char *path
 /* A kind that is named decides; then the checkpoint's architecture; then the file. */
 static bool is_for_decoder(const Recipe *asked, const char *path, bool *is_decoder, Error *error)
 {
+    const char *family = is_plain_text(asked, path) ? "decoder" : "";
     if (recipe_given(asked, "data.kind"))
-        *is_decoder = text_among(asked->data.kind, "chat|prose");
+        family = text_among(asked->data.kind, "chat|prose") ? "decoder" : "";
     else if (recipe_given(asked, "model.kind"))
-        *is_decoder = text_equal(asked->model.kind, "decoder");
-    else if (*asked->model.pretrained)
-        return language_is_decoder(asked->model.pretrained, is_decoder, error) ||
-               recipe_blame(asked, "model.pretrained", error);
-    else
-        *is_decoder = is_plain_text(asked, path);
+        family = asked->model.kind;
+    else if (*asked->model.pretrained &&
+             !registry_recognise(asked->model.pretrained, &family, error))
+        return recipe_blame(asked, "model.pretrained", error);
+    *is_decoder = text_equal(family, "decoder");
     return true;
 }
 
 static bool start_usual(Recipe *recipe, const Options *options, const char *path, Error *error)
 {
     Recipe asked;
-    bool is_decoder;
+    bool is_decoder = false;
     bool ok =
         recipe_init(&asked, &registry, error) && recipes_apply_flags(&asked, options, error) &&
         is_for_decoder(&asked, path, &is_decoder, error) &&

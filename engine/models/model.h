@@ -53,6 +53,8 @@ typedef struct ModelFamily {
     /* Records the loss of those outputs, or each of its parts. */
     void (*loss)(const Model *model, Tape *tape, const Batch *batch, Tensor *outputs);
     void *context; /* of a family that a program has supplied */
+    /* For a run with no recipe: whether that checkpoint is of this family. May be NULL. */
+    bool (*recognise)(const char *pretrained, bool *is_own, Error *error);
     /* The rest may be NULL. `import` sets all weights from model.pretrained, and adds notes to the
      * source. `export` writes the model in its ecosystem's form, and may change the weights. */
     bool (*import)(Model *model, Source *source, Error *error);

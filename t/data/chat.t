@@ -96,7 +96,7 @@ it_holds_out_the_end_and_goes_on_with_other_files() {
     stoker predict run asked.txt 2>err >/dev/null
     grep -qF 'read as <unk>' err
     tac sums.jsonl >other.jsonl
-    stoker resume run --fork again --set data.train=other.jsonl --set train.max_steps=12 2>err >/dev/null
+    stoker fork run --run-dir again --set data.train=other.jsonl --set train.max_steps=12 2>err >/dev/null
     grep -qF 'holding out 4 rows for validation (those held out before)' err
 }
 

@@ -166,6 +166,7 @@ const ModelFamily decoder_family = {
              .sources = (const Kind *const[]){&chat_source.kind, &prose_source.kind, NULL},
              .fill_defaults = decoder_fill_defaults,
              .check = decoder_check},
+    .recognise = language_is_decoder,
     .build = decoder_build,
     .predict = decoder_predict,
     .loss = decoder_loss,
