@@ -89,7 +89,7 @@ it_stays_open_after_the_run_and_lets_go_of_it() {
 
 it_names_the_phase_while_data_loads_and_then_the_error() {
     mkfifo slow.csv
-    open_terminal
+    open_terminal 160 30
     enter stoker train slow.csv --target lable
     shows 'STARTING +reading slow.csv'
     cat table.csv >slow.csv
