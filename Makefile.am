@@ -382,7 +382,8 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = etc/stoker.bash
 
 dist_man_MANS = man/stoker.1 man/stoker.cfg.5 man/libstoker.3
-dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/mrpc.cfg etc/pretrain.cfg etc/sst2.cfg \
+dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/instructions.cfg etc/mrpc.cfg \
+	etc/pretrain.cfg etc/shakespeare.cfg etc/sst2.cfg \
 	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm
 
 include t/tests.am

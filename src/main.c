@@ -65,8 +65,8 @@ static const Subcommand subcommands[] = {
     {"predict", "RUN [DATA]", "print a prediction for each row, as CSV, or translate",
      "keep|from|set|device|threads", 1, 2, do_predict},
     {"chat", "RUN", "talk with a language model", "from|set|device|threads", 1, 1, do_chat},
-    {"export", "RUN PATH", "write the model as its ecosystem loads it, or as FILE.onnx", "format|dtype|from|set",
-     2, 2, do_export},
+    {"export", "RUN PATH", "write the model as its ecosystem loads it, or as FILE.onnx",
+     "format|dtype|from|set", 2, 2, do_export},
     {"devices", "", "list the CPU and the GPUs", "check", 0, 0, do_devices},
 };
 

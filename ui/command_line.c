@@ -42,8 +42,9 @@ static Completion complete(const Watched *run, const char *input)
     const char *space = strrchr(input, ' ');
     Completion completion = {.typed = space ? space + 1 : input};
     for (CommandKind kind = 0; !space && watched_is_live(run) && kind < COMMAND_KINDS; kind++)
-        if (status_is_script(&run->status) ? !*run->status.script.refusals[kind]
-                                           : kind != COMMAND_INPUT || run->status.facts.is_language_model)
+        if (status_is_script(&run->status)
+                ? !*run->status.script.refusals[kind]
+                : kind != COMMAND_INPUT || run->status.facts.is_language_model)
             offer(&completion, command_name(kind), " ");
     if (!space) {
         offer(&completion, "why", "");

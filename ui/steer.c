@@ -35,7 +35,8 @@ static void question_typed(App *app, const Dialog *dialog)
 /* The same box takes the next question. */
 static void show_reply(App *app, const char *question, const char *reply)
 {
-    app_ask(app, "ask", path_format("> %s\n\n%s", question, reply).text, question_typed)->typing = true;
+    app_ask(app, "ask", path_format("> %s\n\n%s", question, reply).text, question_typed)->typing =
+        true;
 }
 
 void steer_poll(App *app)
@@ -53,8 +54,8 @@ void steer_poll(App *app)
             app->states[VIEW_RATES] = (ViewState){0};
             app->message_until = 0;
             app_show(app, VIEW_RATES);
-        } else if (done && text_starts_with(app->pending[i].command.text, "input ") && !app->asking &&
-                   app_run(app) && app_run(app)->status.facts.is_language_model) {
+        } else if (done && text_starts_with(app->pending[i].command.text, "input ") &&
+                   !app->asking && app_run(app) && app_run(app)->status.facts.is_language_model) {
             show_reply(app, app->pending[i].command.text + strlen("input "), answer.message);
         } else {
             app_say(app, done ? STYLE_GOOD : STYLE_BAD, "%s", answer.message);
@@ -206,7 +207,10 @@ static void ask_input(App *app, const Watched *run)
 {
     bool speaks = run->status.facts.is_language_model;
     app_ask(app, speaks ? "ask" : "input",
-            speaks ? "A question for the model as it is now, or a text for it to go on from:" : "A line for the script to read:", input_typed)->typing = true;
+            speaks ? "A question for the model as it is now, or a text for it to go on from:"
+                   : "A line for the script to read:",
+            input_typed)
+        ->typing = true;
 }
 
 typedef struct Action {
@@ -250,7 +254,9 @@ const char *steer_refusal(const RunStatus *status, Request request)
                    ? "the sweep has finished; enter opens a trial, which R resumes"
                    : "";
     if (!status_is_script(status))
-        return request == DO_INPUT && !status->facts.is_language_model ? "only a language model, or a script under `stoker run`, takes input" : "";
+        return request == DO_INPUT && !status->facts.is_language_model
+                   ? "only a language model, or a script under `stoker run`, takes input"
+                   : "";
     if (request == DO_FORK)
         return "a script cannot be forked: start it again with `stoker run`";
     if (request == DO_RESUME)

@@ -2,9 +2,9 @@
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <strings.h>
 
 #include "engine/base/text.h"
 

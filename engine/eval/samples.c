@@ -20,9 +20,11 @@ static bool add_prompts(Speech *speech, const Source *source, const Split *split
         if (place)
             speech_add_tokens(speech, batch_tokens(batch, row), place + 1);
         else
-            ok = speech_add_question(speech, source, source->kind->show(source, split, batch->examples[row]), error);
-        speech->most_tokens = MIN(place || *source->recipe->model.pretrained ? CHAT_TOKENS : PROSE_TOKENS,
-                                  (size_t)source->recipe->eval.reply_tokens);
+            ok = speech_add_question(
+                speech, source, source->kind->show(source, split, batch->examples[row]), error);
+        speech->most_tokens =
+            MIN(place || *source->recipe->model.pretrained ? CHAT_TOKENS : PROSE_TOKENS,
+                (size_t)source->recipe->eval.reply_tokens);
     }
     return ok;
 }
@@ -40,7 +42,8 @@ bool samples_log(Learner *learner, int64_t step, Buffer *records, Error *error)
     buffer_add(&table, REPLIES_HEADING "\n|-|-|");
     for (size_t i = 0; ok && i < speech.count; i++) {
         char prompt[SAMPLE_BYTES], reply[SAMPLE_BYTES];
-        report_make_cell(prompt, sizeof prompt, source->kind->show(source, split, batch.examples[i]));
+        report_make_cell(prompt, sizeof prompt,
+                         source->kind->show(source, split, batch.examples[i]));
         report_make_cell(reply, sizeof reply, speech.texts[i].data);
         buffer_printf(&table, "\n|%s|%s%s|", prompt, reply, speech_is_cut(&speech, i) ? "..." : "");
     }

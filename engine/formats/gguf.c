@@ -25,8 +25,12 @@ static void add_string(Buffer *out, const char *text, size_t length)
 
 static uint32_t type_of(const json_t *value, bool is_listed)
 {
-    return json_is_array(value) ? ARRAY : json_is_string(value) ? STRING : json_is_boolean(value) ? BOOL
-           : json_is_real(value) ? FLOAT32 : is_listed ? INT32 : UINT32;
+    return json_is_array(value)     ? ARRAY
+           : json_is_string(value)  ? STRING
+           : json_is_boolean(value) ? BOOL
+           : json_is_real(value)    ? FLOAT32
+           : is_listed              ? INT32
+                                    : UINT32;
 }
 
 static void add_scalar(Buffer *out, const json_t *value)
@@ -36,7 +40,8 @@ static void add_scalar(Buffer *out, const json_t *value)
     else if (json_is_boolean(value))
         buffer_append(out, &(uint8_t){json_is_true(value)}, 1);
     else
-        add_32(out, json_is_real(value) ? float_bits((float)json_real_value(value)) : (uint32_t)json_integer_value(value));
+        add_32(out, json_is_real(value) ? float_bits((float)json_real_value(value))
+                                        : (uint32_t)json_integer_value(value));
 }
 
 static void add_key(Buffer *out, const char *key, const json_t *value)
@@ -70,7 +75,8 @@ static size_t bytes_of(const Gguf *gguf, const GgufTensor *tensor)
 
 static bool write_padded(File *file, const void *bytes, size_t length, Error *error)
 {
-    return file_write(file, bytes, length, error) && file_write(file, padding, -length % ALIGNMENT, error);
+    return file_write(file, bytes, length, error) &&
+           file_write(file, padding, -length % ALIGNMENT, error);
 }
 
 static bool write_header(const Gguf *gguf, File *file, Error *error)

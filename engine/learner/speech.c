@@ -7,8 +7,7 @@ typedef struct Speaker {
     const Source *source;
 } Speaker;
 
-bool speech_add_messages(Speech *speech, const Source *source, const json_t *messages,
-                         Error *error)
+bool speech_add_messages(Speech *speech, const Source *source, const json_t *messages, Error *error)
 {
     return source->kind->prompt(source, messages, &speech->prompts[speech->count++], error);
 }
@@ -68,10 +67,14 @@ bool speech_generate(Speech *speech, Learner *learner, Error *error)
     Speaker speaker = {speech, &learner->source};
     if (!speech->most_tokens)
         speech->most_tokens = (size_t)recipe->eval.reply_tokens;
-    const Generation generation = {
-        speech->count, speech->prompts, speech->replies, speech->most_tokens,
-        recipe->eval.temperature, random_key((uint64_t)recipe->seed, RANDOM_SPEECH, speech->turn),
-        speech->on_text ? tell_listener : NULL, &speaker};
+    const Generation generation = {speech->count,
+                                   speech->prompts,
+                                   speech->replies,
+                                   speech->most_tokens,
+                                   recipe->eval.temperature,
+                                   random_key((uint64_t)recipe->seed, RANDOM_SPEECH, speech->turn),
+                                   speech->on_text ? tell_listener : NULL,
+                                   &speaker};
     return learner->model.family->generate(&learner->model, &learner->tape, &learner->source,
                                            &generation, error) &&
            (write_texts(&speaker) || error_memory(error));

@@ -67,7 +67,8 @@ typedef struct ModelFamily {
     size_t (*token_floats)(const Model *model, bool recomputes);
     bool (*generate)(const Model *model, Tape *tape, const Source *source,
                      const Generation *generation, Error *error);
-    /* In place of `export`, for a family with several formats. GGUF's path is a file. It may add warnings to the source. */
+    /* In place of `export`, for a family with several formats. GGUF's path is a file. It may add
+     * warnings to the source. */
     bool (*export_as)(Model *model, Source *source, const char *path, ExportFormat format,
                       FloatForm form, Error *error);
     /* `predict`, as nodes of a graph. */

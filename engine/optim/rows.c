@@ -66,8 +66,9 @@ void rows_end_field(TouchedRows *rows, size_t field)
 
 void rows_take(const TouchedRows *rows, float *packed, const float *table, size_t width)
 {
-    rows->backend->ops->lookup_forward(rows->backend, packed, NULL, table,
-                                       &(Lookup){rows->count, 0, 1, width, .ids = rows->device_ids});
+    rows->backend->ops->lookup_forward(
+        rows->backend, packed, NULL, table,
+        &(Lookup){rows->count, 0, 1, width, .ids = rows->device_ids});
 }
 
 void rows_put(const TouchedRows *rows, float *table, const float *packed, size_t width)

@@ -13,17 +13,20 @@ static bool export_plainly(const Predictor *predictor, const char *run, const ch
            file_copy(path_join(run, RUN_RECIPE).text, path_join(folder, RUN_RECIPE).text, error);
 }
 
-static bool fill_folder(Predictor *predictor, const char *run, const char *folder, ExportChoice choice, Error *error)
+static bool fill_folder(Predictor *predictor, const char *run, const char *folder,
+                        ExportChoice choice, Error *error)
 {
     Model *model = &predictor->learner.model;
     Source *source = &predictor->learner.source;
     const ModelFamily *family = model->family;
     if (choice.format == EXPORT_GGUF)
-        return family->export_as(model, source, path_join(folder, "model.gguf").text, EXPORT_GGUF, choice.form, error);
+        return family->export_as(model, source, path_join(folder, "model.gguf").text, EXPORT_GGUF,
+                                 choice.form, error);
     return (!source->kind->export || source->kind->export(source, folder, error)) &&
-           (family->export_as ? family->export_as(model, source, folder, choice.format, choice.form, error)
-            : family->export  ? family->export(model, source, folder, error)
-                              : export_plainly(predictor, run, folder, error));
+           (family->export_as
+                ? family->export_as(model, source, folder, choice.format, choice.form, error)
+            : family->export ? family->export(model, source, folder, error)
+                             : export_plainly(predictor, run, folder, error));
 }
 
 static bool is_one_file(const char *path, ExportChoice choice)
@@ -31,26 +34,32 @@ static bool is_one_file(const char *path, ExportChoice choice)
     return choice.format == EXPORT_GGUF && path_has_extension(path, ".gguf");
 }
 
-bool predictor_can_export(const Predictor *predictor, const char *path, ExportChoice choice, Error *error)
+bool predictor_can_export(const Predictor *predictor, const char *path, ExportChoice choice,
+                          Error *error)
 {
     const Model *model = &predictor->learner.model;
     if (!model->family->export_as && (choice.format != EXPORT_MERGED || choice.form != FLOAT_32))
-        return error_input(error, "only a language model is written as peft or gguf, or in 16 bits");
+        return error_input(error,
+                           "only a language model is written as peft or gguf, or in 16 bits");
     if (choice.format == EXPORT_PEFT && !model->parameters.base_count)
-        return error_input(error, "the run trained every weight, so it has no adapters for PEFT; give --format merged");
+        return error_input(
+            error,
+            "the run trained every weight, so it has no adapters for PEFT; give --format merged");
     if (choice.format == EXPORT_PEFT && choice.form != FLOAT_32)
         return error_input(error, "adapters stay in 32 bits; --dtype is for merged and gguf");
     return is_one_file(path, choice) || folder_is_vacant(path) ||
            error_input(error, "%s is in the way; name a new or an empty folder", path);
 }
 
-bool predictor_export(Predictor *predictor, const char *run, const char *path, ExportChoice choice, Error *error)
+bool predictor_export(Predictor *predictor, const char *run, const char *path, ExportChoice choice,
+                      Error *error)
 {
     Learner *learner = &predictor->learner;
     if (!predictor_can_export(predictor, path, choice, error))
         return false;
     if (is_one_file(path, choice))
-        return learner->model.family->export_as(&learner->model, &learner->source, path, EXPORT_GGUF, choice.form, error);
+        return learner->model.family->export_as(&learner->model, &learner->source, path,
+                                                EXPORT_GGUF, choice.form, error);
     bool ok = folder_make(path, error) && fill_folder(predictor, run, path, choice, error);
     Listing listing = ok ? (Listing){0} : folder_list(path);
     for (size_t i = 0; i < listing.count; i++)

@@ -41,9 +41,12 @@ typedef struct ExportChoice {
     FloatForm form;
 } ExportChoice;
 
-bool predictor_can_export(const Predictor *predictor, const char *path, ExportChoice choice, Error *error);
-/* Fills a new or empty folder, or leaves it empty; or writes FILE.gguf. The model is of no use afterwards. */
-bool predictor_export(Predictor *predictor, const char *run, const char *path, ExportChoice choice, Error *error);
+bool predictor_can_export(const Predictor *predictor, const char *path, ExportChoice choice,
+                          Error *error);
+/* Fills a new or empty folder, or leaves it empty; or writes FILE.gguf. The model is of no use
+ * afterwards. */
+bool predictor_export(Predictor *predictor, const char *run, const char *path, ExportChoice choice,
+                      Error *error);
 
 /* export_onnx.c: writes one file, or replaces it. */
 bool predictor_export_onnx(Predictor *predictor, const char *path, Error *error);

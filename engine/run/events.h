@@ -23,8 +23,9 @@ enum { SESSION_START = 1 };
 #define TAG_WORST "report/worst"
 #define TAG_SAMPLES "report/samples"
 #define REPLIES_HEADING "|prompt|reply|" /* of a language model's samples */
-#define TAG_IMPORTANCE "report/importance" /* of the final weights, or of a validation on demand \
-                                            */
+#define TAG_IMPORTANCE                                                        \
+    "report/importance" /* of the final weights, or of a validation on demand \
+                         */
 /* The same for other moments: try-lr's rates, each with its loss and curve; the rows of a spike. */
 #define TAG_RATE_TRIALS "report/rates"
 #define TAG_SPIKE_ROWS "report/rows"

@@ -70,10 +70,21 @@ static const JsonField fields[] = {
 #define FACT(member) JSON_FIELD(RunFacts, member)
 
 static const JsonField fact_fields[] = {
-    FACT(pretrained),     FACT(can_split_by),      FACT(has_patience), FACT(dropout),
-    FACT(leak),           FACT(ignored),           FACT(dropped),      FACT(leak_error),
-    FACT(overlap),        FACT(seconds),           FACT(data_seconds), FACT(validation_seconds),
-    FACT(saving_seconds), FACT(preempted_seconds), FACT(is_language_model),
+    FACT(pretrained),
+    FACT(can_split_by),
+    FACT(has_patience),
+    FACT(dropout),
+    FACT(leak),
+    FACT(ignored),
+    FACT(dropped),
+    FACT(leak_error),
+    FACT(overlap),
+    FACT(seconds),
+    FACT(data_seconds),
+    FACT(validation_seconds),
+    FACT(saving_seconds),
+    FACT(preempted_seconds),
+    FACT(is_language_model),
 };
 
 static const JsonField group_fields[] = {

@@ -80,7 +80,7 @@ void trainer_restate_facts(Trainer *trainer)
                         .can_split_by = setting_applies(setting_find("data.split_by"), recipe) &&
                                         !*recipe->data.valid,
                         .has_patience = recipe->eval.patience > 0,
-.is_language_model = trainer->learner.source.task.kind == TASK_LANGUAGE,
+                        .is_language_model = trainer->learner.source.task.kind == TASK_LANGUAGE,
                         .dropout = recipe->model.dropout,
                         .leak_error = suspicions->leak_error,
                         .overlap = suspicions->overlap};

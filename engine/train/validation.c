@@ -4,10 +4,10 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/eval/importance.h"
+#include "engine/eval/samples.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/history.h"
 #include "engine/train/trainer.h"
-#include "engine/eval/samples.h"
 
 static bool evaluate(Trainer *trainer, MessageKind kind, Metrics *metrics, EvalReport *report,
                      Error *error)
@@ -75,9 +75,10 @@ static void log_line(const Trainer *trainer, bool on_demand)
     metrics_append(line, sizeof line, &progress->latest);
     bool best = trainer->validator.best_weights && progress->best_step == progress->step;
     run_log(trainer->run->path.text, "step %" PRId64 ": %s%s", progress->step, line,
-            !progress->step && trainer->learner.model.family->generate ? "" : on_demand ? "  (on demand)"
-            : best    ? "  (best)"
-                      : "");
+            !progress->step && trainer->learner.model.family->generate ? ""
+            : on_demand                                                ? "  (on demand)"
+            : best                                                     ? "  (best)"
+                                                                       : "");
 }
 
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)

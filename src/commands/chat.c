@@ -42,17 +42,22 @@ static bool print_more(const Speech *speech)
 
 static void add_message(Chat *chat, const char *role, const char *text)
 {
-    json_array_append_new(chat->messages, json_pack("{ss so}", "role", role, "content", json_from_text(text)));
+    json_array_append_new(chat->messages,
+                          json_pack("{ss so}", "role", role, "content", json_from_text(text)));
 }
 
 static void warn_of_limits(const Chat *chat, const Speech *speech)
 {
     size_t words, positions;
     if (speech_is_cut(speech, 0))
-        fprintf(stderr, "warning: the reply was cut at %zu tokens; see eval.reply_tokens\n", speech->most_tokens);
+        fprintf(stderr, "warning: the reply was cut at %zu tokens; see eval.reply_tokens\n",
+                speech->most_tokens);
     if (language_check_config(chat->learner->source.config, &words, &positions, &(Error){0}) &&
         speech->prompts[0].length + speech->replies[0].length > positions * sizeof(int32_t))
-        fprintf(stderr, "warning: the model reads %zu tokens, so it no longer sees how the conversation began\n", positions);
+        fprintf(stderr,
+                "warning: the model reads %zu tokens, so it no longer sees how the conversation "
+                "began\n",
+                positions);
 }
 
 /* Ctrl-C ends the reply, and the conversation goes on. */
@@ -65,7 +70,8 @@ static bool reply(Chat *chat, const char *line, Error *error)
     interrupted = 0;
     if (chat->is_prose)
         output_lines(line, strlen(line));
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, &before);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+              &before);
     bool ok = speech_add_messages(&speech, &chat->learner->source, chat->messages, error) &&
               speech_generate(&speech, chat->learner, error);
     sigaction(SIGINT, &before, NULL);
@@ -90,7 +96,8 @@ static bool converse(Chat *chat, Error *error)
     size_t room = 0;
     if (is_typed)
         fprintf(stderr, "%s Ctrl-C ends a reply, and Ctrl-D leaves.\n",
-                chat->is_prose ? "The model goes on from each line." : "An empty line starts afresh.");
+                chat->is_prose ? "The model goes on from each line."
+                               : "An empty line starts afresh.");
     while (ok) {
         fputs(is_typed ? "\n> " : "", stderr);
         if (getline(&line, &room, stdin) < 0)
@@ -110,9 +117,10 @@ bool do_chat(const Options *options, Error *error)
     Predictor predictor;
     Path run;
     Chat chat = {&predictor.learner, .messages = json_array()};
-    bool ok = loading_open(&predictor, &run, options, (PredictorRequest){.without_data = true}, error) &&
-              (predictor.learner.model.family->generate ||
-               error_input(error, "%s is not a language model; `stoker predict` uses it", run.text));
+    bool ok =
+        loading_open(&predictor, &run, options, (PredictorRequest){.without_data = true}, error) &&
+        (predictor.learner.model.family->generate ||
+         error_input(error, "%s is not a language model; `stoker predict` uses it", run.text));
     chat.is_prose = predictor.learner.source.kind == &prose_source;
     ok = ok && converse(&chat, error);
     json_decref(chat.messages);

@@ -6,31 +6,44 @@
 
 static bool choose(const Options *options, const char *path, ExportChoice *choice, Error *error)
 {
-    const char *format = options->format ? options->format : path_has_extension(path, ".gguf") ? "gguf" : "merged";
+    const char *format = options->format                     ? options->format
+                         : path_has_extension(path, ".gguf") ? "gguf"
+                                                             : "merged";
     const char *type = options->dtype ? options->dtype : "float32";
-    *choice = (ExportChoice){text_equal(format, "peft") ? EXPORT_PEFT : text_equal(format, "gguf") ? EXPORT_GGUF : EXPORT_MERGED,
-                             text_equal(type, "bfloat16") ? FLOAT_BF16 : text_equal(type, "float16") ? FLOAT_F16 : FLOAT_32};
+    *choice = (ExportChoice){text_equal(format, "peft")   ? EXPORT_PEFT
+                             : text_equal(format, "gguf") ? EXPORT_GGUF
+                                                          : EXPORT_MERGED,
+                             text_equal(type, "bfloat16")  ? FLOAT_BF16
+                             : text_equal(type, "float16") ? FLOAT_F16
+                                                           : FLOAT_32};
     if (!text_among(format, "merged|peft|gguf"))
-        return error_input(error, "--format %s: give merged, peft or gguf", text_excerpt(format).text);
+        return error_input(error, "--format %s: give merged, peft or gguf",
+                           text_excerpt(format).text);
     return text_among(type, "float32|bfloat16|float16") ||
-           error_input(error, "--dtype %s: give float32, bfloat16 or float16", text_excerpt(type).text);
+           error_input(error, "--dtype %s: give float32, bfloat16 or float16",
+                       text_excerpt(type).text);
 }
 
 /* What rounding costs is measured on the run's validation data, while that is there. */
-static bool open_model(Predictor *predictor, Path *run, const Options *options, bool rounds, Error *error)
+static bool open_model(Predictor *predictor, Path *run, const Options *options, bool rounds,
+                       Error *error)
 {
     Error lack = {0};
-    if (rounds && loading_open(predictor, run, options, (PredictorRequest){.device = "cpu", .labelled = true}, &lack))
+    if (rounds && loading_open(predictor, run, options,
+                               (PredictorRequest){.device = "cpu", .labelled = true}, &lack))
         return true;
     if (rounds)
         predictor_close(predictor);
-    bool ok = loading_open(predictor, run, options, (PredictorRequest){.device = "cpu", .without_data = true}, error);
+    bool ok = loading_open(predictor, run, options,
+                           (PredictorRequest){.device = "cpu", .without_data = true}, error);
     if (ok && rounds)
-        source_warn(&predictor->learner.source, "what the rounding costs is not measured: %s", lack.message);
+        source_warn(&predictor->learner.source, "what the rounding costs is not measured: %s",
+                    lack.message);
     return ok;
 }
 
-static bool measure_rounding(Predictor *predictor, const Options *options, FloatForm form, Label *said, Error *error)
+static bool measure_rounding(Predictor *predictor, const Options *options, FloatForm form,
+                             Label *said, Error *error)
 {
     Metrics before = {0}, after = {0};
     const Metric *known = metrics_find(&predictor->validation, "loss");
@@ -43,7 +56,8 @@ static bool measure_rounding(Predictor *predictor, const Options *options, Float
               predictor_score(predictor, &after, error);
     if (ok)
         *said = text_label("validation loss %.6f before rounding to %s, and %.6f after",
-                           metrics_find(&before, "loss")->value, options->dtype, metrics_find(&after, "loss")->value);
+                           metrics_find(&before, "loss")->value, options->dtype,
+                           metrics_find(&after, "loss")->value);
     return ok;
 }
 
@@ -56,15 +70,18 @@ bool do_export(const Options *options, Error *error)
     Label loss = {""};
     bool is_onnx = path_has_extension(path, ".onnx");
     bool ok = choose(options, path, &choice, error) &&
-              (!is_onnx || !(options->format || options->dtype) || error_input(error, "an ONNX file takes no --format or --dtype")) &&
+              (!is_onnx || !(options->format || options->dtype) ||
+               error_input(error, "an ONNX file takes no --format or --dtype")) &&
               open_model(&predictor, &run, options, choice.form != FLOAT_32, error) &&
               (is_onnx ? predictor_export_onnx(&predictor, path, error)
                        : predictor_can_export(&predictor, path, choice, error) &&
-                             (!predictor.learner.model.family->export_as || measure_rounding(&predictor, options, choice.form, &loss, error)) &&
+                             (!predictor.learner.model.family->export_as ||
+                              measure_rounding(&predictor, options, choice.form, &loss, error)) &&
                              predictor_export(&predictor, run.text, path, choice, error));
     if (ok) {
         output_warnings(&predictor.learner.source.warnings);
-        printf("%s has the weights of step %lld%s%s\n", path_quoted(path).text, (long long)predictor.step, *loss.text ? ": " : "", loss.text);
+        printf("%s has the weights of step %lld%s%s\n", path_quoted(path).text,
+               (long long)predictor.step, *loss.text ? ": " : "", loss.text);
     }
     predictor_close(&predictor);
     return ok;

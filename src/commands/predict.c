@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "engine/base/number.h"
+#include "engine/learner/speech.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
-#include "engine/learner/speech.h"
 
 /* With more classes than this, only the prediction's own probability is printed. */
 enum { MOST_PROBABILITIES = 100 };
@@ -179,12 +179,15 @@ bool do_predict(const Options *options, Error *error)
     if (ok) {
         printer.threshold = evaluator.threshold;
         Pieces pieces = {{printer.kept.words, printer.kept.count},
-                         source->task.kind == TASK_TRANSLATION ? print_translations : source->task.kind == TASK_LANGUAGE ? print_replies : print_rows,
+                         source->task.kind == TASK_TRANSLATION ? print_translations
+                         : source->task.kind == TASK_LANGUAGE  ? print_replies
+                                                               : print_rows,
                          &printer};
         ok = source_read_pieces(source, path, &pieces, error);
     }
     if (printer.cut)
-        source_warn(source, "replies that reached eval.reply_tokens, and were cut there: %zu", printer.cut);
+        source_warn(source, "replies that reached eval.reply_tokens, and were cut there: %zu",
+                    printer.cut);
     if (ok)
         output_warnings(&source->warnings);
     dictionary_free(&printer.kept);

@@ -18,7 +18,7 @@ typedef struct Shape {
     bool residual;
     LossKind loss;
     float smoothing; /* with class weights */
-    bool attends;
+    bool attends, gates;
 } Shape;
 
 typedef struct Net {
@@ -97,6 +97,9 @@ static double net_loss(Net *net)
         y = attention_forward(tape, add_forward(tape, y, y), keys, values, &sequences, 1,
                               shape->dropout);
     }
+    y = shape->gates
+            ? gate_forward(tape, linear_forward(tape, &net->second, y, ACTIVATION_NONE, 0), y)
+            : y;
     y = shape->residual ? add_forward(tape, x, y) : y;
     Criterion criterion = {
         shape->loss, shape->smoothing,
@@ -180,13 +183,14 @@ static void check_shape(Backend *backend, Shape shape)
 static void check_gradients(Backend *backend)
 {
     static const Shape shapes[] = {
-        {ACTIVATION_NONE, NORM_NONE, 0, false, LOSS_MSE, 0, false},
-        {ACTIVATION_RELU, NORM_NONE, 0.3, true, LOSS_CROSS_ENTROPY, 0, false},
-        {ACTIVATION_GELU, NORM_LAYER, 0.3, true, LOSS_BINARY_CROSS_ENTROPY, 0, false},
-        {ACTIVATION_TANH, NORM_BATCH, 0, false, LOSS_CROSS_ENTROPY, 0.2F, false},
-        {ACTIVATION_TANH, NORM_NONE, 0.2, true, LOSS_L1, 0, false},
-        {ACTIVATION_TANH, NORM_NONE, 0, false, LOSS_BINARY_CROSS_ENTROPY, 0.2F, false},
-        {ACTIVATION_TANH, NORM_NONE, 0.3, true, LOSS_MSE, 0, true},
+        {ACTIVATION_NONE, NORM_NONE, .loss = LOSS_MSE},
+        {ACTIVATION_RELU, NORM_NONE, 0.3, true, .loss = LOSS_CROSS_ENTROPY},
+        {ACTIVATION_GELU, NORM_LAYER, 0.3, true, .loss = LOSS_BINARY_CROSS_ENTROPY},
+        {ACTIVATION_TANH, NORM_BATCH, 0, false, LOSS_CROSS_ENTROPY, .smoothing = 0.2F},
+        {ACTIVATION_TANH, NORM_NONE, 0.2, true, .loss = LOSS_L1},
+        {ACTIVATION_TANH, NORM_NONE, 0, false, LOSS_BINARY_CROSS_ENTROPY, .smoothing = 0.2F},
+        {ACTIVATION_TANH, NORM_NONE, 0.3, true, LOSS_MSE, .attends = true},
+        {ACTIVATION_GELU_TANH, NORM_RMS, 0, true, LOSS_MSE, .gates = true},
     };
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         check_shape(backend, shapes[i]);
@@ -214,7 +218,7 @@ static void check_matmuls(Backend *backend)
         float *operands[] = {random_floats(backend, c, COUNT_OF(c), 1),
                              random_floats(backend, a, COUNT_OF(a), 2),
                              random_floats(backend, b, COUNT_OF(b), 3)};
-        Matmul matmul = {M, N, K, form & 1, form & 2, form & 4};
+        Matmul matmul = {M, N, K, form & 1, form & 2, .accumulate = form & 4};
         backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
         backend->ops->download(backend, got, operands[0], sizeof got);
         for (size_t i = 0; i < COUNT_OF(c); i++) {
@@ -229,8 +233,44 @@ static void check_matmuls(Backend *backend)
     }
 }
 
+/* Few rows, as in generation, take another way than many; and so do an adapter's thin matrices. */
+static void check_frozen_matmul(Backend *backend, Matmul matmul)
+{
+    enum { MOST = 300 * 530 };
+    static float a[MOST], b[MOST], c[MOST], got[MOST];
+    size_t m = matmul.m, n = matmul.n, k = matmul.k;
+    float *operands[] = {random_floats(backend, c, m * n, 1), random_floats(backend, a, m * k, 2),
+                         random_floats(backend, b, k * n, 3)};
+    for (size_t i = 0; i < k * n; i++)
+        got[i] = b[i] = roundf(b[i] * 16) / 16; /* exact in either form */
+    halves_pack(got, k * n, matmul.b_form);
+    backend->ops->upload(backend, operands[2], got, k * n * float_form_bytes(matmul.b_form));
+    backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
+    backend->ops->download(backend, got, operands[0], m * n * sizeof *got);
+    for (size_t i = 0; i < m * n; i++) {
+        double wanted = 0;
+        for (size_t j = 0, row = i / n, column = i % n; j < k; j++)
+            wanted += (double)a[matmul.transpose_a ? j * m + row : row * k + j] *
+                      b[matmul.transpose_b ? column * k + j : j * n + column];
+        CLOSE(got[i], matmul.scale * wanted + (matmul.accumulate ? c[i] : 0), 5e-5);
+    }
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        backend->ops->release(backend, operands[i]);
+}
+
+static void check_frozen_matmuls(Backend *backend)
+{
+    static const size_t sizes[][3] = {{1, 83, 70},   {3, 41, 530},  {45, 83, 530},
+                                      {300, 16, 70}, {16, 300, 77}, {131, 300, 16}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        for (size_t form = 0; form < 12; form++)
+            check_frozen_matmul(backend, (Matmul){sizes[i][0], sizes[i][1], sizes[i][2], form & 1,
+                                                  form & 2, (i + form / 4) % 2, form / 4, 0.7F});
+}
+
 TEST(matmuls_match_plain_loops)
 {
+    with_each_backend(check_frozen_matmuls);
     with_each_backend(check_matmuls);
 }
 
@@ -333,7 +373,7 @@ static void check_attention(Backend *backend)
                                                  memory[2],
                                                  true,
                                                  {0.25F, 7, 3},
-                                                 memory[4]});
+                                                 .statistics = memory[4]});
     backend->ops->download(backend, got, memory[3], sizeof got);
     for (size_t row = 0; row < ALL; row += LENGTH) {
         double powers[LENGTH] = {0}, total = 0;
@@ -354,6 +394,31 @@ static void check_attention(Backend *backend)
 TEST(attention_matches_plain_loops)
 {
     with_each_backend(check_attention);
+}
+
+static void check_rotation(Backend *backend)
+{
+    enum { HEADS = 3, HALF = 11, ALL = ROWS * HEADS * 2 * HALF };
+    float x[ALL], turns[ROWS * 2 * HALF], got[ALL];
+    float *memory[] = {random_floats(backend, x, ALL, 1),
+                       random_floats(backend, turns, COUNT_OF(turns), 2)};
+    backend->ops->rotate(backend, memory[0],
+                         &(Rotation){ROWS, HEADS, (size_t)2 * HALF, memory[1], false});
+    backend->ops->download(backend, got, memory[0], sizeof got);
+    for (size_t head = 0; head < (size_t)ROWS * HEADS; head++) {
+        for (size_t i = 0, at = head * 2 * HALF; i < HALF; i++, at++) {
+            const float *turn = turns + head / HEADS * 2 * HALF + i;
+            CLOSE(got[at], x[at] * turn[0] - x[at + HALF] * turn[HALF], 1e-6);
+            CLOSE(got[at + HALF], x[at + HALF] * turn[0] + x[at] * turn[HALF], 1e-6);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(memory); i++)
+        backend->ops->release(backend, memory[i]);
+}
+
+TEST(rotation_matches_plain_loops)
+{
+    with_each_backend(check_rotation);
 }
 
 static void check_top_k(Backend *backend)
@@ -396,6 +461,6 @@ TEST(back_ends_agree_at_awkward_sizes)
 RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loops),
           CASE(dropout_follows_its_counter_and_keeps_the_mean),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
-          CASE(attention_matches_plain_loops),
+          CASE(attention_matches_plain_loops), CASE(rotation_matches_plain_loops),
           CASE(the_top_k_come_in_order_with_their_probabilities),
           CASE(back_ends_agree_at_awkward_sizes))

@@ -1,8 +1,8 @@
 """Stoker against PyTorch on the recipes of etc/: alternating runs, compared by their medians.
 
-It needs torch, transformers and pandas. Data that the folder given by --data lacks is made up, in the
+It needs torch, transformers, PEFT and pandas. Data that the folder given by --data lacks is made up, in the
 same shape; the folder is laid out as STOKER_TEST_DATA is. The cases minilm and bert-base run only
-when named, since they download a model. With --ranks, two one-thread ranks are compared with one.
+when named; they and instructions download a model. With --ranks, two one-thread ranks are compared with one.
 """
 
 import argparse
@@ -36,6 +36,7 @@ IMAGES = " ".join(
     for ending, name in (("", "images-idx3"), ("_labels", "labels-idx1"))
 )
 MRPC = "data.train={0}/mrpc/train.tsv data.valid= data.valid_share=0.002"
+CHATS = "data.train={0}/chat/instructions.json data.valid_share=0.002 eval.reply_tokens=1"
 CASES = {
     "fashion": Case("fashion", 2000, 700, IMAGES),
     "sst2": Case(
@@ -48,6 +49,7 @@ CASES = {
         "data.train={0}/multi30k/train.en,{0}/multi30k/train.de data.valid= data.valid_share=0.002 eval.metrics=loss",
     ),
     "clicks": Case("clicks", 80, 25, "data.train={0}/clicks.csv"),
+    "instructions": Case("instructions", 20, 5, CHATS, "HuggingFaceTB/SmolLM2-135M-Instruct"),
     "minilm": Case("mrpc", 8, 3, MRPC, "sentence-transformers/all-MiniLM-L6-v2"),
     "bert-base": Case("mrpc", 2, 1, MRPC, "google-bert/bert-base-uncased"),
 }
@@ -113,7 +115,7 @@ def compare_ranks(name: str, arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[name for name, case in CASES.items() if not case.model])
+    parser.add_argument("names", nargs="*", default=[name for name, case in CASES.items() if case.recipe != "mrpc"])
     parser.add_argument("--data", type=Path)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=3)

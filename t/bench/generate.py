@@ -1,9 +1,10 @@
 """Made-up data for benchmarks, in the shape of the public sets."""
 
 import gzip
+import json
 import random
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -59,16 +60,22 @@ def write_pairs(folder: Path) -> None:
     write_files(folder, sides)
 
 
+def write_instructions(folder: Path) -> None:
+    rows = [{"instruction": sentence(9, 6), "input": sentence(9, 2), "output": sentence(9, random.expovariate(1 / 6))} for _ in range(1100)]
+    write_files(folder, {"instructions.json": [json.dumps(rows)]})
+
+
 WRITERS: dict[str, Callable[[Path], None]] = {
     "fashion": write_images,
     "clicks.csv": write_clicks,
     "bert": write_vocabulary,
     "sst2": write_sentiment,
     "multi30k": write_pairs,
+    "chat": write_instructions,
 }
 
 
-def complete(folder: Path, given: Path | None) -> None:
+def complete(folder: Path, given: Path | None, wanted: Collection[str] = WRITERS) -> None:
     """Fills the folder with links to what is given, and makes up the rest."""
     random.seed(1)
     for path in given.resolve().iterdir() if given else []:
@@ -76,6 +83,6 @@ def complete(folder: Path, given: Path | None) -> None:
     if FASHION.is_dir() and not (folder / "fashion").exists():
         (folder / "fashion").symlink_to(FASHION)
     for name, write in WRITERS.items():
-        if not (folder / name).exists():
+        if name in wanted and not (folder / name).exists():
             print(f"making up {name}", flush=True)
             write(folder / name)

@@ -4,6 +4,7 @@ import argparse
 import csv
 import gzip
 import itertools
+import json
 import math
 from collections import Counter
 from pathlib import Path
@@ -216,10 +217,39 @@ class Translate(Workload):
         return functional.cross_entropy(states @ self.model.table.weight.T, answers[answers > 0], label_smoothing=0.1)
 
 
+class Instructions(Workload):
+    """For speed alone. Only replies are learnt."""
+
+    batch, ragged = 8, True
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        import peft
+        import transformers
+
+        tokenizer = transformers.AutoTokenizer.from_pretrained(arguments.model)
+        self.examples = []
+        for row in json.loads((arguments.data / "chat/instructions.json").read_text()):
+            said = [{"role": "user", "content": f"{row['instruction']}\n\n{row['input']}".strip()}]
+            prompt = tokenizer(tokenizer.apply_chat_template(said, tokenize=False, add_generation_prompt=True))
+            reply = tokenizer(row["output"] + tokenizer.eos_token).input_ids
+            self.examples.append(torch.tensor([prompt.input_ids + reply, [-100] * len(prompt.input_ids) + reply]))
+        self.rows = len(self.examples) * 9 // 10
+        base = transformers.AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
+        self.model = peft.get_peft_model(base, peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear"))
+        trained = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self.optimizer = torch.optim.AdamW(trained, 3e-4, weight_decay=0, fused=True)
+
+    def loss(self, rows: torch.Tensor) -> torch.Tensor:
+        ids, labels = pad_sequence([self.examples[i].T for i in rows.tolist()], True, -100).unbind(2)
+        loss: torch.Tensor = self.model(input_ids=ids.clamp(min=0), labels=labels, use_cache=False).loss
+        return loss
+
+
 WORKLOADS: dict[str, type[Workload]] = {
     "fashion": Fashion,
     "sst2": Sst2,
     "mrpc": Mrpc,
     "clicks": Clicks,
     "translate": Translate,
+    "instructions": Instructions,
 }

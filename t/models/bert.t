@@ -219,4 +219,19 @@ it_fine_tunes_resumes_and_exports_roberta_and_xlm_r() {
     done
 }
 
+it_adapts_a_frozen_encoder_and_exports_it_whole() {
+    bert first "${REVIEWS[@]}" "${TINY[@]}" --set train.epochs=1 --set optimizer.lr=1e-5
+    stoker export first base
+    local adapted=("${REVIEWS[@]}" --pretrained ./base --set lora.rank=4 --set optimizer.lr=0.02 --set train.epochs=12)
+    bert run "${adapted[@]}"
+    holds run.json '.metrics.accuracy == 1'
+    not grep -qa 'query.weight' run/model.safetensors
+    bert broken "${adapted[@]}" --set "$(script 7 stop)"
+    stoker resume broken
+    same_runs run broken
+    stoker export run merged
+    bert again "${REVIEWS[@]}" --pretrained ./merged --set "$(script 0 eval 0 stop)"
+    holds run.json "(.metrics.loss - $(value_at again valid/loss 0) | fabs) < 1e-5"
+}
+
 run_tests

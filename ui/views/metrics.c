@@ -56,7 +56,7 @@ static void draw_history(App *app, ViewState *state, Area area, Scores *scores)
 }
 
 static void draw_samples(App *app, ViewState *state, Area area, Scores *scores,
-                              const Report *samples, int64_t step)
+                         const Report *samples, int64_t step)
 {
     state->pane = state->pane ? PANE_WORST : PANE_HISTORY;
     bool alone = state->opened || area.height < ROWS_FOR_REPORTS;
@@ -66,11 +66,12 @@ static void draw_samples(App *app, ViewState *state, Area area, Scores *scores,
     app_hotspot(app, area, DO_PICK_PANE, PANE_WORST);
     state->first = MIN(state->first, MAX(report_rows(samples), 1) - 1);
     if (report_has_replies(samples))
-        replies_draw(area_box(area, "replies", state->pane, NULL), app_run(app), step, state->first);
+        replies_draw(area_box(area, "replies", state->pane, NULL), app_run(app), step,
+                     state->first);
     else
-    samples_draw(
-        area_box(area, text_label("samples at step %" PRId64, step).text, state->pane, NULL),
-        samples, state->first);
+        samples_draw(
+            area_box(area, text_label("samples at step %" PRId64, step).text, state->pane, NULL),
+            samples, state->first);
 }
 
 static void draw_metrics(App *app, ViewState *state, Area area)

@@ -47,7 +47,8 @@ static Area column_of(Area area, const Columns *columns, size_t index)
 }
 
 /* Takes what it needs from the top of the area, and no more than `most` rows for the replies. */
-static void draw_prompt(Area *area, const Report *reports, const Columns *columns, size_t row, int most)
+static void draw_prompt(Area *area, const Report *reports, const Columns *columns, size_t row,
+                        int most)
 {
     char text[TEXT_BYTES];
     Area heading = area_take_top(area, 1);
@@ -78,6 +79,8 @@ void replies_draw(Area inside, const Watched *run, int64_t step, size_t first)
         area_write(&heading, STYLE_FAINT, "step %" PRId64, columns.steps[i]);
         reports[i] = report_find(run, TAG_SAMPLES, columns.steps[i]);
     }
-    for (size_t row = first; columns.count && row < report_rows(&reports[columns.count - 1]) && inside.height > 1; row++)
+    for (size_t row = first;
+         columns.count && row < report_rows(&reports[columns.count - 1]) && inside.height > 1;
+         row++)
         draw_prompt(&inside, reports, &columns, row, inside.height - 1);
 }

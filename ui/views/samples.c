@@ -6,15 +6,19 @@ enum { LABEL_WIDTH = 11, TEXT_BYTES = 512 };
 static const struct {
     const char *label;
     Style style;
-} parts[] = {{"source", STYLE_PLAIN}, {"reference", STYLE_FAINT}, {"model", STYLE_SERIES},
-             {"prompt", STYLE_PLAIN}, {"model", STYLE_SERIES}};
+} parts[] = {{"source", STYLE_PLAIN},
+             {"reference", STYLE_FAINT},
+             {"model", STYLE_SERIES},
+             {"prompt", STYLE_PLAIN},
+             {"model", STYLE_SERIES}};
 enum { FIRST_OF_REPLY = 3 };
 
 /* Whether all of the sample fits; with `draws`, what fits is drawn, and cut off the area. */
 static bool place_sample(Area *area, const char *line, bool is_reply, bool wraps, bool draws)
 {
     int rows = 0, room = area->height;
-    for (size_t i = is_reply ? FIRST_OF_REPLY : 0; i < (is_reply ? COUNT_OF(parts) : FIRST_OF_REPLY); i++) {
+    for (size_t i = is_reply ? FIRST_OF_REPLY : 0;
+         i < (is_reply ? COUNT_OF(parts) : FIRST_OF_REPLY); i++) {
         char text[TEXT_BYTES];
         line += *line == '|';
         size_t length = strcspn(line, "|\n");
@@ -38,7 +42,8 @@ static bool place_sample(Area *area, const char *line, bool is_reply, bool wraps
 void samples_draw(Area inside, const Report *samples, size_t first)
 {
     for (size_t i = first; i < report_rows(samples); i++) {
-        bool fits = place_sample(&inside, report_row(samples, i), report_has_replies(samples), true, false);
+        bool fits =
+            place_sample(&inside, report_row(samples, i), report_has_replies(samples), true, false);
         if (!fits && i > first)
             return;
         place_sample(&inside, report_row(samples, i), report_has_replies(samples), fits, true);

@@ -159,7 +159,7 @@ const ModelFamily bert_family = {
     .kind = {.names = "bert",
              .settings = "layers|width|heads|feed_forward|pretrained",
              .only_if_given = "dropout", /* otherwise it is the config's */
-.features = FEATURE_LORA,
+             .features = FEATURE_LORA,
              .sources = (const Kind *const[]){&text_source.kind, &corpus_source.kind, NULL},
              .fill_defaults = bert_fill_defaults,
              .check = bert_check},

@@ -1,6 +1,6 @@
 /* BERT's parameters. */
-#include "engine/models/bert/bert.h"
 #include "engine/models/base_weights.h"
+#include "engine/models/bert/bert.h"
 #include "engine/nn/lora.h"
 
 typedef struct Names {
@@ -132,7 +132,7 @@ bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error 
     if (!base_end_adapting(parameters, recipe, error))
         return false;
     declare_heads(model, bert, builder, names);
-    model->summary =
-        text_label("%s %zux%zu%s", bert_config_type(config), config->layers, config->width, base_summary(recipe).text);
+    model->summary = text_label("%s %zux%zu%s", bert_config_type(config), config->layers,
+                                config->width, base_summary(recipe).text);
     return true;
 }

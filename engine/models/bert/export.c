@@ -65,7 +65,8 @@ bool bert_export(Model *model, const Source *source, const char *folder, Error *
     bool ok =
         (config || error_memory(error)) &&
         (model->classes || bert_rescale_head(model, target->deviation, target->mean, error)) &&
-        weights_write_merged(&model->parameters, path_join(folder, "model.safetensors").text, FLOAT_32, error) &&
+        weights_write_merged(&model->parameters, path_join(folder, "model.safetensors").text,
+                             FLOAT_32, error) &&
         json_write_file(path_join(folder, "config.json").text, config, FILE_DURABLE, error);
     json_decref(config);
     return ok;

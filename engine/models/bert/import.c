@@ -4,10 +4,10 @@
 #include "engine/base/names.h"
 #include "engine/formats/run_files.h"
 #include "engine/formats/weight_file.h"
+#include "engine/models/base_weights.h"
 #include "engine/models/bert/bert.h"
 #include "engine/models/bert/classes.h"
 #include "engine/models/bert/pretrained.h"
-#include "engine/models/base_weights.h"
 
 /* Ends of names: TensorFlow's, and those of early PyTorch ports. */
 static const char *const endings[][2] = {
@@ -109,7 +109,8 @@ static bool import_parameter(Import *import, Parameter *parameter, Error *error)
         import->has_classifier |= parameter == bert->classifier.weight;
         import->loaded++;
         return (parameter->is_base && !import->of_base) ||
-               base_load(&import->model->parameters, parameter, import->file, stored, is_turned(stored), error);
+               base_load(&import->model->parameters, parameter, import->file, stored,
+                         is_turned(stored), error);
     }
     if (parameter->layer < bert->head_layer && !stored)
         return error_input(
@@ -170,7 +171,8 @@ static WeightFile *open_weights(Model *model, Source *source, Path *path, Error 
     *path = path_format("%s", source->recipe->model.pretrained);
     if (model->parameters.base_count)
         return base_open(model, source, &is_run, error);
-    return pretrained_find_weights(source, path, error) ? weight_file_open(path->text, error) : NULL;
+    return pretrained_find_weights(source, path, error) ? weight_file_open(path->text, error)
+                                                        : NULL;
 }
 
 static bool load(Model *model, Source *source, bool of_base, Error *error)
@@ -190,8 +192,10 @@ static bool load(Model *model, Source *source, bool of_base, Error *error)
         import.names[i] = plain_name(weight_file_tensor(import.file, i)->name);
     for (size_t i = 0; ok && i < parameters->base_count + (of_base ? 0 : parameters->count); i++) {
         Parameter *parameter = parameters_any(parameters, i);
-        ok = parameter->is_adapter ? parameters_initialize_one(parameters, parameter, (uint64_t)source->recipe->seed, error)
-                                   : import_parameter(&import, parameter, error);
+        ok = parameter->is_adapter
+                 ? parameters_initialize_one(parameters, parameter, (uint64_t)source->recipe->seed,
+                                             error)
+                 : import_parameter(&import, parameter, error);
     }
     /* Others' heads give the target in its own units. */
     const Target *target = &source->task.targets[0];

@@ -108,8 +108,7 @@ bool decoder_build(Model *model, const Recipe *recipe, const Source *source, Err
     declare_all(d, parameters);
     model->outputs = 0;
     model->parts[0].kind = PART_OF_TOKENS;
-    model->summary =
-        text_label("%s %zux%zu%s", architecture_names[c->architecture], c->layers, c->width,
-                   base_summary(recipe).text);
+    model->summary = text_label("%s %zux%zu%s", architecture_names[c->architecture], c->layers,
+                                c->width, base_summary(recipe).text);
     return base_end_adapting(parameters, recipe, error);
 }

@@ -55,6 +55,7 @@ bool decoder_export(Model *model, Source *source, const char *path, ExportFormat
                     FloatForm form, Error *error);
 
 /* export_gguf.c */
-bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form, Error *error);
+bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form,
+                         Error *error);
 
 #endif

@@ -22,7 +22,8 @@ typedef struct Exporter {
     size_t count;
 } Exporter;
 
-static void add(Exporter *e, const char *name, const char *part, const Parameter *parameter, bool is_paired)
+static void add(Exporter *e, const char *name, const char *part, const Parameter *parameter,
+                bool is_paired)
 {
     if (!parameter)
         return;
@@ -79,10 +80,12 @@ static void list_tensors(Exporter *e, const Decoder *d)
  * against its neighbour. Frees the values. */
 static float *pair_rows(float *values, const GgufTensor *tensor, size_t head_width, Error *error)
 {
-    size_t rows = tensor->rows ? tensor->rows : tensor->columns, width = tensor->rows ? tensor->columns : 1;
+    size_t rows = tensor->rows ? tensor->rows : tensor->columns,
+           width = tensor->rows ? tensor->columns : 1;
     float *paired = values ? memory_array(rows, width * sizeof *paired, error) : NULL;
     for (size_t row = 0; paired && row < rows; row++) {
-        size_t within = row % head_width, from = row - within + within % 2 * (head_width / 2) + within / 2;
+        size_t within = row % head_width,
+               from = row - within + within % 2 * (head_width / 2) + within / 2;
         memcpy(paired + row * width, values + from * width, width * sizeof *paired);
     }
     free(values);
@@ -95,7 +98,9 @@ static float *values_of(const void *context, size_t index, Error *error)
     const Entry *entry = &e->entries[index];
     if (entry->parameter) {
         float *values = lora_merged(&e->model->parameters, entry->parameter, error);
-        return entry->is_paired ? pair_rows(values, &e->tensors[index], e->config->head_width, error) : values;
+        return entry->is_paired
+                   ? pair_rows(values, &e->tensors[index], e->config->head_width, error)
+                   : values;
     }
     float *factors = memory_array(e->config->head_width / 2, sizeof *factors, error);
     for (size_t i = 0; factors && i < e->config->head_width / 2; i++)
@@ -108,22 +113,27 @@ static json_t *describe_shape(const DecoderConfig *c)
 {
     json_t *keys = json_pack(
         "{si si si si si si si si}", "vocab_size", (int)c->words, "context_length",
-        (int)(c->window ? MIN(c->window, c->positions) : c->positions), "block_count", (int)c->layers,
-        "embedding_length", (int)c->width, "feed_forward_length", (int)c->feed_forward,
-        "attention.head_count", (int)c->heads, "attention.head_count_kv", (int)c->key_heads,
-        "attention.key_length", (int)c->head_width);
-    json_object_update_new(keys, c->architecture == GPT2
-        ? json_pack("{sf}", "attention.layer_norm_epsilon", c->eps)
-        : json_pack("{si si sf sf}", "attention.value_length", (int)c->head_width, "rope.dimension_count", (int)c->head_width,
-                    "rope.freq_base", c->rope.theta, "attention.layer_norm_rms_epsilon", c->eps));
+        (int)(c->window ? MIN(c->window, c->positions) : c->positions), "block_count",
+        (int)c->layers, "embedding_length", (int)c->width, "feed_forward_length",
+        (int)c->feed_forward, "attention.head_count", (int)c->heads, "attention.head_count_kv",
+        (int)c->key_heads, "attention.key_length", (int)c->head_width);
+    json_object_update_new(
+        keys, c->architecture == GPT2
+                  ? json_pack("{sf}", "attention.layer_norm_epsilon", c->eps)
+                  : json_pack("{si si sf sf}", "attention.value_length", (int)c->head_width,
+                              "rope.dimension_count", (int)c->head_width, "rope.freq_base",
+                              c->rope.theta, "attention.layer_norm_rms_epsilon", c->eps));
     if (c->rope.kind == ROPE_LINEAR)
-        json_object_update_new(keys, json_pack("{ss sf}", "rope.scaling.type", "linear", "rope.scaling.factor", c->rope.factor));
+        json_object_update_new(keys, json_pack("{ss sf}", "rope.scaling.type", "linear",
+                                               "rope.scaling.factor", c->rope.factor));
     return keys;
 }
 
 static void describe_speech(json_t *keys, const Source *source)
 {
-    static const char *const stops[] = {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"};
+    static const char *const stops[] = {"tokenizer.ggml.eos_token_id",
+                                        "tokenizer.ggml.eot_token_id",
+                                        "tokenizer.ggml.eom_token_id"};
     for (size_t i = 0; i < MIN(source->stop_count, COUNT_OF(stops)); i++)
         json_object_set_new(keys, stops[i], json_integer(source->stops[i]));
     const json_t *template = language_setting(source->state, "chat_template");
@@ -131,19 +141,22 @@ static void describe_speech(json_t *keys, const Source *source)
         json_object_set(keys, "tokenizer.chat_template", (json_t *)template);
     for (size_t i = 0; i < json_array_size(template); i++)
         if (text_equal(json_text_at(json_array_get(template, i), "name"), "default"))
-            json_object_set(keys, "tokenizer.chat_template", json_object_get(json_array_get(template, i), "template"));
+            json_object_set(keys, "tokenizer.chat_template",
+                            json_object_get(json_array_get(template, i), "template"));
 }
 
 static json_t *describe(const DecoderConfig *c, const Source *source, FloatForm form, Error *error)
 {
     static const int file_types[] = {[FLOAT_32] = 0, [FLOAT_F16] = 1, [FLOAT_BF16] = 32};
     const char *architecture = architecture_names[is_llama(c) ? LLAMA : c->architecture], *key;
-    json_t *keys = pipeline_to_gguf(((const LanguageData *)source->state)->pipeline, c->words, error);
+    json_t *keys =
+        pipeline_to_gguf(((const LanguageData *)source->state)->pipeline, c->words, error);
     if (!keys)
         return NULL;
     json_t *shape = describe_shape(c), *value;
-    json_object_update_new(keys, json_pack("{ss so si}", "general.architecture", architecture, "general.name",
-                                           json_from_text(source->recipe->name), "general.file_type", file_types[form]));
+    json_object_update_new(keys, json_pack("{ss so si}", "general.architecture", architecture,
+                                           "general.name", json_from_text(source->recipe->name),
+                                           "general.file_type", file_types[form]));
     json_object_foreach (shape, key, value)
         json_object_set(keys, text_label("%s.%s", architecture, key).text, value);
     json_decref(shape);
@@ -154,29 +167,35 @@ static json_t *describe(const DecoderConfig *c, const Source *source, FloatForm 
 static const char *find_lack(const DecoderConfig *c)
 {
     return c->architecture == GPT2 && c->activation != ACTIVATION_GELU_TANH ? "activation_function"
-           : c->architecture == QWEN3 && c->input_biases ? "attention_bias"
+           : c->architecture == QWEN3 && c->input_biases                    ? "attention_bias"
            : c->architecture == QWEN2 && c->heads * c->head_width != c->width ? "head_dim"
-           : !is_llama(c) && c->rope.kind == ROPE_LLAMA3 ? "rope_scaling" : NULL;
+           : !is_llama(c) && c->rope.kind == ROPE_LLAMA3                      ? "rope_scaling"
+                                                                              : NULL;
 }
 
-bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form, Error *error)
+bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form,
+                         Error *error)
 {
     const Decoder *d = model->structure;
     const DecoderConfig *c = &d->config;
     if (find_lack(c))
-        return error_input(error, "llama.cpp's %s cannot follow this model's %s", architecture_names[c->architecture], find_lack(c));
+        return error_input(error, "llama.cpp's %s cannot follow this model's %s",
+                           architecture_names[c->architecture], find_lack(c));
     size_t most = c->layers * MOST_OF_BLOCK + MOST_OTHERS;
     Exporter e = {model, c, .tensors = memory_array(most, sizeof(GgufTensor), error),
                   .entries = memory_array(most, sizeof(Entry), error)};
     json_t *keys = e.tensors && e.entries ? describe(c, source, form, error) : NULL;
     if (keys)
         list_tensors(&e, d);
-    bool ok = keys && gguf_write(&(Gguf){keys, e.tensors, e.count, form, values_of, &e}, path, error);
-    const char *caveat = ok ? pipeline_gguf_caveat(((const LanguageData *)source->state)->pipeline) : NULL;
+    bool ok =
+        keys && gguf_write(&(Gguf){keys, e.tensors, e.count, form, values_of, &e}, path, error);
+    const char *caveat =
+        ok ? pipeline_gguf_caveat(((const LanguageData *)source->state)->pipeline) : NULL;
     if (caveat)
         source_warn(source, "%s", caveat);
     if (ok && c->window && c->window < c->positions)
-        source_warn(source, "llama.cpp has no sliding window for it, so its context is %zu tokens", c->window);
+        source_warn(source, "llama.cpp has no sliding window for it, so its context is %zu tokens",
+                    c->window);
     json_decref(keys);
     free(e.tensors);
     free(e.entries);

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 
 #include "engine/base/machine.h"
+#include "engine/learner/speech.h"
 #include "engine/run/directory.h"
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/divergence.h"
 #include "engine/train/steer/full_disk.h"
 #include "engine/train/steer/rescue.h"
-#include "engine/learner/speech.h"
 
 enum { UNANSWERED_SECONDS = 30 * 60, ANSWER_TOKENS = 128 };
 
@@ -124,15 +124,18 @@ static bool answer(Steering *steering, const Command *command, Error *outcome)
     Trainer *trainer = steering->trainer;
     Learner *learner = &trainer->learner;
     if (!learner->model.family->generate)
-        return error_input(outcome, "only a language model, or a script under `stoker run`, takes input");
+        return error_input(outcome,
+                           "only a language model, or a script under `stoker run`, takes input");
     Speech speech = {.most_tokens = MIN(ANSWER_TOKENS, (size_t)trainer->recipe.eval.reply_tokens),
                      .turn = (uint64_t)trainer->progress.step};
     trainer_set_phase(trainer, "answering");
     bool ok = speech_add_question(&speech, &learner->source, command->text, outcome) &&
               speech_generate(&speech, learner, outcome);
     if (ok) {
-        error_set(outcome, ERROR_NONE, "%s%s", speech.texts[0].data, speech_is_cut(&speech, 0) ? "..." : "");
-        trainer_tell(trainer, TAG_NOTE, "asked \"%s\": %s", text_excerpt(command->text).text, outcome->message);
+        error_set(outcome, ERROR_NONE, "%s%s", speech.texts[0].data,
+                  speech_is_cut(&speech, 0) ? "..." : "");
+        trainer_tell(trainer, TAG_NOTE, "asked \"%s\": %s", text_excerpt(command->text).text,
+                     outcome->message);
     }
     trainer_set_phase(trainer, "");
     speech_free(&speech);
