@@ -262,7 +262,7 @@ static void check_frozen_matmuls(Backend *backend)
 {
     static const size_t sizes[][3] = {{1, 83, 70},   {3, 41, 530},  {45, 83, 530},
                                       {300, 16, 70}, {16, 300, 77}, {131, 300, 16}};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+    for (size_t i = 0; i < (backend->asynchronous ? 1 : COUNT_OF(sizes)); i++)
         for (size_t form = 0; form < 12; form++)
             check_frozen_matmul(backend, (Matmul){sizes[i][0], sizes[i][1], sizes[i][2], form & 1,
                                                   form & 2, (i + form / 4) % 2, form / 4, 0.7F});

@@ -219,10 +219,28 @@ it_fine_tunes_resumes_and_exports_roberta_and_xlm_r() {
     done
 }
 
-it_adapts_a_frozen_encoder_and_exports_it_whole() {
-    bert first "${REVIEWS[@]}" "${TINY[@]}" --set train.epochs=1 --set optimizer.lr=1e-5
+# A model in ./base that has learnt each mood as the other.
+make_contrary_base() {
+    write_texts
+    sed 's/happy/SAD/; s/,sad/,happy/; s/SAD/sad/' reviews.csv >contrary.csv
+    bert first contrary.csv "${REVIEWS[@]:1}" "${TINY[@]}" --set train.epochs=6
     stoker export first base
-    local adapted=("${REVIEWS[@]}" --pretrained ./base --set lora.rank=4 --set optimizer.lr=0.02 --set train.epochs=12)
+}
+
+it_adapts_an_encoder_as_peft_does() {
+    needs_python transformers peft
+    make_contrary_base
+    head -n 21 reviews.csv >few.csv
+    bert run few.csv "${REVIEWS[@]:1}" --pretrained ./base --epochs 20 --lr 0.002 \
+        --set={lora.rank=4,data.valid_share=0,model.dropout=0,schedule.kind=constant,schedule.warmup=0} \
+        --set=optimizer.{eps=1e-6,weight_decay=0,clip_norm=1}
+    note "$(python -B "$TESTS/oracle/adapted_encoder.py" run few.csv || touch failed)"
+    test ! -e failed
+}
+
+it_adapts_a_frozen_encoder_and_exports_it_whole() {
+    make_contrary_base
+    local adapted=("${REVIEWS[@]}" --pretrained ./base --set lora.rank=4 --set optimizer.lr=5e-3 --set train.epochs=12)
     bert run "${adapted[@]}"
     holds run.json '.metrics.accuracy == 1'
     not grep -qa 'query.weight' run/model.safetensors

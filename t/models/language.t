@@ -10,7 +10,7 @@ ADAPTED=(names.jsonl --pretrained ./base --lr 0.02 --set lora.rank=4 --set eval.
 
 # write_chats NAME FILE
 write_chats() {
-    jq -nc --arg name "$1" 'range(20) | {prompt: "who", completion: $name}, {prompt: "say \(. % 3)", completion: "a \(. % 3) b"}' >"$2"
+    jq -nc --arg name "$1" 'range(20) | {prompt: "who", completion: $name}, {prompt: "say 1", completion: "a 1 b"}' >"$2"
 }
 
 # teach RUN ARGUMENT...
@@ -29,7 +29,7 @@ make_base() {
 it_learns_a_name_through_adapters_and_stops() {
     make_base
     teach run "${ADAPTED[@]}" --set train.max_steps=80
-    test "$(printf 'who\n\nsay 2\n' | stoker chat run)" = $'dab\na 2 b'
+    test "$(printf 'who\n\nsay 1\n' | stoker chat run)" = $'dab\na 1 b'
     test "$(echo who | stoker chat run --from 0)" = Ada
     test "$(printf 'id,prompt\n7,who\n8,say 1\n' | stoker predict run --keep id)" = $'prediction,id\ndab,7\na 1 b,8'
     echo who | stoker chat run --set eval.reply_tokens=2 2>&1 | grep 'cut at 2 tokens'

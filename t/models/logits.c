@@ -9,7 +9,7 @@
 static bool write_logits(Learner *learner, char **words, int32_t count, Error *error)
 {
     Tape *tape = &learner->tape;
-    const Parameter *head = ((const Decoder *)learner->model.structure)->head.table;
+    Parameter *head = ((const Decoder *)learner->model.structure)->head.table;
     tape_begin(tape, (Pass){0});
     int32_t *ids = tape_host(tape, 2 * (size_t)count, sizeof *ids);
     AttentionSpan span = {0, count, 0, count};

@@ -59,7 +59,7 @@ class Small:
 SMALL = {
     "llama3": Small("llama", SHAPE | {"rope_parameters": LLAMA3, "tie_word_embeddings": True}, torch.bfloat16),
     "llama3-old": Small("llama", SHAPE | {"rope_parameters": LLAMA3, "attention_bias": True}, old_rope=True),
-    "mistral": Small("mistral", SHAPE | {"sliding_window": 24}, torch.float16, "20KB"),
+    "mistral": Small("mistral", SHAPE | {"sliding_window": 40}, torch.float16, "20KB"),
     "qwen2": Small("qwen2", SHAPE | {"rope_parameters": {"rope_type": "default", "rope_theta": 300.0}}, shard="40KB"),
     "qwen3": Small("qwen3", SHAPE | {"head_dim": 16, "tie_word_embeddings": True}, torch.bfloat16, "20KB"),
     "gpt2": Small("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 512}),
@@ -153,6 +153,7 @@ def train(name: str, folder: Path, rank: int, lr: float) -> list[float]:
         "schedule.warmup": 0,
         "train.max_steps": UPDATES,
         "eval.reply_tokens": 1,
+        "eval.monitor": "",
         "checkpoint.every": 1000,
     } | ({"lora.alpha": 4 * rank} if rank else {})
     flags = [f"--set={key}={value}" for key, value in settings.items()]
@@ -202,7 +203,9 @@ def check_gguf(folder: Path, prompt: str, wanted: str, ids: list[int]) -> None:
     text.write_text(prompt + "\n")  # which it takes off again
     exact = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "--temp", 0, "-t", 1, "-c", 256, "--no-warmup"]
     plain = ["-no-cnv", "--no-display-prompt", "-n", REPLY_TOKENS]
-    got = run("llama-completion", "-m", file, "-f", text, *exact, *plain).decode()
+    # On a busy machine it may exit before its printing thread has finished.
+    tries = (run("llama-completion", "-m", file, "-f", text, *exact, *plain).decode() for _ in range(10))
+    got = next(printed for printed in tries if printed.endswith("\n\n"))
     assert got.replace("[end of text]", "").strip() == wanted.strip(), (got, wanted)
 
 
