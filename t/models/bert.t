@@ -231,7 +231,7 @@ it_adapts_an_encoder_as_peft_does() {
     needs_python transformers peft
     make_contrary_base
     head -n 21 reviews.csv >few.csv
-    bert run few.csv "${REVIEWS[@]:1}" --pretrained ./base --epochs 20 --lr 0.002 \
+    bert run few.csv "${REVIEWS[@]:1}" --pretrained ./base --epochs 20 --batch-size 20 --lr 0.002 \
         --set={lora.rank=4,data.valid_share=0,model.dropout=0,schedule.kind=constant,schedule.warmup=0} \
         --set=optimizer.{eps=1e-6,weight_decay=0,clip_norm=1}
     note "$(python -B "$TESTS/oracle/adapted_encoder.py" run few.csv || touch failed)"

@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 
 
 def main() -> None:
-    folder, rows = Path(sys.argv[1]), list(csv.reader(Path(sys.argv[2]).read_text().splitlines()))[1:]
+    folder, rows = Path(sys.argv[1]), list(csv.DictReader(Path(sys.argv[2]).read_text().splitlines()))
     run("stoker", "export", folder, "start", "--from=0")
     base = hf.AutoModelForSequenceClassification.from_pretrained("start")
     config = peft.LoraConfig(r=4, lora_alpha=8, target_modules=r".*encoder.*\.(query|key|value|dense)")
@@ -26,8 +26,8 @@ def main() -> None:
     for name, parameter in base.named_parameters():
         if (own := name.replace(".default", "")) in saved:
             parameter.requires_grad_().data.copy_(saved[own])
-    batch = hf.AutoTokenizer.from_pretrained("start")([row[0] for row in rows], padding=True, return_tensors="pt")
-    labels = batch.input_ids.new_tensor([base.config.label2id[row[1]] for row in rows])
+    batch = hf.AutoTokenizer.from_pretrained("start")([row["review"] for row in rows], padding=True, return_tensors="pt")
+    labels = batch.input_ids.new_tensor([base.config.label2id[row["mood"]] for row in rows])
     theirs = follow(model, {**batch, "labels": labels}, 2e-3)
     lines = run("stoker", "metrics", folder, "--tag=train/loss").decode().splitlines()[1:]
     worst = max(abs(float(line.split(",")[3]) - loss) for line, loss in zip(lines, theirs, strict=True))
