@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$root/build-fuzz
 targets=("${@:2}")
-((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer pipeline text_logs output)
+((${#targets[@]})) || targets=(tables logs idx safetensors pickle bundle events checkpoints commands recipes tokenizer pipeline text_logs output templates)
 export OMP_NUM_THREADS=1 ASAN_OPTIONS=allocator_may_return_null=1
 # libconfig loses the text of a string that a syntax error follows.
 export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
@@ -15,7 +15,7 @@ export LSAN_OPTIONS=suppressions=$root/t/fuzz/leaks.txt
 
 make_seeds() {
     local oracle=$root/t/oracle
-    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,pipeline,text_logs,output}
+    mkdir -p seeds corpus/{tables,logs,idx,safetensors,pickle,bundle,events,checkpoints,commands,recipes,tokenizer,pipeline,text_logs,output,templates}
     cd seeds
     write_table table.csv 30 && write_log && write_texts
     cp table.csv "$root"/t/data/samples/{shared,inline}.xlsx ../corpus/tables
@@ -35,6 +35,7 @@ while d: n = int.from_bytes(d[:8], "little"); i += 1; open(f"../corpus/events/{i
     printf 'lr: 0.1\na: &x\n- [1, {b: c}]\nd: *x\n--\nepoch,step,loss\n0,2,0.5\n0,1,nan\n' >../corpus/text_logs/csv
     printf 'a: !!python/name:b\n--\n{"max_steps": 3, "log_history": [{"step": 1, "eval_loss": NaN}]}' >../corpus/text_logs/json
     printf 'Epoch 1/3 step 2: val loss 0.5\n 45%%|# | 45/100 [acc=9.5%%]\033[A\r\033[K\033[38;5;1m[3] x=1\n' >../corpus/output/lines
+    jq -j '.cases[].source + "\u0000"' "$oracle"/templates.json | split -t '\0' -l 1 -d -a 3 - ../corpus/templates/
     cp "$root"/etc/*.cfg ../corpus/recipes
     for text in 'lr 1e-3 embed' 'rollback best' 'epochs 3' 'optimizer.groups.a.lr=1' 'data.ignore=[a,b]'; do
         printf %s "$text" | tee "../corpus/recipes/$text" >"../corpus/commands/$text"
@@ -51,14 +52,15 @@ while d: n = int.from_bytes(d[:8], "little"); i += 1; open(f"../corpus/events/{i
 
 BUILD=build-fuzz "$root/quickstart" build --without-cuda --without-mpi --without-sentencepiece --disable-shared --enable-static CC=clang \
     CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION'
-make -s -C "$build" t/fuzz/targets
+make -s -C "$build" t/fuzz/targets t/fuzz/templates
 [ -d "$build/corpus" ] || (cd "$build" && make_seeds)
 
 fuzz() {
-    local work status=0
+    local work status=0 program=$build/t/fuzz/targets
+    [ "$1" != templates ] || program=$build/t/fuzz/templates
     work=$(mktemp -d -p /dev/shm)
     cp "$root"/t/oracle/weights/bundle/*.data-* "$work"
-    (cd "$work" && TARGET=$1 STOKER_CACHE=$work "$build/t/fuzz/targets" -max_total_time="$2" -timeout=20 -max_len=16000 \
+    (cd "$work" && TARGET=$1 STOKER_CACHE=$work "$program" -max_total_time="$2" -timeout=20 -max_len=16000 \
         -artifact_prefix="$build/found-$1-" "$build/corpus/$1") >"$build/$1.log" 2>&1 || status=$?
     rm -r "$work"
     echo "$1: $(grep -E '^(Done|SUMMARY)' "$build/$1.log" | head -n 1)"
