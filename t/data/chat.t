@@ -74,6 +74,8 @@ it_refuses_bad_rows_and_templates_by_line() {
     printf '%s\n' "$good" "${good/yes/never}" >rows.jsonl
     refuses 2 'has a prompt that fills data.max_tokens' "${inspect[@]}" --set data.max_tokens=5
     refuses 2 'the tokenizer is that of model.pretrained' "${inspect[@]}" --set data.tokenizer=characters
+    printf '%s\n' "$good" "${good/yes/}" >empty.jsonl
+    stoker inspect empty.jsonl --pretrained ./model 2>&1 | grep -qF '1 row in which the user starts by saying nothing, first at line 2'
     set_template "{% include '/etc/passwd' %}"
     refuses 2 'the chat template: line 1: the tag "include"' "${inspect[@]}"
     set_template "{% for m in messages %}{{ raise_exception('Not that') if m.content == 'never' }}{{ m.content + eos_token }}{% endfor %}"

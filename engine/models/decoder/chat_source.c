@@ -18,6 +18,10 @@ typedef struct Chat {
     Buffer learnt; /* bool, for each of LanguageData.ids */
 } Chat;
 
+typedef struct Tally {
+    size_t count, first_line;
+} Tally;
+
 /* One file, or one piece of it, on its way into a split. */
 typedef struct Reading {
     Source *source;
@@ -27,10 +31,24 @@ typedef struct Reading {
     Split *split;
     Encoded encoded;
     size_t tokens, learnt;
-    size_t cut, first_cut, unseen, first_unseen; /* how many, and the line of the first */
-    const char *reason;                          /* for which the latest row was dropped */
-    Error refusal;                               /* the template's first */
+    Tally cut, unseen, unasked;
+    const char *reason; /* for which the latest row was dropped */
+    Error refusal;      /* the template's first */
 } Reading;
+
+static void tally_add(Tally *tally, size_t line, size_t more)
+{
+    tally->first_line = tally->count ? tally->first_line : line;
+    tally->count += more;
+}
+
+static void tally_warn(const Reading *r, Tally tally, const char *what)
+{
+    if (tally.count)
+        source_warn(r->source, "%s: %zu row%s %s, first at line %zu",
+                    path_name(r->sheet->path).text, tally.count, text_plural(tally.count), what,
+                    tally.first_line);
+}
 
 static const char *first_question(const json_t *conversation)
 {
@@ -55,6 +73,7 @@ static void keep(Reading *r, const json_t *conversation, size_t line, size_t fir
         example->learnt += (size_t)marks[i];
     buffer_append(&language->ids, ids_from(&r->encoded.ids, first), count * sizeof(int32_t));
     buffer_append(&chat->learnt, marks, count);
+    tally_add(&r->unasked, line, !*first_question(conversation));
     r->tokens += count;
     r->learnt += split->token_counts[split->rows] = (uint32_t)example->learnt;
     split->lines[split->rows++] = line;
@@ -73,12 +92,6 @@ static size_t up_to_last_learnt(const Encoded *encoded, size_t most)
 static void drop(Reading *r, size_t line, const char *reason)
 {
     source_drop(r->source, r->sheet->path, line, r->reason = reason);
-}
-
-static void count_row(size_t *count, size_t *first, size_t line, size_t more)
-{
-    *first = *count ? *first : line;
-    *count += more;
 }
 
 static bool take_example(Reading *r, const json_t *conversation, size_t line, Error *error)
@@ -105,8 +118,8 @@ static bool take_example(Reading *r, const json_t *conversation, size_t line, Er
         drop(r, line, whole ? "a prompt that fills data.max_tokens" : "no reply to learn");
         return true;
     }
-    count_row(&r->cut, &r->first_cut, line, count < whole);
-    count_row(&r->unseen, &r->first_unseen, line, encoded->unseen);
+    tally_add(&r->cut, line, count < whole);
+    tally_add(&r->unseen, line, encoded->unseen > 0);
     keep(r, conversation, line, 0, count);
     return true;
 }
@@ -119,7 +132,7 @@ static bool take_prompt(Reading *r, const json_t *conversation, size_t line, Err
     size_t whole = ids_count(&r->encoded.ids), count = MIN(whole, r->source->shape.tokens);
     if (!count)
         return error_input(error, "%s:%zu: the prompt is empty", r->sheet->path, line);
-    count_row(&r->cut, &r->first_cut, line, count < whole);
+    tally_add(&r->cut, line, count < whole);
     keep(r, conversation, line, whole - count, count);
     return true;
 }
@@ -142,17 +155,12 @@ static bool conclude(const Reading *r, Error *error)
                     CEIL_DIV(r->learnt, rows));
     if (r->refusal.kind)
         source_warn(source, "%s", r->refusal.message);
-    if (r->cut)
-        source_warn(
-            source,
-            "%s: %zu row%s cut to the %s %zu tokens, first at line %zu; see data.max_tokens",
-            name.text, r->cut, text_plural(r->cut), r->labelled ? "first" : "last",
-            source->shape.tokens, r->first_cut);
-    if (r->unseen)
-        source_warn(source,
-                    "%s: replies that are empty, or that the chat template leaves out, are not "
-                    "learnt: %zu, first at line %zu",
-                    name.text, r->unseen, r->first_unseen);
+    tally_warn(r, r->cut,
+               text_label("cut to the %s %zu tokens (see data.max_tokens)",
+                          r->labelled ? "first" : "last", source->shape.tokens)
+                   .text);
+    tally_warn(r, r->unseen, "with a reply that is empty, or that the chat template leaves out");
+    tally_warn(r, r->unasked, "in which the user starts by saying nothing");
     if (r->split == &source->train)
         source->shape.usual_tokens = CEIL_DIV(r->tokens, rows);
     return true;

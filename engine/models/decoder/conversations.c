@@ -17,11 +17,13 @@ bool conversations_expect(const Source *source, bool labelled, SheetOptions *opt
                           Error *error)
 {
     const DataSettings *data = &source->recipe->data;
-    const char **names = arena_alloc(arena, data->text.count + COUNT_OF(forms), sizeof *names);
+    const char **names = arena_alloc(arena, data->text.count + 1 + COUNT_OF(forms), sizeof *names);
     if (!names)
         return error_memory(error);
     for (size_t i = 0; i < data->text.count; i++)
         names[options->expected_count++] = data->text.items[i];
+    if (*data->target)
+        names[options->expected_count++] = data->target;
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         names[options->expected_count++] = forms[i].messages ? forms[i].messages : forms[i].prompt;
     options->expected = names;
@@ -144,7 +146,7 @@ static const char *role_of(const char *speaker)
     for (char *letter = lower.text; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     for (size_t i = 0; i < COUNT_OF(roles); i++)
-        if (text_among(lower.text, roles[i][1]))
+        if (text_among(text_trim(lower.text), roles[i][1]))
             return roles[i][0];
     return NULL;
 }
