@@ -22,8 +22,9 @@ bool pipeline_export(const Pipeline *pipeline, const char *folder, const json_t 
                      Error *error);
 void pipeline_free(Pipeline *pipeline); /* takes NULL too */
 
-/* tokenizer_config.json, with special_tokens_map.json merged in, each *_token as a plain string,
- * and chat_template.jinja, if there is one, as "chat_template". Borrowed. */
+/* tokenizer_config.json, with special_tokens_map.json merged in where Transformers reads it, each
+ * *_token as a plain string, and chat_template.jinja, if there is one, as "chat_template".
+ * Borrowed. */
 const json_t *pipeline_config(const Pipeline *pipeline);
 /* One more than the largest id. */
 size_t pipeline_size(const Pipeline *pipeline);

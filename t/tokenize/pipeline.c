@@ -135,6 +135,8 @@ TEST(the_files_beside_it_count)
     SUCCEEDS(pipeline = pipeline_load("changed", &error));
     assert_int_equal(pipeline_role(pipeline, "eos_token"), 2);
     pipeline_free(pipeline);
+    test_write("added_tokens.json", "{\"<pad>\": 2, \"<more>\": 3}");
+    FAILS_WITH(pipeline_load(".", &error), "added_tokens.json has \"<more>\"");
     test_write("tokenizer_config.json", "{\"tokenizer_class\": \"GemmaTokenizer\"}");
     FAILS_WITH(pipeline_load(".", &error), "GemmaTokenizer");
 }

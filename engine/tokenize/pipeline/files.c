@@ -78,6 +78,25 @@ static bool add_template(json_t *config, const char *folder, Error *error)
     return ok;
 }
 
+/* Transformers would add the tokens of this older file. A tokenizer.json normally has them all. */
+static bool check_added_tokens(const Pipeline *pipeline, const json_t *config, const char *folder,
+                               Error *error)
+{
+    if (json_object_get(config, "added_tokens_decoder"))
+        return true;
+    json_t *tokens = read_settings(folder, "added_tokens.json", error), *id;
+    bool ok = tokens != NULL;
+    const char *token;
+    json_object_foreach (tokens, token, id)
+        if (ok && lexicon_find(&pipeline->added_texts, token, strlen(token)) < 0)
+            ok = error_input(error,
+                             "%s: added_tokens.json has \"%s\", which tokenizer.json lacks; "
+                             "AutoTokenizer's save_pretrained writes them as one",
+                             folder, text_excerpt(token).text);
+    json_decref(tokens);
+    return ok;
+}
+
 Pipeline *pipeline_load(const char *path, Error *error)
 {
     bool is_folder = path_is_folder(path);
@@ -100,6 +119,10 @@ Pipeline *pipeline_load(const char *path, Error *error)
         pipeline = pipeline_build(text, config, json_text_at(model, "model_type"), error);
         if (!pipeline)
             error_add_context(error, "%s", file.text);
+    }
+    if (pipeline && !check_added_tokens(pipeline, config, folder.text, error)) {
+        pipeline_free(pipeline);
+        pipeline = NULL;
     }
     json_decref(model);
     json_decref(config);
