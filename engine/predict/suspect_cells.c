@@ -52,6 +52,8 @@ void suspects_add_cells(json_t *rows, const uint64_t *examples, const Source *so
     const SourceKind *kind = source->kind;
     if (kind->reports_lines)
         add_from_file(rows, examples, source, notes);
+    for (size_t i = 0; kind->prompt && !kind->reports_lines && i < json_array_size(rows); i++)
+        add_cell(json_array_get(rows, i), "text", kind->show(source, &source->train, examples[i]));
     for (size_t i = 0; kind->reference && i < json_array_size(rows); i++) {
         add_cell(json_array_get(rows, i), "source",
                  kind->show(source, &source->train, examples[i]));

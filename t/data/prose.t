@@ -45,6 +45,8 @@ it_resumes_to_the_same_bytes_and_scores_another_file() {
     "${train[@]}" --run-dir halves --set "$(script 7 stop)" >/dev/null
     stoker resume halves >/dev/null
     cmp whole/model.safetensors halves/model.safetensors
+    stoker rows whole >rows.csv
+    grep -q '^line,.*,text$' rows.csv
     tail -n 20 book.txt >end.txt
     stoker eval whole end.txt --json >scores
     holds scores '.rows == '"$((($(wc -m <end.txt) + 14) / 16))"
