@@ -102,6 +102,13 @@ it_holds_out_the_end_and_goes_on_with_other_files() {
     grep -qF 'holding out 4 rows for validation (those held out before)' err
 }
 
+it_teaches_a_model_to_answer_and_stop() {
+    jq -nc 'range(20) | {prompt: "a", completion: "yes"}, {prompt: "b", completion: "no"}' >two.jsonl
+    stoker train two.jsonl "${NEW[@]}" --set train.max_steps=300 --set optimizer.lr=5e-3 --run-dir run >/dev/null
+    printf 'a\nb\n' >asked.txt
+    test "$(stoker predict run asked.txt | xargs)" = 'prediction yes no'
+}
+
 it_has_the_ids_of_transformers_after_an_export() {
     needs STOKER_TEST_TORCH "${STOKER_TEST_TORCH:-false}" -c 'import importlib.util as u; assert u.find_spec("transformers")'
     write_sums

@@ -70,7 +70,9 @@ def learn(of_bytes: bool) -> Tokenizer:
         tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", START)])
     texts = [json.dumps(CALL), "UA: (ask) (/ask) user", *[" yes no assistant\n\n"] * 9]
     texts += [message["content"] for messages in [*CONVERSATIONS, CALLING] for message in messages]
-    tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=80, special_tokens=SPECIALS, show_progress=False))
+    tokenizer.train_from_iterator(
+        texts, trainers.BpeTrainer(vocab_size=80, special_tokens=SPECIALS, show_progress=False)
+    )
     return tokenizer
 
 

@@ -96,6 +96,10 @@ bool layout_find(Layout *layout, const DataSettings *data, const Sheet *sheet, b
         *error = lacking;
         return false;
     }
+    if (!labelled)
+        return error_input(error,
+                           "%s has no column called prompt, instruction, messages or conversations",
+                           sheet->path);
     return error_input(error,
                        "%s has no messages, conversations, instruction and output, or prompt and "
                        "completion; name the columns with --text QUESTION --target ANSWER, or "

@@ -70,7 +70,7 @@ static void mark(const Source *source, Encoded *encoded, TextSpan reply, size_t 
         insert(&encoded->learnt, end++, &learnt, sizeof learnt);
     }
     for (size_t i = first; i < end && !has_failed(encoded); i++)
-        encoded->learnt.data[i] = learnt;
+        ((bool *)encoded->learnt.data)[i] = learnt;
 }
 
 /* The bytes that no other message has, on both sides of this one. */
