@@ -74,6 +74,8 @@ it_refuses_bad_rows_and_templates_by_line() {
     printf '%s\n' "$good" "${good/yes/never}" >rows.jsonl
     refuses 2 'has a prompt that fills data.max_tokens' "${inspect[@]}" --set data.max_tokens=5
     refuses 2 'the tokenizer is that of model.pretrained' "${inspect[@]}" --set data.tokenizer=characters
+    printf '%s\n' "$good" "${good/yes/}" >empty.jsonl
+    stoker inspect empty.jsonl --pretrained ./model 2>&1 | grep -qF '1 row in which the user starts by saying nothing, first at line 2'
     set_template "{% include '/etc/passwd' %}"
     refuses 2 'the chat template: line 1: the tag "include"' "${inspect[@]}"
     set_template "{% for m in messages %}{{ raise_exception('Not that') if m.content == 'never' }}{{ m.content + eos_token }}{% endfor %}"
@@ -98,6 +100,13 @@ it_holds_out_the_end_and_goes_on_with_other_files() {
     tac sums.jsonl >other.jsonl
     stoker fork run --run-dir again --set data.train=other.jsonl --set train.max_steps=12 2>err >/dev/null
     grep -qF 'holding out 4 rows for validation (those held out before)' err
+}
+
+it_teaches_a_model_to_answer_and_stop() {
+    jq -nc 'range(20) | {prompt: "a", completion: "yes"}, {prompt: "b", completion: "no"}' >two.jsonl
+    stoker train two.jsonl "${NEW[@]}" --set train.max_steps=300 --set optimizer.lr=5e-3 --run-dir run >/dev/null
+    printf 'a\nb\n' >asked.txt
+    test "$(stoker predict run asked.txt | xargs)" = 'prediction yes no'
 }
 
 it_has_the_ids_of_transformers_after_an_export() {
