@@ -11,6 +11,8 @@ _stoker() {
         case $before:$command:$COMP_CWORD in
         --device:*) choices='auto cpu cuda' ;;
         --launcher:*) choices='local slurm' ;;
+        --format:*) choices='merged peft gguf' ;;
+        --dtype:*) choices='float32 bfloat16 float16' ;;
         --glyphs:*) choices='braille block ascii' ;;
         --from:* | rollback:ctl:4) choices=best ;;
         lr:ctl:4) choices='up down undo' ;;

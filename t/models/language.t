@@ -132,4 +132,18 @@ it_refuses_what_it_cannot_hold_or_export() {
     grep -E 'needs about [0-9.]+ TB of memory.*lora.rank=16' run.log
 }
 
+it_gives_llama_cpp_a_model_from_nothing_with_its_own_tokenizer() {
+    PATH=$PATH:${STOKER_TEST_LLAMA:-/nonexistent}
+    needs STOKER_TEST_LLAMA command -v llama-simple
+    local kind
+    for _ in {1..60}; do printf 'one  two 33\n\nfour five. '; done >book.txt
+    for kind in characters sentencepiece; do
+        teach $kind book.txt --set data.tokenizer=$kind --set data.max_tokens=32 "${NEW[@]:2}" --set train.max_steps=60
+        stoker export $kind $kind.gguf --dtype float16
+        echo 'one  two' | stoker chat $kind --set eval.temperature=0 >ours
+        grep -x 'one  two 33' ours
+        llama-simple -m $kind.gguf -n 12 'one  two' 2>/dev/null | diff ours -
+    done
+}
+
 run_tests

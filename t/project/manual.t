@@ -30,13 +30,15 @@ it_has_example_recipes_that_run() {
     local -A given=(
         [clicks]='data.train=log.csv data.target=click'
         [fashion]='data.train=images data.train_labels=labels data.valid=images data.valid_labels=labels'
+        [instructions]='data.train=reviews.csv data.text=review data.target=mood model.pretrained=shakespeare'
+        [shakespeare]=data.train=documents.txt
         [mrpc]="$text model.pretrained=pretrain"
         [multi30k]='data.train=valid.en,valid.fr data.valid= data.test= data.tokenizer=words'
         [pretrain]='data.train=documents.txt data.vocab=vocab.txt'
         [sst2]="$text data.vocab=vocab.txt"
         [table]=data.train=table.csv
         [translate]='data.train=valid.en,valid.fr data.valid=')
-    for recipe in "$TESTS"/../etc/{pretrain,*}.cfg; do
+    for recipe in "$TESTS"/../etc/{pretrain,shakespeare,*}.cfg; do
         word=$(basename "$recipe" .cfg)
         read -ra settings <<<"${given[$word]}"
         [ -d "$word" ] || learn "$word" "$recipe" "${settings[@]}" train.max_steps=1

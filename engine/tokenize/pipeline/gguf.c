@@ -83,6 +83,25 @@ static bool describe_bytes(const Pipeline *pipeline, const json_t *model, json_t
            error_memory(error);
 }
 
+/* Whether cutting text at its spaces keeps some token from being made. */
+static bool has_inner_space(const Pipeline *pipeline)
+{
+    for (int32_t id = 0; (size_t)id < pipeline_size(pipeline); id++)
+        if (*pipeline_token(pipeline, id) && strstr(pipeline_token(pipeline, id) + 1, SPACE_MARK))
+            return true;
+    return false;
+}
+
+/* A tokenizer of plain characters has a token for the space itself, which llama.cpp marks. */
+static bool leaves_spaces(const Pipeline *pipeline)
+{
+    for (int32_t id = 0; !pipeline->cutters.count && (size_t)id < pipeline_size(pipeline); id++)
+        if (strstr(pipeline_token(pipeline, id), SPACE_MARK) ||
+            (strchr(pipeline_token(pipeline, id), ' ') && pipeline_token(pipeline, id)[1]))
+            return false;
+    return !pipeline->cutters.count && !pipeline->normalizers.count;
+}
+
 /* llama.cpp can put a space before every stretch of text between added tokens, or before none.
  * Metaspace does something between the two. With a chat template, most stretches follow a token. */
 static bool choose_prefix(const Pipeline *pipeline, bool *prefix, Error *error)
@@ -90,13 +109,16 @@ static bool choose_prefix(const Pipeline *pipeline, bool *prefix, Error *error)
     const Steps *normalizers = &pipeline->normalizers, *cutters = &pipeline->cutters;
     const Step *step = cutters->at;
     if (cutters->count) {
-        if (cutters->count > 1 || !is_type(step, "Metaspace") || step->splits ||
-            !text_equal(step->text, SPACE_MARK))
+        if (cutters->count > 1 || !is_type(step, "Metaspace") ||
+            (step->splits && has_inner_space(pipeline)) || !text_equal(step->text, SPACE_MARK))
             return refuse(error, "pre_tokenizer");
         *prefix = step->mode == PREPEND_ALWAYS ||
                   (step->mode == PREPEND_FIRST && !json_has(pipeline->config, "chat_template"));
         return !normalizers->count || refuse(error, "normalizer");
     }
+    *prefix = false;
+    if (leaves_spaces(pipeline))
+        return true;
     step = normalizers->at;
     *prefix = normalizers->count && is_type(step, "Prepend") && text_equal(step->text, SPACE_MARK);
     step += *prefix;
@@ -132,8 +154,8 @@ static bool describe_pieces(const Pipeline *pipeline, const json_t *model, size_
 {
     bool prefix, falls_back = json_flag_at(model, "byte_fallback", false);
     for (int byte = 0; byte <= UINT8_MAX; byte++)
-        if (!falls_back || lexicon_find_byte(&pipeline->lexicon, (uint8_t)byte) < 0)
-            return refuse(error, "BPE, which has neither ByteLevel nor a full byte_fallback");
+        if (falls_back != (lexicon_find_byte(&pipeline->lexicon, (uint8_t)byte) >= 0))
+            return refuse(error, "BPE, whose byte_fallback and byte tokens do not go together");
     if (json_flag_at(model, "ignore_merges", false))
         return refuse(error, "ignore_merges");
     if (!choose_prefix(pipeline, &prefix, error))
@@ -187,6 +209,7 @@ static bool list_tokens(const Pipeline *pipeline, size_t rows, json_t *keys, Err
                   keys, json_pack("{so so}", KEY "tokens", tokens, KEY "token_type", types)) == 0;
     for (int32_t id = 0; ok && (size_t)id < rows; id++) {
         const char *token = pipeline_token(pipeline, id);
+        token = text_equal(token, " ") && leaves_spaces(pipeline) ? SPACE_MARK : token;
         ok = json_array_append_new(tokens, *token ? json_string(token)
                                                   : json_sprintf("[PAD%d]", id)) == 0 &&
              json_array_append_new(types, json_integer(type_of(pipeline, id))) == 0;
@@ -247,6 +270,8 @@ const char *pipeline_gguf_caveat(const Pipeline *pipeline)
         return pipeline->normalizers.count
                    ? "llama.cpp does not normalize text, so it gives other ids for text not in NFC"
                    : NULL;
+    if (lexicon_find_byte(&pipeline->lexicon, 0) < 0)
+        return "llama.cpp fails on a character that this tokenizer does not know";
     if (!pipeline->cutters.count || step->mode == PREPEND_NEVER)
         return NULL;
     if (step->mode == PREPEND_ALWAYS)
