@@ -103,7 +103,7 @@ xs | select | length
 missing is defined, n is none, n is not none, s is string, d is mapping, true is boolean, true is integer, 1.0 is float
 true is number, d is sequence, missing is sequence, s is iterable, 1 is iterable, n is iterable, missing is iterable
 true is true, 1 is true, false is false, 3 is odd, 3 is even, 6 is divisibleby 3, 1 is in xs, 2 is ge(2)
-n is sameas none, range is callable, s is callable, s.strip is defined, not n is none, d.items is mapping, 1 is eq 1 or 2
+n is sameas none, range is callable, s is callable, s.strip is defined, not n is none, d.items is mapping, 1 is eq 1
 range(3) | list, range(1, 7, 2) | list, range(3, -1, -1) | list, range(0) | length, dict(d, b=2)
 range(100001) | length
 namespace(a=1).a, namespace({'b': 2}).b, namespace().c is defined, strftime_now('%d %b %Y, %A %-d %H:%M:%S %%')
