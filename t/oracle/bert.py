@@ -40,11 +40,11 @@ def recipe(data: str, rate: float, batch: str) -> str:
     )
 
 
-def trained(case: Case, model: Any, inputs: dict[str, torch.Tensor], rate: float) -> Case:
+def trained(case: Case, model: Any, inputs: dict[str, torch.Tensor], rate: float, weight_decay: float = 0.01) -> Case:
     weights = dict(model.named_parameters())
     groups = [
         {"params": [w for w in weights.values() if w.dim() == rank], "weight_decay": decay}
-        for rank, decay in ((2, 0.01), (1, 0))
+        for rank, decay in ((2, weight_decay), (1, 0))
     ]
 
     def forward() -> tuple[torch.Tensor, torch.Tensor]:
@@ -131,9 +131,10 @@ def real(name: str, table: Path) -> Case:
     inputs["labels"] = torch.tensor([int(row[0]) for row in rows])
     data = 'kind = "text"; train = "rows.tsv"; text = ["#1 String", "#2 String"]; target = "Quality";'
     text = recipe(data, 2e-5, "batch_size = 4; accumulate = 2;").replace("dropout", f'pretrained = "{name}"; dropout')
-    case = Case(text, {"rows.tsv": "\n".join(lines)})
+    # A decay of 2e-7 a step is mostly rounding in 32 bits, and is all that moves the rows of unused words.
+    case = Case(text.replace("clip_norm", "weight_decay = 0; clip_norm"), {"rows.tsv": "\n".join(lines)})
     case.keep("start.", {key: w for key, w in model.named_parameters() if "classifier" in key})
-    return trained(case, model, inputs, 2e-5)
+    return trained(case, model, inputs, 2e-5, weight_decay=0)
 
 
 def main() -> None:
