@@ -18,19 +18,17 @@ stoker_LDFLAGS = -export-dynamic
 EXTRA_stoker_DEPENDENCIES = $(libstoker_la_OBJECTS)
 stoker_SOURCES = \
 	src/hosting.c src/hosting.h src/keeper.c src/keeper.h src/launcher.c src/launcher.h \
-	src/loading.c src/loading.h \
-	src/logout.c src/logout.h src/main.c src/options.c src/options.h src/output.c src/output.h \
-	src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c src/signals.h \
-	src/terminal.c src/terminal.h \
+	src/loading.c src/loading.h src/logout.c src/logout.h src/main.c src/options.c src/options.h \
+	src/output.c src/output.h src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c \
+	src/signals.h src/terminal.c src/terminal.h \
+	src/commands/chat.c src/commands/commands.h src/commands/ctl.c src/commands/demo.c \
+	src/commands/devices.c src/commands/eval.c src/commands/export.c src/commands/inspect.c \
+	src/commands/metrics.c src/commands/predict.c src/commands/resume.c src/commands/rows.c \
+	src/commands/run.c src/commands/runs.c src/commands/sweep.c src/commands/train.c \
+	src/commands/view.c src/commands/why.c \
 	src/sweep/host.c src/sweep/host.h src/sweep/overseer.h src/sweep/plan.c src/sweep/plan.h \
 	src/sweep/slots.c src/sweep/slots.h src/sweep/slurm.c src/sweep/trials.c src/sweep/worker.c \
-	src/sweep/worker.h \
-	src/commands/commands.h src/commands/ctl.c src/commands/demo.c src/commands/devices.c \
-	src/commands/chat.c \
-	src/commands/eval.c \
-	src/commands/export.c src/commands/inspect.c src/commands/metrics.c src/commands/predict.c \
-	src/commands/resume.c src/commands/rows.c src/commands/run.c src/commands/runs.c \
-	src/commands/sweep.c src/commands/train.c src/commands/view.c src/commands/why.c
+	src/sweep/worker.h
 
 libstoker_la_LIBADD = libengine.la
 libstoker_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^stoker_'
@@ -41,14 +39,13 @@ libstoker_la_SOURCES = \
 libui_la_CPPFLAGS = $(AM_CPPFLAGS) $(CURSES_CFLAGS)
 libui_la_LIBADD = $(CURSES_LIBS)
 libui_la_SOURCES = \
-	ui/advice.c ui/app.c ui/app.h ui/command_line.c ui/curve.c ui/curve.h ui/frame.c \
-	ui/heading.c ui/keys.c ui/keys.h ui/plot.c ui/plot.h ui/screen.c ui/screen.h ui/spawn.c \
-	ui/steer.c ui/ui.c ui/ui.h ui/watched.c ui/watched.h \
+	ui/advice.c ui/app.c ui/app.h ui/command_line.c ui/curve.c ui/curve.h ui/frame.c ui/heading.c \
+	ui/keys.c ui/keys.h ui/plot.c ui/plot.h ui/screen.c ui/screen.h ui/spawn.c ui/steer.c ui/ui.c \
+	ui/ui.h ui/watched.c ui/watched.h \
 	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/list.c ui/views/log.c \
-	ui/views/menu.c ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c \
-	ui/views/output.c ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/report.c \
-	ui/views/replies.c \
+	ui/views/menu.c ui/views/menu_list.c ui/views/menu_list.h ui/views/metrics.c ui/views/output.c \
+	ui/views/overview.c ui/views/panes.h ui/views/rates.c ui/views/replies.c ui/views/report.c \
 	ui/views/rows.c ui/views/samples.c ui/views/scores.c ui/views/settings.c ui/views/sweep.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
 	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/scatter.c \
@@ -68,92 +65,64 @@ libengine_la_SOURCES = \
 	engine/backend/cuda/module.h \
 	engine/base/crc32c.c engine/base/crc32c.h engine/base/dictionary.c engine/base/dictionary.h \
 	engine/base/error.c engine/base/error.h engine/base/file.c engine/base/file.h \
-	engine/base/file_stream.c engine/base/file_stream.h engine/base/histogram.h engine/base/json.c \
-	engine/base/json.h engine/base/machine.c engine/base/machine.h engine/base/memory.c \
-	engine/base/memory.h engine/base/metrics.c engine/base/metrics.h engine/base/module.c \
-	engine/base/module.h engine/base/names.h engine/base/number.c engine/base/number.h \
-	engine/base/order.h engine/base/path.c engine/base/path.h engine/base/phase.h \
-	engine/base/half.h \
-	engine/base/process.c \
-	engine/base/process.h engine/base/random.c engine/base/random.h engine/base/text.c \
-	engine/base/text.h engine/base/text_file.c engine/base/text_file.h engine/base/version.h \
+	engine/base/file_stream.c engine/base/file_stream.h engine/base/half.h engine/base/histogram.h \
+	engine/base/json.c engine/base/json.h engine/base/machine.c engine/base/machine.h \
+	engine/base/memory.c engine/base/memory.h engine/base/metrics.c engine/base/metrics.h \
+	engine/base/module.c engine/base/module.h engine/base/names.h engine/base/number.c \
+	engine/base/number.h engine/base/order.h engine/base/path.c engine/base/path.h \
+	engine/base/phase.h engine/base/process.c engine/base/process.h engine/base/random.c \
+	engine/base/random.h engine/base/text.c engine/base/text.h engine/base/text_file.c \
+	engine/base/text_file.h engine/base/version.h \
 	engine/data/batch.c engine/data/batch.h engine/data/borrowed.c engine/data/borrowed.h \
-	engine/data/dropped.c \
-	engine/data/dropped.h \
-	engine/data/idx.c engine/data/near_leak.c engine/data/near_leak.h engine/data/parratt.c \
-	engine/data/parratt.h \
-	engine/data/parquet/messages.h \
-	engine/data/parquet/parts.c engine/data/parquet/parts.h \
-	engine/data/parquet/parquet.c engine/data/parquet/parquet.h \
-	engine/data/reflectivity.c \
-	engine/data/repeats.c engine/data/repeats.h \
-	engine/data/source.c engine/data/source.h engine/data/source_cache.c engine/data/source_cache.h \
-	engine/data/split.c \
-	engine/data/split.h \
+	engine/data/dropped.c engine/data/dropped.h engine/data/idx.c engine/data/near_leak.c \
+	engine/data/near_leak.h engine/data/parratt.c engine/data/parratt.h engine/data/reflectivity.c \
+	engine/data/repeats.c engine/data/repeats.h engine/data/source.c engine/data/source.h \
+	engine/data/source_cache.c engine/data/source_cache.h engine/data/split.c engine/data/split.h \
 	engine/data/task.c engine/data/task.h \
 	engine/data/fields/encoder.c engine/data/fields/fields.c engine/data/fields/fields.h \
-	engine/data/fields/fields_onnx.c \
-	engine/data/fields/labels.c engine/data/fields/lines.c engine/data/fields/lines.h \
-	engine/data/fields/pieces.c \
-	engine/data/fields/sheet_lines.c \
-	engine/data/fields/log.c engine/data/fields/log.h engine/data/fields/vocabulary.c \
+	engine/data/fields/fields_onnx.c engine/data/fields/labels.c engine/data/fields/lines.c \
+	engine/data/fields/lines.h engine/data/fields/log.c engine/data/fields/log.h \
+	engine/data/fields/pieces.c engine/data/fields/sheet_lines.c engine/data/fields/vocabulary.c \
 	engine/data/parallel/pairs.c engine/data/parallel/pairs.h engine/data/parallel/parallel.c \
-	engine/data/table/bins.c engine/data/table/bins.h \
-	engine/data/table/calendar.c engine/data/table/calendar.h \
-	engine/data/table/cell.c engine/data/table/cell.h engine/data/table/cells.c \
+	engine/data/parquet/messages.h engine/data/parquet/parquet.c engine/data/parquet/parquet.h \
+	engine/data/parquet/parts.c engine/data/parquet/parts.h \
+	engine/data/table/bins.c engine/data/table/bins.h engine/data/table/calendar.c \
+	engine/data/table/calendar.h engine/data/table/cell.c engine/data/table/cell.h \
+	engine/data/table/cell_onnx.c engine/data/table/cell_onnx.h engine/data/table/cells.c \
 	engine/data/table/cells.h engine/data/table/census.c engine/data/table/census.h \
-	engine/data/table/cell_onnx.c engine/data/table/cell_onnx.h \
-	engine/data/table/column.c \
-	engine/data/table/column.h engine/data/table/date.c engine/data/table/date.h \
-	engine/data/table/column_json.c \
-	engine/data/table/column_values.c \
-	engine/data/table/decimal_mark.c engine/data/table/decimal_mark.h \
-	engine/data/table/duration.c engine/data/table/duration.h \
-	engine/data/table/header.c engine/data/table/header.h engine/data/table/json_rows.c \
-	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/quantity.c \
-	engine/data/table/quantity.h engine/data/table/reading.c \
+	engine/data/table/column.c engine/data/table/column.h engine/data/table/column_json.c \
+	engine/data/table/column_values.c engine/data/table/date.c engine/data/table/date.h \
+	engine/data/table/decimal_mark.c engine/data/table/decimal_mark.h engine/data/table/duration.c \
+	engine/data/table/duration.h engine/data/table/header.c engine/data/table/header.h \
+	engine/data/table/holding.c engine/data/table/holding.h engine/data/table/json_rows.c \
+	engine/data/table/json_rows.h engine/data/table/leaks.c engine/data/table/parsed.c \
+	engine/data/table/parsed.h engine/data/table/plain_line.c engine/data/table/plain_line.h \
+	engine/data/table/quantity.c engine/data/table/quantity.h engine/data/table/reading.c \
 	engine/data/table/reading.h engine/data/table/records.c engine/data/table/records.h \
-	engine/data/table/holding.c engine/data/table/holding.h \
-	engine/data/table/parsed.c engine/data/table/parsed.h \
-	engine/data/table/plain_line.c engine/data/table/plain_line.h \
-	engine/data/table/running_text.c engine/data/table/running_text.h \
-	engine/data/table/sheet.c engine/data/table/sheet.h engine/data/table/survey.c \
-	engine/data/table/sheet_stream.c engine/data/table/sheet_stream.h \
-	engine/data/table/surprises.c engine/data/table/surprises.h \
-	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_fit.c \
-	engine/data/table/table_file.c engine/data/table/table_file.h \
-	engine/data/table/table_onnx.c \
-	engine/data/workbook/styles.c engine/data/workbook/styles.h \
-	engine/data/workbook/workbook.c engine/data/workbook/workbook.h \
-	engine/data/workbook/worksheet.c engine/data/workbook/worksheet.h \
-	engine/data/workbook/xml.c engine/data/workbook/xml.h \
-	engine/data/workbook/strings.c engine/data/workbook/strings.h \
+	engine/data/table/running_text.c engine/data/table/running_text.h engine/data/table/sheet.c \
+	engine/data/table/sheet.h engine/data/table/sheet_stream.c engine/data/table/sheet_stream.h \
+	engine/data/table/surprises.c engine/data/table/surprises.h engine/data/table/survey.c \
+	engine/data/table/table.c engine/data/table/table.h engine/data/table/table_file.c \
+	engine/data/table/table_file.h engine/data/table/table_fit.c engine/data/table/table_onnx.c \
 	engine/data/table/target.c engine/data/table/target.h \
+	engine/data/workbook/strings.c engine/data/workbook/strings.h engine/data/workbook/styles.c \
+	engine/data/workbook/styles.h engine/data/workbook/workbook.c engine/data/workbook/workbook.h \
+	engine/data/workbook/worksheet.c engine/data/workbook/worksheet.h engine/data/workbook/xml.c \
+	engine/data/workbook/xml.h \
+	engine/diagnose/course_rules.c engine/diagnose/data_rules.c engine/diagnose/findings.c \
+	engine/diagnose/findings.h engine/diagnose/rate_rules.c engine/diagnose/symptoms.c \
+	engine/diagnose/symptoms.h \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
 	engine/distributed/watch.c \
-	engine/diagnose/course_rules.c engine/diagnose/data_rules.c engine/diagnose/findings.c \
-	engine/diagnose/findings.h \
-	engine/diagnose/rate_rules.c \
-	engine/diagnose/symptoms.c \
-	engine/diagnose/symptoms.h \
-	engine/eval/baseline.c \
-	engine/eval/baseline.h engine/eval/bleu.c \
-	engine/eval/bleu.h \
-	engine/eval/evaluator.c \
-	engine/eval/evaluator.h \
-	engine/eval/importance.c engine/eval/importance.h \
-	engine/eval/ranking.c engine/eval/ranking.h \
-	engine/eval/samples.c engine/eval/samples.h \
-	engine/eval/metric_list.c engine/eval/metric_list.h engine/eval/metric_sums.c \
-	engine/eval/metric_sums.h engine/eval/monitor.c engine/eval/monitor.h engine/eval/report.c \
-	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h engine/sweep/halving.c \
-	engine/sweep/halving.h \
-	engine/sweep/ranking.c \
-	engine/sweep/script_scores.c engine/sweep/script_scores.h engine/sweep/space.c \
-	engine/sweep/space.h engine/sweep/sweep.c engine/sweep/sweep.h \
+	engine/eval/baseline.c engine/eval/baseline.h engine/eval/bleu.c engine/eval/bleu.h \
+	engine/eval/evaluator.c engine/eval/evaluator.h engine/eval/importance.c \
+	engine/eval/importance.h engine/eval/metric_list.c engine/eval/metric_list.h \
+	engine/eval/metric_sums.c engine/eval/metric_sums.h engine/eval/monitor.c \
+	engine/eval/monitor.h engine/eval/ranking.c engine/eval/ranking.h engine/eval/report.c \
+	engine/eval/report.h engine/eval/row_scores.c engine/eval/row_scores.h engine/eval/samples.c \
+	engine/eval/samples.h \
 	engine/formats/archive.c engine/formats/archive.h engine/formats/cursor.h \
-	engine/formats/gguf.c engine/formats/gguf.h \
-	engine/formats/onnx.c engine/formats/onnx.h \
+	engine/formats/gguf.c engine/formats/gguf.h engine/formats/onnx.c engine/formats/onnx.h \
 	engine/formats/pickle.c engine/formats/pickle.h engine/formats/run_files.h \
 	engine/formats/safetensors.c engine/formats/safetensors.h engine/formats/shards.c \
 	engine/formats/shards.h engine/formats/sorted_table.c engine/formats/sorted_table.h \
@@ -165,45 +134,47 @@ libengine_la_SOURCES = \
 	engine/hub/http.c engine/hub/http.h engine/hub/hub.c engine/hub/hub.h engine/hub/hub_cache.c \
 	engine/hub/hub_cache.h engine/hub/hub_client.c engine/hub/hub_client.h \
 	engine/hub/hub_download.c engine/hub/hub_download.h \
-	engine/learner/contention.c engine/learner/contention.h \
-	engine/learner/data_parallel.c engine/learner/data_parallel.h engine/learner/first_weights.c \
-	engine/learner/first_weights.h engine/learner/learner.c engine/learner/learner.h \
-	engine/learner/speech.c engine/learner/speech.h \
-	engine/learner/passes.c engine/learner/plan.c engine/learner/plan.h engine/learner/updater.c \
-	engine/learner/updater.h \
-	engine/models/base_weights.c engine/models/base_weights.h \
-	engine/models/model.c engine/models/model.h engine/models/stack.c engine/models/stack.h \
+	engine/learner/contention.c engine/learner/contention.h engine/learner/data_parallel.c \
+	engine/learner/data_parallel.h engine/learner/first_weights.c engine/learner/first_weights.h \
+	engine/learner/learner.c engine/learner/learner.h engine/learner/passes.c \
+	engine/learner/plan.c engine/learner/plan.h engine/learner/speech.c engine/learner/speech.h \
+	engine/learner/updater.c engine/learner/updater.h \
+	engine/models/base_weights.c engine/models/base_weights.h engine/models/model.c \
+	engine/models/model.h engine/models/stack.c engine/models/stack.h \
 	engine/models/bert/bert.c engine/models/bert/bert.h engine/models/bert/classes.c \
-    engine/models/bert/classes.h engine/models/bert/config.c \
-	engine/models/bert/config.h engine/models/bert/corpus_source.c engine/models/bert/declare.c \
-	engine/models/bert/documents.c engine/models/bert/documents.h engine/models/bert/export.c \
-	engine/models/bert/import.c engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
+	engine/models/bert/classes.h engine/models/bert/config.c engine/models/bert/config.h \
+	engine/models/bert/corpus_source.c engine/models/bert/declare.c engine/models/bert/documents.c \
+	engine/models/bert/documents.h engine/models/bert/export.c engine/models/bert/import.c \
+	engine/models/bert/pretrained.c engine/models/bert/pretrained.h \
 	engine/models/bert/text_source.c \
 	engine/models/clicks/clicks.c \
-	engine/models/decoder/config.c engine/models/decoder/config.h engine/models/decoder/declare.c \
-	engine/models/decoder/decoder.c engine/models/decoder/decoder.h engine/models/decoder/export.c \
-	engine/models/decoder/export_gguf.c \
+	engine/models/decoder/chat_source.c engine/models/decoder/config.c \
+	engine/models/decoder/config.h engine/models/decoder/conversations.c \
+	engine/models/decoder/conversations.h engine/models/decoder/declare.c \
+	engine/models/decoder/decoder.c engine/models/decoder/decoder.h \
+	engine/models/decoder/dialogue.c engine/models/decoder/dialogue.h \
+	engine/models/decoder/export.c engine/models/decoder/export_gguf.c \
 	engine/models/decoder/forward.c engine/models/decoder/generate.c \
 	engine/models/decoder/import.c engine/models/decoder/language.h \
+	engine/models/decoder/language_data.c engine/models/decoder/language_data.h \
+	engine/models/decoder/new_tokenizer.c engine/models/decoder/prose_source.c \
+	engine/models/decoder/replies.c \
 	engine/models/mlp/mlp.c engine/models/mlp/mlp.h engine/models/mlp/tabular.c \
 	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c engine/models/seq2seq/search.c \
 	engine/models/seq2seq/seq2seq.c engine/models/seq2seq/seq2seq.h \
-	engine/nn/elementwise.c \
-	engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h engine/nn/layers.h \
-	engine/nn/linear.c engine/nn/loss.c engine/nn/norm.c engine/nn/parameters.c \
-	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/shared_norm.c \
-	engine/nn/shared_norm.h engine/nn/tape.c engine/nn/tape.h engine/nn/tensor.h \
-	engine/nn/lora.c engine/nn/lora.h \
-	engine/nn/onnx_layers.c engine/nn/onnx_layers.h \
-	engine/nn/recompute.c engine/nn/recompute.h \
-	engine/nn/transformer.c engine/nn/transformer.h engine/nn/weights.c engine/nn/weights.h \
+	engine/nn/elementwise.c engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h \
+	engine/nn/layers.h engine/nn/linear.c engine/nn/lora.c engine/nn/lora.h engine/nn/loss.c \
+	engine/nn/norm.c engine/nn/onnx_layers.c engine/nn/onnx_layers.h engine/nn/parameters.c \
+	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/recompute.c \
+	engine/nn/recompute.h engine/nn/shared_norm.c engine/nn/shared_norm.h engine/nn/tape.c \
+	engine/nn/tape.h engine/nn/tensor.h engine/nn/transformer.c engine/nn/transformer.h \
+	engine/nn/weights.c engine/nn/weights.h \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
-	engine/predict/export.c \
-	engine/predict/export_onnx.c \
-	engine/predict/predictor.c engine/predict/predictor.h engine/predict/suspect_cells.c \
-	engine/predict/suspects.c engine/predict/suspects.h \
+	engine/predict/export.c engine/predict/export_onnx.c engine/predict/predictor.c \
+	engine/predict/predictor.h engine/predict/suspect_cells.c engine/predict/suspects.c \
+	engine/predict/suspects.h \
 	engine/recipe/finish.c engine/recipe/kind.c engine/recipe/kind.h engine/recipe/recipe.c \
 	engine/recipe/recipe.h engine/recipe/record.c engine/recipe/record.h engine/recipe/settings.c \
 	engine/recipe/settings.h engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c \
@@ -211,25 +182,20 @@ libengine_la_SOURCES = \
 	engine/run/catalog.c engine/run/catalog.h engine/run/command.c engine/run/command.h \
 	engine/run/control.c engine/run/control.h engine/run/directory.c engine/run/directory.h \
 	engine/run/events.c engine/run/events.h engine/run/rates.c engine/run/rates.h \
-	engine/run/recipe_lines.c engine/run/recipe_lines.h engine/run/run_list.c engine/run/run_list.h \
-	engine/run/run_settings.c engine/run/spark.c \
-	engine/run/spark.h \
-	engine/run/status.c \
-	engine/run/status.h \
-	engine/run/tags.c engine/run/tags.h engine/run/timeline.c engine/run/timeline.h \
-	engine/run/trust.c \
-	engine/run/trust.h \
-	engine/run/host/host.c engine/run/host/host.h engine/run/host/live_run.c \
-	engine/run/host/live_run.h engine/run/host/folder.c engine/run/host/folder.h \
+	engine/run/recipe_lines.c engine/run/recipe_lines.h engine/run/run_list.c \
+	engine/run/run_list.h engine/run/run_settings.c engine/run/spark.c engine/run/spark.h \
+	engine/run/status.c engine/run/status.h engine/run/tags.c engine/run/tags.h \
+	engine/run/timeline.c engine/run/timeline.h engine/run/trust.c engine/run/trust.h \
+	engine/run/host/folder.c engine/run/host/folder.h engine/run/host/host.c \
+	engine/run/host/host.h engine/run/host/live_run.c engine/run/host/live_run.h \
 	engine/run/host/notes.c engine/run/host/notes.h engine/run/host/restart.c \
 	engine/run/host/restart.h engine/run/host/turn.c engine/run/host/turn.h \
 	engine/run/read/event_reader.c engine/run/read/event_reader.h engine/run/read/history.c \
 	engine/run/read/history.h engine/run/read/hyperparameters.c engine/run/read/hyperparameters.h \
 	engine/run/read/log_folders.c engine/run/read/log_folders.h engine/run/read/snapshot.c \
 	engine/run/read/snapshot.h engine/run/read/spike_rows.c engine/run/read/spike_rows.h \
-	engine/run/read/text_logs.c \
-	engine/run/read/text_logs.h \
-	engine/run/read/transcript.c engine/run/read/transcript.h \
+	engine/run/read/text_logs.c engine/run/read/text_logs.h engine/run/read/transcript.c \
+	engine/run/read/transcript.h \
 	engine/script/abilities.c engine/script/agents.c engine/script/agents.h \
 	engine/script/checkpoints.c engine/script/child.c engine/script/child.h \
 	engine/script/divergence.c engine/script/forecast.c engine/script/forecast.h \
@@ -237,12 +203,33 @@ libengine_la_SOURCES = \
 	engine/script/messages.c engine/script/printed.c engine/script/printed.h \
 	engine/script/recorder.c engine/script/recorder.h engine/script/relay.h engine/script/script.h \
 	engine/script/steering.c \
+	engine/sweep/halving.c engine/sweep/halving.h engine/sweep/ranking.c \
+	engine/sweep/script_scores.c engine/sweep/script_scores.h engine/sweep/space.c \
+	engine/sweep/space.h engine/sweep/sweep.c engine/sweep/sweep.h \
+	engine/template/builtins.c engine/template/builtins.h engine/template/filters.c \
+	engine/template/interpreter.c engine/template/interpreter.h engine/template/lexer.c \
+	engine/template/methods.c engine/template/operators.c engine/template/parse_expression.c \
+	engine/template/parse_statement.c engine/template/print.c engine/template/print.h \
+	engine/template/syntax.h engine/template/template.c engine/template/template.h \
+	engine/template/traced_string.c engine/template/value.c engine/template/value.h \
+	engine/template/work.c \
 	engine/tokenize/characters.c engine/tokenize/characters.h engine/tokenize/characters.inc \
-	engine/tokenize/sentencepiece.h engine/tokenize/tokenizer.c engine/tokenize/tokenizer.h \
-	engine/tokenize/trie.c engine/tokenize/trie.h engine/tokenize/wordpiece.c \
-	engine/tokenize/wordpiece.h engine/tokenize/wordpiece_added.c \
+	engine/tokenize/pipeline.h engine/tokenize/sentencepiece.h engine/tokenize/tokenizer.c \
+	engine/tokenize/tokenizer.h engine/tokenize/trie.c engine/tokenize/trie.h \
+	engine/tokenize/wordpiece.c engine/tokenize/wordpiece.h engine/tokenize/wordpiece_added.c \
 	engine/tokenize/wordpiece_added.h engine/tokenize/wordpiece_encode.c \
 	engine/tokenize/wordpiece_export.c engine/tokenize/wordpiece_load.c \
+	engine/tokenize/pipeline/added.c engine/tokenize/pipeline/bpe.c \
+	engine/tokenize/pipeline/classes.c engine/tokenize/pipeline/decode.c \
+	engine/tokenize/pipeline/encode.c engine/tokenize/pipeline/files.c \
+	engine/tokenize/pipeline/forms.c engine/tokenize/pipeline/forms.inc \
+	engine/tokenize/pipeline/gguf.c engine/tokenize/pipeline/lexicon.c \
+	engine/tokenize/pipeline/lexicon.h engine/tokenize/pipeline/normalize.c \
+	engine/tokenize/pipeline/passage.c engine/tokenize/pipeline/passage.h \
+	engine/tokenize/pipeline/pattern.c engine/tokenize/pipeline/pattern.h \
+	engine/tokenize/pipeline/pipeline.c engine/tokenize/pipeline/precompiled.c \
+	engine/tokenize/pipeline/stages.h engine/tokenize/pipeline/unigram.c \
+	engine/tokenize/pipeline/words.c engine/tokenize/pipeline/wrapping.c \
 	engine/train/callback.c engine/train/callback.h engine/train/publish.c engine/train/saving.c \
 	engine/train/trainer.c engine/train/trainer.h engine/train/update.c engine/train/validation.c \
 	engine/train/validator.c engine/train/validator.h \
@@ -253,24 +240,20 @@ libengine_la_SOURCES = \
 	engine/train/callbacks/plateau.c \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
 	engine/train/job/launch.h engine/train/job/loop.c engine/train/job/loop.h \
-	engine/train/job/piped_data.c engine/train/job/piped_data.h \
-	engine/train/job/other_data.c engine/train/job/other_data.h \
+	engine/train/job/other_data.c engine/train/job/other_data.h engine/train/job/piped_data.c \
+	engine/train/job/piped_data.h \
 	engine/train/ranks/follower.c engine/train/ranks/follower.h engine/train/ranks/leader.c \
 	engine/train/ranks/leader.h engine/train/ranks/messages.c engine/train/ranks/messages.h \
 	engine/train/state/checkpoint.c engine/train/state/checkpoint.h engine/train/state/journal.c \
 	engine/train/state/journal.h engine/train/state/progress.c engine/train/state/progress.h \
 	engine/train/state/saver.c engine/train/state/saver.h engine/train/state/spikes.c \
-	engine/train/state/spikes.h \
-	engine/train/state/training_state.c \
+	engine/train/state/spikes.h engine/train/state/training_state.c \
 	engine/train/state/training_state.h \
 	engine/train/steer/changes.c engine/train/steer/changes.h engine/train/steer/divergence.c \
 	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
 	engine/train/steer/overrides.c engine/train/steer/overrides.h engine/train/steer/rate_trials.c \
-	engine/train/steer/rescue.c \
-	engine/train/steer/rescue.h \
-	engine/train/steer/rollback.c \
-	engine/train/steer/steering.c \
-	engine/train/steer/steering.h
+	engine/train/steer/rescue.c engine/train/steer/rescue.h engine/train/steer/rollback.c \
+	engine/train/steer/steering.c engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h \
 	engine/formats/onnx.pb-c.c engine/formats/onnx.pb-c.h
@@ -387,5 +370,3 @@ dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/instructions.cfg etc/mrpc
 	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm
 
 include t/tests.am
-include engine/template/template.am
-include engine/tokenize/pipeline.am

@@ -113,6 +113,7 @@ struct Source {
     json_t *base;   /* the revision and hash of frozen weights, once they are known; or NULL */
     int32_t stops[MOST_STOPS]; /* the tokens that end a language model's reply */
     size_t stop_count;
+    size_t positions; /* the most tokens that a language model reads at once */
     json_t *report; /* for `inspect`: at least "rows" and "columns" */
 };
 

@@ -18,8 +18,8 @@ void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error
 
 void callbacks_close(Callbacks *callbacks)
 {
-    for (Callback *callback = callbacks->items; callback < callbacks->items + callbacks->count;
-         callback++) {
+    for (size_t i = 0; i < callbacks->count; i++) {
+        Callback *callback = &callbacks->items[i];
         if (callback->kind->close)
             callback->kind->close(callback->state);
         free(callback->state);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "engine/learner/speech.h"
-#include "engine/models/decoder/language.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
@@ -48,12 +47,11 @@ static void add_message(Chat *chat, const char *role, const char *text)
 
 static void warn_of_limits(const Chat *chat, const Speech *speech)
 {
-    size_t words, positions;
+    size_t positions = chat->learner->source.positions;
     if (speech_is_cut(speech, 0))
         fprintf(stderr, "warning: the reply was cut at %zu tokens; see eval.reply_tokens\n",
                 speech->most_tokens);
-    if (language_check_config(chat->learner->source.config, &words, &positions, &(Error){0}) &&
-        speech->prompts[0].length + speech->replies[0].length > positions * sizeof(int32_t))
+    if (speech->prompts[0].length + speech->replies[0].length > positions * sizeof(int32_t))
         fprintf(stderr,
                 "warning: the model reads %zu tokens, so it no longer sees how the conversation "
                 "began\n",
@@ -121,7 +119,7 @@ bool do_chat(const Options *options, Error *error)
         loading_open(&predictor, &run, options, (PredictorRequest){.without_data = true}, error) &&
         (predictor.learner.model.family->generate ||
          error_input(error, "%s is not a language model; `stoker predict` uses it", run.text));
-    chat.is_prose = predictor.learner.source.kind == &prose_source;
+    chat.is_prose = ok && text_equal(source_name(&predictor.learner.source), "prose");
     ok = ok && converse(&chat, error);
     json_decref(chat.messages);
     predictor_close(&predictor);

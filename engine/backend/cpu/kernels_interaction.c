@@ -42,7 +42,7 @@ static void all_pairs(float *y, const float *vectors, const Pairs *p)
                         dots[b] += vectors[a * p->width + start + i] * turned[i][b];
                 size_t from = MAX(a + 1, first);
                 float *to = y + pair_index(p, a, from);
-                KERNEL(add)(to, to, dots + from - first, first + count - from);
+                KERNEL(add)(to, to, dots + (from - first), first + count - from);
             }
         }
     }

@@ -80,6 +80,7 @@ static bool fit_together(Source *source, Error *error)
         source_note(source, "the model has %zu positions, so that is the most tokens of an example",
                     positions);
     source->task.kind = TASK_LANGUAGE;
+    source->positions = positions;
     source->shape = (BatchShape){.ids = words, .tokens = tokens, .predicted = tokens};
     add_stops(source, language->generation);
     add_stops(source, source->config);
