@@ -61,6 +61,7 @@ libengine_la_SOURCES = \
 	engine/backend/cpu/attention.c engine/backend/cpu/cpu.c engine/backend/cpu/cpu.h \
 	engine/backend/cpu/flat.c engine/backend/cpu/interaction.c engine/backend/cpu/kernels.h \
 	engine/backend/cpu/kernels_private.h engine/backend/cpu/layers.c engine/backend/cpu/matmul.c \
+	engine/backend/cpu/matmul_bf16.c \
 	engine/backend/cpu/operations.h \
 	engine/backend/cuda/module.h \
 	engine/base/crc32c.c engine/base/crc32c.h engine/base/dictionary.c engine/base/dictionary.h \
@@ -165,13 +166,15 @@ libengine_la_SOURCES = \
 	engine/nn/elementwise.c engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h \
 	engine/nn/layers.h engine/nn/linear.c engine/nn/lora.c engine/nn/lora.h engine/nn/loss.c \
 	engine/nn/norm.c engine/nn/onnx_layers.c engine/nn/onnx_layers.h engine/nn/parameters.c \
-	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/recompute.c \
+	engine/nn/parameters.h engine/nn/penalty.c engine/nn/penalty.h engine/nn/product.c engine/nn/product.h \
+	engine/nn/recompute.c \
 	engine/nn/recompute.h engine/nn/shared_norm.c engine/nn/shared_norm.h engine/nn/tape.c \
 	engine/nn/tape.h engine/nn/tensor.h engine/nn/transformer.c engine/nn/transformer.h \
 	engine/nn/weights.c engine/nn/weights.h \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
+	engine/optim/shards.c engine/optim/shards.h \
 	engine/predict/export.c engine/predict/export_onnx.c engine/predict/predictor.c \
 	engine/predict/predictor.h engine/predict/suspect_cells.c engine/predict/suspects.c \
 	engine/predict/suspects.h \
@@ -271,7 +274,7 @@ kernel_sources = \
 	engine/backend/cpu/kernels_attention.c engine/backend/cpu/kernels_histogram.c \
 	engine/backend/cpu/kernels_interaction.c engine/backend/cpu/kernels_lookup.c \
 	engine/backend/cpu/kernels_loss.c engine/backend/cpu/kernels_norm.c \
-	engine/backend/cpu/kernels_matmul.c \
+	engine/backend/cpu/kernels_forms.c engine/backend/cpu/kernels_matmul.c \
 	engine/backend/cpu/kernels_pointwise.c engine/backend/cpu/kernels_table.c \
 	engine/backend/cpu/kernels_update.c
 kernel_flags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=fast

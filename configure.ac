@@ -38,7 +38,10 @@ AS_IF([test "$with_curl" != no],
 AC_ARG_WITH([cblas], [AS_HELP_STRING([--with-cblas=PACKAGE],
             [multiply matrices with this pkg-config package, such as openblas, instead of oneDNN])])
 AS_CASE([$with_cblas],
-        [""|no], [AC_CHECK_LIB([dnnl], [dnnl_sgemm], [ENGINE_LIBS="$ENGINE_LIBS -ldnnl"],
+        [""|no], [AC_CHECK_LIB([dnnl], [dnnl_sgemm], [
+                                   ENGINE_LIBS="$ENGINE_LIBS -ldnnl"
+                                   AC_CHECK_LIB([dnnl], [dnnl_gemm_bf16bf16f32],
+                                                [AC_DEFINE([HAVE_DNNL_GEMM_BF16BF16F32], [1], [oneDNN multiplies in bf16])])],
                                [AC_MSG_ERROR([oneDNN is missing (Debian: libdnnl-dev); or use --with-cblas=openblas])])],
         [test "$with_cblas" = yes && with_cblas=openblas
          PKG_CHECK_MODULES([CBLAS], [$with_cblas])

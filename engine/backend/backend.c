@@ -6,6 +6,7 @@
 #include "engine/backend/cpu/cpu.h"
 #include "engine/backend/gpu.h"
 #include "engine/base/machine.h"
+#include "engine/base/memory.h"
 #include "engine/base/number.h"
 
 const char *const precision_names[] = {"fp32", "tf32", "bf16"};
@@ -36,12 +37,17 @@ static Backend *open_gpu(int index, Precision precision, int threads, Error *err
 static Backend *open_cpu(Precision precision, int threads, const char *why, Error *error)
 {
     Backend *backend = cpu_open(threads, error);
-    if (backend && why)
+    if (!backend)
+        return NULL;
+    const char *lack = precision == PRECISION_TF32   ? "is for GPUs"
+                       : precision == PRECISION_BF16 ? cpu_lacks_bf16(backend)
+                                                     : NULL;
+    backend->precision = lack ? PRECISION_FP32 : precision;
+    if (why)
         text_format(backend->remark, sizeof backend->remark, "using the CPU, not the GPU: %s", why);
-    else if (backend && precision != PRECISION_FP32)
+    else if (lack)
         text_format(backend->remark, sizeof backend->remark,
-                    "precision %s is for GPUs; the CPU computes in fp32",
-                    precision_names[precision]);
+                    "precision %s %s; the CPU computes in fp32", precision_names[precision], lack);
     return backend;
 }
 
@@ -80,14 +86,28 @@ void backend_close(Backend *backend)
         backend->ops->close(backend);
 }
 
+void *backend_memory(Backend *backend, size_t bytes, Error *error)
+{
+    void *memory = bytes < SIZE_MAX / 2 ? backend->ops->allocate(backend, bytes) : NULL;
+    if (!memory)
+        error_set(error, ERROR_FAILED, "out of memory on %s: %s more were needed",
+                  backend->device.text, number_bytes((double)bytes).text);
+    return memory;
+}
+
 float *backend_floats(Backend *backend, size_t count, Error *error)
 {
-    size_t bytes = count * sizeof(float);
-    float *floats = count < SIZE_MAX / 8 ? backend->ops->allocate(backend, bytes) : NULL;
+    size_t bytes = MIN(count, SIZE_MAX / sizeof(float)) * sizeof(float);
+    float *floats = backend_memory(backend, bytes, error);
     if (floats)
         backend->ops->zero(backend, floats, bytes);
-    else
-        error_set(error, ERROR_FAILED, "out of memory on %s: %s more were needed",
-                  backend->device.text, number_bytes((double)count * sizeof(float)).text);
     return floats;
+}
+
+double backend_sum_squares(Backend *backend, const float *values, Range range)
+{
+    double squares = 0;
+    backend->ops->sum_squares(backend, &squares, values, &range, 1);
+    backend->ops->wait(backend);
+    return squares;
 }

@@ -1,4 +1,6 @@
-/* What each operation of backend.h is given, besides its memory. */
+/* What each operation of backend.h is given, besides its memory. A `form` is that of the
+ * activations and their gradients: 32 bits or bf16. Sums, statistics and parameters' gradients are
+ * in 32. */
 #ifndef STOKER_BACKEND_SHAPES_H
 #define STOKER_BACKEND_SHAPES_H
 
@@ -12,10 +14,11 @@ typedef struct Matmul {
     size_t m, n, k;
     bool transpose_a, transpose_b;
     bool accumulate;  /* add to c */
-    FloatForm b_form; /* b may be frozen weights in 16 bits; the arithmetic is in 32 */
+    FloatForm b_form; /* any, where a is in 32 bits; else bf16 */
     /* Of the product. 0 stands for 1, and on the CPU leaves the work to the library if it can do
      * it. */
     float scale;
+    FloatForm a_form, c_form; /* c may be in bf16 only if a is */
 } Matmul;
 
 typedef enum Activation {
@@ -37,6 +40,7 @@ typedef struct Pointwise {
     size_t rows, columns;
     Activation activation;
     Dropout dropout;
+    FloatForm form;
 } Pointwise;
 
 /* Whether y may be x: the backward pass then gets all it needs from the output. */
@@ -48,9 +52,19 @@ static inline bool activation_works_in_place(Activation activation)
 /* Where a parameter's gradient goes. The first writer of an update overwrites, so nothing is
  * spent on zeroing. */
 typedef struct GradientSink {
-    float *values; /* NULL: not wanted */
+    float *values; /* NULL: not wanted. An activation's gradient has the activation's form. */
     bool accumulate;
 } GradientSink;
+
+/* What a layer norm may do first: x becomes residual + dropout(x + bias). The backward pass then
+ * gives the residual's gradient in the usual place, and the earlier x's in `gradient`. */
+typedef struct Branch {
+    const void *residual; /* NULL: there is no such step */
+    const float *bias;
+    Dropout dropout;
+    void *gradient;
+    GradientSink bias_gradient;
+} Branch;
 
 /* y = (x - mean) * inverse_deviation * gain + shift over [rows, columns]. */
 typedef struct Normalization {
@@ -60,6 +74,8 @@ typedef struct Normalization {
         *shift; /* [columns]. A layer norm with no shift is RMS norm: its mean is 0. */
     float *mean,
         *inverse_deviation; /* kept for the backward pass: [rows], or [columns] for batch */
+    FloatForm form;         /* these two: for a layer norm alone */
+    Branch branch;
 } Normalization;
 
 typedef struct RunningStatistics {
@@ -72,7 +88,7 @@ typedef struct RunningStatistics {
 typedef struct Lookup {
     size_t rows, dense_columns, fields, width;
     const int32_t *ids;
-    FloatForm form; /* of the table */
+    FloatForm table_form, form; /* with dense columns, both are 32 bits */
 } Lookup;
 
 /* Row ids[i] of a table becomes values[i] + scales[i] steps[i]. The ids are distinct. */
@@ -124,6 +140,7 @@ typedef struct Rotation {
     size_t rows, heads, width;
     const float *turns; /* [rows, width]: the cosines of a row's angles, then their sines */
     bool backward;      /* turn the other way */
+    FloatForm form;
 } Rotation;
 
 /* The rows of one sequence: at least one of each. */
@@ -138,18 +155,32 @@ typedef struct Attention {
     size_t sequences, heads, width;
     size_t query_rows, longest; /* of all sequences; of one, in queries or keys */
     const AttentionSpan *spans;
-    const float *queries, *keys, *values;
+    const void *queries, *keys, *values;
     bool causal; /* query i sees keys 0 to i, and as many more as the keys outnumber the queries */
     Dropout dropout;
     float *statistics; /* [query_rows, heads, 2]: the back end's own, kept for the backward pass */
     size_t group;  /* heads that share one of the keys' and values', which then have fewer; 0 stands
                       for 1 */
     size_t window; /* if not 0, a causal query sees only so many keys, its own included */
+    /* From row to row of the queries, and of the keys and values, which may be columns of a wider
+     * matrix. Their gradients lie the same way. 0 stands for their own width. */
+    size_t query_stride, key_stride;
+    FloatForm form;
 } Attention;
 
 static inline ANY_DEVICE size_t attention_group(const Attention *a)
 {
     return a->group ? a->group : 1;
+}
+
+static inline ANY_DEVICE size_t attention_query_stride(const Attention *a)
+{
+    return a->query_stride ? a->query_stride : a->heads * a->width;
+}
+
+static inline ANY_DEVICE size_t attention_key_stride(const Attention *a)
+{
+    return a->key_stride ? a->key_stride : a->heads / attention_group(a) * a->width;
 }
 
 /* The end of the keys that a query sees, and their start. */
@@ -166,8 +197,8 @@ static inline ANY_DEVICE int attention_start(const Attention *a, int end)
 
 /* All but the first are overwritten, so no two spans may share a key. */
 typedef struct AttentionGradients {
-    const float *of_y;
-    float *of_queries, *of_keys, *of_values;
+    const void *of_y;
+    void *of_queries, *of_keys, *of_values;
 } AttentionGradients;
 
 typedef enum LossKind {
@@ -185,6 +216,7 @@ typedef struct Loss {
     const float *class_weights; /* may be NULL */
     float *nll_and_hits; /* NULL, or [rows, 2] for cross-entropy: -log p(label), and 1 if the label
                             has the largest logit */
+    FloatForm gradient_form; /* bf16 is for cross-entropy, and overwrites the outputs too */
 } Loss;
 
 /* The `count` largest logits of each row, in falling order; of equal ones, the first. */
@@ -215,6 +247,7 @@ typedef struct Segment {
     float gradient_scale; /* clipping */
     float decay;          /* added to the gradient, times the weight */
     float shrink;         /* multiplies the weight first: AdamW's decay */
+    bool rounds;          /* also writes the working copy */
 } Segment;
 
 typedef struct Update {
@@ -226,6 +259,7 @@ typedef struct Update {
     float eps;
     float of_moment, of_gradient, of_root;
     bool nesterov;
+    uint16_t *working; /* the weights in bf16, laid out the same way; may be NULL */
 } Update;
 
 /* How far an update moved a segment: the sums of squares of the change and of the weights. */

@@ -15,6 +15,12 @@ static inline ANY_DEVICE size_t float_form_bytes(FloatForm form)
     return form == FLOAT_32 ? 4 : 2;
 }
 
+/* The address of element `index`. */
+static inline ANY_DEVICE void *float_at(const void *values, size_t index, FloatForm form)
+{
+    return (char *)values + index * float_form_bytes(form);
+}
+
 static inline ANY_DEVICE float float_from_bits(uint32_t bits)
 {
     float value;
@@ -42,12 +48,19 @@ static inline ANY_DEVICE float half_widen(uint16_t half, FloatForm form)
                            (((size << 13) + (112U << 23)) & ~is_tiny));
 }
 
-/* To nearest, ties to even. What is too large for the form becomes its largest number. */
+/* To nearest, ties to even. NaN stays NaN. */
+static inline uint16_t bf16_round(float value)
+{
+    uint32_t bits = float_bits(value);
+    return (uint16_t)((value == value ? bits + 0x7FFF + (bits >> 16 & 1) : 0x7FC00000) >> 16);
+}
+
+/* The same for either form. What is too large for f16 becomes its largest number. */
 static inline uint16_t half_round(float value, FloatForm form)
 {
     uint32_t bits = float_bits(value), size = bits & 0x7FFFFFFF, sign = bits >> 16 & 0x8000;
     if (form == FLOAT_BF16)
-        return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+        return bf16_round(value);
     if (size < 113U << 23)
         return (uint16_t)(sign | (uint32_t)lrintf(fabsf(value) * 0x1p24F));
     uint32_t rounded = (size - (112U << 23) + 0xFFF + (size >> 13 & 1)) >> 13;

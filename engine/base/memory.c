@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "engine/base/number.h"
 
@@ -32,6 +33,16 @@ void memory_prefer_huge_pages(void *memory, size_t bytes)
     size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
     if (memory && bytes >= skipped + HUGE_PAGE)
         madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void memory_vacate(void *memory, size_t bytes)
+{
+    size_t page = (size_t)getpagesize(), head = MIN(-(uintptr_t)memory % page, bytes),
+           pages = (bytes - head) / page * page;
+    if (madvise((char *)memory + head, pages, MADV_DONTNEED))
+        pages = 0;
+    memset(memory, 0, head);
+    memset((char *)memory + head + pages, 0, bytes - head - pages);
 }
 
 bool memory_reserve(void *array, size_t *capacity, size_t needed, size_t size)

@@ -20,6 +20,9 @@ enum { HUGE_PAGE = 2 << 20 };
 /* Small pages cost a table walk every four kilobytes, which is dear in a virtual machine. */
 void memory_prefer_huge_pages(void *memory, size_t bytes);
 
+/* Zeroes allocated memory, and gives its whole pages back to the system until they are written. */
+void memory_vacate(void *memory, size_t bytes);
+
 /* Makes room for `needed` items in the malloc'ed array whose pointer is at `array`. */
 bool memory_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 #define RESERVE(array, capacity, needed) \

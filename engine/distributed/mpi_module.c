@@ -29,19 +29,37 @@ static MPI_Request *next_request(void)
     return grown ? (requests = grown) + posted++ : NULL;
 }
 
-static bool post(Collective collective, void *memory, size_t bytes)
+static int post_piece(Collective collective, void *piece, int words, int root, MPI_Request *request)
+{
+    MPI_Comm all = MPI_COMM_WORLD;
+    int rank = 0;
+    MPI_Comm_rank(all, &rank);
+    switch (collective) {
+    case COLLECTIVE_SUM:
+        return MPI_Iallreduce(MPI_IN_PLACE, piece, words, MPI_FLOAT, MPI_SUM, all, request);
+    case COLLECTIVE_MERGE:
+        return MPI_Iallreduce(MPI_IN_PLACE, piece, words, MPI_UINT32_T, MPI_BOR, all, request);
+    case COLLECTIVE_BROADCAST:
+        return MPI_Ibcast(piece, words, MPI_UINT32_T, root, all, request);
+    case COLLECTIVE_REDUCE:
+        return MPI_Ireduce(rank == root ? MPI_IN_PLACE : piece, rank == root ? piece : NULL, words,
+                           MPI_FLOAT, MPI_SUM, root, all, request);
+    default: {
+        int from = collective == COLLECTIVE_HAND_IN ? root : 0, to = root - from;
+        return rank == from ? MPI_Isend(piece, words, MPI_UINT32_T, to, 0, all, request)
+                            : MPI_Irecv(piece, words, MPI_UINT32_T,
+                                        rank == to ? from : MPI_PROC_NULL, 0, all, request);
+    }
+    }
+}
+
+static bool post(Collective collective, void *memory, size_t bytes, int root)
 {
     for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
         int words = (int)((bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES) / 4);
-        char *piece = (char *)memory + at;
-        bool sums = collective == COLLECTIVE_SUM;
         MPI_Request *request = next_request();
         if (!request ||
-            (collective == COLLECTIVE_BROADCAST
-                 ? MPI_Ibcast(piece, words, MPI_UINT32_T, 0, MPI_COMM_WORLD, request)
-                 : MPI_Iallreduce(MPI_IN_PLACE, piece, words, sums ? MPI_FLOAT : MPI_UINT32_T,
-                                  sums ? MPI_SUM : MPI_BOR, MPI_COMM_WORLD, request)) !=
-                MPI_SUCCESS)
+            post_piece(collective, (char *)memory + at, words, root, request) != MPI_SUCCESS)
             return false;
     }
     return true;

@@ -7,7 +7,10 @@
 typedef enum Collective {
     COLLECTIVE_SUM,       /* of floats */
     COLLECTIVE_MERGE,     /* a bitwise or */
-    COLLECTIVE_BROADCAST, /* from rank 0 */
+    COLLECTIVE_BROADCAST, /* from the root */
+    COLLECTIVE_REDUCE,    /* a sum that only the root gets */
+    COLLECTIVE_HAND_IN,   /* from the root, which is not rank 0, to rank 0 */
+    COLLECTIVE_HAND_OUT,  /* the other way */
 } Collective;
 
 enum { MESSAGE_BYTES = 1000 };
@@ -17,7 +20,7 @@ typedef struct MpiModule {
     ModuleHead head;
     bool (*start)(int *rank, int *size);
     /* In place, over a multiple of four bytes. Every rank posts the same ones in the same order. */
-    bool (*post)(Collective collective, void *memory, size_t bytes);
+    bool (*post)(Collective collective, void *memory, size_t bytes, int root);
     bool (*test)(bool *all_done);
     /* Short texts, apart from the collectives. One that is sent must never change. */
     void (*send)(int to, const char *text);

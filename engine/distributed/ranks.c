@@ -137,12 +137,13 @@ static bool lose_mpi(Ranks *ranks)
         ranks, &(Error){ERROR_FAILED, "an MPI call failed; another rank has most likely died"});
 }
 
-static void post(Ranks *ranks, Collective collective, void *memory, size_t bytes)
+void ranks_post(Ranks *ranks, Collective collective, void *memory, size_t bytes, int root)
 {
     if (!ranks || ranks->broken)
         return;
+    ranks->is_reducing |= collective == COLLECTIVE_REDUCE;
     pthread_mutex_lock(&ranks->lock);
-    bool sound = ranks->mpi->post(collective, memory, bytes);
+    bool sound = ranks->mpi->post(collective, memory, bytes, root);
     pthread_mutex_unlock(&ranks->lock);
     if (!sound)
         lose_mpi(ranks);
@@ -155,12 +156,12 @@ void ranks_all_reduce(Ranks *ranks, float *device, size_t count)
     if (ranks && ranks->gpu && !ranks->broken)
         ranks->gpu->ops->all_reduce(ranks->gpu, device, count);
     else
-        post(ranks, COLLECTIVE_SUM, device, count * sizeof *device);
+        ranks_post(ranks, COLLECTIVE_SUM, device, count * sizeof *device, 0);
 }
 
 void ranks_all_gather(Ranks *ranks, void *host, size_t bytes)
 {
-    post(ranks, COLLECTIVE_MERGE, host, bytes);
+    ranks_post(ranks, COLLECTIVE_MERGE, host, bytes, 0);
 }
 
 /* Returns whether there is nothing more to wait for. */
@@ -217,6 +218,6 @@ bool ranks_wait(Ranks *ranks, Error *error)
 
 bool ranks_broadcast(Ranks *ranks, void *host, size_t bytes, Error *error)
 {
-    post(ranks, COLLECTIVE_BROADCAST, host, bytes);
+    ranks_post(ranks, COLLECTIVE_BROADCAST, host, bytes, 0);
     return !ranks || wait_for_all(ranks, LONGEST_SLEEP, error);
 }

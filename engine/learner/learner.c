@@ -43,9 +43,11 @@ static bool check_room(Learner *learner, size_t copies, bool trains, Error *erro
 {
     Model *model = &learner->model;
     const Parameters *parameters = &model->parameters;
+    bool mixed = backend_form(learner->backend) == FLOAT_BF16;
     double of_weights =
-        (double)parameters_size(parameters) * (double)copies * sizeof(float) +
-        (copies ? lora_base_bytes(parameters, base_form(learner->source.config)) : 0);
+        (double)parameters_size(parameters) * ((double)copies + (copies && mixed ? 0.5 : 0)) *
+            sizeof(float) +
+        (copies ? lora_base_bytes(parameters, base_form(learner->source.config), mixed) : 0);
     double room = learner->backend->ops->room(learner->backend);
     if (!model->recomputes && model->family->token_floats &&
         (!trains || of_weights + row_bytes(learner) > ROOMY_SHARE * room)) {

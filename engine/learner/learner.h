@@ -5,6 +5,7 @@
 #include "engine/data/source_cache.h"
 #include "engine/distributed/ranks.h"
 #include "engine/models/model.h"
+#include "engine/optim/shards.h"
 
 /* Fixed, so that the validation of a run and a later `stoker eval` give the same bits. */
 enum { EVAL_BATCH_ROWS = 256 };
@@ -25,7 +26,8 @@ typedef struct Supplied {
 typedef struct Learner {
     Supplied supplied;
     Ranks *ranks; /* NULL, or the ranks: all make the same calls, and each computes its own rows */
-    size_t own_rows; /* of the latest gradient */
+    const Shards *shards; /* the optimizer's, in training */
+    size_t own_rows;      /* of the latest gradient */
     Backend *backend;
     Source source;
     Model model;

@@ -21,7 +21,8 @@ static bool forward(Learner *learner, const Batch *micro, Pass pass, bool labell
     pass.token_losses = learner->device_token_results;
     pass.token_nll_and_hits = pass.token_losses + learner->tokens.predicted;
     tape_begin(&learner->tape, pass);
-    Tensor *outputs = model->family->predict(model, &learner->tape, micro);
+    Tensor *outputs = cast_forward(&learner->tape,
+                                   model->family->predict(model, &learner->tape, micro), FLOAT_32);
     if (!outputs)
         return tape_check(&learner->tape, error) &&
                error_failed(error,
@@ -131,7 +132,7 @@ static bool forward_backward(Learner *learner, Range rows, Pass pass, Error *err
     if (pass.is_padding)
         clear_results(learner, pass.first_row, &micro);
     if (learner->ranks && rows.offset + rows.count == learner->batch.rows)
-        data_parallel_backward(&learner->tape, &learner->model.parameters);
+        data_parallel_backward(&learner->tape, &learner->model.parameters, learner->shards);
     else
         tape_backward(&learner->tape);
     return tape_check(&learner->tape, error);
@@ -146,7 +147,8 @@ bool learner_gradient(Learner *learner, uint64_t dropout_key, bool repeated, Err
     Pass pass = {.training = true,
                  .dropout_key = dropout_key,
                  .repeated = repeated,
-                 .ranks = learner->ranks};
+                 .ranks = learner->ranks,
+                 .form = backend_form(learner->backend)};
     weigh_batch(learner);
     clear_results(learner, 0, &learner->batch);
     learner->own_rows = 0;

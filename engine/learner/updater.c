@@ -22,11 +22,12 @@ static bool open_optimizer(Updater *updater, Error *error)
     Parameters *parameters = &updater->learner->model.parameters;
     IdLayout layout = layout_of(updater);
     updater->optimizer_rows = layout.batch_rows;
+    updater->learner->shards = &updater->optimizer.shards;
     size_t layers = parameters->layer_count;
     return (updater->gradient.layer_squares = memory_array(layers, sizeof(double), error)) &&
            (updater->layer_update_sizes = memory_array(layers, sizeof(UpdateSize), error)) &&
            optimizer_init(&updater->optimizer, updater->recipe, &layout, &updater->groups,
-                          parameters, error);
+                          parameters, updater->learner->ranks, error);
 }
 
 bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const LearnerSetup *setup,
@@ -161,7 +162,7 @@ void updater_find_touched_rows(Updater *updater)
 static double gradient_norm(Updater *updater)
 {
     double *squares = updater->gradient.layer_squares, total = 0;
-    optimizer_measure(&updater->optimizer, squares);
+    optimizer_collect_squares(&updater->optimizer, squares);
     for (size_t i = 0; i < updater->learner->model.parameters.layer_count; i++)
         total += squares[i];
     return sqrt(total);
@@ -188,6 +189,8 @@ static bool sam_gradient(Updater *updater, uint64_t dropout_key, Error *error)
     bool ok = learner_gradient(learner, dropout_key, true, error) &&
               optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error);
     sam_restore(&updater->optimizer);
+    optimizer_request_squares(&updater->optimizer);
+    learner->backend->ops->wait(learner->backend);
     updater->gradient.norm = gradient_norm(updater);
     return ok && tape_check(&learner->tape, error);
 }
@@ -199,13 +202,18 @@ bool updater_gradient(Updater *updater, int64_t finished, Error *error)
     double began = working_clock(updater), flops = learner->backend->matmul_flops;
     uint64_t key = random_key((uint64_t)updater->recipe->seed, RANDOM_DROPOUT, (uint64_t)finished);
     updater_find_touched_rows(updater);
-    if (!learner_gradient(learner, key, false, error) ||
+    if (!shards_fetch_rows(&updater->optimizer.shards, &updater->optimizer.rows, error) ||
+        !learner_gradient(learner, key, false, error) ||
         !optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error))
         return false;
+    optimizer_request_squares(&updater->optimizer);
+    learner->backend->ops->start(learner->backend);
     prefetch(updater, finished + 1);
-    gradient->norm = gradient_norm(updater); /* the update's one wait for the device */
     gather_work(updater);
-    if (!learner_collect(learner, error))
+    if (!learner_collect(learner, error)) /* the update's one wait for the device */
+        return false;
+    gradient->norm = gradient_norm(updater);
+    if (!ranks_check(learner->ranks, error))
         return false;
     gradient->loss = learner_loss(learner);
     for (size_t i = 0; i < learner->model.part_count; i++)
@@ -238,6 +246,7 @@ void updater_apply(Updater *updater, const OptimizerStep *step)
     optimizer_step(&updater->optimizer, step);
     parameters_commit_statistics(&updater->learner->model.parameters);
     parameters_update_averages(&updater->learner->model.parameters, step->count);
+    updater->learner->backend->ops->start(updater->learner->backend);
     updater->own_work.seconds += working_clock(updater) - began;
     share_processors(updater);
 }

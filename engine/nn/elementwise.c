@@ -1,6 +1,35 @@
 /* Steps that take each element by itself. */
 #include "engine/nn/layers.h"
 
+typedef struct CastStep {
+    TapeStep step;
+    Tensor *x;
+} CastStep;
+
+static void cast_backward(Tape *tape, const TapeStep *step)
+{
+    Tensor *x = ((const CastStep *)step)->x, *y = step->output;
+    void *gradient = tape_bytes(tape, tensor_bytes(x));
+    if (!gradient)
+        return;
+    tape->backend->ops->convert(tape->backend, gradient, x->form, y->gradient, y->form,
+                                tensor_count(x));
+    tape_give(tape, x, gradient);
+}
+
+Tensor *cast_forward(Tape *tape, Tensor *x, FloatForm form)
+{
+    if (!x || x->form == form)
+        return x;
+    Tensor *y = tape_tensor_in(tape, x->rows, x->columns, form);
+    if (!y)
+        return NULL;
+    y->first_row = x->first_row;
+    tape->backend->ops->convert(tape->backend, y->data, form, x->data, x->form, tensor_count(x));
+    CastStep step = {{cast_backward, .output = y}, x};
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
 typedef struct ActivationStep {
     TapeStep step;
     Tensor *x;
@@ -20,7 +49,8 @@ Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double 
     Tensor *y = x ? tape_tensor_like(tape, x, x->columns) : NULL;
     if (!y)
         return NULL;
-    Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y)};
+    Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y),
+                           x->form};
     tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, NULL, &pointwise);
     ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -36,7 +66,7 @@ static void add_backward(Tape *tape, const TapeStep *step)
     const AddStep *s = (const AddStep *)step;
     /* Backward steps work in place, so only one input may take the memory as its own. */
     if (s->a->wants_gradient && !s->a->gradient)
-        s->a->gradient = tape_floats(tape, tensor_count(s->a));
+        s->a->gradient = tape_bytes(tape, tensor_bytes(s->a));
     tape_give(tape, s->a, step->output->gradient);
     tape_give(tape, s->b, step->output->gradient);
 }
@@ -45,18 +75,20 @@ static Tensor *add_into(Tape *tape, Tensor *y, Tensor *a, Tensor *b)
 {
     if (!y)
         return NULL;
-    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y));
+    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y), y->form);
     AddStep step = {{add_backward, .output = y}, a, b};
     return tape_record(tape, &step.step, sizeof step, a->wants_gradient || b->wants_gradient);
 }
 
 Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b)
 {
-    return add_into(tape, a && b ? tape_tensor_like(tape, a, a->columns) : NULL, a, b);
+    a = b ? cast_forward(tape, a, b->form) : NULL;
+    return add_into(tape, a ? tape_tensor_like(tape, a, a->columns) : NULL, a, b);
 }
 
 Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b)
 {
+    a = b ? cast_forward(tape, a, b->form) : NULL;
     return add_into(tape, a ? tape_alias(tape, b) : NULL, a, b);
 }
 
@@ -68,21 +100,23 @@ typedef struct GateStep {
 static void gate_backward(Tape *tape, const TapeStep *step)
 {
     const GateStep *s = (const GateStep *)step;
-    float *of_gate = tape_floats(tape, tensor_count(s->gate));
+    void *of_gate = tape_bytes(tape, tensor_bytes(s->gate));
     if (!of_gate)
         return;
     tape->backend->ops->gate_backward(tape->backend, of_gate, step->output->gradient, s->gate->data,
-                                      s->up->data, tensor_count(s->gate));
+                                      s->up->data, tensor_count(s->gate), s->gate->form);
     tape_give(tape, s->gate, of_gate);
     tape_give(tape, s->up, step->output->gradient);
 }
 
 Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up)
 {
-    Tensor *y = gate && up ? tape_tensor_like(tape, gate, gate->columns) : NULL;
+    gate = up ? cast_forward(tape, gate, up->form) : NULL;
+    Tensor *y = gate ? tape_tensor_like(tape, gate, gate->columns) : NULL;
     if (!y)
         return NULL;
-    tape->backend->ops->gate_forward(tape->backend, y->data, gate->data, up->data, tensor_count(y));
+    tape->backend->ops->gate_forward(tape->backend, y->data, gate->data, up->data, tensor_count(y),
+                                     y->form);
     GateStep step = {{gate_backward, .output = y}, gate, up};
     return tape_record(tape, &step.step, sizeof step, gate->wants_gradient || up->wants_gradient);
 }

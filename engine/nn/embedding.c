@@ -15,19 +15,27 @@ typedef struct EmbeddingStep {
     Lookup lookup;
 } EmbeddingStep;
 
+/* An id's rows are summed in 32 bits, also where the table is an activation in 16. */
 static void embedding_backward(Tape *tape, const TapeStep *step)
 {
     const EmbeddingStep *s = (const EmbeddingStep *)step;
-    float *gradient = tape_accumulator(tape, s->table);
-    if (gradient)
-        tape->backend->ops->lookup_backward(tape->backend, gradient, step->output->gradient,
-                                            &s->lookup);
+    Backend *backend = tape->backend;
+    Tensor *table = s->table,
+           wide = {.rows = table->rows, .columns = table->columns, .wants_gradient = true};
+    float *sums = tape_accumulator(tape, table->form == FLOAT_32 ? table : &wide);
+    if (sums)
+        backend->ops->lookup_backward(backend, sums, step->output->gradient, &s->lookup);
+    void *rounded = wide.gradient ? tape_bytes(tape, tensor_bytes(table)) : NULL;
+    if (!rounded)
+        return;
+    backend->ops->convert(backend, rounded, table->form, sums, FLOAT_32, tensor_count(table));
+    tape_give(tape, table, rounded);
 }
 
 Tensor *embedding_forward(Tape *tape, const Embedding *embedding, Tensor *dense, const int32_t *ids,
                           size_t fields)
 {
-    if (!dense)
+    if (!(dense = cast_forward(tape, dense, FLOAT_32)))
         return NULL;
     Tensor *table = &embedding->table->tensor;
     Lookup lookup = {dense->rows,
@@ -35,7 +43,8 @@ Tensor *embedding_forward(Tape *tape, const Embedding *embedding, Tensor *dense,
                      fields,
                      table->columns,
                      tape_upload(tape, ids, dense->rows * fields * sizeof *ids),
-                     table->form};
+                     table->form,
+                     FLOAT_32};
     Tensor *y = tape_tensor(tape, dense->rows, dense->columns + fields * table->columns);
     if (!y)
         return NULL;
@@ -50,13 +59,14 @@ Selection selection_upload(Tape *tape, const int32_t *rows, size_t count, size_t
                        first_row};
 }
 
-static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Selection selection)
+static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Selection selection,
+                           FloatForm form)
 {
-    Tensor *y = x ? tape_tensor(tape, selection.count, x->columns) : NULL;
+    Tensor *y = tape_tensor_in(tape, selection.count, x->columns, form);
     if (!y)
         return NULL;
     y->first_row = selection.first_row;
-    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows, x->form};
+    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows, x->form, form};
     tape->backend->ops->lookup_forward(tape->backend, y->data, NULL, x->data, &lookup);
     EmbeddingStep step = {{embedding_backward, y, .owner = owner}, x, lookup};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -64,10 +74,10 @@ static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Select
 
 Tensor *select_forward(Tape *tape, Tensor *x, Selection selection)
 {
-    return select_rows(tape, x, NULL, selection);
+    return x ? select_rows(tape, x, NULL, selection, x->form) : NULL;
 }
 
-Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids)
+Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids, FloatForm form)
 {
-    return select_rows(tape, &embedding->table->tensor, embedding->table, ids);
+    return select_rows(tape, &embedding->table->tensor, embedding->table, ids, form);
 }

@@ -21,12 +21,14 @@ static void join_backward(Tape *tape, const TapeStep *step)
 
 Tensor *join_forward(Tape *tape, Tensor *a, Tensor *b)
 {
+    a = cast_forward(tape, a, FLOAT_32);
+    b = cast_forward(tape, b, FLOAT_32);
     Tensor *y = a && b ? tape_tensor_like(tape, a, a->columns + b->columns) : NULL;
     if (!y)
         return NULL;
     JoinStep step = {{join_backward, .output = y}, {a, b}};
     for (size_t i = 0; i < 2; i++)
-        tape->backend->ops->copy_columns(tape->backend, y->data + i * a->columns,
+        tape->backend->ops->copy_columns(tape->backend, (float *)y->data + i * a->columns,
                                          step.parts[i]->data,
                                          &(ColumnCopy){y->rows, step.parts[i]->columns, y->columns,
                                                        step.parts[i]->columns, false});
@@ -58,7 +60,7 @@ static void pairs_backward(Tape *tape, const TapeStep *step)
 
 Tensor *pairs_forward(Tape *tape, Tensor *x, size_t fields, size_t width, bool summed)
 {
-    if (!x)
+    if (!(x = cast_forward(tape, x, FLOAT_32)))
         return NULL;
     Pairs pairs = {x->rows, x->columns - fields * width, fields, width, summed};
     Tensor *y = tape_tensor_like(tape, x, pairs_outputs(&pairs));
@@ -97,7 +99,10 @@ Tensor *cross_forward(Tape *tape, const Linear *layer, Tensor *x, Tensor *x0)
            *bias = weight->rows == 1 ? &layer->bias->tensor : NULL;
     Tensor *u = bias ? project_forward(tape, weight, layer->weight, x)
                      : linear_forward(tape, layer, x, ACTIVATION_NONE, 0);
-    Tensor *y = u ? tape_tensor_like(tape, x, x->columns) : NULL;
+    u = cast_forward(tape, u, FLOAT_32);
+    x = cast_forward(tape, x, FLOAT_32);
+    x0 = cast_forward(tape, x0, FLOAT_32);
+    Tensor *y = u && x && x0 ? tape_tensor_like(tape, x, x->columns) : NULL;
     if (!y)
         return NULL;
     Cross cross = {x->rows, x->columns, x0->data, u->data, bias ? bias->data : NULL};

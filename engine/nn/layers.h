@@ -1,6 +1,9 @@
 /* The layers that models are made of. Each has a struct of parameters, a function that declares
  * them under PyTorch's names and with its initial values, and a forward pass that records on the
- * tape. Tensors are [rows, features]. */
+ * tape. Tensors are [rows, features].
+ *
+ * Under mixed precision a layer takes its inputs in either form, and casts them to the one that it
+ * computes in. */
 #ifndef STOKER_NN_LAYERS_H
 #define STOKER_NN_LAYERS_H
 
@@ -22,10 +25,17 @@ Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t 
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout);
 
+/* The same with no activation, for several layers of one input, with their outputs side by side. It
+ * takes one matmul, so they must be adjacent: trained, and with their weights end to end, as are
+ * their biases. */
+bool linears_are_adjacent(const Linear *const *linears, size_t count);
+Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x);
+
 /* x W' alone. `owner` is W's parameter, if it has one. */
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x);
-/* For those who write layers: takes the gradient of x W' back to W, and to `dx`. */
-void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy);
+
+/* x itself, if it has that form already. */
+Tensor *cast_forward(Tape *tape, Tensor *x, FloatForm form);
 
 /* dropout(activation(x)) */
 Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout);
@@ -35,7 +45,7 @@ Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b);
 Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b);
 /* silu(gate) up, of SwiGLU. Nothing else may use either. */
 Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up);
-/* scale x + constants, in the memory of the constants. */
+/* scale x + constants, in the memory of the constants. Both are in 32 bits. */
 Tensor *scale_onto(Tape *tape, Tensor *constants, Tensor *x, double scale);
 
 typedef enum NormKind { NORM_NONE, NORM_BATCH, NORM_LAYER, NORM_RMS } NormKind;
@@ -49,6 +59,10 @@ typedef struct Norm {
 
 Norm norm_declare(Parameters *parameters, const char *name, NormKind kind, size_t features);
 Tensor *norm_forward(Tape *tape, const Norm *norm, Tensor *x);
+/* norm(residual + dropout(linear(x))), for a layer norm and a linear layer with a bias. All that
+ * follows the matmul is one pass over memory. */
+Tensor *residual_norm_forward(Tape *tape, const Norm *norm, Tensor *residual, const Linear *linear,
+                              Tensor *x, double dropout);
 
 typedef struct Embedding {
     Parameter *table; /* [ids, width] */
@@ -70,7 +84,7 @@ typedef struct Selection {
 
 Selection selection_upload(Tape *tape, const int32_t *rows, size_t count, size_t first_row);
 Tensor *select_forward(Tape *tape, Tensor *x, Selection selection);
-Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids);
+Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids, FloatForm form);
 
 typedef struct Criterion {
     LossKind kind;
@@ -80,7 +94,7 @@ typedef struct Criterion {
 
 /* Writes each row's loss where the pass wants that part and, when training, starts the gradient of
  * `weight` times its mean over the whole batch. `targets` get no gradient. */
-void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const Tensor *targets,
+void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, Tensor *targets,
                   size_t part, double weight);
 
 /* The cross-entropy of the logits x table' + bias, one row for each token to predict. The logits

@@ -1,6 +1,7 @@
 /* The linear layer. */
 #include "engine/nn/layers.h"
 #include "engine/nn/lora.h"
+#include "engine/nn/product.h"
 
 Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t inputs,
                                size_t outputs, Initializer weights)
@@ -28,55 +29,25 @@ Linear linear_declare(Parameters *parameters, const char *name, size_t inputs, s
 
 typedef struct LinearStep {
     TapeStep step;
-    Tensor *weight, *bias, *x;
-    const float *before_activation; /* NULL with no bias, activation or dropout */
+    Product product;
+    Tensor *bias, *x;
+    const void *before_activation; /* NULL with no bias, activation or dropout */
     Pointwise pointwise;
-    float scale;            /* as in Matmul */
-    const Adapter *adapter; /* or NULL */
-    Tensor *narrow;         /* x down' */
+    Tensor *narrow; /* with an adapter: x down' */
+    Product up;
 } LinearStep;
-
-static void scaled_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx,
-                            const float *dy, float scale)
-{
-    Backend *backend = tape->backend;
-    size_t inputs = weight->columns, outputs = weight->rows;
-    GradientSink dw = tape_sink(tape, weight);
-    if (dx.values)
-        backend->ops->matmul(
-            backend, dx.values, dy, weight->data,
-            &(Matmul){x->rows, inputs, outputs, .accumulate = dx.accumulate, weight->form, scale});
-    if (dw.values)
-        backend->ops->matmul(backend, dw.values, dy, x->data,
-                             &(Matmul){outputs, inputs, x->rows, .transpose_a = true,
-                                       .accumulate = dw.accumulate, .scale = scale});
-}
-
-void matmul_backward(Tape *tape, Tensor *weight, const Tensor *x, GradientSink dx, const float *dy)
-{
-    scaled_backward(tape, weight, x, dx, dy, 0);
-}
 
 static void linear_backward(Tape *tape, const TapeStep *step)
 {
     const LinearStep *s = (const LinearStep *)step;
-    float *dy = step->output->gradient;
+    void *dy = step->output->gradient;
+    size_t rows = s->x->rows;
     if (s->before_activation)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    scaled_backward(tape, s->weight, s->x, tape_sink(tape, s->x), dy, s->scale);
-    if (s->adapter)
-        scaled_backward(tape, &s->adapter->up->tensor, s->narrow, tape_sink(tape, s->narrow), dy,
-                        s->adapter->scale);
-}
-
-/* y = scale x W', or y plus that. */
-static void project(Backend *backend, float *y, const Tensor *x, const Tensor *weight, float scale,
-                    bool adds)
-{
-    backend->ops->matmul(
-        backend, y, x->data, weight->data,
-        &(Matmul){x->rows, weight->rows, x->columns, false, true, adds, weight->form, scale});
+    product_backward(tape, &s->product, tape_sink(tape, s->x), s->x->data, dy, rows);
+    if (s->narrow)
+        product_backward(tape, &s->up, tape_sink(tape, s->narrow), s->narrow->data, dy, rows);
 }
 
 /* An adapter's thin matrices, like frozen ones, are best left to the back end's own kernels. */
@@ -85,15 +56,30 @@ static float scale_for(const Parameter *weight)
     return weight && (weight->is_base || weight->is_adapter) ? 1 : 0;
 }
 
-Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
+/* Tensor cores want sides that are multiples of 8. Other layers, which mostly read raw features or
+ * give a model's outputs, stay in 32 bits. */
+static FloatForm form_for(const Tape *tape, const Tensor *weight)
 {
-    Tensor *y = weight ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    return weight->rows % 8 || weight->columns % 8 ? FLOAT_32 : tape->pass.form;
+}
+
+/* In the form of x. */
+static Tensor *project(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
+{
+    Tensor *y = tape_tensor_like(tape, x, weight->rows);
     if (!y)
         return NULL;
-    LinearStep step = {
-        {linear_backward, y, .owner = owner}, weight, .x = x, .scale = scale_for(owner)};
-    project(tape->backend, y->data, x, weight, step.scale, false);
+    LinearStep step = {{linear_backward, y, .owner = owner},
+                       product_with(tape, weight, x->form, scale_for(owner)),
+                       .x = x};
+    product_forward(tape, &step.product, y, x->data, false);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
+Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
+{
+    return weight ? project(tape, weight, owner, cast_forward(tape, x, form_for(tape, weight)))
+                  : NULL;
 }
 
 typedef struct MultiplyStep {
@@ -123,7 +109,7 @@ static Tensor *scaled_weights(Tape *tape, const Linear *linear)
     Tensor *weight = &linear->weight->tensor;
     const int32_t *first_row = tape_host(tape, weight->rows, sizeof *first_row);
     Tensor *scales = embedding_select(tape, &(Embedding){linear->scales},
-                                      selection_upload(tape, first_row, weight->rows, 0));
+                                      selection_upload(tape, first_row, weight->rows, 0), FLOAT_32);
     Tensor *y = tape_tensor_like(tape, scales, weight->columns);
     if (!y)
         return NULL;
@@ -137,40 +123,103 @@ static Tensor *adapter_narrow(Tape *tape, const Adapter *adapter, Tensor *x)
 {
     if (tape->pass.training && *adapter->dropout > 0)
         x = activation_forward(tape, x, ACTIVATION_NONE, *adapter->dropout);
-    return project_forward(tape, &adapter->down->tensor, adapter->down, x);
+    return project(tape, &adapter->down->tensor, adapter->down, x);
+}
+
+/* `own` is the weights' parameter, or the first of them. `bias` may be NULL. */
+static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *bias, Tensor *x,
+                     Activation activation, double dropout)
+{
+    const Adapter *adapter = own->adapter.up ? &own->adapter : NULL;
+    x = weight ? cast_forward(tape, x, form_for(tape, weight)) : NULL;
+    Tensor *narrow = adapter ? adapter_narrow(tape, adapter, x) : NULL;
+    Tensor *y = x && (narrow || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    Tensor *sums =
+        !y || activation_works_in_place(activation) ? y : tape_tensor_like(tape, y, y->columns);
+    if (!sums)
+        return NULL;
+    Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y),
+                           y->form};
+    bool plain = !bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
+    LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : own},
+                       product_with(tape, weight, x->form, scale_for(own)),
+                       bias,
+                       x,
+                       plain ? NULL : sums->data,
+                       pointwise,
+                       .narrow = narrow};
+    product_forward(tape, &step.product, sums, x->data, false);
+    if (adapter) {
+        step.up = product_with(tape, &adapter->up->tensor, x->form, adapter->scale);
+        product_forward(tape, &step.up, sums, narrow->data, true);
+    }
+    if (!plain)
+        tape->backend->ops->pointwise_forward(tape->backend, y->data, sums->data,
+                                              bias ? bias->data : NULL, &pointwise);
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
 }
 
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout)
 {
-    Backend *backend = tape->backend;
-    const Adapter *adapter = linear->weight->adapter.up ? &linear->weight->adapter : NULL;
-    Tensor *weight = linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor;
-    Tensor *bias = linear->bias ? &linear->bias->tensor : NULL,
-           *narrow = adapter ? adapter_narrow(tape, adapter, x) : NULL;
-    Tensor *y = weight && (narrow || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
-    if (!y)
+    return apply(tape, linear->weight,
+                 linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor,
+                 linear->bias ? &linear->bias->tensor : NULL, x, activation, dropout);
+}
+
+static bool follows(const Parameter *next, const Parameter *earlier)
+{
+    return !next->is_base && next->offset == earlier->offset + tensor_count(&earlier->tensor);
+}
+
+bool linears_are_adjacent(const Linear *const *linears, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (!follows(linears[i]->weight, linears[i - 1]->weight) ||
+            !follows(linears[i]->bias, linears[i - 1]->bias))
+            return false;
+    return true;
+}
+
+enum { MOST_ADJACENT = 3 };
+
+typedef struct AdjacentStep {
+    TapeStep step;
+    Parameter *parts[MOST_ADJACENT];
+    size_t count;
+} AdjacentStep;
+
+/* The gradient is in its place already. */
+static void adjacent_backward(Tape *tape, const TapeStep *step)
+{
+    const AdjacentStep *s = (const AdjacentStep *)step;
+    for (size_t i = 0; i < s->count; i++)
+        s->parts[i]->tensor.has_gradient = true;
+    tape->adopted = step->output->gradient;
+}
+
+/* The layers' weights, or their biases, as one tensor. */
+static Tensor *as_one(Tape *tape, const Linear *const *linears, size_t count, bool biases)
+{
+    AdjacentStep step = {{adjacent_backward, .output = tape_host(tape, 1, sizeof(Tensor))},
+                         .count = count};
+    Tensor *all = step.step.output;
+    if (!all)
         return NULL;
-    float *sums =
-        activation_works_in_place(activation) ? y->data : tape_floats(tape, tensor_count(y));
-    if (!sums)
-        return NULL;
-    Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y)};
-    bool plain = !bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
-    LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : linear->weight},
-                       weight,
-                       bias,
-                       x,
-                       plain ? NULL : sums,
-                       pointwise,
-                       scale_for(linear->weight),
-                       adapter,
-                       narrow};
-    project(backend, sums, x, weight, step.scale, false);
-    if (adapter)
-        project(backend, sums, narrow, &adapter->up->tensor, adapter->scale, true);
-    if (!plain)
-        backend->ops->pointwise_forward(backend, y->data, sums, bias ? bias->data : NULL,
-                                        &pointwise);
-    return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
+    for (size_t i = 0; i < count; i++) {
+        step.parts[i] = biases ? linears[i]->bias : linears[i]->weight;
+        if (!biases)
+            product_with(tape, &step.parts[i]->tensor, tape->pass.form, 0);
+    }
+    step.step.owner = step.parts[0];
+    *all = step.parts[0]->tensor;
+    all->rows *= count;
+    return tape_record(tape, &step.step, sizeof step, false);
+}
+
+Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x)
+{
+    Tensor *weight = as_one(tape, linears, count, false),
+           *bias = as_one(tape, linears, count, true);
+    return bias ? apply(tape, linears[0]->weight, weight, bias, x, ACTIVATION_NONE, 0) : NULL;
 }

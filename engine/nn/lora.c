@@ -69,9 +69,11 @@ size_t lora_base_count(const Parameters *parameters)
     return count;
 }
 
-double lora_base_bytes(const Parameters *parameters, FloatForm form)
+double lora_base_bytes(const Parameters *parameters, FloatForm form, bool mixed)
 {
-    return (double)lora_base_count(parameters) * (double)float_form_bytes(form);
+    bool copied = form != FLOAT_BF16 && mixed;
+    return (double)lora_base_count(parameters) *
+           (double)(float_form_bytes(form) + (copied ? sizeof(uint16_t) : 0));
 }
 
 bool lora_place(Parameters *parameters, Parameter *parameter, FloatForm form, Error *error)
@@ -79,8 +81,15 @@ bool lora_place(Parameters *parameters, Parameter *parameter, FloatForm form, Er
     Backend *backend = parameters->backend;
     Tensor *tensor = &parameter->tensor;
     tensor->form = parameter->role == ROLE_MATRIX ? form : FLOAT_32;
-    size_t bytes = tensor_count(tensor) * float_form_bytes(tensor->form);
+    size_t bytes = tensor_bytes(tensor);
     backend->ops->release(backend, tensor->data);
+    tensor->data = NULL;
+    tensor->working_is_current = false;
+    if (backend_form(backend) == FLOAT_BF16 && parameter->role == ROLE_MATRIX &&
+        form != FLOAT_BF16 && !tensor->working &&
+        !(tensor->working =
+              backend_memory(backend, tensor_count(tensor) * sizeof(uint16_t), error)))
+        return false;
     return (tensor->data = backend->ops->allocate(backend, bytes)) ||
            error_failed(error, "out of memory on %s: %s more were needed for %s",
                         backend->device.text, number_bytes((double)bytes).text,
@@ -146,7 +155,7 @@ void lora_set(const Parameters *parameters, const Parameter *parameter, float *v
     const Tensor *tensor = &parameter->tensor;
     halves_pack(values, tensor_count(tensor), tensor->form);
     parameters->backend->ops->upload(parameters->backend, tensor->data, values,
-                                     tensor_count(tensor) * float_form_bytes(tensor->form));
+                                     tensor_bytes(tensor));
 }
 
 bool lora_merge_all(Parameters *parameters, FloatForm form, Error *error)

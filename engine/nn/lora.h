@@ -14,7 +14,7 @@ void lora_adapt(Parameters *parameters, Parameter *weight, const char *name);
 
 /* The floats of the base, and its bytes if matrices have that form. */
 size_t lora_base_count(const Parameters *parameters);
-double lora_base_bytes(const Parameters *parameters, FloatForm form);
+double lora_base_bytes(const Parameters *parameters, FloatForm form, bool mixed);
 /* Gives a parameter of the base its memory, or new memory. */
 bool lora_place(Parameters *parameters, Parameter *parameter, FloatForm form, Error *error);
 

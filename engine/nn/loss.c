@@ -1,10 +1,12 @@
 /* Where the forward pass ends and the backward pass starts. */
 #include "engine/nn/layers.h"
+#include "engine/nn/product.h"
 
-void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const Tensor *targets,
+void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, Tensor *targets,
                   size_t part, double weight)
 {
-    if (!outputs || !targets)
+    if (!(outputs = cast_forward(tape, outputs, FLOAT_32)) ||
+        !(targets = cast_forward(tape, targets, FLOAT_32)))
         return;
     const Pass *pass = &tape->pass;
     float *gradient = pass->training ? tape_floats(tape, tensor_count(outputs)) : NULL;
@@ -16,51 +18,59 @@ void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, const
                  (float)(weight / pass->batch_weight),
                  criterion->smoothing,
                  criterion->class_weights,
-                 NULL};
+                 NULL,
+                 FLOAT_32};
     tape->backend->ops->loss(tape->backend, pass->losses + part * pass->part_stride, gradient,
                              outputs->data, targets->data, &loss);
     if (gradient)
         tape_give(tape, outputs, gradient);
 }
 
-/* Logits of a slice: enough rows for an efficient matmul, and few enough to stay near the cache. */
-enum { SLICE_FLOATS = 1 << 22, FEWEST_SLICE_ROWS = 128 };
+enum { FEWEST_SLICE_ROWS = 128 }; /* for an efficient matmul */
 
+/* The logits are in 32 bits, and their gradient has the form of x. */
 void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Tensor *x,
                         const Tensor *targets, float smoothing)
 {
-    if (!x || !targets)
-        return;
     Backend *backend = tape->backend;
     const Pass *pass = &tape->pass;
-    Tensor *table = &words->table->tensor;
-    size_t most = MAX(SLICE_FLOATS / table->rows, FEWEST_SLICE_ROWS);
+    if (!(x = cast_forward(tape, x, pass->form)) || !targets)
+        return;
+    Product product = product_with(tape, &words->table->tensor, x->form, 0);
+    size_t classes = product.weight->rows,
+           most = MAX(backend->logit_floats / classes, FEWEST_SLICE_ROWS);
     size_t slice = CEIL_DIV(x->rows, CEIL_DIV(x->rows, most));
-    float *logits = tape_floats(tape, slice * table->rows);
+    float *logits = tape_floats(tape, slice * classes);
+    void *gradient = x->form == FLOAT_32
+                         ? logits
+                         : tape_bytes(tape, slice * classes * float_form_bytes(x->form));
     GradientSink dx = pass->training ? tape_sink(tape, x) : (GradientSink){0};
     for (size_t first = 0; !tape->lacked && first < x->rows; first += slice) {
-        Pointwise shape = {MIN(slice, x->rows - first), .columns = table->rows};
+        Pointwise shape = {MIN(slice, x->rows - first), .columns = classes};
         size_t at = first * x->columns, token = x->first_row + first;
-        backend->ops->matmul(backend, logits, x->data + at, table->data,
-                             &(Matmul){shape.rows, shape.columns, x->columns, .transpose_b = true,
-                                       .b_form = table->form});
+        const void *inputs = float_at(x->data, at, x->form);
+        product_forward(tape, &product, &(Tensor){logits, .rows = shape.rows}, inputs, false);
         if (bias)
             backend->ops->pointwise_forward(backend, logits, logits, bias->tensor.data, &shape);
         Loss loss = {LOSS_CROSS_ENTROPY,
                      shape.rows,
-                     shape.columns,
+                     classes,
                      1 / (float)pass->predicted_tokens,
                      smoothing,
                      NULL,
-                     pass->token_nll_and_hits + 2 * token};
-        backend->ops->loss(backend, pass->token_losses + token, pass->training ? logits : NULL,
-                           logits, targets->data + first, &loss);
+                     pass->token_nll_and_hits + 2 * token,
+                     x->form};
+        backend->ops->loss(backend, pass->token_losses + token, pass->training ? gradient : NULL,
+                           logits, (const float *)targets->data + first, &loss);
         if (!pass->training)
             continue;
+        shape.form = x->form;
         if (bias)
-            backend->ops->pointwise_backward(backend, logits, tape_sink(tape, &bias->tensor),
-                                             logits, &shape);
-        matmul_backward(tape, table, &(Tensor){x->data + at, .rows = shape.rows},
-                        (GradientSink){dx.values ? dx.values + at : NULL, dx.accumulate}, logits);
+            backend->ops->pointwise_backward(backend, gradient, tape_sink(tape, &bias->tensor),
+                                             gradient, &shape);
+        product_backward(
+            tape, &product,
+            (GradientSink){dx.values ? float_at(dx.values, at, x->form) : NULL, dx.accumulate},
+            inputs, gradient, shape.rows);
     }
 }

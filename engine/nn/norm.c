@@ -34,21 +34,36 @@ typedef struct NormStep {
     const Norm *norm;
     Tensor *x;
     Normalization normalization;
+    Tensor *residual, *bias; /* of the branch, if there is one */
 } NormStep;
 
-static void norm_backward(Tape *tape, const TapeStep *step)
+static void batch_norm_backward(Tape *tape, const TapeStep *step)
 {
     const NormStep *s = (const NormStep *)step;
-    const BackendOps *ops = tape->backend->ops;
-    if (s->norm->kind == NORM_BATCH && tape->pass.ranks)
-        shared_norm_backward(tape, step->output->gradient, &s->norm->gain->tensor,
-                             &s->norm->shift->tensor, s->x->data, &s->normalization);
+    Tensor *gain = &s->norm->gain->tensor, *shift = &s->norm->shift->tensor;
+    float *gradient = step->output->gradient;
+    if (tape->pass.ranks)
+        shared_norm_backward(tape, gradient, gain, shift, s->x->data, &s->normalization);
     else
-        (s->norm->kind == NORM_BATCH ? ops->batch_norm_backward : ops->layer_norm_backward)(
-            tape->backend, step->output->gradient, tape_sink(tape, &s->norm->gain->tensor),
-            tape_sink(tape, s->norm->shift ? &s->norm->shift->tensor : NULL), s->x->data,
-            &s->normalization);
-    tape_give(tape, s->x, step->output->gradient);
+        tape->backend->ops->batch_norm_backward(tape->backend, gradient, tape_sink(tape, gain),
+                                                tape_sink(tape, shift), s->x->data,
+                                                &s->normalization);
+    tape_give(tape, s->x, gradient);
+}
+
+static void layer_norm_backward(Tape *tape, const TapeStep *step)
+{
+    const NormStep *s = (const NormStep *)step;
+    Normalization n = s->normalization;
+    if (s->residual && !(n.branch.gradient = tape_bytes(tape, tensor_bytes(s->x))))
+        return;
+    n.branch.bias_gradient = tape_sink(tape, s->bias);
+    tape->backend->ops->layer_norm_backward(
+        tape->backend, step->output->gradient, tape_sink(tape, &s->norm->gain->tensor),
+        tape_sink(tape, s->norm->shift ? &s->norm->shift->tensor : NULL), s->x->data, &n);
+    if (s->residual)
+        tape_give(tape, s->x, n.branch.gradient);
+    tape_give(tape, s->residual ? s->residual : s->x, step->output->gradient);
 }
 
 static RunningStatistics running_statistics(const Norm *norm, const Pass *pass)
@@ -60,34 +75,67 @@ static RunningStatistics running_statistics(const Norm *norm, const Pass *pass)
     return (RunningStatistics){mean->tensor.data, variance->tensor.data, 0, true};
 }
 
+/* Its output is NULL when memory is out. */
+static NormStep prepare(Tape *tape, const Norm *norm, Tensor *x)
+{
+    bool batch = norm->kind == NORM_BATCH;
+    size_t kept = batch ? x->columns : x->rows;
+    float *statistics = tape_floats(tape, 2 * kept);
+    if (!statistics)
+        return (NormStep){0};
+    return (NormStep){{batch ? batch_norm_backward : layer_norm_backward,
+                       tape_tensor_like(tape, x, x->columns), .owner = norm->gain},
+                      norm,
+                      x,
+                      .normalization = {
+                          .rows = x->rows,
+                          .columns = x->columns,
+                          .eps = norm->eps,
+                          .gain = norm->gain->tensor.data,
+                          .shift = norm->shift ? norm->shift->tensor.data : NULL,
+                          .mean = statistics,
+                          .inverse_deviation = statistics + kept,
+                          .form = x->form,
+                      }};
+}
+
 Tensor *norm_forward(Tape *tape, const Norm *norm, Tensor *x)
 {
+    x = norm->kind == NORM_BATCH ? cast_forward(tape, x, FLOAT_32) : x;
     if (!x || norm->kind == NORM_NONE)
         return x;
     Backend *backend = tape->backend;
-    size_t kept = norm->kind == NORM_BATCH ? x->columns : x->rows;
-    float *statistics = tape_floats(tape, 2 * kept);
-    Tensor *y = tape_tensor_like(tape, x, x->columns);
-    if (!statistics || !y)
+    NormStep step = prepare(tape, norm, x);
+    Tensor *y = step.step.output;
+    if (!y)
         return NULL;
-    Normalization n = {
-        .rows = x->rows,
-        .columns = x->columns,
-        .eps = norm->eps,
-        .gain = norm->gain->tensor.data,
-        .shift = norm->shift ? norm->shift->tensor.data : NULL,
-        .mean = statistics,
-        .inverse_deviation = statistics + kept,
-    };
     if (norm->kind == NORM_BATCH) {
         RunningStatistics running = running_statistics(norm, &tape->pass);
         if (tape->pass.ranks)
-            shared_norm_forward(tape, y->data, x->data, &n, &running);
+            shared_norm_forward(tape, y->data, x->data, &step.normalization, &running);
         else
-            backend->ops->batch_norm_forward(backend, y->data, x->data, &n, &running);
+            backend->ops->batch_norm_forward(backend, y->data, x->data, &step.normalization,
+                                             &running);
     } else {
-        backend->ops->layer_norm_forward(backend, y->data, x->data, &n);
+        backend->ops->layer_norm_forward(backend, y->data, x->data, &step.normalization);
     }
-    NormStep step = {{norm_backward, y, .owner = norm->gain}, norm, x, n};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+}
+
+Tensor *residual_norm_forward(Tape *tape, const Norm *norm, Tensor *residual, const Linear *linear,
+                              Tensor *x, double dropout)
+{
+    x = linear_forward(tape, &(Linear){.weight = linear->weight}, x, ACTIVATION_NONE, 0);
+    residual = x ? cast_forward(tape, residual, x->form) : NULL;
+    NormStep step = residual ? prepare(tape, norm, x) : (NormStep){0};
+    if (!step.step.output)
+        return NULL;
+    step.residual = residual;
+    step.bias = &linear->bias->tensor;
+    step.normalization.branch =
+        (Branch){residual->data, step.bias->data, .dropout = tape_dropout(tape, dropout, x)};
+    tape->backend->ops->layer_norm_forward(tape->backend, step.step.output->data, x->data,
+                                           &step.normalization);
+    return tape_record(tape, &step.step, sizeof step,
+                       x->wants_gradient || residual->wants_gradient);
 }

@@ -80,6 +80,12 @@ bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error)
         !(parameters->gradients = backend_floats(backend, parameters->trained, error)) ||
         !(parameters->staged = backend_floats(backend, parameters->statistics, error)))
         return false;
+    /* It is left unset, so that on a CPU the part of a table that no matmul reads takes no memory.
+     */
+    size_t halves = backend_form(backend) == FLOAT_BF16 ? parameters->trained : 0;
+    if (halves &&
+        !(parameters->working = backend_memory(backend, halves * sizeof(uint16_t), error)))
+        return false;
     for (size_t i = 0; i < parameters->count; i++) {
         Parameter *parameter = parameters->items[i];
         if (parameter->role == ROLE_STATISTIC) {
@@ -87,6 +93,7 @@ bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error)
             parameter->offset += parameters->trained;
         } else {
             parameter->tensor.gradient = parameters->gradients + parameter->offset;
+            parameter->tensor.working = halves ? parameters->working + parameter->offset : NULL;
         }
         parameter->tensor.data = parameters->weights + parameter->offset;
     }
@@ -118,7 +125,8 @@ bool parameters_initialize_one(Parameters *parameters, const Parameter *paramete
 #pragma omp parallel for
         for (size_t i = 0; i < length; i++)
             host[i] = initial_value(parameter->initializer, key, start + i);
-        backend->ops->upload(backend, parameter->tensor.data + start, host, length * sizeof *host);
+        backend->ops->upload(backend, (float *)parameter->tensor.data + start, host,
+                             length * sizeof *host);
     }
     free(host);
     return true;
@@ -139,14 +147,23 @@ void parameters_free(Parameters *parameters)
         backend->ops->release(backend, parameters->weights);
         backend->ops->release(backend, parameters->gradients);
         backend->ops->release(backend, parameters->staged);
+        backend->ops->release(backend, parameters->working);
     }
-    for (size_t i = 0; backend && i < parameters->base_count; i++)
+    for (size_t i = 0; backend && i < parameters->base_count; i++) {
         backend->ops->release(backend, parameters->base[i]->tensor.data);
+        backend->ops->release(backend, parameters->base[i]->tensor.working);
+    }
     free(parameters->base);
     free(parameters->items);
     free(parameters->layers);
     arena_free(&parameters->arena);
     *parameters = (Parameters){0};
+}
+
+void parameters_note_change(Parameters *parameters)
+{
+    for (size_t i = 0; i < parameters->count; i++)
+        parameters->items[i]->tensor.working_is_current = false;
 }
 
 void parameters_begin_gradient(Parameters *parameters, bool repeated)

@@ -82,9 +82,10 @@ typedef struct Parameters {
     Adapting adapting;
 
     Backend *backend;
-    float *weights;   /* [trained + statistics] */
-    float *gradients; /* [trained] */
-    float *staged;    /* [statistics] */
+    float *weights;    /* [trained + statistics] */
+    float *gradients;  /* [trained] */
+    float *staged;     /* [statistics] */
+    uint16_t *working; /* [trained], under mixed precision; else NULL */
 } Parameters;
 
 /* Later declarations belong to this layer. It takes the place of one that has stayed empty. */
@@ -113,6 +114,9 @@ static inline Parameter *parameters_any(const Parameters *parameters, size_t ind
     return index < parameters->base_count ? parameters->base[index]
                                           : parameters->items[index - parameters->base_count];
 }
+
+/* To be called when anything but an update has changed them. */
+void parameters_note_change(Parameters *parameters);
 
 /* Around the passes that make one gradient. A repeated one keeps the first's statistics, and
  * its gradients of the parameters that now want none. */

@@ -14,8 +14,7 @@ double penalty_value(const Parameters *parameters, bool of_tables, double weight
     Range range = range_of(parameters, of_tables);
     double squares = 0;
     if (weight > 0)
-        parameters->backend->ops->sum_squares(parameters->backend, &squares, parameters->weights,
-                                              &range, 1);
+        squares = backend_sum_squares(parameters->backend, parameters->weights, range);
     return weight / 2 * squares;
 }
 

@@ -11,10 +11,10 @@ static void recompute_backward(Tape *tape, const TapeStep *step)
 {
     const RecomputeStep *s = (const RecomputeStep *)step;
     if (s->x->wants_gradient && !s->x->gradient)
-        s->x->gradient = tape_floats(tape, tensor_count(s->x));
+        s->x->gradient = tape_bytes(tape, tensor_bytes(s->x));
     TapeMark mark = tape_mark(tape);
     tape->dropout_uses = s->dropout_uses;
-    Tensor *y = s->block.forward(tape, s->block.context, s->x);
+    Tensor *y = cast_forward(tape, s->block.forward(tape, s->block.context, s->x), s->x->form);
     if (y) {
         tape_give(tape, y, step->output->gradient);
         tape_backward(tape);
@@ -24,16 +24,15 @@ static void recompute_backward(Tape *tape, const TapeStep *step)
 
 Tensor *recompute_forward(Tape *tape, Recomputed block, Tensor *x)
 {
-    Tensor *kept = x ? tape_tensor(tape, block.rows, x->columns) : NULL;
+    Tensor *kept = x ? tape_tensor_in(tape, block.rows, x->columns, x->form) : NULL;
     if (!kept)
         return NULL;
     RecomputeStep step = {
         {recompute_backward, kept, .owner = block.owner}, block, x, tape->dropout_uses};
     TapeMark mark = tape_mark(tape);
-    Tensor *y = block.forward(tape, block.context, x);
+    Tensor *y = cast_forward(tape, block.forward(tape, block.context, x), x->form);
     if (y) {
-        tape->backend->ops->copy(tape->backend, kept->data, y->data,
-                                 tensor_count(y) * sizeof(float));
+        tape->backend->ops->copy(tape->backend, kept->data, y->data, tensor_bytes(y));
         kept->first_row = y->first_row;
     }
     tape_rewind(tape, &mark);

@@ -113,9 +113,9 @@ void shared_norm_backward(Tape *tape, float *gradient, Tensor *gain, Tensor *shi
     float *device = tape_upload(tape, host, 3 * columns * sizeof *host);
     if (!device)
         return;
-    backend->ops->batch_norm_forward(
-        backend, mended, x,
-        &(Normalization){n->rows, columns, 0, device, device + columns, spare, spare + columns},
-        &(RunningStatistics){n->mean, device + 2 * columns, 0, true});
-    backend->ops->add(backend, gradient, gradient, mended, count);
+    backend->ops->batch_norm_forward(backend, mended, x,
+                                     &(Normalization){n->rows, columns, 0, device, device + columns,
+                                                      spare, .inverse_deviation = spare + columns},
+                                     &(RunningStatistics){n->mean, device + 2 * columns, 0, true});
+    backend->ops->add(backend, gradient, gradient, mended, count, FLOAT_32);
 }

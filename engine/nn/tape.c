@@ -48,7 +48,7 @@ static void keep_spare(Tape *tape, const Tensor *tensor)
 {
     if (tape->spare_count == MOST_SPARES)
         memmove(tape->spares, tape->spares + 1, --tape->spare_count * sizeof(Spare));
-    tape->spares[tape->spare_count++] = (Spare){tensor->gradient, tensor_count(tensor)};
+    tape->spares[tape->spare_count++] = (Spare){tensor->gradient, tensor_bytes(tensor)};
 }
 
 void tape_retrace(Tape *tape, const TapeStep *step)
@@ -79,16 +79,27 @@ bool tape_check(Tape *tape, Error *error)
                         tape->backend->device.text, number_bytes((double)tape->lacked).text);
 }
 
+static bool is_finite(Backend *backend, const Tensor *tensor)
+{
+    size_t count = tensor_count(tensor);
+    bool wide = tensor->form == FLOAT_32;
+    float *floats = wide ? tensor->data : backend->ops->allocate(backend, count * sizeof *floats);
+    Histogram histogram = {0};
+    if (floats && !wide)
+        backend->ops->convert(backend, floats, FLOAT_32, tensor->data, tensor->form, count);
+    if (floats)
+        backend->ops->histogram(backend, &histogram, floats, count);
+    if (!wide)
+        backend->ops->release(backend, floats);
+    return !histogram.nonfinite;
+}
+
 const struct Parameter *tape_first_nonfinite(const Tape *tape)
 {
     const struct Parameter *first = NULL;
-    for (const TapeStep *step = tape->last; step; step = step->previous) {
-        Histogram histogram;
-        tape->backend->ops->histogram(tape->backend, &histogram, step->output->data,
-                                      tensor_count(step->output));
-        if (histogram.nonfinite && step->owner)
+    for (const TapeStep *step = tape->last; step; step = step->previous)
+        if (step->owner && !is_finite(tape->backend, step->output))
             first = step->owner;
-    }
     return first;
 }
 
@@ -129,16 +140,21 @@ void *tape_host(Tape *tape, size_t count, size_t size)
     return memory;
 }
 
-float *tape_floats(Tape *tape, size_t count)
+void *tape_bytes(Tape *tape, size_t bytes)
 {
     for (size_t i = tape->spare_count; i-- > 0;) {
-        if (tape->spares[i].count != count)
+        if (tape->spares[i].bytes != bytes)
             continue;
-        float *memory = tape->spares[i].memory;
+        void *memory = tape->spares[i].memory;
         memmove(tape->spares + i, tape->spares + i + 1, (--tape->spare_count - i) * sizeof(Spare));
         return memory;
     }
-    return take_device(tape, count * sizeof(float));
+    return take_device(tape, bytes);
+}
+
+float *tape_floats(Tape *tape, size_t count)
+{
+    return tape_bytes(tape, count * sizeof(float));
 }
 
 void *tape_upload(Tape *tape, const void *host, size_t bytes)
@@ -149,19 +165,23 @@ void *tape_upload(Tape *tape, const void *host, size_t bytes)
     return memory;
 }
 
-Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns)
+Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, FloatForm form)
 {
-    float *data = tape_floats(tape, rows * columns);
+    void *data = tape_bytes(tape, rows * columns * float_form_bytes(form));
     Tensor *tensor = data ? tape_host(tape, 1, sizeof *tensor) : NULL;
     if (tensor)
-        *tensor = (Tensor){
-            .data = data, .rows = rows, .columns = columns, .first_row = tape->pass.first_row};
+        *tensor = (Tensor){data, NULL, rows, columns, tape->pass.first_row, .form = form};
     return tensor;
+}
+
+Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns)
+{
+    return tape_tensor_in(tape, rows, columns, FLOAT_32);
 }
 
 Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns)
 {
-    Tensor *tensor = like ? tape_tensor(tape, like->rows, columns) : NULL;
+    Tensor *tensor = like ? tape_tensor_in(tape, like->rows, columns, like->form) : NULL;
     if (tensor)
         tensor->first_row = like->first_row;
     return tensor;
@@ -171,7 +191,7 @@ Tensor *tape_alias(Tape *tape, const Tensor *of)
 {
     Tensor *tensor = of ? tape_host(tape, 1, sizeof *tensor) : NULL;
     if (tensor)
-        *tensor = (Tensor){of->data, NULL, of->rows, of->columns, .first_row = of->first_row};
+        *tensor = (Tensor){of->data, NULL, of->rows, of->columns, of->first_row, .form = of->form};
     return tensor;
 }
 
@@ -212,30 +232,31 @@ GradientSink tape_sink(Tape *tape, Tensor *tensor)
     if (!tensor || !tensor->wants_gradient)
         return (GradientSink){0};
     if (!tensor->gradient)
-        tensor->gradient = tape_floats(tape, tensor_count(tensor));
+        tensor->gradient = tape_bytes(tape, tensor_bytes(tensor));
     GradientSink sink = {tensor->gradient, tensor->has_gradient};
     tensor->has_gradient = sink.values != NULL;
     return sink;
 }
 
-float *tape_accumulator(Tape *tape, Tensor *tensor)
+void *tape_accumulator(Tape *tape, Tensor *tensor)
 {
     GradientSink sink = tape_sink(tape, tensor);
     if (sink.values && !sink.accumulate)
-        tape->backend->ops->zero(tape->backend, sink.values, tensor_count(tensor) * sizeof(float));
+        tape->backend->ops->zero(tape->backend, sink.values, tensor_bytes(tensor));
     return sink.values;
 }
 
-void tape_give(Tape *tape, Tensor *tensor, float *gradient)
+void tape_give(Tape *tape, Tensor *tensor, void *gradient)
 {
     if (tensor->wants_gradient && !tensor->gradient)
         tape->adopted = tensor->gradient = gradient;
     Backend *backend = tape->backend;
     GradientSink sink = tape_sink(tape, tensor);
     if (sink.accumulate)
-        backend->ops->add(backend, sink.values, sink.values, gradient, tensor_count(tensor));
+        backend->ops->add(backend, sink.values, sink.values, gradient, tensor_count(tensor),
+                          tensor->form);
     else if (sink.values && sink.values != gradient)
-        backend->ops->copy(backend, sink.values, gradient, tensor_count(tensor) * sizeof(float));
+        backend->ops->copy(backend, sink.values, gradient, tensor_bytes(tensor));
 }
 
 TapeMark tape_mark(Tape *tape)

@@ -29,6 +29,7 @@ typedef struct Pass {
      * with weight 0, so that it still takes part in every collective. */
     struct Ranks *ranks;
     bool is_padding;
+    FloatForm form; /* of activations, in the layers that can take bf16 */
 } Pass;
 
 /* The start of a layer's own record of what its backward pass needs. */
@@ -46,8 +47,8 @@ typedef struct DeviceBlock {
 
 /* A gradient that the backward pass is done with. */
 typedef struct Spare {
-    float *memory;
-    size_t count;
+    void *memory;
+    size_t bytes;
 } Spare;
 
 enum { MOST_SPARES = 16 };
@@ -63,9 +64,9 @@ struct Tape {
     size_t block_count, block_capacity;
     Spare spares[MOST_SPARES];
     size_t spare_count;
-    const float *adopted; /* by the latest tape_give */
-    size_t lacked;        /* bytes of the request that failed, or 0 */
-    Label complaint;      /* what a layer found wrong with this pass's input, or "" */
+    const void *adopted; /* by the latest tape_give */
+    size_t lacked;       /* bytes of the request that failed, or 0 */
+    Label complaint;     /* what a layer found wrong with this pass's input, or "" */
 };
 
 void tape_begin(Tape *tape, Pass pass);
@@ -84,9 +85,12 @@ Tensor *tape_input(Tape *tape, const float *host, size_t rows, size_t columns);
 
 /* The rest is for those who write layers. */
 
+void *tape_bytes(Tape *tape, size_t bytes);
 float *tape_floats(Tape *tape, size_t count);
+/* In 32 bits. */
 Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns);
-/* With the rows of `like`, which may be NULL after a failure. */
+Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, FloatForm form);
+/* With the rows and form of `like`, which may be NULL after a failure. */
 Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns);
 /* Another tensor in the same memory, for a step that works in place. Takes NULL too. */
 Tensor *tape_alias(Tape *tape, const Tensor *of);
@@ -102,9 +106,9 @@ Tensor *tape_record(Tape *tape, const TapeStep *step, size_t size, bool input_wa
 /* Where to write or add a contribution to the tensor's gradient. */
 GradientSink tape_sink(Tape *tape, Tensor *tensor);
 /* The same for an operation that only adds: NULL, or memory that is 0 if it was unset. */
-float *tape_accumulator(Tape *tape, Tensor *tensor);
+void *tape_accumulator(Tape *tape, Tensor *tensor);
 /* Contributes a finished gradient. An activation that has none yet takes the memory as its own. */
-void tape_give(Tape *tape, Tensor *tensor, float *gradient);
+void tape_give(Tape *tape, Tensor *tensor, void *gradient);
 
 /* A place in a pass, to go back to. */
 typedef struct TapeMark {

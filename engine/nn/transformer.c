@@ -9,25 +9,30 @@ Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count,
     return sequences;
 }
 
+/* The queries, keys and values: each is some columns of a tensor. */
 typedef struct AttentionStep {
     TapeStep step;
     Tensor *inputs[3];
+    size_t firsts[3];
     Attention attention;
 } AttentionStep;
 
 static void attention_backward(Tape *tape, const TapeStep *step)
 {
     const AttentionStep *s = (const AttentionStep *)step;
-    float *gradients[3];
-    for (size_t i = 0; i < 3; i++)
-        if (!(gradients[i] = tape_floats(tape, tensor_count(s->inputs[i]))))
+    void *wholes[3] = {0}, *parts[3];
+    for (size_t i = 0; i < 3; i++) {
+        if (!(wholes[i] =
+                  i && s->firsts[i] ? wholes[i - 1] : tape_bytes(tape, tensor_bytes(s->inputs[i]))))
             return;
+        parts[i] = float_at(wholes[i], s->firsts[i], s->attention.form);
+    }
     tape->backend->ops->attention_backward(
-        tape->backend,
-        &(AttentionGradients){step->output->gradient, gradients[0], gradients[1], gradients[2]},
+        tape->backend, &(AttentionGradients){step->output->gradient, parts[0], parts[1], parts[2]},
         step->output->data, &s->attention);
     for (size_t i = 0; i < 3; i++)
-        tape_give(tape, s->inputs[i], gradients[i]);
+        if (!s->firsts[i])
+            tape_give(tape, s->inputs[i], wholes[i]);
 }
 
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
@@ -35,29 +40,37 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
 {
     if (!q || !k || !v)
         return NULL;
+    size_t columns = q == k ? q->columns / 3 : q->columns, keys_at = q == k ? columns : 0,
+           values_at = k == v ? keys_at + (k->columns - keys_at) / 2 : 0;
+    Tensor *keys = cast_forward(tape, k, q->form),
+           *values = k == v ? keys : cast_forward(tape, v, q->form);
     float *statistics = tape_floats(tape, 2 * q->rows * heads);
-    Tensor *y = tape_tensor_like(tape, q, q->columns);
-    if (!y)
+    Tensor *y = tape_tensor_like(tape, q, columns);
+    if (!y || !keys || !values)
         return NULL;
     Attention attention = {
         .sequences = sequences->count,
         .heads = heads,
-        .width = q->columns / heads,
+        .width = columns / heads,
         .query_rows = q->rows,
         .longest = sequences->longest,
         .spans = sequences->spans,
         .queries = q->data,
-        .keys = k->data,
-        .values = v->data,
+        .keys = float_at(keys->data, keys_at, y->form),
+        .values = float_at(values->data, values_at, y->form),
         .causal = sequences->causal,
         .dropout = tape_dropout(tape, dropout,
                                 &(Tensor){.columns = heads, .first_row = tape->pass.first_row}),
         .statistics = statistics,
         .group = sequences->group,
         .window = sequences->window,
+        .query_stride = q->columns,
+        .key_stride = k->columns,
+        .form = y->form,
     };
     tape->backend->ops->attention_forward(tape->backend, y->data, &attention);
-    AttentionStep step = {{attention_backward, .output = y}, {q, k, v}, attention};
+    AttentionStep step = {
+        {attention_backward, .output = y}, {q, keys, values}, {0, keys_at, values_at}, attention};
     return tape_record(tape, &step.step, sizeof step,
                        q->wants_gradient || k->wants_gradient || v->wants_gradient);
 }
@@ -81,9 +94,10 @@ Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *turns)
     Tensor *y = turns ? tape_alias(tape, x) : NULL;
     if (!y)
         return NULL;
-    InPlaceStep step = {{in_place_backward, .output = y},
-                        x,
-                        {x->rows, x->columns / turns->columns, turns->columns, turns->data, false}};
+    InPlaceStep step = {
+        {in_place_backward, .output = y},
+        x,
+        {x->rows, x->columns / turns->columns, turns->columns, turns->data, false, x->form}};
     tape->backend->ops->rotate(tape->backend, y->data, &step.rotation);
     step.rotation.backward = true;
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -120,18 +134,36 @@ static void columns_backward(Tape *tape, const TapeStep *step)
 
 Tensor *columns_forward(Tape *tape, Tensor *x, Range columns)
 {
+    x = cast_forward(tape, x, FLOAT_32);
     Tensor *y = tape_tensor_like(tape, x, columns.count);
     if (!y)
         return NULL;
     tape->backend->ops->copy_columns(
-        tape->backend, y->data, x->data + columns.offset,
+        tape->backend, y->data, (const float *)x->data + columns.offset,
         &(ColumnCopy){y->rows, y->columns, y->columns, x->columns, false});
     ColumnsStep step = {{columns_backward, .output = y}, x, columns.offset};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
+void attention_declare_inputs(AttentionBlock *block, Parameters *parameters, const Label names[3],
+                              size_t width, Initializer weights)
+{
+    Linear *linears[] = {&block->query, &block->key, &block->value};
+    for (size_t i = 0; i < 3; i++)
+        *linears[i] = linear_declare_unbiased(parameters, names[i].text, width, width, weights);
+    for (size_t i = 0; i < 3; i++)
+        linears[i]->bias =
+            parameters_declare(parameters, text_label("%s.bias", names[i].text).text, ROLE_VECTOR,
+                               1, width, (Initializer){INIT_CONSTANT, 0});
+}
+
 KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x)
 {
+    const Linear *const linears[] = {&block->key, &block->value};
+    if (tape->pass.training && linears_are_adjacent(linears, 2)) {
+        Tensor *both = linears_forward(tape, linears, 2, x);
+        return (KeysValues){both, both};
+    }
     Tensor *keys = linear_forward(tape, &block->key, x, ACTIVATION_NONE, 0);
     return (KeysValues){keys, linear_forward(tape, &block->value, x, ACTIVATION_NONE, 0)};
 }
@@ -141,22 +173,29 @@ Tensor *block_input(Tape *tape, const BlockStyle *style, const Norm *norm, Tenso
     return style->norm_first ? norm_forward(tape, norm, x) : x;
 }
 
+/* x + dropout(linear(found)), normalised if norms come last. */
 static Tensor *block_output(Tape *tape, const BlockStyle *style, const Norm *norm, Tensor *x,
-                            Tensor *found)
+                            const Linear *linear, Tensor *found, double dropout)
 {
-    Tensor *sum = add_forward(tape, x, found);
-    return style->norm_first ? sum : norm_forward(tape, norm, sum);
+    return style->norm_first
+               ? add_forward(tape, x, linear_forward(tape, linear, found, ACTIVATION_NONE, dropout))
+               : residual_norm_forward(tape, norm, x, linear, found, dropout);
+}
+
+static Tensor *attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
+                      Tensor *queries, KeysValues kv, const Sequences *sequences)
+{
+    Tensor *mixed = attention_forward(tape, queries, kv.keys, kv.values, sequences, style->heads,
+                                      style->attention_dropout);
+    return block_output(tape, style, &block->norm, x, &block->output, mixed,
+                        style->attention_output_dropout);
 }
 
 Tensor *block_attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
                      Tensor *input, KeysValues kv, const Sequences *sequences)
 {
-    Tensor *queries = linear_forward(tape, &block->query, input, ACTIVATION_NONE, 0);
-    Tensor *mixed = attention_forward(tape, queries, kv.keys, kv.values, sequences, style->heads,
-                                      style->attention_dropout);
-    return block_output(tape, style, &block->norm, x,
-                        linear_forward(tape, &block->output, mixed, ACTIVATION_NONE,
-                                       style->attention_output_dropout));
+    return attend(tape, style, block, x,
+                  linear_forward(tape, &block->query, input, ACTIVATION_NONE, 0), kv, sequences);
 }
 
 Tensor *block_attend_to(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
@@ -170,15 +209,18 @@ Tensor *block_attend_self(Tape *tape, const BlockStyle *style, const AttentionBl
                           Tensor *x, const Sequences *sequences)
 {
     Tensor *input = block_input(tape, style, &block->norm, x);
-    return block_attend(tape, style, block, x, input, keys_values_forward(tape, block, input),
-                        sequences);
+    const Linear *const linears[] = {&block->query, &block->key, &block->value};
+    if (!tape->pass.training || !linears_are_adjacent(linears, 3))
+        return block_attend(tape, style, block, x, input, keys_values_forward(tape, block, input),
+                            sequences);
+    Tensor *all = linears_forward(tape, linears, 3, input);
+    return attend(tape, style, block, x, all, (KeysValues){all, all}, sequences);
 }
 
 Tensor *block_feed_forward(Tape *tape, const BlockStyle *style, const FeedForward *block, Tensor *x)
 {
     Tensor *wide = linear_forward(tape, &block->expand, block_input(tape, style, &block->norm, x),
                                   style->activation, style->activation_dropout);
-    return block_output(tape, style, &block->norm, x,
-                        linear_forward(tape, &block->project, wide, ACTIVATION_NONE,
-                                       style->feed_forward_output_dropout));
+    return block_output(tape, style, &block->norm, x, &block->project, wide,
+                        style->feed_forward_output_dropout);
 }

@@ -15,7 +15,7 @@ typedef struct Sequences {
 
 Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count, bool causal);
 
-/* Nothing else may use q, k or v. */
+/* k and v may be one tensor that has both side by side, or all three may be. */
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
                           size_t heads, double dropout);
 
@@ -41,6 +41,10 @@ typedef struct AttentionBlock {
     Norm norm;
 } AttentionBlock;
 
+/* The three layers of those names, declared so that they are adjacent. */
+void attention_declare_inputs(AttentionBlock *block, Parameters *parameters, const Label names[3],
+                              size_t width, Initializer weights);
+
 typedef struct FeedForward {
     Linear expand, project;
     Norm norm;
@@ -55,6 +59,7 @@ typedef struct KeysValues {
     Tensor *keys, *values;
 } KeysValues;
 
+/* In training, these may be one tensor. */
 KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x);
 
 /* A sub-layer's input: x, normalised if norms come first. */

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* A rank that dies takes its shard of the moments with it, so a model that gains little is not
+ * sharded. */
+enum { FEWEST_SHARDED = 1 << 20 };
+
 static Ascent ascent_of(const Recipe *recipe)
 {
     return ((const OptimizerKind *)recipe_kind(recipe, SECTION_OPTIMIZER))->ascent;
@@ -52,24 +56,39 @@ static bool init_rows(Optimizer *optimizer, const IdLayout *layout, Error *error
                                 packs ? ROWS_BUFFERS : 1, error);
 }
 
+/* SAM needs the whole gradient, and on a GPU the update is too short to be worth dividing. */
+static bool init_moments(Optimizer *optimizer, Ranks *ranks, Error *error)
+{
+    const Parameters *parameters = optimizer->parameters;
+    Backend *backend = parameters->backend;
+    bool sharded =
+        parameters->trained >= FEWEST_SHARDED && !optimizer->ascent && !backend->asynchronous;
+    if (!shards_init(&optimizer->shards, sharded ? ranks : NULL, parameters,
+                     !optimizer->settings->lazy && !idle_rows_rest(optimizer), error))
+        return false;
+    for (size_t i = 0; i < optimizer->kind->moments; i++)
+        if (!(optimizer->moments[i] =
+                  backend_memory(backend, parameters->trained * sizeof(float), error)))
+            return false;
+    optimizer_clear(optimizer);
+    return true;
+}
+
 bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
-                    Groups *groups, Parameters *parameters, Error *error)
+                    Groups *groups, Parameters *parameters, Ranks *ranks, Error *error)
 {
     *optimizer = (Optimizer){base_of(recipe),          ascent_of(recipe),
                              &recipe->optimizer,       groups,
                              .parameters = parameters, .whole_tables = recipe->model.embed_reg > 0};
     size_t count = parameters->count;
-    for (size_t i = 0; i < optimizer->kind->moments; i++)
-        if (!(optimizer->moments[i] =
-                  backend_floats(parameters->backend, parameters->trained, error)))
-            return false;
-    if (!find_sparse_tables(optimizer, error) ||
+    if (!init_moments(optimizer, ranks, error) || !find_sparse_tables(optimizer, error) ||
         !(optimizer->ranges = memory_array(count, sizeof(Range), error)))
         return false;
     for (size_t i = 0; i < count; i++)
         if (parameters->items[i]->role != ROLE_STATISTIC)
-            optimizer->ranges[i] =
-                (Range){parameters->items[i]->offset, tensor_count(&parameters->items[i]->tensor)};
+            optimizer->ranges[i] = shards_own(
+                &optimizer->shards,
+                (Range){parameters->items[i]->offset, tensor_count(&parameters->items[i]->tensor)});
     if (!(optimizer->layer_ranges = memory_array(parameters->layer_count, sizeof(Range), error)))
         return false;
     for (size_t i = 0; i < parameters->layer_count; i++)
@@ -79,11 +98,14 @@ bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *
         size_t floats = tensor_count(&sparse_table(optimizer, i)->tensor);
         *rest = (Range){rest->offset + floats, rest->count - floats};
     }
+    for (size_t i = 0; i < parameters->layer_count; i++)
+        optimizer->layer_ranges[i] = shards_own(&optimizer->shards, optimizer->layer_ranges[i]);
     return init_rows(optimizer, layout, error) &&
            (!optimizer->ascent || sam_init(optimizer, error)) &&
            (optimizer->segments = memory_array(count, sizeof(Segment), error)) &&
            (optimizer->update_sizes = memory_array(count, sizeof(UpdateSize), error)) &&
-           (optimizer->squares = memory_array(count, sizeof(double), error));
+           (optimizer->squares =
+                memory_array(count + parameters->layer_count, sizeof(double), error));
 }
 
 bool optimizer_resize(Optimizer *optimizer, const IdLayout *layout, Error *error)
@@ -102,6 +124,7 @@ void optimizer_free(Optimizer *optimizer)
             optimizer->parameters->backend->ops->release(optimizer->parameters->backend,
                                                          buffers[i]);
     rows_free(&optimizer->rows);
+    shards_free(&optimizer->shards);
     free(optimizer->field_ranges);
     free(optimizer->field_squares);
     free(optimizer->layer_ranges);
@@ -115,10 +138,28 @@ void optimizer_free(Optimizer *optimizer)
 
 void optimizer_clear(Optimizer *optimizer)
 {
-    const Parameters *parameters = optimizer->parameters;
+    Backend *backend = optimizer->parameters->backend;
+    size_t bytes = optimizer->parameters->trained * sizeof(float);
+    for (size_t i = 0; i < optimizer->kind->moments; i++) {
+        if (optimizer->shards.ranks)
+            memory_vacate(optimizer->moments[i], bytes);
+        else
+            backend->ops->zero(backend, optimizer->moments[i], bytes);
+    }
+}
+
+bool optimizer_move_moments(Optimizer *optimizer, Collective way, Error *error)
+{
     for (size_t i = 0; i < optimizer->kind->moments; i++)
-        parameters->backend->ops->zero(parameters->backend, optimizer->moments[i],
-                                       parameters->trained * sizeof(float));
+        if (!shards_move(&optimizer->shards, optimizer->moments[i], way, error))
+            return false;
+    return true;
+}
+
+void optimizer_vacate(Optimizer *optimizer)
+{
+    for (size_t i = 0; i < optimizer->kind->moments; i++)
+        shards_vacate(&optimizer->shards, optimizer->moments[i]);
 }
 
 void optimizer_clear_rows(Optimizer *optimizer, bool all)
@@ -146,21 +187,28 @@ bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error)
     return true;
 }
 
-void optimizer_measure(Optimizer *optimizer, double *squares)
+void optimizer_request_squares(Optimizer *optimizer)
 {
     const Parameters *parameters = optimizer->parameters;
     Backend *backend = parameters->backend;
     const TouchedRows *rows = &optimizer->rows;
-    backend->ops->sum_squares(backend, squares, parameters->gradients, optimizer->layer_ranges,
-                              parameters->layer_count);
+    backend->ops->sum_squares(backend, optimizer->squares, parameters->gradients,
+                              optimizer->layer_ranges, parameters->layer_count);
     for (size_t i = 0; i < optimizer->sparse_count; i++) {
         const Tensor *table = &sparse_table(optimizer, i)->tensor;
-        double of_rows;
         rows_take(rows, rows->buffers[0], table->gradient, table->columns);
-        backend->ops->sum_squares(backend, &of_rows, rows->buffers[0],
-                                  &(Range){0, rows->count * table->columns}, 1);
-        squares[sparse_table(optimizer, i)->layer] += of_rows;
+        backend->ops->sum_squares(backend, &optimizer->squares[parameters->layer_count + i],
+                                  rows->buffers[0], &(Range){0, rows->count * table->columns}, 1);
     }
+}
+
+void optimizer_collect_squares(Optimizer *optimizer, double *squares)
+{
+    size_t layers = optimizer->parameters->layer_count;
+    memcpy(squares, optimizer->squares, layers * sizeof *squares);
+    shards_total(&optimizer->shards, squares, layers);
+    for (size_t i = 0; i < optimizer->sparse_count; i++)
+        squares[sparse_table(optimizer, i)->layer] += optimizer->squares[layers + i];
 }
 
 /* The same rule, on a packed copy of the touched rows and their moments. */
@@ -180,6 +228,7 @@ static void step_lazily(Optimizer *optimizer, size_t index, Update update, Updat
     update.weights = rows->buffers[1];
     memcpy(update.moments, rows->buffers + 2, sizeof update.moments);
     segment.range = (Range){0, rows->count * width};
+    segment.rounds = false; /* no matmul reads a sparse table */
     rows->backend->ops->update(rows->backend, update_size, &update, &segment, 1);
     for (size_t i = 1; i < MIN(count, ROWS_BUFFERS); i++)
         rows_put(rows, whole[i] + table->offset, rows->buffers[i], width);
@@ -206,6 +255,7 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         .decay = decoupled ? 0 : (float)decay,
         .shrink =
             (float)((decoupled ? 1 - lr * decay : 1) * fmax(0, 1 - lr * parameter->own_decay)),
+        .rounds = parameter->tensor.working_is_current && !optimizer->shards.ranks,
     };
 }
 
@@ -222,6 +272,7 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
         .weights = parameters->weights,
         .moments = {optimizer->moments[0], optimizer->moments[1]},
         .gradients = parameters->gradients,
+        .working = parameters->working,
     };
     optimizer->kind->prepare(&update, optimizer->settings,
                              (double)step->count - optimizer->groups->items[group].idle);
@@ -234,28 +285,56 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
         UpdateSize size = {0};
         step_lazily(optimizer, optimizer->sparse[i], update, layers ? &size : NULL);
         optimizer->segments[optimizer->sparse[i]] = (Segment){0};
-        if (layers)
+        if (layers && !ranks_own(optimizer->shards.ranks))
             add_update_size(&layers[sparse_table(optimizer, i)->layer], size);
     }
     parameters->backend->ops->update(parameters->backend, layers ? optimizer->update_sizes : NULL,
                                      &update, optimizer->segments, parameters->count);
     for (size_t i = 0; layers && i < parameters->count; i++)
-        add_update_size(&layers[parameters->items[i]->layer], optimizer->update_sizes[i]);
+        if (shards_counts(&optimizer->shards, optimizer->ranges[i]))
+            add_update_size(&layers[parameters->items[i]->layer], optimizer->update_sizes[i]);
+}
+
+static void measure_tensors(Optimizer *optimizer)
+{
+    const Parameters *parameters = optimizer->parameters;
+    Backend *backend = parameters->backend;
+    backend->ops->sum_squares(backend, optimizer->squares, parameters->gradients, optimizer->ranges,
+                              parameters->count);
+    backend->ops->wait(backend);
+    for (size_t i = 0; i < parameters->count; i++)
+        if (!shards_counts(&optimizer->shards, optimizer->ranges[i]))
+            optimizer->squares[i] = 0;
+    shards_total(&optimizer->shards, optimizer->squares, parameters->count);
+}
+
+/* An update that is measured also has its gradient's histograms taken. */
+static void share_step(Optimizer *optimizer, UpdateSize *layers)
+{
+    Parameters *parameters = optimizer->parameters;
+    Shards *shards = &optimizer->shards;
+    shards_all_gather(shards, parameters->weights);
+    shards->tables_are_stale = true;
+    parameters_note_change(parameters);
+    if (!layers)
+        return;
+    shards_total(shards, (double *)layers, 2 * parameters->layer_count);
+    shards_all_gather(shards, parameters->gradients);
 }
 
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step)
 {
-    const Parameters *parameters = optimizer->parameters;
     if (optimizer->kind->clips_tensors)
-        parameters->backend->ops->sum_squares(parameters->backend, optimizer->squares,
-                                              parameters->gradients, optimizer->ranges,
-                                              parameters->count);
+        measure_tensors(optimizer);
     if (step->layer_update_sizes)
-        memset(step->layer_update_sizes, 0, parameters->layer_count * sizeof(UpdateSize));
+        memset(step->layer_update_sizes, 0,
+               optimizer->parameters->layer_count * sizeof(UpdateSize));
     for (size_t i = 0; i < optimizer->groups->count; i++) {
         if (optimizer->groups->items[i].frozen)
             optimizer->groups->items[i].idle++;
         else
             step_group(optimizer, i, step);
     }
+    if (optimizer->shards.ranks)
+        share_step(optimizer, step->layer_update_sizes);
 }

@@ -6,6 +6,7 @@
 #include "engine/optim/groups.h"
 #include "engine/optim/rows.h"
 #include "engine/optim/rules.h"
+#include "engine/optim/shards.h"
 
 typedef struct Optimizer {
     const OptimizerKind *kind; /* that moves the weights: for SAM, its base */
@@ -17,8 +18,9 @@ typedef struct Optimizer {
     Segment *segments; /* these four: one per parameter */
     UpdateSize *update_sizes;
     Range *ranges;
-    double *squares;
-    Range *layer_ranges; /* less any sparse table */
+    double *squares;     /* with room for the layers' and the sparse tables' too */
+    Range *layer_ranges; /* less any sparse table. Both kinds of range are this rank's part. */
+    Shards shards;
 
     size_t *sparse; /* the indices of the sparse tables among the parameters */
     size_t sparse_count;
@@ -36,9 +38,9 @@ typedef struct OptimizerStep {
     UpdateSize *layer_update_sizes; /* if not NULL, gets how far each layer moved */
 } OptimizerStep;
 
-/* Borrows all that it is given. Free it even on failure. */
+/* Borrows all that it is given. `ranks` may be NULL. Free it even on failure. */
 bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
-                    Groups *groups, Parameters *parameters, Error *error);
+                    Groups *groups, Parameters *parameters, Ranks *ranks, Error *error);
 /* Makes room for the rows of another batch size. */
 bool optimizer_resize(Optimizer *optimizer, const IdLayout *layout, Error *error);
 void optimizer_free(Optimizer *optimizer);
@@ -50,8 +52,13 @@ void optimizer_clear(Optimizer *optimizer);
 void optimizer_clear_rows(Optimizer *optimizer, bool all);
 /* All-reduces the sparse tables' gradient. */
 bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error);
-/* The gradient's sum of squares in each layer. */
-void optimizer_measure(Optimizer *optimizer, double *squares);
+/* The gradient's sum of squares in each layer: the first asks for it, and the second gives it after
+ * a wait. */
+void optimizer_request_squares(Optimizer *optimizer);
+void optimizer_collect_squares(Optimizer *optimizer, double *squares);
+/* Rank 0 gets all ranks' moments, until it vacates them; or it hands them out. */
+bool optimizer_move_moments(Optimizer *optimizer, Collective way, Error *error);
+void optimizer_vacate(Optimizer *optimizer);
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step);
 
 /* sam.c, for an optimizer with an `ascent`. */

@@ -58,13 +58,6 @@ bool sam_init(Optimizer *optimizer, Error *error)
            (optimizer->field_squares = memory_array(fields, sizeof(double), error));
 }
 
-static double squares_of(Backend *backend, const float *values, Range range)
-{
-    double squares;
-    backend->ops->sum_squares(backend, &squares, values, &range, 1);
-    return squares;
-}
-
 /* The first buffer is also used during the second pass, so the saved rows are elsewhere. */
 enum { SLOPES, SCALES, SAVED };
 
@@ -88,6 +81,7 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
     float *slopes = whole ? table->gradient : rows->buffers[SLOPES];
     backend->ops->sum_squares(backend, optimizer->field_squares, slopes, optimizer->field_ranges,
                               rows->fields);
+    backend->ops->wait(backend);
 
     double squares = 0;
     for (size_t f = 0; f < rows->fields; f++) {
@@ -95,8 +89,8 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
         Range range = optimizer->field_ranges[f];
         squares += optimizer->field_squares[f];
         if (whole)
-            backend->ops->add_scaled(backend, table->data + range.offset, slopes + range.offset,
-                                     (float)(scale * bound), range.count);
+            backend->ops->add_scaled(backend, (float *)table->data + range.offset,
+                                     slopes + range.offset, (float)(scale * bound), range.count);
         for (size_t i = rows->of_field[f].offset;
              i < rows->of_field[f].offset + rows->of_field[f].count; i++)
             rows->shares[i] = (float)(scale * MAX(rows->shares[i], bound));
@@ -110,7 +104,7 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
     size_t count = whole ? tensor_count(table) : rows->count * width;
     backend->ops->multiply(backend, slopes, whole ? optimizer->saved_weights : rows->buffers[SAVED],
                            count);
-    return squares_of(backend, slopes, (Range){0, count});
+    return backend_sum_squares(backend, slopes, (Range){0, count});
 }
 
 /* A net that does not move keeps its first gradient, so the second pass spends nothing on it. */
@@ -136,7 +130,7 @@ static double prepare_net(const Parameters *parameters, Range net, bool adaptive
         return 0;
     if (adaptive)
         backend->ops->multiply(backend, gradients, weights, net.count);
-    double squares = squares_of(backend, parameters->gradients, net);
+    double squares = backend_sum_squares(backend, parameters->gradients, net);
     if (adaptive)
         backend->ops->multiply(backend, gradients, weights, net.count);
     return squares;
@@ -158,6 +152,7 @@ void sam_ascend(Optimizer *optimizer)
             backend->ops->add_scaled(backend, parameters->weights + net.offset,
                                      parameters->gradients + net.offset, scale, net.count);
     }
+    parameters_note_change(optimizer->parameters);
     hold_net(optimizer, true);
     optimizer_clear_rows(optimizer, false);
 }
@@ -169,5 +164,6 @@ void sam_restore(Optimizer *optimizer)
         const Tensor *table = &optimizer->parameters->field_table->tensor;
         rows_put(&optimizer->rows, table->data, optimizer->rows.buffers[SAVED], table->columns);
     }
+    parameters_note_change(optimizer->parameters);
     hold_net(optimizer, false);
 }

@@ -74,8 +74,11 @@ bool trainer_save(Trainer *trainer, Error *error)
     callbacks_notify(trainer, BEFORE_CHECKPOINT);
     TEXT_COPY(run->status.phase, "saving");
     double began = machine_clock();
-    bool ok = write_checkpoint(trainer, error) ||
-              (is_worth_retrying(trainer) && write_checkpoint(trainer, error));
+    bool ok = leader_gather(&trainer->leader, MESSAGE_GATHER_STATE, error) &&
+              (write_checkpoint(trainer, error) ||
+               (is_worth_retrying(trainer) && write_checkpoint(trainer, error)));
+    if (trainer->leader.sent_weights)
+        optimizer_vacate(&trainer->updater.optimizer);
     run->status.phase[0] = '\0';
     run->status.facts.saving_seconds += run->paused ? 0 : machine_clock() - began;
     trainer->saver.wanted = false;
@@ -126,7 +129,7 @@ bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *erro
                              .restored_step = progress->step};
     if (checkpoint->state)
         saver_mark_saved(&trainer->saver, progress, &trainer->journal);
-    leader_weights_changed(&trainer->leader);
+    trainer_note_new_weights(trainer);
     trainer->validator.epoch_metrics.count = 0;
     trainer->callbacks.command_count = 0;
     trainer->updater.gradient.loss = progress->loss;

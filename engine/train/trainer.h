@@ -94,4 +94,11 @@ bool trainer_save_model(Trainer *trainer, Error *error);
  * journal and the recipe back to the checkpoint's. */
 bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *error);
 
+/* To be called when anything but an update has changed the weights. */
+static inline void trainer_note_new_weights(Trainer *trainer)
+{
+    trainer->leader.sent_weights = false;
+    parameters_note_change(&trainer->learner.model.parameters);
+}
+
 #endif

@@ -112,7 +112,7 @@ void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates
 {
     Updater *updater = &trainer->updater;
     double limit = trainer->recipe.optimizer.clip_norm;
-    RankMessage message = {MESSAGE_APPLY, .step = count,
+    RankMessage message = {MESSAGE_APPLY, .step = count, .measures = measure,
                            .gradient_scale =
                                limit > 0 ? fmin(1, limit / (updater->gradient.norm + 1e-6)) : 1};
     for (size_t i = 0; i < updater->groups.count; i++) {
@@ -120,7 +120,8 @@ void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates
         message.idle[i] = updater->groups.items[i].idle;
     }
     /* The gradient is complete, so the update is valid even if a rank has died since. The next
-     * message then fails the run, which is saved with this update in it. */
+     * message then fails the run, which is saved with this update in it unless the optimizer is
+     * sharded. */
     leader_send(&trainer->leader, message, &(Error){0});
     updater_apply(updater, &(OptimizerStep){message.step, rates, message.gradient_scale,
                                             measure ? updater->layer_update_sizes : NULL});

@@ -17,7 +17,8 @@ static bool evaluate(Trainer *trainer, MessageKind kind, Metrics *metrics, EvalR
     if (kind == MESSAGE_TEST)
         evaluator_keep_threshold(&evaluator, &trainer->run->status.metrics);
     trainer_set_phase(trainer, kind == MESSAGE_TEST ? "testing" : "validating");
-    bool ok = leader_send(&trainer->leader, (RankMessage){.kind = kind}, error) &&
+    bool ok = leader_gather(&trainer->leader, MESSAGE_GATHER_WEIGHTS, error) &&
+              leader_send(&trainer->leader, (RankMessage){.kind = kind}, error) &&
               evaluator_run(&evaluator, learner,
                             kind == MESSAGE_TEST ? &learner->source.test : &learner->source.valid,
                             metrics, report, error);
@@ -148,7 +149,7 @@ static bool choose_weights(Trainer *trainer, Error *error)
                                          trainer->validator.best_weights,
                                          parameters_size(parameters) * sizeof(float));
         trainer->run->status.metrics = progress->best;
-        leader_weights_changed(&trainer->leader);
+        trainer_note_new_weights(trainer);
         return true;
     }
     /* A run that stops between validations is evaluated for its status. Nothing is logged, so that

@@ -106,7 +106,7 @@ TEST(its_row_decides_what_a_recipe_may_say)
 {
     static const char *const cases[][2] = {
         {LINE "model = { layers = 2; };", "r.cfg:1: model.layers: a toy has one"},
-        {LINE "model = { width = 8; };", "only for bert|seq2seq|wide_toy"},
+        {LINE "model = { width = 8; };", "only for bert|seq2seq|decoder|wide_toy"},
         {LINE "model = { kind = \"mlp\"; };", "that takes toy|wide_toy"},
         {LINE "model = { kind = \"yot\"; };", "program, toy, wide_toy"},
         {LINE "optimizer = { kind = \"helen\"; };", "helen is for the click-through models"},

@@ -3,7 +3,7 @@
 
 #include "engine/backend/cpu/operations.h"
 
-void cpu_attention_forward(Backend *backend, float *y, const Attention *a)
+void cpu_attention_forward(Backend *backend, void *y, const Attention *a)
 {
     size_t each = attention_scratch(a);
     float *scratch = cpu_scratch(backend, each * (size_t)backend->threads * sizeof *scratch);
@@ -15,7 +15,7 @@ void cpu_attention_forward(Backend *backend, float *y, const Attention *a)
                                              scratch + each * (size_t)omp_get_thread_num());
 }
 
-void cpu_attention_backward(Backend *backend, const AttentionGradients *gradients, const float *y,
+void cpu_attention_backward(Backend *backend, const AttentionGradients *gradients, const void *y,
                             const Attention *a)
 {
     (void)y;

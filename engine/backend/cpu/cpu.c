@@ -12,7 +12,12 @@
 #include <xmmintrin.h>
 #endif
 
-enum { ALIGNMENT = 64, COPY_BYTES = 1 << 16, LEAST_SCRATCH_BYTES = 1 << 20 };
+enum {
+    ALIGNMENT = 64,
+    COPY_BYTES = 1 << 16,
+    LEAST_SCRATCH_BYTES = 1 << 20,
+    CACHED_LOGITS = 1 << 22
+};
 
 /* Idle Adam moments turn denormal within a thousand steps, and arithmetic on those crawls. */
 #if defined __x86_64__
@@ -105,10 +110,12 @@ static const BackendOps operations = {
     .upload = cpu_copy,
     .download = cpu_copy,
     .request = cpu_copy,
+    .start = cpu_wait,
     .wait = cpu_wait,
     .copy = cpu_copy,
     .zero = cpu_zero,
     .matmul = cpu_matmul,
+    .convert = cpu_convert,
     .add = cpu_add,
     .add_scaled = cpu_add_scaled,
     .multiply = cpu_multiply,
@@ -196,7 +203,11 @@ Backend *cpu_open(int threads, Error *error)
     if (!cpu)
         return NULL;
     *cpu = (Cpu){
-        .backend = {&operations, {"cpu"}, text_label("%s", kernels->name), .threads = threads},
+        .backend = {&operations,
+                    {"cpu"},
+                    text_label("%s", kernels->name),
+                    .threads = threads,
+                    .logit_floats = CACHED_LOGITS},
         .kernels = kernels,
         .float_mode = GET_FLOAT_MODE(),
     };

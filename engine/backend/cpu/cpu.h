@@ -8,5 +8,7 @@
 
 /* Takes the best kernels that the processor runs, or those that $STOKER_KERNELS names. */
 Backend *cpu_open(int threads, Error *error);
+/* NULL if bf16 is fast here; otherwise what it "needs". Its operations work either way. */
+const char *cpu_lacks_bf16(Backend *backend);
 
 #endif

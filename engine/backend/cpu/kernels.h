@@ -19,11 +19,11 @@ static inline size_t attention_padded(size_t columns)
     return (columns + 15) / 16 * 16;
 }
 
-/* Floats that one head may need: eight matrices, and two blocks of weights. */
+/* Floats that one head may need: twelve matrices, and two blocks of weights. */
 static inline size_t attention_scratch(const Attention *a)
 {
     return attention_padded(a->longest) *
-           (8 * attention_padded(a->width) + (size_t)2 * ATTENTION_BLOCK);
+           (12 * attention_padded(a->width) + (size_t)2 * ATTENTION_BLOCK);
 }
 
 /* Hands a strip's column sums to a parameter's gradient. */
@@ -37,28 +37,34 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
 }
 
 /* A kernel named for a row handles that row; one named for a strip, those columns of every row.
- * All of them take the whole matrices. `sums` gain the row's part of the parameters' gradients. */
+ * All of them take the whole matrices. `sums` gain the row's part of the parameters' gradients.
+ * `room` is for two rows of floats. */
 #define KERNEL_LIST(X)                                                                             \
     X(void, add, (float *y, const float *a, const float *b, size_t count))                         \
-    X(void, pointwise_row,                                                                         \
-      (float *y, float *x, const float *bias, const Pointwise *p, size_t row))                     \
-    X(void, layer_norm_row, (float *y, const float *x, const Normalization *n, size_t row))        \
+    X(void, add_halves, (uint16_t * y, const uint16_t *a, const uint16_t *b, size_t count))        \
+    X(void, pointwise_row, (void *y, void *x, const float *bias, const Pointwise *p, size_t row))  \
+    X(void, layer_norm_row, (void *y, void *x, const Normalization *n, size_t row, float *room))   \
     X(void, pointwise_backward_row,                                                                \
-      (float *gradient, float *sums, const float *x, const Pointwise *p, size_t row))              \
+      (void *gradient, float *sums, const void *x, const Pointwise *p, size_t row))                \
     X(void, layer_norm_backward_row,                                                               \
-      (float *gradient, float *sums, const float *x, const Normalization *n, size_t row))          \
-    X(void, gate, (float *y, const float *gate, const float *up, size_t count))                    \
+      (void *gradient, float *sums, const void *x, const Normalization *n, size_t row,             \
+       float *room))                                                                               \
+    X(void, gate, (void *y, const void *gate, const void *up, Range strip, FloatForm form))        \
     X(void, gate_backward,                                                                         \
-      (float *of_gate, float *gradient, const float *gate, const float *up, size_t count))         \
-    X(void, rotate_row, (float *x, const Rotation *r, size_t row))                                 \
+      (void *of_gate, void *gradient, const void *gate, const void *up, Range strip,               \
+       FloatForm form))                                                                            \
+    X(void, rotate_row, (void *x, const Rotation *r, size_t row))                                  \
+    X(void, convert, (void *y, FloatForm to, const void *x, FloatForm from, size_t count))         \
+    X(void, narrow, (uint16_t * y, const float *x, size_t count))                                  \
+    X(void, deliver_sums, (void *c, const float *sums, size_t count, const Matmul *p))             \
     X(void, widen, (float *y, const uint16_t *x, FloatForm form, size_t count))                    \
     X(void, dot_rows, (float *c, const float *a, const void *b, const Matmul *p, Range columns))   \
     X(void, multiply_block,                                                                        \
       (float *c, const float *a, const void *b, const Matmul *p, Range rows, Range columns,        \
        float *scratch))                                                                            \
-    X(void, lookup_row, (float *y, const float *table, const Lookup *l, size_t row))               \
+    X(void, lookup_row, (void *y, const void *table, const Lookup *l, size_t row))                 \
     X(void, lookup_backward_part,                                                                  \
-      (float *table_gradient, const float *gradient, const Lookup *l, Range fields, uint32_t part, \
+      (float *table_gradient, const void *gradient, const Lookup *l, Range fields, uint32_t part,  \
        uint32_t parts))                                                                            \
     X(void, count_values, (Histogram * histogram, const float *values, size_t count))              \
     X(void, batch_norm_strip,                                                                      \
@@ -73,7 +79,7 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
     X(void, cross_row, (float *y, const float *x, const Cross *c, size_t row))                     \
     X(void, cross_backward_row,                                                                    \
       (float *du, float *dx0, const float *dy, const Cross *c, size_t row))                        \
-    X(void, attention_head, (float *y, const Attention *a, size_t task, float *scratch))           \
+    X(void, attention_head, (void *y, const Attention *a, size_t task, float *scratch))            \
     X(void, attention_backward_head,                                                               \
       (const AttentionGradients *g, const Attention *a, size_t task, float *scratch))              \
     X(float, loss_row,                                                                             \

@@ -84,16 +84,42 @@ static Matrix as_factor(float **scratch, Matrix m)
     return padded;
 }
 
-/* Where a result that is meant for `m` goes, until `deliver`. */
-static Matrix as_result(float **scratch, Matrix m)
+/* One head's rows of an operand, as they are stored. */
+typedef struct Part {
+    void *at;
+    size_t rows, columns, stride;
+    FloatForm form;
+} Part;
+
+static Matrix in_place(Part p)
 {
-    return m.columns % VECTOR_FLOATS ? take(scratch, m.rows, m.columns) : m;
+    return (Matrix){p.at, p.rows, p.columns, p.stride, 1};
 }
 
-static void deliver(Matrix m, Matrix result)
+static Matrix as_floats(float **scratch, Part p)
 {
-    if (result.at != m.at)
-        copy(m, result);
+    if (p.form == FLOAT_32)
+        return in_place(p);
+    Matrix m = take(scratch, p.rows, p.columns);
+    for (size_t row = 0; row < p.rows; row++)
+        floats_of(m.at + row * m.row_step, p.at, (Range){row * p.stride, p.columns}, p.form);
+    return m;
+}
+
+/* Where a result that is meant for `p` goes, until `deliver`. */
+static Matrix as_result(float **scratch, Part p)
+{
+    return p.form != FLOAT_32 || p.columns % VECTOR_FLOATS ? take(scratch, p.rows, p.columns)
+                                                           : in_place(p);
+}
+
+static void deliver(Part p, Matrix result)
+{
+    if (p.form == FLOAT_32 && result.at != p.at)
+        copy(in_place(p), result);
+    for (size_t row = 0; p.form != FLOAT_32 && row < p.rows; row++)
+        floats_keep(p.at, (Range){row * p.stride, p.columns}, result.at + row * result.row_step,
+                    p.form);
 }
 
 typedef struct Head {
@@ -115,16 +141,30 @@ static Head head_at(const Attention *a, size_t task, size_t member)
                   {a->dropout.rate, random_bits(a->dropout.key, a->dropout.first + head), 0}};
 }
 
-static Matrix part_of(const Head *h, const float *all, int32_t first, int32_t count, size_t group)
+static Part part_of(const Head *h, const void *all, Range rows, size_t stride, size_t group)
 {
-    size_t columns = h->a->heads / group * h->a->width;
-    return (Matrix){(float *)all + (size_t)first * columns + h->index / group * h->a->width,
-                    (size_t)count, h->a->width, columns, 1};
+    const Attention *a = h->a;
+    return (Part){float_at(all, rows.offset * stride + h->index / group * a->width, a->form),
+                  rows.count, a->width, stride, a->form};
 }
 
-#define OF_QUERIES(h, all) part_of(h, all, (h)->span.first_query, (h)->span.queries, 1)
-#define OF_KEYS(h, all) \
-    part_of(h, all, (h)->span.first_key, (h)->span.keys, attention_group((h)->a))
+static Part of_outputs(const Head *h, const void *all)
+{
+    return part_of(h, all, (Range){(size_t)h->span.first_query, (size_t)h->span.queries},
+                   h->a->heads * h->a->width, 1);
+}
+
+static Part of_queries(const Head *h, const void *all)
+{
+    return part_of(h, all, (Range){(size_t)h->span.first_query, (size_t)h->span.queries},
+                   attention_query_stride(h->a), 1);
+}
+
+static Part of_keys(const Head *h, const void *all)
+{
+    return part_of(h, all, (Range){(size_t)h->span.first_key, (size_t)h->span.keys},
+                   attention_key_stride(h->a), attention_group(h->a));
+}
 
 /* Room for the weights of the queries from `first` on, up to the last key that any of them sees. */
 static Matrix block_at(const Head *h, float *room, size_t first)
@@ -186,16 +226,18 @@ static void score_lone_query(Matrix weights, const float *query, Matrix keys)
     }
 }
 
-void KERNEL(attention_head)(float *y, const Attention *a, size_t task, float *scratch)
+void KERNEL(attention_head)(void *y, const Attention *a, size_t task, float *scratch)
 {
     Head h = head_at(a, task, 0);
     bool lone = a->group && h.span.queries == 1;
-    Matrix k = lone ? OF_KEYS(&h, a->keys) : as_factor(&scratch, transposed(OF_KEYS(&h, a->keys)));
-    Matrix v = as_factor(&scratch, OF_KEYS(&h, a->values));
+    Matrix k = as_floats(&scratch, of_keys(&h, a->keys));
+    k = lone ? k : as_factor(&scratch, transposed(k));
+    Matrix v = as_factor(&scratch, as_floats(&scratch, of_keys(&h, a->values)));
     for (size_t member = 0; member < attention_group(a); member++) {
         float *room = scratch;
         h = head_at(a, task, member);
-        Matrix q = OF_QUERIES(&h, a->queries), out = as_result(&room, OF_QUERIES(&h, y));
+        Matrix q = as_floats(&room, of_queries(&h, a->queries)),
+               out = as_result(&room, of_outputs(&h, y));
         for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
             Matrix weights = block_at(&h, room, first);
             if (lone)
@@ -207,7 +249,7 @@ void KERNEL(attention_head)(float *y, const Attention *a, size_t task, float *sc
             drop_weights(&h, weights, first);
             multiply(rows_of(out, first, weights.rows), weights, v, false);
         }
-        deliver(OF_QUERIES(&h, y), out);
+        deliver(of_outputs(&h, y), out);
     }
 }
 
@@ -232,9 +274,9 @@ typedef struct Shared {
 
 static void add_head(const AttentionGradients *g, const Head *h, const Shared *s, float *scratch)
 {
-    Matrix q = as_factor(&scratch, OF_QUERIES(h, h->a->queries));
-    Matrix dy = as_factor(&scratch, OF_QUERIES(h, g->of_y));
-    Matrix dq = as_result(&scratch, OF_QUERIES(h, g->of_queries));
+    Matrix q = as_factor(&scratch, as_floats(&scratch, of_queries(h, h->a->queries)));
+    Matrix dy = as_factor(&scratch, as_floats(&scratch, of_outputs(h, g->of_y)));
+    Matrix dq = as_result(&scratch, of_queries(h, g->of_queries));
     for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
         Matrix weights = block_at(h, scratch, first);
         Matrix slopes = block_at(h, scratch + weights.rows * weights.row_step, first);
@@ -252,7 +294,7 @@ static void add_head(const AttentionGradients *g, const Head *h, const Shared *s
         multiply(s->dk, transposed(slopes), rows_of(q, first, rows), true);
         multiply(s->dv, transposed(weights), rows_of(dy, first, rows), true);
     }
-    deliver(OF_QUERIES(h, g->of_queries), dq);
+    deliver(of_queries(h, g->of_queries), dq);
 }
 
 static Matrix cleared(Matrix m)
@@ -266,15 +308,15 @@ void KERNEL(attention_backward_head)(const AttentionGradients *g, const Attentio
                                      float *scratch)
 {
     Head h = head_at(a, task, 0);
-    Shared s = {.k = as_factor(&scratch, OF_KEYS(&h, a->keys))};
+    Shared s = {.k = as_factor(&scratch, as_floats(&scratch, of_keys(&h, a->keys)))};
     s.k_turned = as_factor(&scratch, transposed(s.k));
-    s.v_turned = as_factor(&scratch, transposed(OF_KEYS(&h, a->values)));
-    s.dk = cleared(as_result(&scratch, OF_KEYS(&h, g->of_keys)));
-    s.dv = cleared(as_result(&scratch, OF_KEYS(&h, g->of_values)));
+    s.v_turned = as_factor(&scratch, transposed(as_floats(&scratch, of_keys(&h, a->values))));
+    s.dk = cleared(as_result(&scratch, of_keys(&h, g->of_keys)));
+    s.dv = cleared(as_result(&scratch, of_keys(&h, g->of_values)));
     for (size_t member = 0; member < attention_group(a); member++) {
         h = head_at(a, task, member);
         add_head(g, &h, &s, scratch);
     }
-    deliver(OF_KEYS(&h, g->of_keys), s.dk);
-    deliver(OF_KEYS(&h, g->of_values), s.dv);
+    deliver(of_keys(&h, g->of_keys), s.dk);
+    deliver(of_keys(&h, g->of_values), s.dv);
 }

@@ -17,36 +17,51 @@ move_row(float *restrict to, const float *restrict from, size_t count, bool adds
         to[i] = adds ? to[i] + from[i] : from[i];
 }
 
-void KERNEL(lookup_row)(float *y, const float *table, const Lookup *l, size_t row)
+void KERNEL(lookup_row)(void *y, const void *table, const Lookup *l, size_t row)
 {
-    size_t fields = l->fields, width = l->width;
+    size_t fields = l->fields, width = l->width,
+           first = row * (l->dense_columns + fields * width) + l->dense_columns;
     const int32_t *ids = l->ids + row * fields,
                   *ahead = l->ids + MIN(row + ROWS_AHEAD, l->rows - 1) * fields;
-    y += row * (l->dense_columns + fields * width) + l->dense_columns;
-    for (size_t field = 0; l->form != FLOAT_32 && field < fields; field++)
-        KERNEL(widen)
-        (y + field * width, (const uint16_t *)table + (size_t)ids[field] * width, l->form, width);
-    for (size_t field = 0; l->form == FLOAT_32 && field < fields; field++) {
-        __builtin_prefetch(table + (size_t)ahead[field] * width);
-        move_row(y + field * width, table + (size_t)ids[field] * width, width, false);
+    bool plain = l->form == FLOAT_32 && l->table_form == FLOAT_32;
+    for (size_t field = 0; !plain && field < fields; field++) {
+        const void *from = float_at(table, (size_t)ids[field] * width, l->table_form);
+        KERNEL(convert)
+        (float_at(y, first + field * width, l->form), l->form, from, l->table_form, width);
+    }
+    for (size_t field = 0; plain && field < fields; field++) {
+        __builtin_prefetch((const float *)table + (size_t)ahead[field] * width);
+        move_row((float *)y + first + field * width,
+                 (const float *)table + (size_t)ids[field] * width, width, false);
     }
 }
 
+static void add_widened(float *to, const uint16_t *from, size_t count)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        to[i] += half_widen(from[i], FLOAT_BF16);
+}
+
 /* Of those fields, the ids that leave the remainder `part`. */
-void KERNEL(lookup_backward_part)(float *table_gradient, const float *gradient, const Lookup *l,
+void KERNEL(lookup_backward_part)(float *table_gradient, const void *gradient, const Lookup *l,
                                   Range fields, uint32_t part, uint32_t parts)
 {
     size_t width = l->width, columns = l->dense_columns + l->fields * width;
     for (size_t row = 0; row < l->rows; row++) {
         const int32_t *ids = l->ids + row * l->fields,
                       *ahead = l->ids + MIN(row + ROWS_AHEAD, l->rows - 1) * l->fields;
-        const float *from = gradient + row * columns + l->dense_columns;
+        size_t first = row * columns + l->dense_columns;
         for (size_t field = fields.offset; field < fields.offset + fields.count; field++) {
             if (parts == 1)
                 __builtin_prefetch(table_gradient + (size_t)ahead[field] * width, 1);
-            if (parts == 1 || (uint32_t)ids[field] % parts == part)
-                move_row(table_gradient + (size_t)ids[field] * width, from + field * width, width,
-                         true);
+            if (parts > 1 && (uint32_t)ids[field] % parts != part)
+                continue;
+            float *to = table_gradient + (size_t)ids[field] * width;
+            if (l->form == FLOAT_32)
+                move_row(to, (const float *)gradient + first + field * width, width, true);
+            else
+                add_widened(to, (const uint16_t *)gradient + first + field * width, width);
         }
     }
 }

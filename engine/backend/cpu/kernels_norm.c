@@ -2,12 +2,10 @@
  * backward passes are dx = inverse_deviation * (g - mean(g) - z * mean(g z)). */
 #include "engine/backend/cpu/kernels_private.h"
 
-void KERNEL(layer_norm_row)(float *y, const float *x, const Normalization *n, size_t row)
+static void normalize(float *y, const float *x, const Normalization *n, size_t row)
 {
     size_t count = n->columns;
     const float *gain = n->gain, *shift = n->shift;
-    x += row * count;
-    y += row * count;
     float sum = 0, squares = 0;
 #pragma omp simd reduction(+ : sum)
     for (size_t i = 0; i < count; i++)
@@ -27,14 +25,29 @@ void KERNEL(layer_norm_row)(float *y, const float *x, const Normalization *n, si
     n->inverse_deviation[row] = inverse;
 }
 
-void KERNEL(layer_norm_backward_row)(float *gradient, float *sums, const float *x,
-                                     const Normalization *n, size_t row)
+void KERNEL(layer_norm_row)(void *y, void *x, const Normalization *n, size_t row, float *room)
+{
+    const Branch *branch = &n->branch;
+    Range part = {row * n->columns, n->columns};
+    float *in = floats_of(room, x, part, n->form),
+          *out = floats_for(room + part.count, y, part.offset, n->form);
+    if (branch->residual) {
+        KERNEL(add)(in, in, branch->bias, part.count);
+        drop(in, part.count, &branch->dropout, part.offset);
+        KERNEL(add)(in, in, floats_of(out, branch->residual, part, n->form), part.count);
+        floats_keep(x, part, in, n->form);
+        floats_of(room, x, part, n->form); /* as the backward pass will see it */
+    }
+    normalize(out, in, n, row);
+    floats_keep(y, part, out, n->form);
+}
+
+static void through_norm(float *gradient, float *sums, const float *x, const Normalization *n,
+                         size_t row)
 {
     size_t count = n->columns;
     const float *gain = n->gain;
     float mean = n->mean[row], inverse = n->inverse_deviation[row], sum_g = 0, sum_gz = 0;
-    x += row * count;
-    gradient += row * count;
 #pragma omp simd reduction(+ : sum_g, sum_gz)
     for (size_t i = 0; i < count; i++) {
         float dy = gradient[i], z = (x[i] - mean) * inverse, g = dy * gain[i];
@@ -48,6 +61,24 @@ void KERNEL(layer_norm_backward_row)(float *gradient, float *sums, const float *
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
         gradient[i] = inverse * (gradient[i] - mean_g - (x[i] - mean) * inverse * mean_gz);
+}
+
+/* sums: [3, columns], of the gain, the shift and the branch's bias. */
+void KERNEL(layer_norm_backward_row)(void *gradient, float *sums, const void *x,
+                                     const Normalization *n, size_t row, float *room)
+{
+    const Branch *branch = &n->branch;
+    Range part = {row * n->columns, n->columns};
+    float *g = floats_of(room, gradient, part, n->form);
+    through_norm(g, sums, floats_of(room + part.count, x, part, n->form), n, row);
+    floats_keep(gradient, part, g, n->form);
+    if (!branch->residual)
+        return;
+    float *own = floats_for(room + part.count, branch->gradient, part.offset, n->form);
+    memcpy(own, g, part.count * sizeof *own);
+    drop(own, part.count, &branch->dropout, part.offset);
+    KERNEL(add)(sums + 2 * part.count, sums + 2 * part.count, own, part.count);
+    floats_keep(branch->gradient, part, own, n->form);
 }
 
 /* Fills n->mean and `variance` with the batch's, and moves the running statistics toward them. */

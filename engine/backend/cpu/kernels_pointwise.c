@@ -45,13 +45,21 @@ static void activate(float *y, const float *x, size_t count, Activation activati
     }
 }
 
-void KERNEL(pointwise_row)(float *y, float *x, const float *bias, const Pointwise *p, size_t row)
+void KERNEL(pointwise_row)(void *y, void *x, const float *bias, const Pointwise *p, size_t row)
 {
-    size_t start = row * p->columns;
-    if (bias)
-        KERNEL(add)(x + start, x + start, bias, p->columns);
-    activate(y + start, x + start, p->columns, p->activation);
-    drop(y + start, p->columns, &p->dropout, start);
+    float rooms[2][STRIP_COLUMNS];
+    for (size_t at = 0; at < p->columns; at += STRIP_COLUMNS) {
+        Range strip = {row * p->columns + at, MIN(STRIP_COLUMNS, p->columns - at)};
+        float *in = floats_of(rooms[0], x, strip, p->form),
+              *out = floats_for(rooms[y != x], y, strip.offset, p->form);
+        if (bias)
+            KERNEL(add)(in, in, bias + at, strip.count);
+        if (bias && y != x)
+            floats_keep(x, strip, in, p->form);
+        activate(out, in, strip.count, p->activation);
+        drop(out, strip.count, &p->dropout, strip.offset);
+        floats_keep(y, strip, out, p->form);
+    }
 }
 
 static void times_slope(float *gradient, const float *x, size_t count, Activation activation)
@@ -81,16 +89,21 @@ static void times_slope(float *gradient, const float *x, size_t count, Activatio
     }
 }
 
-void KERNEL(pointwise_backward_row)(float *gradient, float *sums, const float *x,
-                                    const Pointwise *p, size_t row)
+void KERNEL(pointwise_backward_row)(void *gradient, float *sums, const void *x, const Pointwise *p,
+                                    size_t row)
 {
-    size_t start = row * p->columns;
-    drop(gradient + start, p->columns, &p->dropout, start);
-    for (size_t at = 0; p->activation != ACTIVATION_NONE && at < p->columns; at += STRIP_COLUMNS)
-        times_slope(gradient + start + at, x + start + at, MIN(STRIP_COLUMNS, p->columns - at),
-                    p->activation);
-    if (sums)
-        KERNEL(add)(sums, sums, gradient + start, p->columns);
+    float rooms[2][STRIP_COLUMNS];
+    for (size_t at = 0; at < p->columns; at += STRIP_COLUMNS) {
+        Range strip = {row * p->columns + at, MIN(STRIP_COLUMNS, p->columns - at)};
+        float *g = floats_of(rooms[0], gradient, strip, p->form);
+        drop(g, strip.count, &p->dropout, strip.offset);
+        if (p->activation != ACTIVATION_NONE)
+            times_slope(g, floats_of(rooms[1], x, strip, p->form), strip.count, p->activation);
+        if (sums)
+            KERNEL(add)(sums + at, sums + at, g, strip.count);
+        if (p->activation != ACTIVATION_NONE || p->dropout.rate > 0)
+            floats_keep(gradient, strip, g, p->form);
+    }
 }
 
 static void sigmoid(float *y, const float *x, size_t count)
@@ -104,38 +117,55 @@ static void sigmoid(float *y, const float *x, size_t count)
         y[i] = 1 / (1 + y[i]);
 }
 
-void KERNEL(gate)(float *y, const float *gate, const float *up, size_t count)
+void KERNEL(gate)(void *y, const void *gate, const void *up, Range strip, FloatForm form)
 {
-    sigmoid(y, gate, count);
+    float rooms[3][STRIP_COLUMNS], *out = floats_for(rooms[0], y, strip.offset, form);
+    const float *gates = floats_of(rooms[1], gate, strip, form),
+                *ups = floats_of(rooms[2], up, strip, form);
+    sigmoid(out, gates, strip.count);
 #pragma omp simd
-    for (size_t i = 0; i < count; i++)
-        y[i] *= gate[i] * up[i];
+    for (size_t i = 0; i < strip.count; i++)
+        out[i] *= gates[i] * ups[i];
+    floats_keep(y, strip, out, form);
 }
 
-void KERNEL(gate_backward)(float *of_gate, float *gradient, const float *gate, const float *up,
-                           size_t count)
+void KERNEL(gate_backward)(void *of_gate, void *gradient, const void *gate, const void *up,
+                           Range strip, FloatForm form)
 {
-    sigmoid(of_gate, gate, count);
+    float rooms[4][STRIP_COLUMNS], *of_gates = floats_for(rooms[0], of_gate, strip.offset, form),
+                                   *slopes = floats_of(rooms[1], gradient, strip, form);
+    const float *gates = floats_of(rooms[2], gate, strip, form),
+                *ups = floats_of(rooms[3], up, strip, form);
+    sigmoid(of_gates, gates, strip.count);
 #pragma omp simd
-    for (size_t i = 0; i < count; i++) {
-        float s = of_gate[i], g = gradient[i] * s;
-        of_gate[i] = g * up[i] * (1 + gate[i] * (1 - s));
-        gradient[i] = g * gate[i];
+    for (size_t i = 0; i < strip.count; i++) {
+        float s = of_gates[i], g = slopes[i] * s;
+        of_gates[i] = g * ups[i] * (1 + gates[i] * (1 - s));
+        slopes[i] = g * gates[i];
     }
+    floats_keep(of_gate, strip, of_gates, form);
+    floats_keep(gradient, strip, slopes, form);
 }
 
-void KERNEL(rotate_row)(float *x, const Rotation *r, size_t row)
+void KERNEL(rotate_row)(void *x, const Rotation *r, size_t row)
 {
     size_t half = r->width / 2;
-    const float *cosines = r->turns + row * r->width, *sines = cosines + half;
-    float sign = r->backward ? -1 : 1;
-    for (size_t head = 0; head < r->heads; head++) {
-        float *first = x + (row * r->heads + head) * r->width, *second = first + half;
+    float sign = r->backward ? -1 : 1, rooms[2][STRIP_COLUMNS];
+    for (size_t at = 0; at < half; at += STRIP_COLUMNS) {
+        const float *cosines = r->turns + row * r->width + at, *sines = cosines + half;
+        for (size_t head = 0; head < r->heads; head++) {
+            Range one = {(row * r->heads + head) * r->width + at, MIN(STRIP_COLUMNS, half - at)},
+                  other = {one.offset + half, one.count};
+            float *first = floats_of(rooms[0], x, one, r->form),
+                  *second = floats_of(rooms[1], x, other, r->form);
 #pragma omp simd
-        for (size_t i = 0; i < half; i++) {
-            float a = first[i], b = second[i], sine = sign * sines[i];
-            first[i] = a * cosines[i] - b * sine;
-            second[i] = b * cosines[i] + a * sine;
+            for (size_t i = 0; i < one.count; i++) {
+                float a = first[i], b = second[i], sine = sign * sines[i];
+                first[i] = a * cosines[i] - b * sine;
+                second[i] = b * cosines[i] + a * sine;
+            }
+            floats_keep(x, one, first, r->form);
+            floats_keep(x, other, second, r->form);
         }
     }
 }

@@ -68,6 +68,26 @@ VECTOR_FUNCTION(exp)
 VECTOR_FUNCTION(erf)
 VECTOR_FUNCTION(tanh)
 
+/* Kernels compute in floats. They work on 32-bit values where those lie, and on others in `room`:
+ * floats_of reads values, floats_for only says where results go, and floats_keep stores those. */
+static inline float *floats_for(float *room, const void *values, size_t first, FloatForm form)
+{
+    return form == FLOAT_32 ? (float *)values + first : room;
+}
+
+static inline float *floats_of(float *room, const void *values, Range part, FloatForm form)
+{
+    if (form != FLOAT_32)
+        KERNEL(widen)(room, (const uint16_t *)values + part.offset, form, part.count);
+    return floats_for(room, values, part.offset, form);
+}
+
+static inline void floats_keep(void *values, Range part, const float *floats, FloatForm form)
+{
+    if (form != FLOAT_32)
+        KERNEL(narrow)((uint16_t *)values + part.offset, floats, part.count);
+}
+
 /* Below this, vector_exp takes a slow path to a result that is as good as 0. NaN passes. */
 static inline float exponent_in_range(float x)
 {

@@ -101,6 +101,8 @@ void KERNEL(update)(UpdateSize *update_size, const Update *u, const Segment *seg
     if (update_size)
         memcpy(before, weights, part.count * sizeof *before);
     rules[u->rule](*u, *segment, part);
+    if (segment->rounds)
+        KERNEL(narrow)(u->working + part.offset, weights, part.count);
     if (!update_size)
         return;
     update_size->weight += KERNEL(sum_squares)(before, part.count);

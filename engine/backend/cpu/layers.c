@@ -1,8 +1,10 @@
 /* Operations on activations: rows go to threads, or for batch norm strips of columns. */
+#include <omp.h>
+
 #include "engine/backend/cpu/operations.h"
 #include "engine/base/memory.h"
 
-enum { CACHE_LINE_FLOATS = 16, LEAST_BAND_ROWS = 16, MOST_BANDS = 32, GATE_ELEMENTS = 512 };
+enum { CACHE_LINE_FLOATS = 16, LEAST_BAND_ROWS = 16, MOST_BANDS = 32 };
 
 #define WORTH_THREADS(shape) ((shape)->rows * (shape)->columns >= PARALLEL_ELEMENTS)
 
@@ -19,14 +21,29 @@ static Range strip_at(size_t column, size_t width, size_t columns)
     return (Range){column, MIN(width, columns - column)};
 }
 
-void cpu_add(Backend *backend, float *y, const float *a, const float *b, size_t count)
+void cpu_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
+                 size_t count)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
     for (size_t at = 0; at < count; at += PARALLEL_ELEMENTS)
-        cpu_kernels(backend)->add(y + at, a + at, b + at, MIN(PARALLEL_ELEMENTS, count - at));
+        cpu_kernels(backend)->convert(float_at(y, at, to), to, float_at(x, at, from), from,
+                                      MIN(PARALLEL_ELEMENTS, count - at));
 }
 
-void cpu_pointwise_forward(Backend *backend, float *y, float *x, const float *bias,
+void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, FloatForm form)
+{
+#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
+    for (size_t at = 0; at < count; at += PARALLEL_ELEMENTS) {
+        void *to = float_at(y, at, form), *left = float_at(a, at, form),
+             *right = float_at(b, at, form);
+        if (form == FLOAT_32)
+            cpu_kernels(backend)->add(to, left, right, MIN(PARALLEL_ELEMENTS, count - at));
+        else
+            cpu_kernels(backend)->add_halves(to, left, right, MIN(PARALLEL_ELEMENTS, count - at));
+    }
+}
+
+void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
                            const Pointwise *p)
 {
 #pragma omp parallel for if (WORTH_THREADS(p))
@@ -38,14 +55,15 @@ void cpu_pointwise_forward(Backend *backend, float *y, float *x, const float *bi
  * alone. */
 typedef struct Bands {
     size_t count, rows, stride;
-    float *sums; /* [count, stride] */
+    float *sums; /* [count, stride], and then a stride for each thread to work in */
 } Bands;
 
 static Bands cut_bands(Backend *backend, size_t rows, size_t sums)
 {
     size_t count = CLAMP(rows / LEAST_BAND_ROWS, 1, MOST_BANDS),
            stride = CEIL_DIV(sums, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
-    float *memory = cpu_scratch(backend, count * stride * sizeof(float));
+    float *memory =
+        cpu_scratch(backend, (count + (size_t)backend->threads) * stride * sizeof(float));
     return (Bands){memory ? count : 0, rows, stride, memory};
 }
 
@@ -59,12 +77,18 @@ static float *begin_band(const Bands *bands, size_t band)
     return memset(bands->sums + band * bands->stride, 0, bands->stride * sizeof(float));
 }
 
+static float *own_room(const Bands *bands)
+{
+    return bands->sums + (bands->count + (size_t)omp_get_thread_num()) * bands->stride;
+}
+
 static void join_bands(Backend *backend, const Bands *bands, size_t first, size_t columns,
                        GradientSink sink)
 {
+    if (!sink.values || !bands->count)
+        return;
 #pragma omp parallel for if (bands->count * columns > PARALLEL_ELEMENTS)
-    for (size_t column = 0; column < (sink.values && bands->count ? columns : 0);
-         column += STRIP_COLUMNS) {
+    for (size_t column = 0; column < columns; column += STRIP_COLUMNS) {
         Range strip = strip_at(column, STRIP_COLUMNS, columns);
         float *total = bands->sums + first + column;
         for (size_t band = 1; band < bands->count; band++)
@@ -73,7 +97,7 @@ static void join_bands(Backend *backend, const Bands *bands, size_t first, size_
     }
 }
 
-void cpu_pointwise_backward(Backend *backend, float *gradient, GradientSink bias, const float *x,
+void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias, const void *x,
                             const Pointwise *p)
 {
     Bands bands = cut_bands(backend, p->rows, p->columns);
@@ -87,49 +111,53 @@ void cpu_pointwise_backward(Backend *backend, float *gradient, GradientSink bias
     join_bands(backend, &bands, 0, p->columns, bias);
 }
 
-void cpu_gate_forward(Backend *backend, float *y, const float *gate, const float *up, size_t count)
+void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
+                      FloatForm form)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
-    for (size_t at = 0; at < count; at += GATE_ELEMENTS)
-        cpu_kernels(backend)->gate(y + at, gate + at, up + at, MIN(GATE_ELEMENTS, count - at));
+    for (size_t at = 0; at < count; at += STRIP_COLUMNS)
+        cpu_kernels(backend)->gate(y, gate, up, strip_at(at, STRIP_COLUMNS, count), form);
 }
 
-void cpu_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
-                       const float *up, size_t count)
+void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
+                       const void *up, size_t count, FloatForm form)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
-    for (size_t at = 0; at < count; at += GATE_ELEMENTS)
-        cpu_kernels(backend)->gate_backward(of_gate + at, gradient + at, gate + at, up + at,
-                                            MIN(GATE_ELEMENTS, count - at));
+    for (size_t at = 0; at < count; at += STRIP_COLUMNS)
+        cpu_kernels(backend)->gate_backward(of_gate, gradient, gate, up,
+                                            strip_at(at, STRIP_COLUMNS, count), form);
 }
 
-void cpu_rotate(Backend *backend, float *x, const Rotation *r)
+void cpu_rotate(Backend *backend, void *x, const Rotation *r)
 {
 #pragma omp parallel for if (r->rows * r->heads * r->width >= PARALLEL_ELEMENTS)
     for (size_t row = 0; row < r->rows; row++)
         cpu_kernels(backend)->rotate_row(x, r, row);
 }
 
-void cpu_layer_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n)
+void cpu_layer_norm_forward(Backend *backend, void *y, void *x, const Normalization *n)
 {
+    Bands bands = cut_bands(backend, 1, 2 * n->columns);
 #pragma omp parallel for if (WORTH_THREADS(n))
-    for (size_t row = 0; row < n->rows; row++)
-        cpu_kernels(backend)->layer_norm_row(y, x, n, row);
+    for (size_t row = 0; row < (bands.count ? n->rows : 0); row++)
+        cpu_kernels(backend)->layer_norm_row(y, x, n, row, own_room(&bands));
 }
 
-void cpu_layer_norm_backward(Backend *backend, float *gradient, GradientSink gain,
-                             GradientSink shift, const float *x, const Normalization *n)
+void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain,
+                             GradientSink shift, const void *x, const Normalization *n)
 {
-    Bands bands = cut_bands(backend, n->rows, 2 * n->columns);
+    Bands bands = cut_bands(backend, n->rows, 3 * n->columns);
 #pragma omp parallel for if (WORTH_THREADS(n))
     for (size_t band = 0; band < bands.count; band++) {
         float *sums = begin_band(&bands, band);
         for (size_t row = band_start(&bands, band), end = band_start(&bands, band + 1); row < end;
              row++)
-            cpu_kernels(backend)->layer_norm_backward_row(gradient, sums, x, n, row);
+            cpu_kernels(backend)->layer_norm_backward_row(gradient, sums, x, n, row,
+                                                          own_room(&bands));
     }
     join_bands(backend, &bands, 0, n->columns, gain);
     join_bands(backend, &bands, n->columns, n->columns, shift);
+    join_bands(backend, &bands, 2 * n->columns, n->columns, n->branch.bias_gradient);
 }
 
 void cpu_batch_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n,
@@ -152,21 +180,22 @@ void cpu_batch_norm_backward(Backend *backend, float *gradient, GradientSink gai
                                                         strip_at(column, width, n->columns));
 }
 
-void cpu_lookup_forward(Backend *backend, float *y, const float *dense, const float *table,
+void cpu_lookup_forward(Backend *backend, void *y, const float *dense, const void *table,
                         const Lookup *l)
 {
     size_t columns = l->dense_columns + l->fields * l->width;
 #pragma omp parallel for if (l->rows * columns >= PARALLEL_ELEMENTS)
     for (size_t row = 0; row < l->rows; row++) {
         if (l->dense_columns)
-            memcpy(y + row * columns, dense + row * l->dense_columns, l->dense_columns * sizeof *y);
+            memcpy((float *)y + row * columns, dense + row * l->dense_columns,
+                   l->dense_columns * sizeof *dense);
         cpu_kernels(backend)->lookup_row(y, table, l, row);
     }
 }
 
 /* Each id is summed in order by one thread: it has the id's field or, of few fields, some of the
  * ids. */
-void cpu_lookup_backward(Backend *backend, float *table_gradient, const float *gradient,
+void cpu_lookup_backward(Backend *backend, float *table_gradient, const void *gradient,
                          const Lookup *l)
 {
     size_t threads =
@@ -182,12 +211,18 @@ void cpu_lookup_backward(Backend *backend, float *table_gradient, const float *g
     }
 }
 
-void cpu_loss(Backend *backend, float *losses, float *gradient, const float *outputs,
-              const float *targets, const Loss *loss)
+void cpu_loss(Backend *backend, float *losses, void *gradient, float *outputs, const float *targets,
+              const Loss *loss)
 {
 #pragma omp parallel for if (WORTH_THREADS(loss))
-    for (size_t row = 0; row < loss->rows; row++)
-        losses[row] = cpu_kernels(backend)->loss_row(gradient, outputs, targets, loss, row);
+    for (size_t row = 0; row < loss->rows; row++) {
+        bool rounds = gradient && loss->gradient_form != FLOAT_32;
+        size_t at = row * loss->columns;
+        losses[row] = cpu_kernels(backend)->loss_row(rounds ? outputs : gradient, outputs, targets,
+                                                     loss, row);
+        if (rounds)
+            cpu_kernels(backend)->narrow((uint16_t *)gradient + at, outputs + at, loss->columns);
+    }
 }
 
 void cpu_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l)

@@ -96,15 +96,8 @@ static void multiply_few_rows(Backend *backend, float *c, const float *a, const 
         cpu_kernels(backend)->dot_rows(c, a, b, p, (Range){column, MIN(DOT_STEP, p->n - column)});
 }
 
-void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
+void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
 {
-    backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
-    if (p->b_form != FLOAT_32 || p->scale != 0) {
-        (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a
-             ? multiply_few_rows
-             : multiply_packed)(backend, c, a, b, p);
-        return;
-    }
     /* The library's last bits depend on how many threads it is offered. */
     bool serial = backend->serial;
     if (serial)
@@ -113,4 +106,17 @@ void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, cons
         ((Cpu *)backend)->failed = true;
     if (serial)
         omp_set_num_threads(1);
+}
+
+void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p)
+{
+    backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
+    if (p->a_form == FLOAT_BF16)
+        cpu_matmul_bf16(backend, c, a, b, p);
+    else if (p->b_form == FLOAT_32 && p->scale == 0)
+        cpu_matmul_floats(backend, c, a, b, p);
+    else if (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a)
+        multiply_few_rows(backend, c, a, b, p);
+    else
+        multiply_packed(backend, c, a, b, p);
 }

@@ -25,11 +25,18 @@ static inline const Kernels *cpu_kernels(Backend *backend)
 void *cpu_scratch(Backend *backend, size_t bytes);
 
 /* matmul.c */
-void cpu_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p);
+void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p);
+
+/* The library's product of 32-bit matrices, whatever the forms and the scale. */
+void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *b, const Matmul *p);
+
+/* matmul_bf16.c */
+void cpu_matmul_bf16(Backend *backend, void *c, const uint16_t *a, const uint16_t *b,
+                     const Matmul *p);
 
 /* attention.c */
-void cpu_attention_forward(Backend *backend, float *y, const Attention *a);
-void cpu_attention_backward(Backend *backend, const AttentionGradients *gradients, const float *y,
+void cpu_attention_forward(Backend *backend, void *y, const Attention *a);
+void cpu_attention_backward(Backend *backend, const AttentionGradients *gradients, const void *y,
                             const Attention *a);
 
 /* interaction.c */
@@ -42,28 +49,31 @@ void cpu_cross_backward(Backend *backend, float *du, float *dx0, const float *dy
 void cpu_put_rows(Backend *backend, float *table, const RowWrite *w);
 
 /* layers.c */
-void cpu_add(Backend *backend, float *y, const float *a, const float *b, size_t count);
-void cpu_pointwise_forward(Backend *backend, float *y, float *x, const float *bias,
+void cpu_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
+                 size_t count);
+void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, FloatForm form);
+void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
                            const Pointwise *p);
-void cpu_pointwise_backward(Backend *backend, float *gradient, GradientSink bias, const float *x,
+void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias, const void *x,
                             const Pointwise *p);
-void cpu_gate_forward(Backend *backend, float *y, const float *gate, const float *up, size_t count);
-void cpu_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
-                       const float *up, size_t count);
-void cpu_rotate(Backend *backend, float *x, const Rotation *r);
-void cpu_layer_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n);
-void cpu_layer_norm_backward(Backend *backend, float *gradient, GradientSink gain,
-                             GradientSink shift, const float *x, const Normalization *n);
+void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
+                      FloatForm form);
+void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
+                       const void *up, size_t count, FloatForm form);
+void cpu_rotate(Backend *backend, void *x, const Rotation *r);
+void cpu_layer_norm_forward(Backend *backend, void *y, void *x, const Normalization *n);
+void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain,
+                             GradientSink shift, const void *x, const Normalization *n);
 void cpu_batch_norm_forward(Backend *backend, float *y, const float *x, const Normalization *n,
                             const RunningStatistics *running);
 void cpu_batch_norm_backward(Backend *backend, float *gradient, GradientSink gain,
                              GradientSink shift, const float *x, const Normalization *n);
-void cpu_lookup_forward(Backend *backend, float *y, const float *dense, const float *table,
+void cpu_lookup_forward(Backend *backend, void *y, const float *dense, const void *table,
                         const Lookup *l);
-void cpu_lookup_backward(Backend *backend, float *table_gradient, const float *gradient,
+void cpu_lookup_backward(Backend *backend, float *table_gradient, const void *gradient,
                          const Lookup *l);
-void cpu_loss(Backend *backend, float *losses, float *gradient, const float *outputs,
-              const float *targets, const Loss *loss);
+void cpu_loss(Backend *backend, float *losses, void *gradient, float *outputs, const float *targets,
+              const Loss *loss);
 void cpu_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l);
 
 /* flat.c */

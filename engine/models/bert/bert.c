@@ -1,5 +1,6 @@
 /* BERT's forward pass (Devlin et al. 2019), on a batch packed with no padding. */
 #include "engine/models/bert/bert.h"
+#include "engine/nn/recompute.h"
 
 BertConfig bert_current_config(const Bert *bert)
 {
@@ -80,22 +81,41 @@ static void pack_read_rows(Tape *tape, const Batch *batch, Packing *packing)
 
 static Tensor *embed(Tape *tape, const Bert *bert, const Packing *packing, double dropout)
 {
-    Tensor *x = embedding_select(tape, &bert->words, packing->words);
+    FloatForm form = tape->pass.form;
+    Tensor *x = embedding_select(tape, &bert->words, packing->words, form);
     if (bert->config.segments)
-        x = add_forward(tape, x, embedding_select(tape, &bert->segments, packing->segments));
-    x = add_forward(tape, x, embedding_select(tape, &bert->positions, packing->positions));
+        x = add_onto(tape, x, embedding_select(tape, &bert->segments, packing->segments, form));
+    x = add_onto(tape, x, embedding_select(tape, &bert->positions, packing->positions, form));
     return activation_forward(tape, norm_forward(tape, &bert->embedding_norm, x), ACTIVATION_NONE,
                               dropout);
 }
 
+typedef struct LayerPass {
+    const EncoderLayer *layer;
+    const BlockStyle *style;
+    const Sequences *sequences;
+} LayerPass;
+
+static Tensor *layer_forward(Tape *tape, const void *context, Tensor *x)
+{
+    const LayerPass *pass = context;
+    x = block_attend_self(tape, pass->style, &pass->layer->attention, x, pass->sequences);
+    return block_feed_forward(tape, pass->style, &pass->layer->feed_forward, x);
+}
+
+/* Outside training, a layer's memory is reused by the next. */
 static Tensor *encode(Tape *tape, const Bert *bert, const BlockStyle *style, const Packing *packing,
                       Tensor *x)
 {
     const EncoderLayer *layer = bert->layers;
-    for (; layer + 1 < bert->layers + bert->config.layers; layer++) {
-        x = block_attend_self(tape, style, &layer->attention, x, &packing->all);
-        x = block_feed_forward(tape, style, &layer->feed_forward, x);
+    for (; x && layer + 1 < bert->layers + bert->config.layers; layer++) {
+        const LayerPass pass = {layer, style, &packing->all};
+        x = tape->pass.training
+                ? layer_forward(tape, &pass, x)
+                : recompute_forward(tape, (Recomputed){layer_forward, &pass, NULL, x->rows}, x);
     }
+    if (!x)
+        return NULL;
     Tensor *read = select_forward(tape, x, packing->read_rows);
     read = block_attend(tape, style, &layer->attention, read, read,
                         keys_values_forward(tape, &layer->attention, x), &packing->read);

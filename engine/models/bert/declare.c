@@ -70,9 +70,11 @@ static void declare_layer(EncoderLayer *layer, Builder b, const Names *names, si
     size_t width = b.config->width, wide = b.config->feed_forward;
     b.prefix = text_label("%s.%s.%zu.", encoder_name(b.config), names->layers, index);
     parameters_begin_layer(b.parameters, text_label("layer %zu", index + 1).text);
-    layer->attention.query = linear(&b, names->query, width, width);
-    layer->attention.key = linear(&b, names->key, width, width);
-    layer->attention.value = linear(&b, names->value, width, width);
+    const Label inputs[] = {text_label("%s%s", b.prefix.text, names->query),
+                            text_label("%s%s", b.prefix.text, names->key),
+                            text_label("%s%s", b.prefix.text, names->value)};
+    attention_declare_inputs(&layer->attention, b.parameters, inputs, width,
+                             (Initializer){INIT_NORMAL, b.config->deviation});
     layer->attention.output = linear(&b, names->output, width, width);
     layer->attention.norm = norm(&b, names->attention_norm);
     layer->feed_forward.expand = linear(&b, names->expand, width, wide);

@@ -56,7 +56,9 @@ static Tensor *attend(Tape *tape, const Shared *s, size_t index, Tensor *x)
     const Packing *packing = &s->packing;
     size_t width = s->config.width;
     Tensor *q = plain(tape, &block->query, x), *k, *v;
-    if (s->config.architecture == GPT2) {
+    if (s->config.architecture == GPT2 && !packing->cache && !packing->keys.count) {
+        k = v = q;
+    } else if (s->config.architecture == GPT2) {
         k = columns_forward(tape, q, (Range){width, width});
         v = columns_forward(tape, q, (Range){2 * width, width});
         q = columns_forward(tape, q, (Range){0, width});
@@ -114,12 +116,14 @@ static Tensor *turns_of(Tape *tape, const Decoder *d, const Packing *packing)
 static Tensor *embed(Tape *tape, const Shared *s)
 {
     const Packing *p = &s->packing;
-    Tensor *x = embedding_select(tape, &s->decoder->words,
-                                 selection_upload(tape, p->ids, p->count, p->first));
+    Tensor *x =
+        embedding_select(tape, &s->decoder->words,
+                         selection_upload(tape, p->ids, p->count, p->first), tape->pass.form);
     if (s->decoder->positions.table)
         x = add_onto(tape, x,
                      embedding_select(tape, &s->decoder->positions,
-                                      selection_upload(tape, p->positions, p->count, p->first)));
+                                      selection_upload(tape, p->positions, p->count, p->first),
+                                      tape->pass.form));
     return s->config.embedding_dropout > 0
                ? activation_forward(tape, x, ACTIVATION_NONE, s->config.embedding_dropout)
                : x;

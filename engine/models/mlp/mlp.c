@@ -11,8 +11,9 @@ typedef struct Votes {
 
 static Tensor *member_forward(const Mlp *mlp, size_t member, Tape *tape, Tensor *x)
 {
-    return linear_forward(tape, &mlp->outputs[member], stack_forward(tape, &mlp->stacks[member], x),
-                          ACTIVATION_NONE, 0);
+    x = stack_forward(tape, &mlp->stacks[member], x);
+    return cast_forward(tape, linear_forward(tape, &mlp->outputs[member], x, ACTIVATION_NONE, 0),
+                        FLOAT_32);
 }
 
 Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
@@ -42,7 +43,7 @@ Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
 void mlp_loss(const Model *model, Tape *tape, const Batch *batch, Tensor *outputs)
 {
     size_t members = model->part_count;
-    const Tensor *targets = tape_input(tape, batch->targets, batch->rows, batch->shape.targets);
+    Tensor *targets = tape_input(tape, batch->targets, batch->rows, batch->shape.targets);
     for (size_t m = 0; m < members; m++)
         loss_forward(tape, &model->criterion,
                      members > 1 && tape->pass.training ? ((Votes *)outputs)->outputs[m] : outputs,

@@ -8,14 +8,17 @@ typedef struct Builder {
     Label prefix;
 } Builder;
 
-/* Xavier uniform, for `joined` such matrices side by side. */
+static Initializer xavier_uniform(size_t inputs, size_t outputs)
+{
+    return (Initializer){INIT_UNIFORM, sqrt(6 / (double)(inputs + outputs))};
+}
+
 static Linear linear(const Builder *b, const char *block, const char *name, size_t inputs,
-                     size_t outputs, size_t joined)
+                     size_t outputs)
 {
     return linear_declare_from(
         b->parameters, text_label("%s%s%s", b->prefix.text, block, name).text, inputs, outputs,
-        (Initializer){INIT_UNIFORM, sqrt(6 / (double)(inputs + joined * outputs))},
-        (Initializer){INIT_CONSTANT, 0});
+        xavier_uniform(inputs, outputs), (Initializer){INIT_CONSTANT, 0});
 }
 
 static Norm norm(const Builder *b, const char *name)
@@ -27,10 +30,12 @@ static Norm norm(const Builder *b, const char *name)
 static AttentionBlock attention(const Builder *b, const char *name, const char *norm_name)
 {
     AttentionBlock block;
-    block.query = linear(b, name, ".q_proj", b->width, b->width, 3);
-    block.key = linear(b, name, ".k_proj", b->width, b->width, 3);
-    block.value = linear(b, name, ".v_proj", b->width, b->width, 3);
-    block.output = linear(b, name, ".out_proj", b->width, b->width, 1);
+    Label inputs[3];
+    for (size_t i = 0; i < 3; i++)
+        inputs[i] = text_label("%s%s.%c_proj", b->prefix.text, name, "qkv"[i]);
+    attention_declare_inputs(&block, b->parameters, inputs, b->width,
+                             xavier_uniform(b->width, 3 * b->width));
+    block.output = linear(b, name, ".out_proj", b->width, b->width);
     block.norm = norm(b, norm_name);
     return block;
 }
@@ -38,8 +43,8 @@ static AttentionBlock attention(const Builder *b, const char *name, const char *
 static FeedForward feed_forward(const Builder *b, const char *norm_name)
 {
     FeedForward block;
-    block.expand = linear(b, "", "linear1", b->width, b->wide, 1);
-    block.project = linear(b, "", "linear2", b->wide, b->width, 1);
+    block.expand = linear(b, "", "linear1", b->width, b->wide);
+    block.project = linear(b, "", "linear2", b->wide, b->width);
     block.norm = norm(b, norm_name);
     return block;
 }

@@ -22,7 +22,8 @@ Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, Selection ids, const int32_t
     Tensor *table = tape_input(tape, s->sinusoids, reach, s->width);
     Tensor *x =
         select_forward(tape, table, selection_upload(tape, positions, ids.count, ids.first_row));
-    x = scale_onto(tape, x, embedding_select(tape, &s->words, ids), sqrt((double)s->width));
+    x = scale_onto(tape, x, embedding_select(tape, &s->words, ids, FLOAT_32),
+                   sqrt((double)s->width));
     return activation_forward(tape, x, ACTIVATION_NONE, s->recipe->model.dropout);
 }
 

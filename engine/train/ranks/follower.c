@@ -65,14 +65,18 @@ static bool handle(Follower *follower, const RankMessage *message, const char *t
         return read_recipe(follower, text, error) && updater_configure(updater, error);
     case MESSAGE_RESTORE:
         return messages_broadcast_state(updater, error);
+    case MESSAGE_GATHER_WEIGHTS:
+    case MESSAGE_GATHER_STATE:
+        return messages_gather(updater, message->kind, error);
     case MESSAGE_GRADIENT:
         return updater_load_batch(updater, message->step, error) &&
                updater_gradient(updater, message->step, error);
     case MESSAGE_APPLY:
         for (size_t i = 0; i < updater->groups.count; i++)
             updater->groups.items[i].idle = message->idle[i];
-        updater_apply(updater, &(OptimizerStep){message->step, message->rates,
-                                                message->gradient_scale, NULL});
+        updater_apply(updater,
+                      &(OptimizerStep){message->step, message->rates, message->gradient_scale,
+                                       message->measures ? updater->layer_update_sizes : NULL});
         return true;
     default:
         return evaluator_run(&follower->evaluator, learner,

@@ -63,6 +63,15 @@ bool leader_send(Leader *leader, RankMessage message, Error *error)
            ranks_fail(ranks, error);
 }
 
+/* Until its weights are sent, rank 0 has everything. */
+bool leader_gather(Leader *leader, MessageKind kind, Error *error)
+{
+    Updater *updater = leader->updater;
+    return !updater || !updater->optimizer.shards.ranks || !leader->sent_weights ||
+           (leader_send(leader, (RankMessage){.kind = kind}, error) &&
+            messages_gather(updater, kind, error));
+}
+
 void leader_dismiss(Ranks *ranks)
 {
     ranks_broadcast(ranks, &(RankMessage){.kind = MESSAGE_END}, sizeof(RankMessage), &(Error){0});

@@ -14,17 +14,14 @@ typedef struct Leader {
 bool leader_start(Leader *leader, Updater *updater, Error *error);
 /* First brings their recipe and weights up to date. */
 bool leader_send(Leader *leader, RankMessage message, Error *error);
+/* Fetches what only the followers have of the weights, or of those and the moments.
+ * optimizer_vacate gives the moments' memory back. */
+bool leader_gather(Leader *leader, MessageKind kind, Error *error);
 void leader_dismiss(Ranks *ranks);
 
 static inline void leader_recipe_changed(Leader *leader)
 {
     leader->sent_recipe = false;
-}
-
-/* By anything other than an update. */
-static inline void leader_weights_changed(Leader *leader)
-{
-    leader->sent_weights = false;
 }
 
 #endif

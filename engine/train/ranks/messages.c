@@ -16,12 +16,13 @@ bool messages_finish_build(Learner *learner, Error *error)
 bool messages_broadcast_state(Updater *updater, Error *error)
 {
     Ranks *ranks = updater->learner->ranks;
-    const Parameters *parameters = &updater->learner->model.parameters;
+    Optimizer *optimizer = &updater->optimizer;
+    Parameters *parameters = &updater->learner->model.parameters;
     Backend *backend = parameters->backend;
     float *host = memory_array(COPIED_FLOATS, sizeof *host, error);
     bool ok = host;
-    for (size_t i = 0; ok && i <= updater->optimizer.kind->moments; i++) {
-        float *flat = i ? updater->optimizer.moments[i - 1] : parameters->weights;
+    for (size_t i = 0; ok && i <= (optimizer->shards.ranks ? 0 : optimizer->kind->moments); i++) {
+        float *flat = i ? optimizer->moments[i - 1] : parameters->weights;
         size_t count = i ? parameters->trained : parameters_size(parameters);
         for (size_t at = 0; ok && at < count; at += COPIED_FLOATS) {
             size_t bytes = MIN(COPIED_FLOATS, count - at) * sizeof *host;
@@ -33,5 +34,18 @@ bool messages_broadcast_state(Updater *updater, Error *error)
         }
     }
     free(host);
+    parameters_note_change(parameters);
+    optimizer->shards.tables_are_stale = false;
+    ok = ok && (!optimizer->shards.ranks ||
+                optimizer_move_moments(optimizer, COLLECTIVE_HAND_OUT, error));
+    if (ok)
+        optimizer_vacate(optimizer);
     return ok;
+}
+
+bool messages_gather(Updater *updater, MessageKind kind, Error *error)
+{
+    return shards_fetch_tables(&updater->optimizer.shards, error) &&
+           (kind == MESSAGE_GATHER_WEIGHTS ||
+            optimizer_move_moments(&updater->optimizer, COLLECTIVE_HAND_IN, error));
 }

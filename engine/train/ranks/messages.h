@@ -1,6 +1,6 @@
 /* Training on several ranks. Rank 0, the leader, is the run: it alone has the loop, the commands
  * and the files. The others, its followers, hold copies of the model and wait for its broadcasts.
- * So a pause or a checkpoint needs no message: the followers just wait longer. */
+ * So a pause needs no message: the followers just wait longer. */
 #ifndef STOKER_TRAIN_RANKS_MESSAGES_H
 #define STOKER_TRAIN_RANKS_MESSAGES_H
 
@@ -9,8 +9,10 @@
 typedef enum MessageKind {
     MESSAGE_END,
     MESSAGE_BUILD, /* followed by JSON: the recipe, the device, and what was learnt of the data */
-    MESSAGE_CONFIGURE, /* followed by the recipe as it now stands */
-    MESSAGE_RESTORE,   /* followed by the weights and the moments */
+    MESSAGE_CONFIGURE,      /* followed by the recipe as it now stands */
+    MESSAGE_RESTORE,        /* followed by the weights and the moments */
+    MESSAGE_GATHER_WEIGHTS, /* these two: where the optimizer is sharded */
+    MESSAGE_GATHER_STATE,
     MESSAGE_GRADIENT,
     MESSAGE_APPLY,
     MESSAGE_VALIDATE,
@@ -22,11 +24,13 @@ typedef struct RankMessage {
     size_t text_bytes;
     int64_t step; /* finished updates; for MESSAGE_APPLY, Adam's count */
     double gradient_scale, rates[GROUP_LIMIT], idle[GROUP_LIMIT];
+    bool measures;       /* how far each layer moves */
     PlanPosition origin; /* with MESSAGE_CONFIGURE */
 } RankMessage;
 
-/* What all ranks do after MESSAGE_BUILD, and after MESSAGE_RESTORE. */
+/* What all ranks do after MESSAGE_BUILD, MESSAGE_RESTORE, and either kind of gather. */
 bool messages_finish_build(Learner *learner, Error *error);
 bool messages_broadcast_state(Updater *updater, Error *error);
+bool messages_gather(Updater *updater, MessageKind kind, Error *error);
 
 #endif

@@ -44,7 +44,7 @@ static bool copy_state(Trainer *trainer, SavedState *saved, bool saving, Error *
     if (!saving) {
         trainer->updater.groups = saved->groups;
         trainer->updater.gradient = saved->gradient;
-        leader_weights_changed(&trainer->leader);
+        trainer_note_new_weights(trainer);
     }
     return true;
 }
@@ -123,7 +123,8 @@ bool rescue_try_rates(Steering *steering, const Command *command, Error *outcome
     int64_t steps = command->count ? command->count : usual_steps(&trainer->progress);
     SavedState saved = {.groups = trainer->updater.groups, .gradient = trainer->updater.gradient};
     Trial trials[TRIALS] = {0};
-    bool ok = copy_state(trainer, &saved, true, outcome);
+    bool ok = leader_gather(&trainer->leader, MESSAGE_GATHER_STATE, outcome) &&
+              copy_state(trainer, &saved, true, outcome);
     for (size_t i = 0; ok && i < TRIALS; i++) {
         for (size_t g = 0; g < present.count; g++)
             trials[i].rates[g] =

@@ -1,0 +1,46 @@
+/* Results that are stored in bf16. */
+#include "engine/backend/cpu/kernels_private.h"
+
+void KERNEL(narrow)(uint16_t *y, const float *x, size_t count)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        y[i] = bf16_round(x[i]);
+}
+
+void KERNEL(convert)(void *y, FloatForm to, const void *x, FloatForm from, size_t count)
+{
+    float room[STRIP_COLUMNS];
+    if (to == from)
+        memcpy(y, x, count * float_form_bytes(to));
+    for (size_t at = 0; to != from && at < count; at += STRIP_COLUMNS) {
+        Range strip = {at, MIN(STRIP_COLUMNS, count - at)};
+        floats_keep(y, strip, floats_of(floats_for(room, y, at, to), x, strip, from), to);
+    }
+}
+
+void KERNEL(add_halves)(uint16_t *y, const uint16_t *a, const uint16_t *b, size_t count)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        y[i] = bf16_round(half_widen(a[i], FLOAT_BF16) + half_widen(b[i], FLOAT_BF16));
+}
+
+/* Part of a matmul's result, from its bare sums. */
+void KERNEL(deliver_sums)(void *c, const float *sums, size_t count, const Matmul *p)
+{
+    float scale = p->scale != 0 ? p->scale : 1, *floats = c;
+    uint16_t *halves = c;
+    if (p->c_form == FLOAT_32) {
+        for (size_t i = 0; i < count; i++)
+            floats[i] = (p->accumulate ? floats[i] : 0) + scale * sums[i];
+    } else if (p->accumulate) {
+#pragma omp simd
+        for (size_t i = 0; i < count; i++)
+            halves[i] = bf16_round(half_widen(halves[i], FLOAT_BF16) + scale * sums[i]);
+    } else {
+#pragma omp simd
+        for (size_t i = 0; i < count; i++)
+            halves[i] = bf16_round(scale * sums[i]);
+    }
+}

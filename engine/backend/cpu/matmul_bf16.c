@@ -1,0 +1,96 @@
+/* Matmuls of bf16 matrices, with sums in 32 bits: by oneDNN on a processor that has instructions
+ * for them, and otherwise by widening both. */
+#include "engine/backend/cpu/cpu.h"
+#include "engine/backend/cpu/operations.h"
+#include "engine/base/memory.h"
+
+enum { SHARE_STEP = 16, FLOPS_WORTH_THREADS = 1 << 19 };
+
+/* Those rows and columns of c get the sums, which lie as c does. */
+static void deliver(Backend *backend, void *c, float *sums, const Matmul *p, Range rows,
+                    Range columns)
+{
+    for (size_t row = rows.offset; row < rows.offset + rows.count; row++) {
+        size_t at = row * p->n + columns.offset;
+        cpu_kernels(backend)->deliver_sums(float_at(c, at, p->c_form), sums + at, columns.count, p);
+    }
+}
+
+static void multiply_widened(Backend *backend, void *c, const uint16_t *a, const uint16_t *b,
+                             const Matmul *p)
+{
+    float *sums = cpu_scratch(backend, (p->m * p->n + (p->m + p->n) * p->k) * sizeof *sums);
+    if (!sums)
+        return;
+    float *wide_a = sums + p->m * p->n, *wide_b = wide_a + p->m * p->k;
+    cpu_convert(backend, wide_a, FLOAT_32, a, FLOAT_BF16, p->m * p->k);
+    cpu_convert(backend, wide_b, FLOAT_32, b, FLOAT_BF16, p->k * p->n);
+    cpu_matmul_floats(backend, sums, wide_a, wide_b,
+                      &(Matmul){p->m, p->n, p->k, p->transpose_a, .transpose_b = p->transpose_b});
+    deliver(backend, c, sums, p, (Range){0, p->m}, (Range){0, p->n});
+}
+
+#if defined HAVE_DNNL_GEMM_BF16BF16F32 && defined __x86_64__
+/* The twin of dnnl_sgemm. oneDNN 2 and 3 export it without a header, so configure looks for it.
+ * Their matmul primitive compiles code for each new shape, and nearly every batch of text is one.
+ */
+int dnnl_gemm_bf16bf16f32(char transpose_a, char transpose_b, int64_t m, int64_t n, int64_t k,
+                          float alpha, const uint16_t *a, int64_t a_stride, const uint16_t *b,
+                          int64_t b_stride, float beta, float *c, int64_t c_stride);
+
+const char *cpu_lacks_bf16(Backend *backend)
+{
+    return cpu_kernels(backend) == &kernels_avx512 && __builtin_cpu_supports("avx512bf16")
+               ? NULL
+               : "needs a processor with AVX512-BF16 or AMX";
+}
+
+static bool multiply_part(float *sums, const uint16_t *a, const uint16_t *b, const Matmul *p,
+                          Range rows, Range columns)
+{
+    bool final = p->c_form == FLOAT_32;
+    return !dnnl_gemm_bf16bf16f32(
+        p->transpose_a ? 'T' : 'N', p->transpose_b ? 'T' : 'N', (int64_t)rows.count,
+        (int64_t)columns.count, (int64_t)p->k, final && p->scale != 0 ? p->scale : 1,
+        a + rows.offset * (p->transpose_a ? 1 : p->k), (int64_t)(p->transpose_a ? p->m : p->k),
+        b + columns.offset * (p->transpose_b ? p->k : 1), (int64_t)(p->transpose_b ? p->k : p->n),
+        final && p->accumulate ? 1 : 0, sums + rows.offset * p->n + columns.offset, (int64_t)p->n);
+}
+
+/* The threads share the longer side, and each rounds its own sums. */
+void cpu_matmul_bf16(Backend *backend, void *c, const uint16_t *a, const uint16_t *b,
+                     const Matmul *p)
+{
+    if (cpu_lacks_bf16(backend)) {
+        multiply_widened(backend, c, a, b, p);
+        return;
+    }
+    float *sums = p->c_form == FLOAT_32 ? c : cpu_scratch(backend, p->m * p->n * sizeof *sums);
+    size_t side = MAX(p->m, p->n), steps = CEIL_DIV(side, SHARE_STEP);
+    size_t parts =
+        p->m * p->n * p->k < FLOPS_WORTH_THREADS ? 1 : MIN((size_t)backend->threads, steps);
+    bool ok = true;
+#pragma omp parallel for reduction(&& : ok) if (parts > 1)
+    for (size_t i = 0; i < (sums ? parts : 0); i++) {
+        size_t from = i * steps / parts * SHARE_STEP, to = (i + 1) * steps / parts * SHARE_STEP;
+        Range rows = {0, p->m}, columns = {0, p->n};
+        *(p->m > p->n ? &rows : &columns) = (Range){from, MIN(to, side) - from};
+        ok &= multiply_part(sums, a, b, p, rows, columns);
+        if (sums != c)
+            deliver(backend, c, sums, p, rows, columns);
+    }
+    ((Cpu *)backend)->failed |= !ok;
+}
+#else
+const char *cpu_lacks_bf16(Backend *backend)
+{
+    (void)backend;
+    return "needs a build with oneDNN, and a processor with AVX512-BF16 or AMX";
+}
+
+void cpu_matmul_bf16(Backend *backend, void *c, const uint16_t *a, const uint16_t *b,
+                     const Matmul *p)
+{
+    multiply_widened(backend, c, a, b, p);
+}
+#endif
