@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -DMODULE_FOLDER='"$(pkglibdir)"' \
 	$(ENGINE_CFLAGS) $(CBLAS_CFLAGS) $(ZIP_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(OPENMP_CFLAGS) -fno-math-errno -fvisibility=hidden \
-	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(QUIET_CFLAGS) $(WERROR)
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wpointer-arith $(QUIET_CFLAGS) $(WERROR)
 
 bin_PROGRAMS = stoker
 lib_LTLIBRARIES = libstoker.la
@@ -174,7 +174,7 @@ libengine_la_SOURCES = \
 	engine/optim/groups.c engine/optim/groups.h engine/optim/optimizer.c engine/optim/optimizer.h \
 	engine/optim/rows.c engine/optim/rows.h engine/optim/rules.c engine/optim/rules.h \
 	engine/optim/sam.c engine/optim/schedule.c engine/optim/schedule.h \
-	engine/optim/shards.c engine/optim/shards.h \
+	engine/optim/sharding.c engine/optim/sharding.h \
 	engine/predict/export.c engine/predict/export_onnx.c engine/predict/predictor.c \
 	engine/predict/predictor.h engine/predict/suspect_cells.c engine/predict/suspects.c \
 	engine/predict/suspects.h \
@@ -316,12 +316,17 @@ stoker-mpi.so: engine/distributed/mpi_module.c engine/distributed/mpi_module.h c
 # spill is a warning.
 cuda_sources = \
 	engine/backend/cuda/all_reduce.cuh engine/backend/cuda/attention.cuh \
-	engine/backend/cuda/device.cuh engine/backend/cuda/flat.cuh \
-	engine/backend/cuda/interaction.cuh engine/backend/cuda/loss.cuh \
-	engine/backend/cuda/matmul.cuh engine/backend/cuda/module.cu engine/backend/cuda/norm.cuh \
-	engine/backend/cuda/pointwise.cuh engine/backend/cuda/reduce.cuh
+	engine/backend/cuda/attention_plain.cuh engine/backend/cuda/attention_tensor.cuh \
+	engine/backend/cuda/attention_tiles.cuh engine/backend/cuda/batch_norm.cuh \
+	engine/backend/cuda/device.cuh engine/backend/cuda/dropout.cuh \
+	engine/backend/cuda/flat.cuh engine/backend/cuda/interaction.cuh \
+	engine/backend/cuda/layer_norm.cuh engine/backend/cuda/lookup.cuh \
+	engine/backend/cuda/loss.cuh engine/backend/cuda/matmul.cuh \
+	engine/backend/cuda/memory.cuh engine/backend/cuda/module.cu \
+	engine/backend/cuda/packs.cuh engine/backend/cuda/pointwise.cuh \
+	engine/backend/cuda/queue.cuh engine/backend/cuda/reduce.cuh
 cuda_headers = engine/backend/backend.h engine/backend/shapes.h engine/backend/cuda/module.h \
-	engine/base/histogram.h engine/base/module.h engine/base/random.h config.h
+	engine/base/half.h engine/base/histogram.h engine/base/module.h engine/base/random.h config.h
 EXTRA_DIST += $(cuda_sources)
 CLEANFILES += stoker-cuda.so
 if CUDA

@@ -66,7 +66,10 @@ AS_IF([test -n "$NVCC"], [
     known=$("$NVCC" --list-gpu-code 2>/dev/null)
     for number in ${CUDA_ARCHITECTURES:-60 70 75 80 86 89 90 100 120}; do
         echo "$known" | grep -qx "sm_$number" || continue
-        test -n "$CUDA_TARGETS" || CUDA_TARGETS="-gencode=arch=compute_$number,code=compute_$number"
+        # PTX for GPUs that are not named: the oldest, and the first that has bf16.
+        if test -z "$CUDA_TARGETS" || test "$number" = 80; then
+            CUDA_TARGETS="$CUDA_TARGETS -gencode=arch=compute_$number,code=compute_$number"
+        fi
         CUDA_TARGETS="$CUDA_TARGETS -gencode=arch=compute_$number,code=sm_$number"
     done
     AC_MSG_CHECKING([whether $NVCC compiles])

@@ -6,27 +6,43 @@
 #include "engine/backend/trial.h"
 #include "engine/base/random.h"
 
-enum { QUICK_SIZES = 2 };
+enum { QUICK_SIZES = 4, COARSE_STEPS = 8 };
 #define TOLERANCE 3e-4
+#define TF32_TOLERANCE 1e-2
+#define LEAST_BF16_SCALE 0.1 /* for an output whose terms cancel */
 
-void *trial_draw(Trial *t, size_t count, Draw draw, size_t limit)
+static void *draw_in(Trial *t, size_t count, Draw draw, size_t limit, FloatForm form)
 {
     float *host = malloc(count * sizeof *host);
     void *device = t->held[t->held_count++] =
-        t->backend->ops->allocate(t->backend, count * sizeof *host);
+        t->backend->ops->allocate(t->backend, count * float_form_bytes(form));
     t->results.failed |= !host || !device;
     for (size_t i = 0; host && i < count; i++) {
         double uniform = random_uniform(t->held_count, i);
         host[i] = (float)(draw == DRAW_NORMAL     ? random_normal(t->held_count, i)
                           : draw == DRAW_POSITIVE ? 0.5 + uniform
                                                   : floor(uniform * (double)limit));
+        if (draw == DRAW_NORMAL && t->coarse)
+            host[i] = roundf(host[i] * COARSE_STEPS) / COARSE_STEPS;
         if (draw == DRAW_IDS)
             memcpy(&host[i], &(int32_t){(int32_t)host[i] + (int32_t)(i % FIELDS * limit)},
                    sizeof *host);
     }
-    DO(t, upload, device, host, count * sizeof *host);
+    if (host)
+        halves_pack(host, count, form);
+    DO(t, upload, device, host, count * float_form_bytes(form));
     free(host);
     return device;
+}
+
+void *trial_draw(Trial *t, size_t count, Draw draw, size_t limit)
+{
+    return draw_in(t, count, draw, limit, FLOAT_32);
+}
+
+void *trial_draw_activations(Trial *t, size_t count)
+{
+    return draw_in(t, count, DRAW_NORMAL, 0, t->form);
 }
 
 void trial_keep_number(Trial *t, double value)
@@ -34,16 +50,40 @@ void trial_keep_number(Trial *t, double value)
     buffer_append(&t->results, &(Result){value, fmax(1, fabs(value))}, sizeof(Result));
 }
 
+static double value_at(const void *values, size_t index, FloatForm form)
+{
+    return form == FLOAT_32 ? ((const float *)values)[index]
+                            : half_widen(((const uint16_t *)values)[index], form);
+}
+
+static void keep_in(Trial *t, const void *device, size_t count, FloatForm form)
+{
+    void *host = calloc(count + 1, float_form_bytes(form));
+    double largest = 1, squares = 0;
+    t->results.failed |= !host;
+    DO(t, download, host, device, count * float_form_bytes(form));
+    for (size_t i = 0; host && i < count; i++) {
+        double value = value_at(host, i, form);
+        largest = fmax(largest, fabs(value));
+        squares += value * value;
+    }
+    double usual = fmax(sqrt(squares / (double)MAX(count, 1)), LEAST_BF16_SCALE);
+    for (size_t i = 0; host && i < count; i++) {
+        double value = value_at(host, i, form);
+        buffer_append(&t->results, &(Result){value, t->coarse ? fabs(value) + usual : largest},
+                      sizeof(Result));
+    }
+    free(host);
+}
+
 void trial_keep(Trial *t, const float *device, size_t count)
 {
-    float *host = calloc(count + 1, sizeof *host), scale = 1;
-    t->results.failed |= !host;
-    DO(t, download, host, device, count * sizeof *host);
-    for (size_t i = 0; host && i < count; i++)
-        scale = fmaxf(scale, fabsf(host[i]));
-    for (size_t i = 0; host && i < count; i++)
-        buffer_append(&t->results, &(Result){host[i], scale}, sizeof(Result));
-    free(host);
+    keep_in(t, device, count, FLOAT_32);
+}
+
+void trial_keep_activations(Trial *t, const void *device, size_t count)
+{
+    keep_in(t, device, count, t->form);
 }
 
 static bool run_trial(Trial *t, size_t index, Error *error)
@@ -71,21 +111,36 @@ static void compare(const Trial *wanted, const Trial *got, Agreement *agreement)
     }
 }
 
-bool comparison_run(size_t index, Backend *backend, Precision precision, bool quick,
+bool comparison_applies(size_t index, FloatForm form)
+{
+    return form == FLOAT_32 || tried_operations[index].bf16_tolerance > 0;
+}
+
+static double tolerance_for(const TriedOperation *operation, const Backend *backend, FloatForm form)
+{
+    if (form != FLOAT_32)
+        return operation->bf16_tolerance;
+    if (!text_among(operation->name, "matmul|replays"))
+        return TOLERANCE;
+    return backend->precision == PRECISION_FP32 ? TOLERANCE / 10 : TF32_TOLERANCE;
+}
+
+bool comparison_run(size_t index, Backend *backend, FloatForm form, bool quick,
                     Agreement *agreement, Error *error)
 {
-    /* The last has more rows than a grid can have. */
-    static const size_t sizes[][2] = {{97, 33}, {3, 1025},  {1, 1},    {31, 33},
-                                      {33, 31}, {1025, 31}, {65537, 2}};
-    static const double of_products[] = {
-        [PRECISION_FP32] = TOLERANCE / 10, [PRECISION_TF32] = 1e-2, [PRECISION_BF16] = 5e-2};
-    *agreement = (Agreement){tried_operations[index].name,
-                             .tolerance = index == 0 ? of_products[precision] : TOLERANCE};
+    /* Columns that are multiples of 8 take the fast ways. The last has more rows than a grid can
+     * have. */
+    static const size_t sizes[][2] = {{97, 33},  {19, 1032}, {140, 64}, {35, 24},   {150, 120},
+                                      {3, 1025}, {1, 1},     {33, 31},  {1025, 31}, {65537, 2}};
+    const TriedOperation *operation = &tried_operations[index];
+    *agreement = (Agreement){operation->name, .tolerance = tolerance_for(operation, backend, form),
+                             .fast_way = operation->fast_way};
     Backend *cpu = cpu_open(1, error);
     bool ok = cpu != NULL;
     for (size_t i = 0; ok && i < (quick ? QUICK_SIZES : COUNT_OF(sizes)); i++) {
-        Trial wanted = {cpu, sizes[i][0], .columns = sizes[i][1]},
-              got = {backend, sizes[i][0], .columns = sizes[i][1]};
+        Trial wanted = {cpu, sizes[i][0], sizes[i][1], .coarse = form != FLOAT_32}, got = wanted;
+        got.backend = backend;
+        got.form = form;
         if ((ok = run_trial(&wanted, index, error) && run_trial(&got, index, error)))
             compare(&wanted, &got, agreement);
         buffer_free(&wanted.results);

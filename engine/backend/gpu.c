@@ -53,33 +53,67 @@ Backend *gpu_open_unchecked(int index, Precision precision, Error *error)
     return module ? module->open(index, precision, error) : NULL;
 }
 
-static bool passes_quick_check(Backend *backend, Precision precision, Error *error)
+/* Stops at the first operation that disagrees. */
+static bool compare_all(Backend *backend, Agreement *agreement, Error *error)
+{
+    for (FloatForm form = FLOAT_32; form <= backend_form(backend); form++) {
+        for (size_t i = 0; i < comparison_count; i++) {
+            if (!comparison_applies(i, form))
+                continue;
+            if (!comparison_run(i, backend, form, true, agreement, error))
+                return false;
+            if (!agreement->holds)
+                return true;
+        }
+    }
+    return true;
+}
+
+/* Gives up each fast way that disagrees, and starts again, since other operations then take plain
+ * ways that have not been tried. `names` gets those that disagreed. */
+static bool find_trusted_ways(Backend *backend, Buffer *names, Error *error)
+{
+    for (Agreement agreement = {0}; compare_all(backend, &agreement, error);) {
+        if (agreement.holds)
+            return true;
+        if (backend->distrusted & agreement.fast_way)
+            return error_failed(
+                error, "%s disagrees with the CPU in %s; `stoker devices --check` shows more",
+                backend->device.text, agreement.name);
+        backend->distrusted |= agreement.fast_way;
+        buffer_printf(names, "%s%s", names->length ? ", " : "", agreement.name);
+    }
+    return false;
+}
+
+/* Only a clean result is remembered, so a fault is looked for, and told of, every time. */
+static bool passes_quick_check(Backend *backend, Error *error)
 {
     Path module = find_module();
-    Path what = path_format("%s %s %d %s %s %f", backend->instruction_set.text, backend->bus.text,
-                            precision, version_build().text, module.text, file_time(module.text));
+    Path what =
+        path_format("%s %s %d %s %s %f", backend->instruction_set.text, backend->bus.text,
+                    backend->precision, version_build().text, module.text, file_time(module.text));
     Path mark = path_of_state(
         text_label("checked/%08" PRIx32, crc32c(0, what.text, strlen(what.text))).text);
     if (path_exists(mark.text))
         return true;
-    for (size_t i = 0; i < comparison_count; i++) {
-        Agreement agreement;
-        if (!comparison_run(i, backend, precision, true, &agreement, error))
-            return false;
-        if (!agreement.holds)
-            return error_failed(
-                error, "%s disagrees with the CPU in %s; `stoker devices --check` shows more",
-                backend->device.text, agreement.name);
-    }
-    if (folder_make(path_folder(mark.text).text, &(Error){0}))
+    Buffer names = {0};
+    bool ok = find_trusted_ways(backend, &names, error);
+    if (names.length)
+        text_format(backend->remark, sizeof backend->remark,
+                    "%s takes slower, plain kernels for %s: the fast ones disagree with the CPU; "
+                    "`stoker devices --check` shows more",
+                    backend->device.text, names.data);
+    else if (ok && folder_make(path_folder(mark.text).text, &(Error){0}))
         file_replace(mark.text, what.text, strlen(what.text), FILE_ATOMIC, &(Error){0});
-    return true;
+    buffer_free(&names);
+    return ok;
 }
 
 Backend *gpu_open(int index, Precision precision, Error *error)
 {
     Backend *backend = gpu_open_unchecked(index, precision, error);
-    if (!backend || passes_quick_check(backend, precision, error))
+    if (!backend || passes_quick_check(backend, error))
         return backend;
     backend_close(backend);
     return NULL;

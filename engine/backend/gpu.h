@@ -10,7 +10,8 @@ bool gpu_is_likely(void);
 /* With none, `error` says why. */
 int gpu_count(Error *error);
 Backend *gpu_open_unchecked(int index, Precision precision, Error *error);
-/* Runs the quick comparison first, unless this GPU, driver and build have passed it before. */
+/* Runs the quick comparison first, unless this GPU, driver and build have passed it before. A fast
+ * way that fails it gives way to the plain one, with a remark. */
 Backend *gpu_open(int index, Precision precision, Error *error);
 
 /* From NVML; NaN for what it does not tell, or where the driver has none. */

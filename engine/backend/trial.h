@@ -5,7 +5,7 @@
 #include "engine/backend/backend.h"
 #include "engine/base/memory.h"
 
-enum { MOST_HELD = 48, FIELDS = 2 };
+enum { MOST_HELD = 64, FIELDS = 2 };
 
 typedef struct Result {
     double value, scale;
@@ -15,6 +15,10 @@ typedef struct Result {
 typedef struct Trial {
     Backend *backend;
     size_t rows, columns, count;
+    /* bf16 is tried against 32 bits. Both sides then draw coarse numbers, which it holds exactly.
+     */
+    FloatForm form;
+    bool coarse;
     void *held[MOST_HELD];
     size_t held_count;
     Buffer results;
@@ -28,12 +32,16 @@ typedef enum Draw { DRAW_NORMAL, DRAW_POSITIVE, DRAW_BELOW, DRAW_IDS } Draw;
 /* Device memory that the trial holds. Outputs start random too, so that an element left unwritten
  * shows. */
 void *trial_draw(Trial *t, size_t count, Draw draw, size_t limit);
+void *trial_draw_activations(Trial *t, size_t count);
 void trial_keep(Trial *t, const float *device, size_t count);
+void trial_keep_activations(Trial *t, const void *device, size_t count);
 void trial_keep_number(Trial *t, double value);
 
 typedef struct TriedOperation {
     const char *name;
     void (*try)(Trial *t);
+    FastWay fast_way;
+    double bf16_tolerance; /* 0: it is in 32 bits alone */
 } TriedOperation;
 
 /* comparison_count of them; the first is the matmuls. */

@@ -5,11 +5,26 @@
 #include "engine/backend/trial.h"
 #include "engine/base/random.h"
 
-enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 70, WIDEST_HEAD = 160 };
+enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 150, REPLAYS = 5 };
+
+/* One rounding to the nearest is within 2^-8; dropping the bits instead is not. Attention also
+ * rounds its weights. */
+#define ROUNDED_ONCE 4.5e-3
+#define ROUNDED_THROUGHOUT 3e-2
 
 static float *normal(Trial *t, size_t count)
 {
     return trial_draw(t, count, DRAW_NORMAL, 0);
+}
+
+static void *activations(Trial *t)
+{
+    return trial_draw_activations(t, t->count);
+}
+
+static void keep_activations(Trial *t, const void *device)
+{
+    trial_keep_activations(t, device, t->count);
 }
 
 static float *halves(Trial *t, size_t count, FloatForm form)
@@ -26,24 +41,41 @@ static float *halves(Trial *t, size_t count, FloatForm form)
 
 static void try_matmuls(Trial *t)
 {
-    float *a = normal(t, t->rows * DEPTH), *b = normal(t, DEPTH * t->columns),
-          *c = normal(t, t->count);
-    for (int form = 0; form < 8; form++) {
-        DO(t, matmul, c, a, b,
-           &(Matmul){t->rows, t->columns, DEPTH, form & 1, form & 2, .accumulate = form & 4});
-        trial_keep(t, c, t->count);
+    void *a = trial_draw_activations(t, t->rows * DEPTH),
+         *b = trial_draw_activations(t, DEPTH * t->columns);
+    float *sums = normal(t, t->count);
+    for (int way = 0; way < 8; way++) {
+        Matmul matmul = {t->rows, t->columns,         DEPTH,   way & 1, way & 2, way & 4,
+                         t->form, way % 3 ? 0 : 0.7F, t->form, FLOAT_32};
+        DO(t, matmul, sums, a, b, &matmul);
+        trial_keep(t, sums, t->count);
+        if (!t->coarse)
+            continue;
+        void *c = activations(t);
+        matmul.c_form = t->form;
+        DO(t, matmul, c, a, b, &matmul);
+        keep_activations(t, c);
     }
-    for (FloatForm form = FLOAT_BF16; form <= FLOAT_F16; form++) {
-        DO(t, matmul, c, a, halves(t, DEPTH * t->columns, form),
-           &(Matmul){t->rows, t->columns, DEPTH, false, form == FLOAT_BF16, true, form, 0.7F});
-        trial_keep(t, c, t->count);
+    for (FloatForm form = FLOAT_BF16; !t->coarse && form <= FLOAT_F16; form++) {
+        DO(t, matmul, sums, a, halves(t, DEPTH * t->columns, form),
+           &(Matmul){t->rows, t->columns, DEPTH, false, form == FLOAT_BF16, true, form,
+                     .scale = 0.7F});
+        trial_keep(t, sums, t->count);
     }
 }
 
 static void try_arithmetic(Trial *t)
 {
     float *x = normal(t, t->count), *y = normal(t, t->count), *z = normal(t, t->count);
-    DO(t, add, z, x, y, t->count);
+    void *sum = activations(t), *other = activations(t);
+    DO(t, add, sum, sum, other, t->count, t->form);
+    keep_activations(t, sum);
+    for (FloatForm form = FLOAT_BF16; form <= FLOAT_F16; form++) {
+        DO(t, convert, sum, t->form, halves(t, t->count, form), form, t->count);
+        keep_activations(t, sum);
+    }
+    DO(t, convert, sum, t->form, trial_draw(t, t->count, DRAW_POSITIVE, 0), FLOAT_32, t->count);
+    keep_activations(t, sum);
     DO(t, add_scaled, z, x, 0.3F, t->count);
     DO(t, multiply, z, y, t->count);
     DO(t, copy, x, z, t->count * sizeof *x);
@@ -52,79 +84,118 @@ static void try_arithmetic(Trial *t)
     trial_keep(t, y, t->count);
 }
 
+/* The same operations again and again, with other inputs and arguments. */
+static void try_replays(Trial *t)
+{
+    float *x = normal(t, t->count), *y = normal(t, t->count), *weights = normal(t, t->columns),
+          *sums = normal(t, t->rows), seen[REPLAYS] = {0};
+    for (int i = 0; i < REPLAYS; i++) {
+        DO(t, upload, x, &(float){(float)i}, sizeof(float));
+        DO(t, add_scaled, y, x, (float)i + 1, t->count);
+        DO(t, matmul, sums, x, weights, &(Matmul){t->rows, 1, t->columns, .accumulate = true});
+        DO(t, zero, weights, t->columns / 2 * sizeof(float));
+        DO(t, download, &seen[i], y, sizeof(float));
+        trial_keep_number(t, seen[i]);
+    }
+    trial_keep(t, y, t->count);
+    trial_keep(t, sums, t->rows);
+}
+
 static void try_pointwise(Trial *t)
 {
     for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU_TANH; kind++) {
-        Pointwise p = {t->rows, t->columns, kind, {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11}};
-        float *x = normal(t, t->count),
-              *y = activation_works_in_place(kind) ? x : normal(t, t->count);
-        float *bias = kind == ACTIVATION_TANH ? NULL : normal(t, t->columns),
-              *gradient = normal(t, t->count);
+        Pointwise p = {
+            t->rows, t->columns, kind, {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11}, t->form};
+        void *x = activations(t), *y = activation_works_in_place(kind) ? x : activations(t),
+             *gradient = activations(t);
+        float *bias = kind == ACTIVATION_TANH ? NULL : normal(t, t->columns);
         DO(t, pointwise_forward, y, x, bias, &p);
         DO(t, pointwise_backward, gradient, (GradientSink){bias, kind == ACTIVATION_RELU}, x, &p);
-        trial_keep(t, y, t->count);
-        trial_keep(t, gradient, t->count);
+        keep_activations(t, y);
+        keep_activations(t, gradient);
         if (bias)
             trial_keep(t, bias, t->columns);
     }
 }
 
-static void try_norm(Trial *t, bool batch)
+/* Plain, RMS, and after a branch. */
+static void try_layer_norm(Trial *t)
 {
-    size_t kept = batch ? t->columns : t->rows;
-    float *x = normal(t, t->count), *y = normal(t, t->count), *gradient = normal(t, t->count);
-    float *gain = normal(t, t->columns), *shift = normal(t, t->columns),
-          *sums = normal(t, 2 * t->columns);
-    float *statistics = normal(t, 2 * kept),
-          *running = trial_draw(t, 2 * t->columns, DRAW_POSITIVE, 0);
-    Normalization n = {t->rows, t->columns, 1e-2F, gain, shift, statistics, statistics + kept};
-    GradientSink sinks[] = {{sums, false}, {sums + t->columns, true}};
-    if (batch) {
-        DO(t, batch_norm_forward, y, x, &n,
-           &(RunningStatistics){running, running + t->columns, 0, true});
-        trial_keep(t, y, t->count);
-        DO(t, batch_norm_forward, y, x, &n,
-           &(RunningStatistics){running, running + t->columns, 0.1F, false});
-        DO(t, batch_norm_backward, gradient, sinks[0], sinks[1], x, &n);
-    } else {
+    for (int variant = 0; variant < 3; variant++) {
+        void *x = activations(t), *y = activations(t), *gradient = activations(t);
+        float *vectors = normal(t, 3 * t->columns), *sums = normal(t, 3 * t->columns),
+              *statistics = normal(t, 2 * t->rows);
+        Normalization n = {t->rows,
+                           t->columns,
+                           1e-2F,
+                           vectors,
+                           variant == 1 ? NULL : vectors + t->columns,
+                           statistics,
+                           statistics + t->rows,
+                           .form = t->form};
+        if (variant == 2) {
+            n.branch = (Branch){activations(t),
+                                vectors + 2 * t->columns,
+                                {0.5F, 5, 11},
+                                NULL,
+                                {sums + 2 * t->columns, t->rows % 2}};
+            n.branch.gradient = activations(t);
+        }
         DO(t, layer_norm_forward, y, x, &n);
-        DO(t, layer_norm_backward, gradient, sinks[0], sinks[1], x, &n);
-        trial_keep(t, y, t->count);
-        n.shift = NULL;
-        DO(t, layer_norm_forward, y, x, &n);
-        DO(t, layer_norm_backward, gradient, sinks[1], (GradientSink){0}, x, &n);
+        DO(t, layer_norm_backward, gradient, (GradientSink){sums, variant == 1},
+           (GradientSink){n.shift ? sums + t->columns : NULL, true}, x, &n);
+        keep_activations(t, y);
+        keep_activations(t, gradient);
+        trial_keep(t, sums, 3 * t->columns);
+        if (n.branch.gradient)
+            keep_activations(t, n.branch.gradient);
     }
-    trial_keep(t, y, t->count);
+}
+
+static void try_batch_norm(Trial *t)
+{
+    float *x = normal(t, t->count), *y = normal(t, t->count), *gradient = normal(t, t->count);
+    float *vectors = normal(t, 4 * t->columns), *sums = normal(t, 2 * t->columns),
+          *running = trial_draw(t, 2 * t->columns, DRAW_POSITIVE, 0);
+    Normalization n = {t->rows,
+                       t->columns,
+                       1e-2F,
+                       vectors,
+                       vectors + t->columns,
+                       vectors + 2 * t->columns,
+                       .inverse_deviation = vectors + 3 * t->columns};
+    for (int training = 0; training < 2; training++) {
+        DO(t, batch_norm_forward, y, x, &n,
+           &(RunningStatistics){running, running + t->columns, 0.1F, !training});
+        trial_keep(t, y, t->count);
+    }
+    DO(t, batch_norm_backward, gradient, (GradientSink){sums, false},
+       (GradientSink){sums + t->columns, true}, x, &n);
     trial_keep(t, gradient, t->count);
     trial_keep(t, sums, 2 * t->columns);
     trial_keep(t, running, 2 * t->columns);
 }
 
-static void try_layer_norm(Trial *t)
-{
-    try_norm(t, false);
-}
-
-static void try_batch_norm(Trial *t)
-{
-    try_norm(t, true);
-}
-
 static void try_lookup(Trial *t)
 {
-    size_t rows = MIN(t->rows, TALLEST_LOOKUP), count = rows * (3 + FIELDS * t->columns),
+    size_t rows = MIN(t->rows, TALLEST_LOOKUP),
+           dense_columns = t->coarse        ? 0
+                           : t->columns % 8 ? 3
+                                            : 8,
+           count = rows * (dense_columns + FIELDS * t->columns),
            entries = t->columns * FIELDS * IDS;
-    Lookup lookup = {rows,    3, FIELDS, t->columns, trial_draw(t, rows * FIELDS, DRAW_IDS, IDS),
-                     FLOAT_32};
-    float *y = normal(t, count), *dense = normal(t, rows * 3), *table = normal(t, entries),
-          *gradient = normal(t, count);
+    Lookup lookup = {
+        rows,     dense_columns, FIELDS, t->columns, trial_draw(t, rows * FIELDS, DRAW_IDS, IDS),
+        FLOAT_32, t->form};
+    void *y = trial_draw_activations(t, count), *gradient = trial_draw_activations(t, count);
+    float *dense = normal(t, rows * dense_columns + 1), *table = normal(t, entries);
     DO(t, lookup_forward, y, dense, table, &lookup);
     DO(t, lookup_backward, table, gradient, &lookup);
-    trial_keep(t, y, count);
+    trial_keep_activations(t, y, count);
     trial_keep(t, table, entries);
-    lookup.form = FLOAT_BF16 + t->rows % 2;
-    DO(t, lookup_forward, y, dense, halves(t, entries, lookup.form), &lookup);
-    trial_keep(t, y, count);
+    lookup.table_form = FLOAT_BF16 + t->rows % 2;
+    DO(t, lookup_forward, y, dense, halves(t, entries, lookup.table_form), &lookup);
+    trial_keep_activations(t, y, count);
 }
 
 static void try_rows(Trial *t)
@@ -141,8 +212,8 @@ static void try_rows(Trial *t)
        &(RowWrite){t->rows, t->columns, ids, values, normal(t, t->count), scales});
     DO(t, put_rows, table, &(RowWrite){t->rows / 2, t->columns, .ids = ids});
     trial_keep(t, table, 2 * t->count);
-    for (int adds = 0; adds < 2; adds++)
-        DO(t, copy_columns, table + adds, values,
+    for (size_t adds = 0; adds < 2; adds++)
+        DO(t, copy_columns, table + adds * t->columns, values,
            &(ColumnCopy){t->rows, (t->columns + 1) / 2, 2 * t->columns, t->columns, adds});
     trial_keep(t, table, 2 * t->count);
 }
@@ -168,58 +239,74 @@ static void try_interactions(Trial *t)
     }
 }
 
-/* Three sequences: queries among fewer keys, as many of each, and a lone query. */
+/* Three sequences: queries among fewer keys, as many of each, and a lone query. The keys and values
+ * are the two halves of one matrix. */
 static void try_attention(Trial *t)
 {
     int32_t length = (int32_t)MIN(t->rows, LONGEST_SEQUENCE), fewer = length / 2 + 1;
     const AttentionSpan spans[] = {{0, length, 0, fewer},
                                    {length, fewer, fewer, fewer},
                                    {length + fewer, 1, 2 * fewer, length}};
-    size_t heads = 2, width = MIN(t->columns, WIDEST_HEAD),
+    size_t heads = 2,
+           width = t->columns <= 128 ? t->columns
+                   : t->columns % 8  ? 160
+                                     : 128,
            rows = (size_t)length + (size_t)fewer + 1;
-    size_t of_queries = rows * heads * width, of_keys = (rows + (size_t)fewer - 1) * heads * width;
     void *on_device = normal(t, 4 * COUNT_OF(spans));
     DO(t, upload, on_device, spans, sizeof spans);
     for (int causal = 0; causal < 2; causal++) {
-        float *in = normal(t, 2 * (of_queries + of_keys)),
-              *out = normal(t, 2 * (of_queries + of_keys));
-        Attention a = {COUNT_OF(spans),
-                       heads,
-                       width,
-                       rows,
-                       (size_t)length,
-                       on_device,
-                       in,
-                       in + 2 * of_queries,
-                       in + 2 * of_queries + of_keys,
-                       causal,
-                       {causal ? 0 : 0.3F, 5, 11},
-                       normal(t, rows * heads * 2),
-                       causal ? heads : 0,
-                       causal && t->rows % 2 ? 20 : 0};
-        DO(t, attention_forward, out, &a);
-        DO(t, attention_backward,
-           &(AttentionGradients){in + of_queries, out + of_queries, out + 2 * of_queries,
-                                 out + 2 * of_queries + of_keys},
-           out, &a);
-        trial_keep(t, out, 2 * (of_queries + of_keys));
+        size_t key_columns = causal ? width : heads * width, of_queries = rows * heads * width,
+               of_keys = (rows + (size_t)fewer - 1) * 2 * key_columns;
+        void *queries = trial_draw_activations(t, of_queries),
+             *keys = trial_draw_activations(t, of_keys), *y = trial_draw_activations(t, of_queries);
+        AttentionGradients g = {.of_y = trial_draw_activations(t, of_queries)};
+        g.of_queries = trial_draw_activations(t, of_queries);
+        g.of_keys = trial_draw_activations(t, of_keys);
+        g.of_values = float_at(g.of_keys, key_columns, t->form);
+        Attention a = {
+            .sequences = COUNT_OF(spans),
+            .heads = heads,
+            .width = width,
+            .query_rows = rows,
+            .longest = (size_t)length,
+            .spans = on_device,
+            .queries = queries,
+            .keys = keys,
+            .values = float_at(keys, key_columns, t->form),
+            .causal = causal,
+            .dropout = {causal ? 0 : 0.3F, 5, 11},
+            .statistics = normal(t, rows * heads * 2),
+            .group = causal ? heads : 0,
+            .window = causal && t->rows % 2 ? 20 : 0,
+            .key_stride = 2 * key_columns,
+            .form = t->form,
+        };
+        DO(t, attention_forward, y, &a);
+        DO(t, attention_backward, &g, y, &a);
+        trial_keep_activations(t, y, of_queries);
+        trial_keep_activations(t, g.of_queries, of_queries);
+        trial_keep_activations(t, g.of_keys, of_keys);
     }
 }
 
 static void try_gates(Trial *t)
 {
-    float *in = normal(t, 2 * t->count), *out = normal(t, 3 * t->count);
-    DO(t, gate_forward, out, in, in + t->count, t->count);
-    DO(t, gate_backward, out + t->count, out + 2 * t->count, in, in + t->count, t->count);
-    trial_keep(t, out, 3 * t->count);
+    void *gate = activations(t), *up = activations(t), *y = activations(t),
+         *of_gate = activations(t), *gradient = activations(t);
+    DO(t, gate_forward, y, gate, up, t->count, t->form);
+    DO(t, gate_backward, of_gate, gradient, gate, up, t->count, t->form);
+    keep_activations(t, y);
+    keep_activations(t, of_gate);
+    keep_activations(t, gradient);
 }
 
 static void try_rotation(Trial *t)
 {
-    float *x = normal(t, 6 * t->count), *turns = normal(t, 2 * t->count);
+    float *turns = normal(t, 2 * t->count);
     for (int backward = 0; backward < 2; backward++) {
-        DO(t, rotate, x, &(Rotation){t->rows, 3, 2 * t->columns, turns, backward});
-        trial_keep(t, x, 6 * t->count);
+        void *x = trial_draw_activations(t, 6 * t->count);
+        DO(t, rotate, x, &(Rotation){t->rows, 3, 2 * t->columns, turns, backward, t->form});
+        trial_keep_activations(t, x, 6 * t->count);
     }
 }
 
@@ -228,22 +315,24 @@ static void try_losses(Trial *t)
     float *outputs = normal(t, t->count), *losses = normal(t, t->rows),
           *gradient = normal(t, t->count);
     float *weights = trial_draw(t, t->columns + 1, DRAW_POSITIVE, 0);
-    for (int variant = 0; variant <= LOSS_L1 + 2; variant++) {
+    for (int variant = 0; !t->coarse && variant <= LOSS_L1 + 2; variant++) {
         LossKind kind = variant % (LOSS_L1 + 1);
         bool plain = variant <= LOSS_L1;
         float *targets = trial_draw(t, t->count, kind >= LOSS_MSE ? DRAW_NORMAL : DRAW_BELOW,
                                     kind == LOSS_CROSS_ENTROPY ? t->columns : 2);
         DO(t, loss, losses, kind == LOSS_MSE && t->rows % 3 == 0 ? NULL : gradient, outputs,
            targets,
-           &(Loss){kind, t->rows, t->columns, 3, plain ? 0 : 0.1F, plain ? NULL : weights, NULL});
+           &(Loss){kind, t->rows, t->columns, 3, plain ? 0 : 0.1F, plain ? NULL : weights, NULL,
+                   FLOAT_32});
         trial_keep(t, losses, t->rows);
         trial_keep(t, gradient, t->count);
     }
     float *nll_and_hits = normal(t, 2 * t->rows);
-    DO(t, loss, losses, outputs, outputs, trial_draw(t, t->rows, DRAW_BELOW, t->columns),
-       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits});
+    void *slopes = t->coarse ? activations(t) : outputs;
+    DO(t, loss, losses, slopes, outputs, trial_draw(t, t->rows, DRAW_BELOW, t->columns),
+       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits, t->form});
     trial_keep(t, losses, t->rows);
-    trial_keep(t, outputs, t->count);
+    keep_activations(t, slopes);
     trial_keep(t, nll_and_hits, 2 * t->rows);
 }
 
@@ -264,6 +353,7 @@ static void try_norms_of_ranges(Trial *t)
     double sums[COUNT_OF(ranges)] = {0};
     float *values = normal(t, t->count);
     DO(t, sum_squares, sums, values, ranges, COUNT_OF(ranges));
+    t->backend->ops->wait(t->backend);
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         trial_keep_number(t, sums[i]);
 }
@@ -285,51 +375,62 @@ static void try_histogram(Trial *t)
 static void try_optimizers(Trial *t)
 {
     size_t half = t->count / 2;
-    const Segment segments[] = {{{0, half}, 0.1F, 0.5F, 0.2F, 1},
-                                {{0, 0}, 0, 0, 0, 0},
-                                {{half, t->count - half - (half > 0)}, 0.3F, 1, 0, 0.9F}};
+    bool rounds = t->form == FLOAT_BF16;
+    const Segment segments[] = {{{0, half}, 0.1F, 0.5F, 0.2F, 1, rounds},
+                                {.lr = 0},
+                                {{half, t->count - half - (half > 0)}, 0.3F, 1, 0, 0.9F, false}};
     for (int variant = 0; variant <= UPDATE_RMSPROP + 1; variant++) {
-        float *weights = normal(t, t->count),
-              *moments = trial_draw(t, 2 * t->count, DRAW_POSITIVE, 0);
-        Update update = {variant % (UPDATE_RMSPROP + 1),
-                         weights,
-                         {moments, moments + t->count},
-                         normal(t, t->count),
-                         0.9F,
-                         0.8F,
-                         0.1F,
-                         0.2F,
-                         0.05F,
-                         1.5F,
-                         0.4F,
-                         1.2F,
-                         variant > UPDATE_RMSPROP};
+        float *weights = normal(t, t->count), *moments[2];
+        for (size_t i = 0; i < 2; i++)
+            moments[i] = trial_draw(t, t->count, DRAW_POSITIVE, 0);
+        void *working = activations(t);
+        Update update = {
+            .rule = variant % (UPDATE_RMSPROP + 1),
+            .weights = weights,
+            .moments = {moments[0], moments[1]},
+            .gradients = normal(t, t->count),
+            .beta1 = 0.9F,
+            .beta2 = 0.8F,
+            .rest1 = 0.1F,
+            .rest2 = 0.2F,
+            .eps = 0.05F,
+            .of_moment = 1.5F,
+            .of_gradient = 0.4F,
+            .of_root = 1.2F,
+            .nesterov = variant > UPDATE_RMSPROP,
+            .working = rounds ? working : NULL,
+        };
         UpdateSize update_sizes[COUNT_OF(segments)] = {{0}};
         DO(t, update, variant % 2 ? update_sizes : NULL, &update, segments, COUNT_OF(segments));
         trial_keep(t, weights, t->count);
-        trial_keep(t, moments, 2 * t->count);
+        for (size_t i = 0; i < 2; i++)
+            trial_keep(t, moments[i], t->count);
+        if (t->coarse && !rounds)
+            DO(t, copy, working, weights, half * sizeof *weights);
+        keep_activations(t, working);
         for (size_t i = 0; i < 2 * COUNT_OF(update_sizes); i++)
             trial_keep_number(t, i % 2 ? update_sizes[i / 2].change : update_sizes[i / 2].weight);
     }
 }
 
 const TriedOperation tried_operations[] = {
-    {"matmul", try_matmuls},
-    {"arithmetic", try_arithmetic},
-    {"activations", try_pointwise},
-    {"layer norm", try_layer_norm},
-    {"batch norm", try_batch_norm},
-    {"embeddings", try_lookup},
-    {"losses", try_losses},
-    {"norms", try_norms_of_ranges},
-    {"histograms", try_histogram},
-    {"optimizers", try_optimizers},
-    {"attention", try_attention},
-    {"table rows", try_rows},
-    {"interactions", try_interactions},
-    {"top_k", try_top_k},
-    {"gates", try_gates},
-    {"rotation", try_rotation},
+    {"matmul", try_matmuls, FAST_ARITHMETIC, ROUNDED_ONCE},
+    {"arithmetic", try_arithmetic, FAST_ARITHMETIC, ROUNDED_ONCE},
+    {"activations", try_pointwise, FAST_POINTWISE, ROUNDED_ONCE},
+    {"layer norm", try_layer_norm, FAST_LAYER_NORM, ROUNDED_ONCE},
+    {"batch norm", try_batch_norm, FAST_BATCH_NORM, 0},
+    {"embeddings", try_lookup, FAST_LOOKUP, ROUNDED_ONCE},
+    {"losses", try_losses, FAST_LOSS, ROUNDED_ONCE},
+    {"norms", try_norms_of_ranges, FAST_FLAT, 0},
+    {"histograms", try_histogram, FAST_FLAT, 0},
+    {"optimizers", try_optimizers, FAST_FLAT, ROUNDED_ONCE},
+    {"attention", try_attention, FAST_ATTENTION, ROUNDED_THROUGHOUT},
+    {"table rows", try_rows, FAST_LOOKUP, 0},
+    {"interactions", try_interactions, FAST_ARITHMETIC, 0},
+    {"top_k", try_top_k, FAST_LOSS, 0},
+    {"gates", try_gates, FAST_POINTWISE, ROUNDED_ONCE},
+    {"rotation", try_rotation, FAST_POINTWISE, ROUNDED_ONCE},
+    {"replays", try_replays, FAST_REPLAY, 0},
 };
 
 const size_t comparison_count = COUNT_OF(tried_operations);

@@ -29,15 +29,15 @@ Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows)
 typedef struct Buckets {
     const Parameters *parameters;
     Ranks *ranks;
-    const Shards *shards;
+    const Sharding *sharding;
     size_t left; /* parameters in no bucket yet */
     Range filling;
 } Buckets;
 
 static void start_all_reduce(Buckets *b)
 {
-    if (b->shards->ranks)
-        shards_reduce(b->shards, b->filling);
+    if (b->sharding->ranks)
+        sharding_reduce(b->sharding, b->filling);
     else if (b->filling.count)
         ranks_all_reduce(b->ranks, b->parameters->gradients + b->filling.offset, b->filling.count);
     b->filling.count = 0;
@@ -58,7 +58,7 @@ static void add_next(Buckets *b)
         start_all_reduce(b);
 }
 
-void data_parallel_backward(Tape *tape, const Parameters *parameters, const Shards *shards)
+void data_parallel_backward(Tape *tape, const Parameters *parameters, const Sharding *sharding)
 {
     size_t *steps_left = tape_host(tape, parameters->layer_count, sizeof *steps_left);
     if (!steps_left)
@@ -66,7 +66,7 @@ void data_parallel_backward(Tape *tape, const Parameters *parameters, const Shar
     for (const TapeStep *step = tape->last; step; step = step->previous)
         if (step->owner)
             steps_left[step->owner->layer]++;
-    Buckets buckets = {parameters, tape->pass.ranks, shards, .left = parameters->count};
+    Buckets buckets = {parameters, tape->pass.ranks, sharding, .left = parameters->count};
     for (const TapeStep *step = tape->last; step && !tape->lacked; step = step->previous) {
         tape_retrace(tape, step);
         if (step->owner)

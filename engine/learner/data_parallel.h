@@ -6,7 +6,7 @@
 #include "engine/distributed/ranks.h"
 #include "engine/nn/parameters.h"
 #include "engine/nn/tape.h"
-#include "engine/optim/shards.h"
+#include "engine/optim/sharding.h"
 
 /* This rank's part of those rows, which may be empty. Text is split by its number of tokens. */
 Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows);
@@ -14,6 +14,6 @@ Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows);
 /* The backward pass of an update's last micro-batch. It starts the all-reduce of the gradient, a
  * bucket at a time, as the layers are finished. With shards it is a reduce-scatter. Sparse tables
  * are left out. */
-void data_parallel_backward(Tape *tape, const Parameters *parameters, const Shards *shards);
+void data_parallel_backward(Tape *tape, const Parameters *parameters, const Sharding *sharding);
 
 #endif

@@ -5,7 +5,7 @@
 #include "engine/data/source_cache.h"
 #include "engine/distributed/ranks.h"
 #include "engine/models/model.h"
-#include "engine/optim/shards.h"
+#include "engine/optim/sharding.h"
 
 /* Fixed, so that the validation of a run and a later `stoker eval` give the same bits. */
 enum { EVAL_BATCH_ROWS = 256 };
@@ -26,8 +26,8 @@ typedef struct Supplied {
 typedef struct Learner {
     Supplied supplied;
     Ranks *ranks; /* NULL, or the ranks: all make the same calls, and each computes its own rows */
-    const Shards *shards; /* the optimizer's, in training */
-    size_t own_rows;      /* of the latest gradient */
+    const Sharding *sharding; /* the optimizer's, in training */
+    size_t own_rows;          /* of the latest gradient */
     Backend *backend;
     Source source;
     Model model;

@@ -132,7 +132,7 @@ static bool forward_backward(Learner *learner, Range rows, Pass pass, Error *err
     if (pass.is_padding)
         clear_results(learner, pass.first_row, &micro);
     if (learner->ranks && rows.offset + rows.count == learner->batch.rows)
-        data_parallel_backward(&learner->tape, &learner->model.parameters, learner->shards);
+        data_parallel_backward(&learner->tape, &learner->model.parameters, learner->sharding);
     else
         tape_backward(&learner->tape);
     return tape_check(&learner->tape, error);

@@ -22,7 +22,7 @@ static bool open_optimizer(Updater *updater, Error *error)
     Parameters *parameters = &updater->learner->model.parameters;
     IdLayout layout = layout_of(updater);
     updater->optimizer_rows = layout.batch_rows;
-    updater->learner->shards = &updater->optimizer.shards;
+    updater->learner->sharding = &updater->optimizer.sharding;
     size_t layers = parameters->layer_count;
     return (updater->gradient.layer_squares = memory_array(layers, sizeof(double), error)) &&
            (updater->layer_update_sizes = memory_array(layers, sizeof(UpdateSize), error)) &&
@@ -202,7 +202,7 @@ bool updater_gradient(Updater *updater, int64_t finished, Error *error)
     double began = working_clock(updater), flops = learner->backend->matmul_flops;
     uint64_t key = random_key((uint64_t)updater->recipe->seed, RANDOM_DROPOUT, (uint64_t)finished);
     updater_find_touched_rows(updater);
-    if (!shards_fetch_rows(&updater->optimizer.shards, &updater->optimizer.rows, error) ||
+    if (!sharding_fetch_rows(&updater->optimizer.sharding, &updater->optimizer.rows, error) ||
         !learner_gradient(learner, key, false, error) ||
         !optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error))
         return false;

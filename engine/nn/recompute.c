@@ -1,4 +1,5 @@
 #include "engine/nn/recompute.h"
+#include "engine/nn/layers.h"
 
 typedef struct RecomputeStep {
     TapeStep step;

@@ -63,8 +63,8 @@ static bool init_moments(Optimizer *optimizer, Ranks *ranks, Error *error)
     Backend *backend = parameters->backend;
     bool sharded =
         parameters->trained >= FEWEST_SHARDED && !optimizer->ascent && !backend->asynchronous;
-    if (!shards_init(&optimizer->shards, sharded ? ranks : NULL, parameters,
-                     !optimizer->settings->lazy && !idle_rows_rest(optimizer), error))
+    if (!sharding_init(&optimizer->sharding, sharded ? ranks : NULL, parameters,
+                       !optimizer->settings->lazy && !idle_rows_rest(optimizer), error))
         return false;
     for (size_t i = 0; i < optimizer->kind->moments; i++)
         if (!(optimizer->moments[i] =
@@ -86,8 +86,8 @@ bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *
         return false;
     for (size_t i = 0; i < count; i++)
         if (parameters->items[i]->role != ROLE_STATISTIC)
-            optimizer->ranges[i] = shards_own(
-                &optimizer->shards,
+            optimizer->ranges[i] = sharding_own(
+                &optimizer->sharding,
                 (Range){parameters->items[i]->offset, tensor_count(&parameters->items[i]->tensor)});
     if (!(optimizer->layer_ranges = memory_array(parameters->layer_count, sizeof(Range), error)))
         return false;
@@ -99,7 +99,7 @@ bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *
         *rest = (Range){rest->offset + floats, rest->count - floats};
     }
     for (size_t i = 0; i < parameters->layer_count; i++)
-        optimizer->layer_ranges[i] = shards_own(&optimizer->shards, optimizer->layer_ranges[i]);
+        optimizer->layer_ranges[i] = sharding_own(&optimizer->sharding, optimizer->layer_ranges[i]);
     return init_rows(optimizer, layout, error) &&
            (!optimizer->ascent || sam_init(optimizer, error)) &&
            (optimizer->segments = memory_array(count, sizeof(Segment), error)) &&
@@ -124,7 +124,7 @@ void optimizer_free(Optimizer *optimizer)
             optimizer->parameters->backend->ops->release(optimizer->parameters->backend,
                                                          buffers[i]);
     rows_free(&optimizer->rows);
-    shards_free(&optimizer->shards);
+    sharding_free(&optimizer->sharding);
     free(optimizer->field_ranges);
     free(optimizer->field_squares);
     free(optimizer->layer_ranges);
@@ -141,7 +141,7 @@ void optimizer_clear(Optimizer *optimizer)
     Backend *backend = optimizer->parameters->backend;
     size_t bytes = optimizer->parameters->trained * sizeof(float);
     for (size_t i = 0; i < optimizer->kind->moments; i++) {
-        if (optimizer->shards.ranks)
+        if (optimizer->sharding.ranks)
             memory_vacate(optimizer->moments[i], bytes);
         else
             backend->ops->zero(backend, optimizer->moments[i], bytes);
@@ -151,7 +151,7 @@ void optimizer_clear(Optimizer *optimizer)
 bool optimizer_move_moments(Optimizer *optimizer, Collective way, Error *error)
 {
     for (size_t i = 0; i < optimizer->kind->moments; i++)
-        if (!shards_move(&optimizer->shards, optimizer->moments[i], way, error))
+        if (!sharding_move(&optimizer->sharding, optimizer->moments[i], way, error))
             return false;
     return true;
 }
@@ -159,7 +159,7 @@ bool optimizer_move_moments(Optimizer *optimizer, Collective way, Error *error)
 void optimizer_vacate(Optimizer *optimizer)
 {
     for (size_t i = 0; i < optimizer->kind->moments; i++)
-        shards_vacate(&optimizer->shards, optimizer->moments[i]);
+        sharding_vacate(&optimizer->sharding, optimizer->moments[i]);
 }
 
 void optimizer_clear_rows(Optimizer *optimizer, bool all)
@@ -206,7 +206,7 @@ void optimizer_collect_squares(Optimizer *optimizer, double *squares)
 {
     size_t layers = optimizer->parameters->layer_count;
     memcpy(squares, optimizer->squares, layers * sizeof *squares);
-    shards_total(&optimizer->shards, squares, layers);
+    sharding_total(&optimizer->sharding, squares, layers);
     for (size_t i = 0; i < optimizer->sparse_count; i++)
         squares[sparse_table(optimizer, i)->layer] += optimizer->squares[layers + i];
 }
@@ -255,7 +255,7 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         .decay = decoupled ? 0 : (float)decay,
         .shrink =
             (float)((decoupled ? 1 - lr * decay : 1) * fmax(0, 1 - lr * parameter->own_decay)),
-        .rounds = parameter->tensor.working_is_current && !optimizer->shards.ranks,
+        .rounds = parameter->tensor.working_is_current && !optimizer->sharding.ranks,
     };
 }
 
@@ -285,13 +285,13 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
         UpdateSize size = {0};
         step_lazily(optimizer, optimizer->sparse[i], update, layers ? &size : NULL);
         optimizer->segments[optimizer->sparse[i]] = (Segment){0};
-        if (layers && !ranks_own(optimizer->shards.ranks))
+        if (layers && !ranks_own(optimizer->sharding.ranks))
             add_update_size(&layers[sparse_table(optimizer, i)->layer], size);
     }
     parameters->backend->ops->update(parameters->backend, layers ? optimizer->update_sizes : NULL,
                                      &update, optimizer->segments, parameters->count);
     for (size_t i = 0; layers && i < parameters->count; i++)
-        if (shards_counts(&optimizer->shards, optimizer->ranges[i]))
+        if (sharding_counts(&optimizer->sharding, optimizer->ranges[i]))
             add_update_size(&layers[parameters->items[i]->layer], optimizer->update_sizes[i]);
 }
 
@@ -303,23 +303,23 @@ static void measure_tensors(Optimizer *optimizer)
                               parameters->count);
     backend->ops->wait(backend);
     for (size_t i = 0; i < parameters->count; i++)
-        if (!shards_counts(&optimizer->shards, optimizer->ranges[i]))
+        if (!sharding_counts(&optimizer->sharding, optimizer->ranges[i]))
             optimizer->squares[i] = 0;
-    shards_total(&optimizer->shards, optimizer->squares, parameters->count);
+    sharding_total(&optimizer->sharding, optimizer->squares, parameters->count);
 }
 
 /* An update that is measured also has its gradient's histograms taken. */
 static void share_step(Optimizer *optimizer, UpdateSize *layers)
 {
     Parameters *parameters = optimizer->parameters;
-    Shards *shards = &optimizer->shards;
-    shards_all_gather(shards, parameters->weights);
-    shards->tables_are_stale = true;
+    Sharding *sharding = &optimizer->sharding;
+    sharding_all_gather(sharding, parameters->weights);
+    sharding->tables_are_stale = true;
     parameters_note_change(parameters);
     if (!layers)
         return;
-    shards_total(shards, (double *)layers, 2 * parameters->layer_count);
-    shards_all_gather(shards, parameters->gradients);
+    sharding_total(sharding, (double *)layers, 2 * parameters->layer_count);
+    sharding_all_gather(sharding, parameters->gradients);
 }
 
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step)
@@ -335,6 +335,6 @@ void optimizer_step(Optimizer *optimizer, const OptimizerStep *step)
         else
             step_group(optimizer, i, step);
     }
-    if (optimizer->shards.ranks)
+    if (optimizer->sharding.ranks)
         share_step(optimizer, step->layer_update_sizes);
 }

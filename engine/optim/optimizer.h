@@ -6,7 +6,7 @@
 #include "engine/optim/groups.h"
 #include "engine/optim/rows.h"
 #include "engine/optim/rules.h"
-#include "engine/optim/shards.h"
+#include "engine/optim/sharding.h"
 
 typedef struct Optimizer {
     const OptimizerKind *kind; /* that moves the weights: for SAM, its base */
@@ -20,7 +20,7 @@ typedef struct Optimizer {
     Range *ranges;
     double *squares;     /* with room for the layers' and the sparse tables' too */
     Range *layer_ranges; /* less any sparse table. Both kinds of range are this rank's part. */
-    Shards shards;
+    Sharding sharding;
 
     size_t *sparse; /* the indices of the sparse tables among the parameters */
     size_t sparse_count;

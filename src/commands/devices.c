@@ -10,12 +10,15 @@ static void print_device(Backend *backend)
            number_bytes(backend->ops->room(backend)).text);
 }
 
-/* Prints a row for each operation, or for the matmuls alone. Counts those that disagree. */
+/* Prints a row for each operation that has the precision: in tf32, that is the first, matmul.
+ * Counts those that disagree. */
 static bool check(Backend *backend, Precision precision, size_t *disagreements, Error *error)
 {
-    for (size_t i = 0; i < (precision == PRECISION_FP32 ? comparison_count : 1); i++) {
+    for (size_t i = 0; i < (precision == PRECISION_TF32 ? 1 : comparison_count); i++) {
         Agreement agreement;
-        if (!comparison_run(i, backend, precision, false, &agreement, error))
+        if (!comparison_applies(i, backend_form(backend)))
+            continue;
+        if (!comparison_run(i, backend, backend_form(backend), false, &agreement, error))
             return false;
         printf("  %-12s %-9s %10.1e %10.0e  %s\n", agreement.name, precision_names[precision],
                agreement.worst, agreement.tolerance,

@@ -31,12 +31,12 @@ typedef struct Net {
     float *losses;
 } Net;
 
-static void with_each_backend(void (*check)(Backend *backend))
+static void with_each_backend_in(Precision precision, void (*check)(Backend *backend))
 {
     static const char *const sets[] = {"portable", "avx2", "avx512"};
     for (size_t i = 0; i < COUNT_OF(sets); i++) {
         setenv("STOKER_KERNELS", sets[i], 1);
-        Backend *backend = backend_open("cpu", PRECISION_FP32, 2, &error);
+        Backend *backend = backend_open("cpu", precision, 2, &error);
         assert_true(backend || i > 0);
         if (backend)
             check(backend);
@@ -53,7 +53,7 @@ static void with_each_backend(void (*check)(Backend *backend))
             setenv("EMULATION_REVERSED", "1", 1);
         if (!i && !gpu_count(&error))
             continue;
-        Backend *backend = gpu_open_unchecked(0, PRECISION_FP32, &error);
+        Backend *backend = gpu_open_unchecked(0, precision, &error);
         SUCCEEDS(backend);
         assert(backend);
         check(backend);
@@ -61,6 +61,11 @@ static void with_each_backend(void (*check)(Backend *backend))
         backend_close(backend);
     }
     unsetenv("EMULATION_REVERSED");
+}
+
+static void with_each_backend(void (*check)(Backend *backend))
+{
+    with_each_backend_in(PRECISION_FP32, check);
 }
 
 static double net_loss(Net *net)
@@ -264,8 +269,9 @@ static void check_frozen_matmuls(Backend *backend)
                                       {300, 16, 70}, {16, 300, 77}, {131, 300, 16}};
     for (size_t i = 0; i < (backend->asynchronous ? 1 : COUNT_OF(sizes)); i++)
         for (size_t form = 0; form < 12; form++)
-            check_frozen_matmul(backend, (Matmul){sizes[i][0], sizes[i][1], sizes[i][2], form & 1,
-                                                  form & 2, (i + form / 4) % 2, form / 4, 0.7F});
+            check_frozen_matmul(backend,
+                                (Matmul){sizes[i][0], sizes[i][1], sizes[i][2], form & 1, form & 2,
+                                         (i + form / 4) % 2, form / 4, .scale = 0.7F});
 }
 
 TEST(matmuls_match_plain_loops)
@@ -282,7 +288,8 @@ static void check_pointwise(Backend *backend)
 {
     float *x = random_floats(backend, big, BIG, 1), *y = backend_floats(backend, BIG, &error);
     backend->ops->pointwise_forward(
-        backend, y, x, NULL, &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_GELU, {0.25F, 7, 0}});
+        backend, y, x, NULL,
+        &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_GELU, {0.25F, 7, 0}, FLOAT_32});
     backend->ops->download(backend, big_result, y, sizeof big);
     double dropped = 0;
     for (uint32_t i = 0; i < BIG; i++) {
@@ -324,6 +331,7 @@ static void check_reductions(Backend *backend)
     for (size_t i = 3; i < BIG; i++)
         squares += (double)big[i] * big[i];
     backend->ops->sum_squares(backend, &got, x, &(Range){3, BIG - 3}, 1);
+    backend->ops->wait(backend);
     CLOSE(got, squares, 1e-6);
 
     backend->ops->upload(backend, x, (float[]){NAN, INFINITY, 0}, 3 * sizeof(float));
@@ -403,7 +411,7 @@ static void check_rotation(Backend *backend)
     float *memory[] = {random_floats(backend, x, ALL, 1),
                        random_floats(backend, turns, COUNT_OF(turns), 2)};
     backend->ops->rotate(backend, memory[0],
-                         &(Rotation){ROWS, HEADS, (size_t)2 * HALF, memory[1], false});
+                         &(Rotation){ROWS, HEADS, (size_t)2 * HALF, memory[1], false, FLOAT_32});
     backend->ops->download(backend, got, memory[0], sizeof got);
     for (size_t head = 0; head < (size_t)ROWS * HEADS; head++) {
         for (size_t i = 0, at = head * 2 * HALF; i < HALF; i++, at++) {
@@ -444,13 +452,21 @@ TEST(the_top_k_come_in_order_with_their_probabilities)
     with_each_backend(check_top_k);
 }
 
-static void check_agreement(Backend *backend)
+static void check_agreement_in(Backend *backend, FloatForm form)
 {
     for (size_t i = 0; i < comparison_count; i++) {
         Agreement agreement;
-        SUCCEEDS(comparison_run(i, backend, PRECISION_FP32, false, &agreement, &error));
+        if (!comparison_applies(i, form))
+            continue;
+        SUCCEEDS(
+            comparison_run(i, backend, form, getenv("EMULATION_REVERSED"), &agreement, &error));
         test_close(agreement.worst, 0, agreement.tolerance, agreement.name, __FILE__, __LINE__);
     }
+}
+
+static void check_agreement(Backend *backend)
+{
+    check_agreement_in(backend, FLOAT_32);
 }
 
 TEST(back_ends_agree_at_awkward_sizes)
@@ -458,9 +474,33 @@ TEST(back_ends_agree_at_awkward_sizes)
     with_each_backend(check_agreement);
 }
 
+static void check_bf16(Backend *backend)
+{
+    /* Two ties, just over and under one, the largest float, and what is not finite. */
+    const float values[16] = {0x1.01p0F, 0x1.03p0F, 0x1.010002p0F, -0x1.02fffep0F, 0x1.fffffep127F,
+                              -INFINITY, NAN};
+    const uint16_t wanted[] = {0x3F80, 0x3F82, 0x3F81, 0xBF81, 0x7F80, 0xFF80};
+    uint16_t got[COUNT_OF(values)];
+    float *memory = backend_floats(backend, 2 * COUNT_OF(values), &error);
+    backend->ops->upload(backend, memory, values, sizeof values);
+    backend->ops->convert(backend, memory + COUNT_OF(values), FLOAT_BF16, memory, FLOAT_32,
+                          COUNT_OF(values));
+    backend->ops->download(backend, got, memory + COUNT_OF(values), sizeof got);
+    assert_memory_equal(got, wanted, sizeof wanted);
+    assert_true(isnan(half_widen(got[COUNT_OF(wanted)], FLOAT_BF16)));
+    backend->ops->release(backend, memory);
+    check_agreement_in(backend, FLOAT_BF16);
+}
+
+TEST(bf16_is_the_result_in_32_bits_rounded_to_the_nearest)
+{
+    with_each_backend_in(PRECISION_BF16, check_bf16);
+}
+
 RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loops),
           CASE(dropout_follows_its_counter_and_keeps_the_mean),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
           CASE(attention_matches_plain_loops), CASE(rotation_matches_plain_loops),
           CASE(the_top_k_come_in_order_with_their_probabilities),
-          CASE(back_ends_agree_at_awkward_sizes))
+          CASE(back_ends_agree_at_awkward_sizes),
+          CASE(bf16_is_the_result_in_32_bits_rounded_to_the_nearest))

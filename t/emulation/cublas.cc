@@ -1,6 +1,7 @@
 /* cuBLAS as a plain column-major loop that checks its arguments. */
 #include <algorithm>
 #include <cublas_v2.h>
+#include <cuda_bf16.h>
 
 struct Blas {
     cudaStream_t stream;
@@ -65,6 +66,18 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream)
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t, void *memory, size_t bytes)
+{
+    return emulation::on_device(memory, bytes) && reinterpret_cast<uintptr_t>(memory) % 256 == 0
+               ? CUBLAS_STATUS_SUCCESS
+               : CUBLAS_STATUS_INVALID_VALUE;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t, cublasMath_t)
+{
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form,
                             cublasOperation_t b_form, int m, int n, int k, const void *alpha,
                             const void *a, cudaDataType a_type, int lda, const void *b,
@@ -75,23 +88,35 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form,
     bool tf32 = sums == CUBLAS_COMPUTE_32F_FAST_TF32;
     if (!handle || !handle->stream) /* the default stream would not be in order with ours */
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    if (a_type != b_type || c_type != CUDA_R_32F || (tf32 && a_type != CUDA_R_32F))
+    if (a_type != b_type || (c_type != CUDA_R_32F && c_type != a_type) ||
+        (tf32 && a_type != CUDA_R_32F))
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (std::min({m, n, k, lda, ldb, ldc}) < 1 || !alpha || !beta)
         return CUBLAS_STATUS_INVALID_VALUE;
     size_t rows = m, columns = n, depth = k, stride = ldc;
     Matrix left = {a, a_type, static_cast<size_t>(lda), a_form == CUBLAS_OP_T, tf32};
     Matrix right = {b, b_type, static_cast<size_t>(ldb), b_form == CUBLAS_OP_T, tf32};
-    if (!left.holds(rows, depth) || !right.holds(depth, columns) ||
-        !Matrix{c, c_type, stride, false, false}.holds(rows, columns))
+    Matrix out = {c, c_type, stride, false, false};
+    if (!left.holds(rows, depth) || !right.holds(depth, columns) || !out.holds(rows, columns))
         return CUBLAS_STATUS_INVALID_VALUE;
     float scale = *static_cast<const float *>(alpha), kept = *static_cast<const float *>(beta);
     emulation::enqueue(handle->stream, [=] {
-        for (size_t i = 0; i < rows * columns; i++) {
-            float sum = 0, *out = static_cast<float *>(c) + i % rows + i / rows * stride;
+        double size = a_type == CUDA_R_16BF ? 2 : 4, c_size = c_type == CUDA_R_16BF ? 2 : 4;
+        emulation::ledger_note(a_type == CUDA_R_16BF ? "bf16"
+                               : tf32                ? "tf32"
+                                                     : "fp32",
+                               2.0 * m * n * k,
+                               size * k * (m + n) + c_size * m * n * (kept == 0 ? 1 : 2));
+        for (size_t i = 0; !emulation::skips_products && i < rows * columns; i++) {
+            size_t row = i % rows, column = i / rows;
+            float sum = 0;
             for (size_t inner = 0; inner < depth; inner++)
-                sum += left.at(i % rows, inner) * right.at(inner, i / rows);
-            *out = scale * sum + (kept == 0 ? 0 : kept * *out);
+                sum += left.at(row, inner) * right.at(inner, column);
+            sum = scale * sum + (kept == 0 ? 0 : kept * out.at(row, column));
+            if (c_type == CUDA_R_32F)
+                static_cast<float *>(c)[row + column * stride] = sum;
+            else
+                static_cast<__nv_bfloat16 *>(c)[row + column * stride] = __float2bfloat16_rn(sum);
         }
     });
     return CUBLAS_STATUS_SUCCESS;

@@ -9,10 +9,13 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <tuple>
+#include <utility>
 
 using std::isfinite;
 using std::isnan;
 
+#define CUDART_VERSION 13000
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -20,7 +23,7 @@ using std::isnan;
 
 struct dim3 {
     unsigned x, y, z;
-    dim3(unsigned x_ = 1, unsigned y_ = 1, unsigned z_ = 1) : x(x_), y(y_), z(z_)
+    constexpr dim3(unsigned x_ = 1, unsigned y_ = 1, unsigned z_ = 1) : x(x_), y(y_), z(z_)
     {
     }
 };
@@ -43,6 +46,20 @@ enum cudaMemcpyKind {
 constexpr unsigned cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2;
 using cudaEvent_t = struct Event *;
 using cudaStream_t = struct Stream *;
+
+using cudaGraph_t = struct Graph *;
+using cudaGraphExec_t = struct Runnable *;
+using cudaGraphNode_t = struct Node *;
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+struct cudaGraphEdgeData;
+
+struct cudaKernelNodeParams {
+    void *func;
+    dim3 gridDim, blockDim;
+    unsigned sharedMemBytes;
+    void **kernelParams, **extra;
+};
 
 struct cudaDeviceProp {
     char name[256];
@@ -72,15 +89,41 @@ cudaError_t cudaFreeHost(void *memory);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void *memory, int byte, size_t bytes, cudaStream_t stream);
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus *status,
+                                     unsigned long long *id, cudaGraph_t *graph,
+                                     const cudaGraphNode_t **nodes, const cudaGraphEdgeData **edges,
+                                     size_t *count);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *runnable, cudaGraph_t graph,
+                                          unsigned long long flags);
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t runnable, cudaGraphNode_t node,
+                                             const cudaKernelNodeParams *launch);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 
 namespace emulation
 {
+using Work = std::function<void()>;
+
 /* Whether the bytes lie within one allocation of the device's. */
 bool on_device(const void *memory, size_t bytes);
-void enqueue(cudaStream_t stream, std::function<void()> work);
-void launch(dim3 grid, unsigned threads, cudaStream_t stream, std::function<void()> kernel);
+void enqueue(cudaStream_t stream, Work work);
 /* Aborts if a kernel's argument holds an address of the host's. */
 void check_argument(const void *argument, size_t bytes);
+void require(bool holds, const char *complaint);
+/* `bind` copies the kernel's arguments from their addresses. */
+const void *know_kernel(const void *kernel, Work (*bind)(const void *kernel, void **arguments));
+
+/* ledger.cc */
+extern const bool skips_products, skips_kernels;
+void ledger_note(const char *what, double flops = 0, double bytes = 0);
+/* Notes the kernel, with its tensor cores' arithmetic and what it touches of that memory. */
+void ledger_run(const Work &kernel, char *memory, size_t bytes);
+extern double kernel_flops;
 
 /* fibers.cc */
 void run_block(unsigned threads, const std::function<void()> &kernel);
@@ -95,22 +138,34 @@ template <typename Argument> void inspect([[maybe_unused]] Argument argument)
 #endif
 }
 
-template <typename... Parameters>
-auto launcher(void (*kernel)(Parameters...), dim3 grid, unsigned threads, cudaStream_t stream)
+template <typename... Parameters, size_t... I>
+Work bound(const void *address, void **arguments, std::index_sequence<I...>)
 {
-    return [=](Parameters... arguments) {
-        (inspect(arguments), ...);
-        launch(grid, threads, stream, [=] { kernel(arguments...); });
-    };
+    std::tuple<Parameters...> copies;
+    (memcpy(&std::get<I>(copies), arguments[I], sizeof(Parameters)), ...);
+    (inspect(std::get<I>(copies)), ...);
+    return [=] { std::apply(reinterpret_cast<void (*)(Parameters...)>(address), copies); };
+}
+
+template <typename... Parameters> const void *address_of(void (*kernel)(Parameters...))
+{
+    return know_kernel(reinterpret_cast<const void *>(kernel), [](const void *address,
+                                                                  void **arguments) {
+        return bound<Parameters...>(address, arguments, std::index_sequence_for<Parameters...>{});
+    });
 }
 } // namespace emulation
 
 #define OPEN_LIBRARY(name) const_cast<char *>(name)
 #define FIND_IN_LIBRARY(library, name) reinterpret_cast<void *>(name)
-#define START_KERNEL(kernel, grid, stream, ...) \
-    emulation::launcher(kernel, grid, THREADS, stream)(__VA_ARGS__)
+#define KERNEL_ADDRESS(kernel) emulation::address_of(kernel)
 
 void __syncthreads();
+
+inline void __syncwarp()
+{
+    emulation::exchange(0xFFFFFFFFU, 0);
+}
 
 template <typename Number> Number __shfl_xor_sync(unsigned lanes, Number value, unsigned distance)
 {

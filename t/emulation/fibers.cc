@@ -20,7 +20,7 @@ asm(".text\n.hidden switch_stack\n.globl switch_stack\nswitch_stack:\n"
 
 namespace
 {
-constexpr unsigned LANES = 32, MOST_THREADS = 1024, STACK_WORDS = 4096, SAVED_REGISTERS = 6;
+constexpr unsigned LANES = 32, MOST_THREADS = 1024, STACK_WORDS = 8192, SAVED_REGISTERS = 6;
 
 struct Barrier {
     unsigned arrived, round;
@@ -83,15 +83,15 @@ bool run_warp(unsigned warp, bool reversed)
     }
     return any;
 }
+} // namespace
 
-void require(bool holds, const char *complaint)
+void emulation::require(bool holds, const char *complaint)
 {
     if (holds)
         return;
     fprintf(stderr, "emulation: %s\n", complaint);
     abort();
 }
-} // namespace
 
 void __syncthreads()
 {

@@ -3,21 +3,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_runtime.h>
-#include <deque>
 #include <map>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
-struct Stream {
-    std::deque<std::function<void()>> work;
-    size_t finished = 0;
+#include "stream.h"
 
-    void run_until(size_t count)
-    {
-        for (; finished < count; finished++, work.pop_front())
-            work.front()();
-    }
-};
+using emulation::result;
 
 struct Event {
     Stream *stream;
@@ -26,12 +18,13 @@ struct Event {
 
 namespace
 {
-constexpr size_t SPACE = size_t{1} << 30, GAP = 256, PAGE = 4096;
+constexpr size_t SPACE = size_t{1} << 35, GAP = 256, PAGE = 4096;
 using Allocations = std::map<const char *, size_t>;
 
 char *const space = static_cast<char *>(
     mmap(nullptr, SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 Allocations device, pinned;
+std::map<const void *, emulation::Work (*)(const void *, void **)> kernels;
 size_t used;
 long launches;
 cudaError_t last_error, lasting_error;
@@ -39,13 +32,6 @@ cudaError_t last_error, lasting_error;
 long setting(const char *name, long usual)
 {
     return getenv(name) ? strtol(getenv(name), nullptr, 10) : usual;
-}
-
-cudaError_t result(bool ok, cudaError_t otherwise = cudaErrorInvalidValue)
-{
-    cudaError_t status = lasting_error ? lasting_error : ok ? cudaSuccess : otherwise;
-    last_error = status ? status : last_error;
-    return status;
 }
 
 bool within(const Allocations &allocations, const void *memory, size_t bytes)
@@ -71,14 +57,31 @@ size_t capacity()
 }
 } // namespace
 
+cudaError_t emulation::result(bool ok, cudaError_t otherwise)
+{
+    cudaError_t status = lasting_error ? lasting_error : ok ? cudaSuccess : otherwise;
+    last_error = status ? status : last_error;
+    return status;
+}
+
 bool emulation::on_device(const void *memory, size_t bytes)
 {
     return within(device, memory, bytes);
 }
 
-void emulation::enqueue(cudaStream_t stream, std::function<void()> work)
+void emulation::enqueue(cudaStream_t stream, Work work)
 {
-    stream->work.push_back(std::move(work));
+    if (Graph *graph = stream->capturing)
+        graph->last =
+            &graph->nodes.emplace_back(Node{std::move(work), graph->nodes.size(), nullptr});
+    else
+        stream->work.push_back(std::move(work));
+}
+
+const void *emulation::know_kernel(const void *kernel, Work (*bind)(const void *, void **))
+{
+    kernels[kernel] = bind;
+    return kernel;
 }
 
 void emulation::check_argument(const void *argument, size_t bytes)
@@ -89,23 +92,20 @@ void emulation::check_argument(const void *argument, size_t bytes)
         memcpy(&word, static_cast<const char *>(argument) + at, sizeof word);
         bool address =
             word >> 44 && !(word >> 47) && word - reinterpret_cast<uintptr_t>(space) >= SPACE;
-        if (address && mincore(reinterpret_cast<void *>(word / PAGE * PAGE), 1, &resident) == 0) {
-            fputs("emulation: a kernel was given host memory\n", stderr);
-            abort();
-        }
+        require(!address ||
+                    mincore(reinterpret_cast<void *>(word / PAGE * PAGE), 1, &resident) != 0,
+                "a kernel was given host memory");
     }
 }
 
-void emulation::launch(dim3 grid, unsigned threads, cudaStream_t stream,
-                       std::function<void()> kernel)
+emulation::Work emulation::work_of(const cudaKernelNodeParams &launch)
 {
-    bool allowed = stream && threads >= 1 && threads <= 1024 && grid.x >= 1 &&
-                   grid.x <= INT32_MAX && grid.y >= 1 && grid.y <= 65535 && grid.z == 1;
-    if (result(allowed, cudaErrorInvalidConfiguration))
-        return;
-    bool fails = ++launches == setting("EMULATION_FAILS_AT", 0);
-    enqueue(stream, [=] {
-        lasting_error = fails ? cudaErrorLaunchFailure : lasting_error;
+    dim3 grid = launch.gridDim;
+    unsigned threads = launch.blockDim.x;
+    if (!kernels.count(launch.func) || threads < 1 || threads > 1024 || grid.x < 1 ||
+        grid.x > INT32_MAX || grid.y < 1 || grid.y > 65535 || grid.z != 1 || launch.sharedMemBytes)
+        return {};
+    Work blocks = [=, kernel = kernels[launch.func](launch.func, launch.kernelParams)] {
         gridDim = grid;
         bool reversed = getenv("EMULATION_REVERSED");
         for (unsigned i = 0, count = grid.x * grid.y; i < count; i++) {
@@ -113,7 +113,26 @@ void emulation::launch(dim3 grid, unsigned threads, cudaStream_t stream,
             blockIdx = dim3(number % grid.x, number / grid.x, 0);
             run_block(threads, kernel);
         }
-    });
+    };
+    return [=] {
+        if (++launches == setting("EMULATION_FAILS_AT", 0))
+            lasting_error = cudaErrorLaunchFailure;
+        ledger_run(blocks, space, (top() / PAGE + 1) * PAGE);
+    };
+}
+
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream)
+{
+    emulation::Work work =
+        emulation::work_of({const_cast<void *>(kernel), grid, block,
+                            static_cast<unsigned>(shared_bytes), arguments, nullptr});
+    if (cudaError_t status = result(stream && work, cudaErrorInvalidConfiguration))
+        return status;
+    emulation::enqueue(stream, work);
+    if (stream->capturing)
+        stream->capturing->last->kernel = kernel;
+    return cudaSuccess;
 }
 
 const char *cudaGetErrorString(cudaError_t status)
@@ -170,7 +189,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     expose(true);
     stream->run_until(stream->finished + stream->work.size());
     expose(false);
-    return result(true);
+    emulation::ledger_note("wait");
+    return result(!stream->capturing);
 }
 
 /* Each query lets one piece of work run. */
@@ -234,7 +254,8 @@ cudaError_t cudaMalloc(void **memory, size_t bytes)
     ASAN_POISON_MEMORY_REGION(space + offset - GAP, bytes + 2 * GAP);
     ASAN_UNPOISON_MEMORY_REGION(*memory, bytes);
     expose(true);
-    memset(*memory, 0xFF, bytes);
+    if (!emulation::skips_products)
+        memset(*memory, 0xFF, bytes);
     expose(false);
     return cudaSuccess;
 }
@@ -274,7 +295,11 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
                within(kind == cudaMemcpyDeviceToHost ? pinned : device, to, bytes) &&
                within(kind == cudaMemcpyHostToDevice ? pinned : device, from, bytes));
     if (!status)
-        emulation::enqueue(stream, [=] { memcpy(to, from, bytes); });
+        emulation::enqueue(stream, [=] {
+            memcpy(to, from, bytes);
+            emulation::ledger_note(kind == cudaMemcpyDeviceToDevice ? "copy" : "transfer", 0,
+                                   (kind == cudaMemcpyDeviceToDevice ? 2.0 : 1.0) * bytes);
+        });
     return status;
 }
 
@@ -282,6 +307,10 @@ cudaError_t cudaMemsetAsync(void *memory, int byte, size_t bytes, cudaStream_t s
 {
     cudaError_t status = result(stream && within(device, memory, bytes));
     if (!status)
-        emulation::enqueue(stream, [=] { memset(memory, byte, bytes); });
+        emulation::enqueue(stream, [=] {
+            if (!emulation::skips_kernels)
+                memset(memory, byte, bytes);
+            emulation::ledger_note("copy", 0, bytes);
+        });
     return status;
 }

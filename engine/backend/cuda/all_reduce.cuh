@@ -2,7 +2,7 @@
  * of their own, and the host polls for their end, so that a dead rank blocks no call. */
 #pragma once
 
-#include "engine/backend/cuda/device.cuh"
+#include "engine/backend/cuda/queue.cuh"
 
 #if __has_include(<nccl.h>)
 #include <nccl.h>
@@ -56,6 +56,7 @@ static void cuda_join(Backend *backend, const CommunicatorId *id, int rank, int 
 static void cuda_all_reduce(Backend *backend, float *values, size_t count)
 {
     Cuda *cuda = cuda_of(backend);
+    cuda_start(backend);
     if (CALL(cuda, cudaEventRecord, cuda->reached, cuda->stream) &&
         CALL(cuda, cudaStreamWaitEvent, cuda->sum_stream, cuda->reached, 0))
         nccl_succeeded(cuda, "ncclAllReduce",

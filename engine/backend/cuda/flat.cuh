@@ -44,22 +44,25 @@ static __global__ void join_pieces(double *totals, const double *partials, size_
     }
 }
 
-static void download_sums(Cuda *cuda, void *host, const double *partials, size_t count,
-                          size_t pieces)
+static void request_sums(Cuda *cuda, void *host, const double *partials, size_t count,
+                         size_t pieces)
 {
     double *totals = scratch_for<double>(cuda, &cuda->totals, count);
     LAUNCH(cuda, join_pieces, blocks_for(count, WARPS), totals, partials, count, pieces);
-    cuda_download(&cuda->backend, host, totals, count * sizeof(double));
+    cuda_request(&cuda->backend, host, totals, count * sizeof(double));
 }
 
+template <int N>
 static __global__ void squares_kernel(double *partials, const float *values, const Range *ranges,
                                       size_t count)
 {
     FOR_RANGES (r, count) {
-        Range range = ranges[r];
         float own = 0;
-        FOR_ELEMENTS (i, range.count)
-            own += values[range.offset + i] * values[range.offset + i];
+        grid_shares<N>(ranges[r], [&](auto at) {
+            auto pack = load<decltype(at)::size>(values, at.index);
+            UNROLLED (j, decltype(at)::size)
+                own += pack[j] * pack[j];
+        });
         leave_partial(partials, r, own);
     }
 }
@@ -74,46 +77,66 @@ static void cuda_sum_squares(Backend *backend, double *sums, const float *values
     dim3 grid = grid_for_ranges(longest, count);
     double *partials = scratch_for<double>(cuda, &cuda->partials, count * grid.x);
     const Range *table = table_on_device(cuda, ranges, count);
-    LAUNCH(cuda, squares_kernel, grid, partials, values, table, count);
-    download_sums(cuda, sums, partials, count, grid.x);
+    LAUNCH(cuda,
+           goes_wide(cuda, FAST_FLAT, {values}) ? squares_kernel<WIDE_FLOATS> : squares_kernel<1>,
+           grid, partials, values, table, count);
+    request_sums(cuda, sums, partials, count, grid.x);
 }
 
-/* Moves the moments of weight i, and returns its new value. */
-static __device__ float moved(const Update &u, const Segment &s, size_t i, float w)
+/* Moves a weight's moments, and returns its new value. */
+static __device__ float moved(const Update &u, const Segment &s, float w, float gradient,
+                              float &first, float &second)
 {
-    float g = u.gradients[i] * s.gradient_scale + s.decay * w, first = u.moments[0][i];
+    float g = gradient * s.gradient_scale + s.decay * w;
     if (u.rule == UPDATE_SGD) {
-        u.moments[0][i] = first = u.beta1 * first + g;
+        first = u.beta1 * first + g;
         return w - s.lr * (u.nesterov ? g + u.beta1 * first : first);
     }
     if (u.rule == UPDATE_ADAGRAD) {
-        u.moments[0][i] = first = first + g * g;
+        first += g * g;
         return w - s.lr * g / (sqrtf(first) + u.eps);
     }
-    float second = u.moments[1][i] = u.beta2 * u.moments[1][i] + u.rest2 * g * g;
+    second = u.beta2 * second + u.rest2 * g * g;
     if (u.rule == UPDATE_RMSPROP) {
-        u.moments[0][i] = first = u.beta1 * first + g / (sqrtf(second) + u.eps);
+        first = u.beta1 * first + g / (sqrtf(second) + u.eps);
         return w - s.lr * first;
     }
-    u.moments[0][i] = first = first + u.rest1 * (g - first);
+    first += u.rest1 * (g - first);
     return w * s.shrink -
            s.lr * (u.of_moment * first + u.of_gradient * g) / (u.of_root * sqrtf(second) + u.eps);
 }
 
+template <int N>
+static __device__ __forceinline__ void update_pack(const Update &u, const Segment &s, At<N> at,
+                                                   float &change, float &size)
+{
+    bool has_second = u.rule == UPDATE_ADAM || u.rule == UPDATE_RMSPROP;
+    Pack<N> weights = load<N>(u.weights, at.index), gradients = load<N>(u.gradients, at.index),
+            first = load<N>(u.moments[0], at.index),
+            second = has_second ? load<N>(u.moments[1], at.index) : Pack<N>{};
+    FOR_PACK (j) {
+        float before = weights[j];
+        weights[j] = moved(u, s, before, gradients[j], first[j], second[j]);
+        change += (weights[j] - before) * (weights[j] - before);
+        size += before * before;
+    }
+    store(u.weights, at.index, weights);
+    store(u.moments[0], at.index, first);
+    if (has_second)
+        store(u.moments[1], at.index, second);
+    if (s.rounds)
+        store(u.working, at.index, weights, FLOAT_BF16);
+}
+
 /* `partials` may be null. */
+template <int N>
 static __global__ void update_kernel(double *partials, Update u, const Segment *segments,
                                      size_t count)
 {
     FOR_RANGES (r, count) {
         Segment segment = segments[r];
         float change = 0, size = 0;
-        FOR_ELEMENTS (i, segment.range.count) {
-            size_t at = segment.range.offset + i;
-            float before = u.weights[at], after = moved(u, segment, at, before);
-            u.weights[at] = after;
-            change += (after - before) * (after - before);
-            size += before * before;
-        }
+        grid_shares<N>(segment.range, [&](auto at) { update_pack(u, segment, at, change, size); });
         if (partials) {
             leave_partial(partials, 2 * r, change);
             leave_partial(partials, 2 * r + 1, size);
@@ -134,9 +157,15 @@ static void cuda_update(Backend *backend, UpdateSize *update_sizes, const Update
     double *partials =
         update_sizes ? scratch_for<double>(cuda, &cuda->partials, 2 * count * grid.x) : nullptr;
     const Segment *table = table_on_device(cuda, segments, count);
-    LAUNCH(cuda, update_kernel, grid, partials, *update, table, count);
-    if (update_sizes)
-        download_sums(cuda, update_sizes, partials, 2 * count, grid.x);
+    bool wide = goes_wide(cuda, FAST_FLAT,
+                          {update->weights, update->gradients, update->moments[0],
+                           update->moments[1], update->working});
+    LAUNCH(cuda, wide ? update_kernel<WIDE_FLOATS> : update_kernel<1>, grid, partials, *update,
+           table, count);
+    if (!update_sizes)
+        return;
+    request_sums(cuda, update_sizes, partials, 2 * count, grid.x);
+    cuda_wait(backend);
 }
 
 /* What one block found. The last count is of the values that are not finite. */
@@ -146,6 +175,7 @@ struct Found {
 };
 
 /* Whole numbers add up the same in any order, so these atomics keep the result exact. */
+template <int N>
 static __global__ void count_kernel(Found *found, const float *values, size_t count)
 {
     __shared__ unsigned counts[HISTOGRAM_BUCKETS + 1];
@@ -154,16 +184,19 @@ static __global__ void count_kernel(Found *found, const float *values, size_t co
     __syncthreads();
     float least = INFINITY, most = -INFINITY;
     double sum = 0, squares = 0;
-    FOR_ELEMENTS (i, count) {
-        float value = values[i];
-        atomicAdd(&counts[isfinite(value) ? histogram_bucket(value) : HISTOGRAM_BUCKETS], 1U);
-        if (isfinite(value)) {
-            least = fminf(least, value);
-            most = fmaxf(most, value);
-            sum += value;
-            squares += static_cast<double>(value) * value;
+    grid_shares<N>({0, count}, [&](auto at) {
+        auto pack = load<decltype(at)::size>(values, at.index);
+        UNROLLED (j, decltype(at)::size) {
+            float value = pack[j];
+            atomicAdd(&counts[isfinite(value) ? histogram_bucket(value) : HISTOGRAM_BUCKETS], 1U);
+            if (isfinite(value)) {
+                least = fminf(least, value);
+                most = fmaxf(most, value);
+                sum += value;
+                squares += static_cast<double>(value) * value;
+            }
         }
-    }
+    });
     __syncthreads();
     Found *own = &found[blockIdx.x];
     for (unsigned i = threadIdx.x; i <= HISTOGRAM_BUCKETS; i += THREADS)
@@ -209,7 +242,8 @@ static void cuda_histogram(Backend *backend, Histogram *histogram, const float *
     unsigned pieces = blocks_for(count, ELEMENTS_PER_BLOCK, MOST_PIECES);
     Found *found = scratch_for<Found>(cuda, &cuda->partials, pieces);
     Histogram *joined = scratch_for<Histogram>(cuda, &cuda->totals, 1);
-    LAUNCH(cuda, count_kernel, pieces, found, values, count);
+    LAUNCH(cuda, goes_wide(cuda, FAST_FLAT, {values}) ? count_kernel<WIDE_FLOATS> : count_kernel<1>,
+           pieces, found, values, count);
     LAUNCH(cuda, join_counts, blocks_for(HISTOGRAM_BUCKETS + 1, THREADS), joined, found, pieces);
     cuda_download(backend, histogram, joined, sizeof *histogram);
 }

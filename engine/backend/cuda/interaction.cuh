@@ -3,19 +3,27 @@
 
 #include "engine/backend/cuda/reduce.cuh"
 
-static __global__ void copy_columns_kernel(float *to, const float *from, ColumnCopy c)
-{
-    FOR_ELEMENTS (i, c.rows * c.columns) {
-        size_t row = i / c.columns, column = i % c.columns;
-        give(GradientSink{to, c.accumulate}, row * c.to_columns + column,
-             from[row * c.from_columns + column]);
+struct CopyColumns {
+    float *to;
+    const float *from;
+    ColumnCopy c;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        size_t row = at.index / c.columns, column = at.index % c.columns;
+        Pack<N> values = load<N>(from, row * c.from_columns + column);
+        if (c.accumulate)
+            add_to(values, load<N>(to, row * c.to_columns + column));
+        store(to, row * c.to_columns + column, values);
     }
-}
+};
 
 static void cuda_copy_columns(Backend *backend, float *to, const float *from, const ColumnCopy *c)
 {
-    LAUNCH(cuda_of(backend), copy_columns_kernel, blocks_for(c->rows * c->columns, THREADS), to,
-           from, *c);
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda,
+             goes_wide(cuda, FAST_LOOKUP, {to, from}, {c->columns, c->to_columns, c->from_columns}),
+             c->rows * c->columns, CopyColumns{to, from, *c});
 }
 
 /* Of one component, over a row's fields. */
@@ -87,29 +95,59 @@ static void cuda_pairs_backward(Backend *backend, float *dx, const float *dy, co
            x, *p);
 }
 
-static __global__ void cross_kernel(float *y, const float *x, Cross c)
+/* A pack of u, or the row's one value N times. */
+template <int N> static __device__ Pack<N> cross_factors(const Cross &c, size_t index)
 {
-    FOR_ELEMENTS (i, c.rows * c.columns)
-        y[i] = x[i] +
-               (c.bias ? c.x0[i] * c.u[i / c.columns] + c.bias[i % c.columns] : c.x0[i] * c.u[i]);
+    if (!c.bias)
+        return load<N>(c.u, index);
+    Pack<N> factors;
+    FOR_PACK (j)
+        factors[j] = c.u[index / c.columns];
+    return factors;
 }
+
+struct CrossForward {
+    float *y;
+    const float *x;
+    Cross c;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        Pack<N> sums = c.bias ? load<N>(c.bias, at.index % c.columns) : Pack<N>{},
+                x0 = load<N>(c.x0, at.index), u = cross_factors<N>(c, at.index);
+        FOR_PACK (j)
+            sums[j] += x0[j] * u[j];
+        add_to(sums, load<N>(x, at.index));
+        store(y, at.index, sums);
+    }
+};
 
 static void cuda_cross_forward(Backend *backend, float *y, const float *x, const Cross *c)
 {
-    LAUNCH(cuda_of(backend), cross_kernel, blocks_for(c->rows * c->columns, THREADS), y, x, *c);
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {y, x, c->x0, c->u, c->bias}, {c->columns}),
+             c->rows * c->columns, CrossForward{y, x, *c});
 }
 
+template <int N>
 static __global__ void cross_backward_kernel(float *du, float *dx0, const float *dy, Cross c)
 {
     FOR_ROWS (row, c.rows) {
         float sum = 0;
-        FOR_LANES (column, c.columns) {
+        FOR_LANE_PACKS (column, c.columns) {
             size_t i = row * c.columns + column;
-            sum += dy[i] * c.x0[i];
+            Pack<N> slopes = load<N>(dy, i), of_u = load<N>(c.x0, i),
+                    of_x0 = cross_factors<N>(c, i);
+            FOR_PACK (j) {
+                sum += of_u[j] *= slopes[j];
+                of_x0[j] *= slopes[j];
+            }
             if (!c.bias)
-                du[i] = dy[i] * c.x0[i];
-            if (dx0)
-                dx0[i] += dy[i] * c.u[c.bias ? row : i];
+                store(du, i, of_u);
+            if (dx0) {
+                add_to(of_x0, load<N>(dx0, i));
+                store(dx0, i, of_x0);
+            }
         }
         sum = c.bias ? warp_sum(sum) : 0;
         if (c.bias && threadIdx.x % WARP == 0)
@@ -120,19 +158,8 @@ static __global__ void cross_backward_kernel(float *du, float *dx0, const float 
 static void cuda_cross_backward(Backend *backend, float *du, float *dx0, const float *dy,
                                 const Cross *c)
 {
-    LAUNCH(cuda_of(backend), cross_backward_kernel, blocks_for(c->rows, WARPS), du, dx0, dy, *c);
-}
-
-static __global__ void put_rows_kernel(float *table, RowWrite w)
-{
-    FOR_ELEMENTS (i, w.count * w.width) {
-        size_t row = i / w.width;
-        table[static_cast<size_t>(w.ids[row]) * w.width + i % w.width] =
-            (w.values ? w.values[i] : 0) + (w.scales ? w.scales[row] * w.steps[i] : 0);
-    }
-}
-
-static void cuda_put_rows(Backend *backend, float *table, const RowWrite *w)
-{
-    LAUNCH(cuda_of(backend), put_rows_kernel, blocks_for(w->count * w->width, THREADS), table, *w);
+    Cuda *cuda = cuda_of(backend);
+    bool wide = goes_wide(cuda, FAST_ARITHMETIC, {du, dx0, dy, c->x0, c->u}, {c->columns});
+    LAUNCH(cuda, wide ? cross_backward_kernel<WIDE> : cross_backward_kernel<1>,
+           blocks_for(c->rows, WARPS), du, dx0, dy, *c);
 }

@@ -1,44 +1,109 @@
-/* Each loss with its gradient, a row to a warp. The formulas are beside the CPU's kernels. */
+/* Each loss with its gradient, and the largest logits. The formulas are beside the CPU's kernels.
+ */
 #pragma once
 
 #include "engine/backend/cuda/reduce.cuh"
+
+constexpr size_t FEWEST_BLOCK_COLUMNS = 1024;
+
+/* The threads that share a row: for wide packs a block, as suits a vocabulary, and else a warp. */
+template <int N> struct Team {
+    static constexpr unsigned SIZE = N > 1 ? THREADS : WARP;
+
+    static __device__ float sum(float own)
+    {
+        return N > 1 ? static_cast<float>(block_sum(own)) : warp_sum(own);
+    }
+
+    static __device__ float max(float own)
+    {
+        return N > 1 ? static_cast<float>(block_max(own)) : warp_max(own);
+    }
+
+    static __device__ bool leads()
+    {
+        return threadIdx.x % SIZE == 0;
+    }
+
+    /* Calls work(value, column) for each of the thread's values in the row. */
+    template <typename Work>
+    static __device__ __forceinline__ void read(const float *values, Range row, Work work)
+    {
+        share_range<N>(row, threadIdx.x % SIZE, SIZE, [&](auto at) {
+            auto pack = load<decltype(at)::size>(values, at.index);
+            UNROLLED (j, decltype(at)::size)
+                work(pack[j], at.index + j - row.offset);
+        });
+    }
+
+    static __device__ float sum_of_powers(const float *logits, Range row, float top)
+    {
+        float own = 0;
+        read(logits, row, [&](float logit, size_t) { own += expf(logit - top); });
+        return sum(own);
+    }
+};
+
+#define FOR_TEAM_ROWS(row, count)                                                                  \
+    for (size_t row = (size_t{blockIdx.x} * THREADS + threadIdx.x) / Team<N>::SIZE; row < (count); \
+         row += size_t{gridDim.x} * THREADS / Team<N>::SIZE)
+
+static bool takes_blocks(const Cuda *cuda, size_t columns, const void *logits, const void *gradient)
+{
+    return columns >= FEWEST_BLOCK_COLUMNS && goes_wide(cuda, FAST_LOSS, {logits, gradient});
+}
 
 static __device__ float class_weight(const Loss &loss, size_t index)
 {
     return loss.class_weights ? loss.class_weights[index] : 1;
 }
 
-static __device__ float cross_entropy(float *gradient, const float *logits, size_t label,
-                                      const Loss &loss, size_t row)
+template <int N>
+static __global__ void cross_entropy_kernel(float *losses, void *gradient, const float *logits,
+                                            const float *targets, Loss loss)
 {
-    /* The label's logit is read before the shuffles, since the gradient may take its place. */
-    float chosen = logits[label], top = -INFINITY, sum = 0,
-          even = loss.smoothing / static_cast<float>(loss.columns);
-    FOR_LANES (i, loss.columns)
-        top = fmaxf(top, logits[i]);
-    top = warp_max(top);
-    FOR_LANES (i, loss.columns)
-        sum += expf(logits[i] - top);
-    sum = warp_sum(sum);
-    float log_sum = logf(sum), own = (1 - loss.smoothing) * class_weight(loss, label);
-    float shares = own, value = own * (log_sum - (chosen - top));
-    if (loss.nll_and_hits && threadIdx.x % WARP == 0) {
-        loss.nll_and_hits[2 * row] = log_sum - (chosen - top);
-        loss.nll_and_hits[2 * row + 1] = chosen >= top;
-    }
-    if (even > 0) {
-        float weights = 0, surprises = 0;
-        FOR_LANES (i, loss.columns) {
-            weights += class_weight(loss, i);
-            surprises += class_weight(loss, i) * (log_sum - (logits[i] - top));
+    FOR_TEAM_ROWS (index, loss.rows) {
+        Range row = {index * loss.columns, loss.columns};
+        size_t label = static_cast<size_t>(targets[index]);
+        /* The label's logit is read before the team meets, since the gradient may take its place.
+         */
+        float chosen = logits[row.offset + label], top = -INFINITY,
+              even = loss.smoothing / static_cast<float>(loss.columns);
+        Team<N>::read(logits, row, [&](float logit, size_t) { top = fmaxf(top, logit); });
+        top = Team<N>::max(top);
+        float sum = Team<N>::sum_of_powers(logits, row, top), log_sum = logf(sum),
+              nll = log_sum - (chosen - top);
+        float own = (1 - loss.smoothing) * class_weight(loss, label), shares = own,
+              value = own * nll;
+        if (even > 0) {
+            float weights = 0, surprises = 0;
+            Team<N>::read(logits, row, [&](float logit, size_t column) {
+                weights += class_weight(loss, column);
+                surprises += class_weight(loss, column) * (log_sum - (logit - top));
+            });
+            shares += even * Team<N>::sum(weights);
+            value += even * Team<N>::sum(surprises);
         }
-        shares += even * warp_sum(weights);
-        value += even * warp_sum(surprises);
+        if (Team<N>::leads())
+            losses[index] = value;
+        if (Team<N>::leads() && loss.nll_and_hits) {
+            loss.nll_and_hits[2 * index] = nll;
+            loss.nll_and_hits[2 * index + 1] = chosen >= top;
+        }
+        if (!gradient)
+            continue;
+        float per_power = shares / sum;
+        share_range<N>(row, threadIdx.x % Team<N>::SIZE, Team<N>::SIZE, [&](auto at) {
+            auto slopes = load<decltype(at)::size>(logits, at.index);
+            UNROLLED (j, decltype(at)::size) {
+                size_t column = at.index + j - row.offset;
+                slopes[j] = loss.gradient_scale *
+                            (per_power * expf(slopes[j] - top) - even * class_weight(loss, column) -
+                             (column == label ? own : 0));
+            }
+            store(gradient, at.index, slopes, loss.gradient_form);
+        });
     }
-    FOR_LANES (i, gradient ? loss.columns : 0)
-        gradient[i] = loss.gradient_scale * (shares * expf(logits[i] - top) / sum -
-                                             even * class_weight(loss, i) - (i == label ? own : 0));
-    return value;
 }
 
 /* The loss and its slope. */
@@ -55,68 +120,60 @@ static __device__ Pair elementwise(float output, float target, const Loss &loss)
             (no + yes) * (output >= 0 ? 1 : small) / (1 + small) - yes};
 }
 
-static __device__ float mean_loss(float *gradient, const float *outputs, const float *targets,
-                                  const Loss &loss)
-{
-    float sum = 0, count = static_cast<float>(loss.columns);
-    FOR_LANES (i, loss.columns) {
-        Pair own = elementwise(outputs[i], targets[i], loss);
-        sum += own.a;
-        if (gradient)
-            gradient[i] = own.b * loss.gradient_scale / count;
-    }
-    return warp_sum(sum) / count;
-}
-
-static __global__ void loss_kernel(float *losses, float *gradient, const float *outputs,
-                                   const float *targets, Loss loss)
+static __global__ void mean_loss_kernel(float *losses, float *gradient, const float *outputs,
+                                        const float *targets, Loss loss)
 {
     FOR_ROWS (row, loss.rows) {
-        size_t start = row * loss.columns;
-        float *slopes = gradient ? gradient + start : nullptr;
-        float value = loss.kind == LOSS_CROSS_ENTROPY
-                          ? cross_entropy(slopes, outputs + start,
-                                          static_cast<size_t>(targets[row]), loss, row)
-                          : mean_loss(slopes, outputs + start, targets + start, loss);
+        float sum = 0, count = static_cast<float>(loss.columns);
+        FOR_LANES (column, loss.columns) {
+            size_t i = row * loss.columns + column;
+            Pair own = elementwise(outputs[i], targets[i], loss);
+            sum += own.a;
+            if (gradient)
+                gradient[i] = own.b * loss.gradient_scale / count;
+        }
+        sum = warp_sum(sum);
         if (threadIdx.x % WARP == 0)
-            losses[row] = value;
+            losses[row] = sum / count;
     }
 }
 
-static void cuda_loss(Backend *backend, float *losses, float *gradient, const float *outputs,
+static void cuda_loss(Backend *backend, float *losses, void *gradient, float *outputs,
                       const float *targets, const Loss *loss)
 {
-    LAUNCH(cuda_of(backend), loss_kernel, blocks_for(loss->rows, WARPS), losses, gradient, outputs,
-           targets, *loss);
+    Cuda *cuda = cuda_of(backend);
+    bool wide = takes_blocks(cuda, loss->columns, outputs, gradient);
+    if (loss->kind == LOSS_CROSS_ENTROPY)
+        LAUNCH(cuda, wide ? cross_entropy_kernel<WIDE> : cross_entropy_kernel<1>,
+               blocks_for(loss->rows, wide ? 1 : WARPS), losses, gradient, outputs, targets, *loss);
+    else
+        LAUNCH(cuda, mean_loss_kernel, blocks_for(loss->rows, WARPS), losses,
+               static_cast<float *>(gradient), outputs, targets, *loss);
 }
 
 /* Each round finds the best of what comes after the previous one. */
-static __global__ void top_k_kernel(TopKEntry *entries, const float *all, TopK l)
+template <int N>
+static __global__ void top_k_kernel(TopKEntry *entries, const float *logits, TopK l)
 {
-    FOR_ROWS (row, l.rows) {
-        const float *logits = all + row * l.columns;
+    FOR_TEAM_ROWS (index, l.rows) {
+        Range row = {index * l.columns, l.columns};
         float top = 0, log_sum = 0, previous = INFINITY, previous_at = -1;
         for (size_t round = 0; round < l.count; round++) {
             float own = -INFINITY, own_at = 0;
-            FOR_LANES (i, l.columns) {
-                float at = static_cast<float>(i);
-                if (logits[i] > own &&
-                    (logits[i] < previous || (logits[i] == previous && at > previous_at))) {
-                    own = logits[i];
+            Team<N>::read(logits, row, [&](float logit, size_t column) {
+                float at = static_cast<float>(column);
+                if ((logit > own || (logit == own && at < own_at)) &&
+                    (logit < previous || (logit == previous && at > previous_at))) {
+                    own = logit;
                     own_at = at;
                 }
-            }
-            previous = warp_max(own);
-            previous_at = -warp_max(own == previous ? -own_at : -INFINITY);
-            if (round == 0) {
-                float sum = 0;
-                top = previous;
-                FOR_LANES (i, l.columns)
-                    sum += expf(logits[i] - top);
-                log_sum = logf(warp_sum(sum));
-            }
-            if (threadIdx.x % WARP == 0)
-                entries[row * l.count + round] = {
+            });
+            previous = Team<N>::max(own);
+            previous_at = -Team<N>::max(own == previous ? -own_at : -INFINITY);
+            if (round == 0)
+                log_sum = logf(Team<N>::sum_of_powers(logits, row, top = previous));
+            if (Team<N>::leads())
+                entries[index * l.count + round] = {
                     previous > -INFINITY ? previous - top - log_sum : -INFINITY, previous_at};
         }
     }
@@ -124,5 +181,8 @@ static __global__ void top_k_kernel(TopKEntry *entries, const float *all, TopK l
 
 static void cuda_top_k(Backend *backend, TopKEntry *entries, const float *logits, const TopK *l)
 {
-    LAUNCH(cuda_of(backend), top_k_kernel, blocks_for(l->rows, WARPS), entries, logits, *l);
+    Cuda *cuda = cuda_of(backend);
+    bool wide = takes_blocks(cuda, l->columns, logits, nullptr);
+    LAUNCH(cuda, wide ? top_k_kernel<WIDE> : top_k_kernel<1>, blocks_for(l->rows, wide ? 1 : WARPS),
+           entries, logits, *l);
 }

@@ -1,7 +1,7 @@
 /* Matmuls, by the machine's own cuBLAS, which is found at run time. */
 #pragma once
 
-#include "engine/backend/cuda/reduce.cuh"
+#include "engine/backend/cuda/pointwise.cuh"
 
 /* The header has a second cublasGemmEx for C++ alone, so this one's type is spelt out. */
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
@@ -15,6 +15,8 @@ static struct {
     decltype(cublasDestroy_v2) *destroy;
     decltype(cublasSetStream_v2) *set_stream;
     decltype(cublasGetStatusString) *status_text;
+    decltype(cublasSetWorkspace_v2) *set_workspace;
+    decltype(cublasSetMathMode) *set_math;
     GemmEx *gemm;
 } blas;
 
@@ -27,6 +29,8 @@ static bool find_cublas(Error *failure)
         void *library = name && *name ? OPEN_LIBRARY(name) : nullptr;
         if (library && BIND(blas.create, cublasCreate_v2) && BIND(blas.destroy, cublasDestroy_v2) &&
             BIND(blas.set_stream, cublasSetStream_v2) &&
+            BIND(blas.set_workspace, cublasSetWorkspace_v2) &&
+            BIND(blas.set_math, cublasSetMathMode) &&
             BIND(blas.status_text, cublasGetStatusString) && BIND(blas.gemm, cublasGemmEx))
             return true;
     }
@@ -39,58 +43,64 @@ static bool blas_succeeded(Cuda *cuda, const char *call, cublasStatus_t status)
     return status == CUBLAS_STATUS_SUCCESS || fail(&cuda->failure, call, blas.status_text(status));
 }
 
-/* To nearest, ties to even. */
-static __global__ void round_to_bf16(uint16_t *y, const float *x, FloatForm form, size_t count)
+/* With a workspace of its own, cuBLAS allocates nothing inside a graph, and gives the same bits
+ * there. */
+static bool open_cublas(Cuda *cuda, size_t workspace_bytes)
 {
-    FOR_ELEMENTS (i, count) {
-        float value = element_of(x, i, form);
-        uint32_t bits = __float_as_uint(value);
-        y[i] =
-            static_cast<uint16_t>(isnan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-    }
+    char *workspace = scratch_for<char>(cuda, &cuda->workspace, workspace_bytes);
+    return workspace && find_cublas(&cuda->failure) &&
+           blas_succeeded(cuda, "cublasCreate", blas.create(&cuda->cublas)) &&
+           blas_succeeded(cuda, "cublasSetStream", blas.set_stream(cuda->cublas, cuda->stream)) &&
+           blas_succeeded(cuda, "cublasSetWorkspace",
+                          blas.set_workspace(cuda->cublas, workspace, workspace_bytes)) &&
+           blas_succeeded(
+               cuda, "cublasSetMathMode",
+               blas.set_math(cuda->cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
 }
 
-static __global__ void widen_kernel(float *y, const float *x, FloatForm form, size_t count)
-{
-    FOR_ELEMENTS (i, count)
-        y[i] = element_of(x, i, form);
-}
-
-static const void *operand(Cuda *cuda, int which, const float *values, FloatForm form, size_t count)
-{
-    if (form == (cuda->precision == PRECISION_BF16 ? FLOAT_BF16 : FLOAT_32))
-        return values;
-    if (cuda->precision != PRECISION_BF16) {
-        float *wide = scratch_for<float>(cuda, &cuda->operands[which], count);
-        LAUNCH(cuda, widen_kernel, blocks_for(count, THREADS), wide, values, form, count);
-        return wide;
-    }
-    uint16_t *rounded = scratch_for<uint16_t>(cuda, &cuda->operands[which], count);
-    LAUNCH(cuda, round_to_bf16, blocks_for(count, THREADS), rounded, values, form, count);
-    return rounded;
-}
+struct Gemm {
+    void *c;
+    const void *a, *b;
+    int m, n, k, transpose_a, transpose_b;
+    cudaDataType type, c_type;
+    cublasComputeType_t sums;
+    float alpha, beta;
+};
 
 /* cuBLAS is column-major, where a row-major matrix reads as its transpose: so it gets c' = b' a'.
  */
-static void cuda_matmul(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
+static void issue_gemm(Cuda *cuda, Command *command)
+{
+    Gemm p = argument_of<Gemm>(command);
+    int a_stride = p.transpose_a ? p.m : p.k, b_stride = p.transpose_b ? p.k : p.n;
+    blas_succeeded(cuda, "cublasGemmEx",
+                   blas.gemm(cuda->cublas, p.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                             p.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, p.n, p.m, p.k, &p.alpha,
+                             p.b, p.type, b_stride, p.a, p.type, a_stride, &p.beta, p.c, p.c_type,
+                             p.n, p.sums, CUBLAS_GEMM_DEFAULT));
+}
+
+static cudaDataType type_of(FloatForm form)
+{
+    return form == FLOAT_32 ? CUDA_R_32F : CUDA_R_16BF;
+}
+
+/* In mixed precision, what stays in 32 bits is multiplied as tf32. */
+static void cuda_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p)
 {
     Cuda *cuda = cuda_of(backend);
     if (MAX(p->m, MAX(p->n, p->k)) > INT32_MAX)
         fail(&cuda->failure, "cublasGemmEx", "a side of the matrix is too long");
-    const void *left = operand(cuda, 0, a, FLOAT_32, p->m * p->k),
-               *right = operand(cuda, 1, b, p->b_form, p->k * p->n);
-    if (cuda->failure.kind != ERROR_NONE)
-        return;
+    if (p->b_form != p->a_form) {
+        float *wide = scratch_for<float>(cuda, &cuda->widened, p->k * p->n);
+        cuda_convert(backend, wide, FLOAT_32, b, p->b_form, p->k * p->n);
+        b = wide;
+    }
     int m = static_cast<int>(p->m), n = static_cast<int>(p->n), k = static_cast<int>(p->k);
-    int a_stride = p->transpose_a ? m : k, b_stride = p->transpose_b ? k : n;
     backend->matmul_flops += 2.0 * m * n * k;
-    float alpha = p->scale != 0 ? p->scale : 1, beta = p->accumulate ? 1 : 0;
-    cudaDataType type = cuda->precision == PRECISION_BF16 ? CUDA_R_16BF : CUDA_R_32F;
-    cublasComputeType_t sums =
-        cuda->precision == PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-    blas_succeeded(cuda, "cublasGemmEx",
-                   blas.gemm(cuda->cublas, p->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                             p->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &alpha, right,
-                             type, b_stride, left, type, a_stride, &beta, c, CUDA_R_32F, n, sums,
-                             CUBLAS_GEMM_DEFAULT));
+    bool tf32 = p->a_form == FLOAT_32 && backend->precision != PRECISION_FP32;
+    hold(cuda, issue_gemm,
+         Gemm{c, a, b, m, n, k, p->transpose_a, p->transpose_b, type_of(p->a_form),
+              type_of(p->c_form), tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+              p->scale != 0 ? p->scale : 1, p->accumulate ? 1.0F : 0});
 }

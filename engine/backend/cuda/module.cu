@@ -2,23 +2,31 @@
  * nvcc reads the toolkit's headers again for each architecture. */
 #include "engine/backend/cuda/all_reduce.cuh"
 #include "engine/backend/cuda/attention.cuh"
+#include "engine/backend/cuda/batch_norm.cuh"
 #include "engine/backend/cuda/flat.cuh"
 #include "engine/backend/cuda/interaction.cuh"
+#include "engine/backend/cuda/layer_norm.cuh"
+#include "engine/backend/cuda/lookup.cuh"
 #include "engine/backend/cuda/loss.cuh"
 #include "engine/backend/cuda/matmul.cuh"
-#include "engine/backend/cuda/norm.cuh"
 #include "engine/backend/cuda/pointwise.cuh"
 
 constexpr int FIRST_WITH_BF16 = 8; /* Ampere */
+/* Of the device's memory: a slice of logits, and cuBLAS's workspace, up to what it asks for on
+ * Hopper. */
+constexpr size_t LOGITS_SHARE = 32, WORKSPACE_SHARE = 256, MOST_WORKSPACE_BYTES = 32 << 20;
 
 /* Failures here have no one left to be told to. */
 static void cuda_close(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
     void *const scratches[] = {cuda->table.memory, cuda->partials.memory, cuda->totals.memory,
-                               cuda->operands[0].memory, cuda->operands[1].memory};
+                               cuda->widened.memory, cuda->workspace.memory};
+    cuda->held.count = 0;
     if (cuda->stream)
         (void)cudaStreamSynchronize(cuda->stream);
+    for (Replay &replay : cuda->replays)
+        forget(&replay);
     for (void *memory : scratches)
         cuda_release(backend, memory);
     if (cuda->cublas)
@@ -40,10 +48,12 @@ static const BackendOps operations = {
     .upload = cuda_upload,
     .download = cuda_download,
     .request = cuda_request,
+    .start = cuda_start,
     .wait = cuda_wait,
     .copy = cuda_copy,
     .zero = cuda_zero,
     .matmul = cuda_matmul,
+    .convert = cuda_convert,
     .add = cuda_add,
     .add_scaled = cuda_add_scaled,
     .multiply = cuda_multiply,
@@ -101,7 +111,7 @@ static bool describe(Cuda *cuda, int index)
         return false;
     snprintf(backend->instruction_set.text, sizeof(Label), "%.50s, sm_%d%d, CUDA %d.%d", about.name,
              about.major % 100, about.minor % 10, driver / 1000 % 100, driver % 1000 / 10);
-    return cuda->precision != PRECISION_BF16 || about.major >= FIRST_WITH_BF16 ||
+    return backend->precision != PRECISION_BF16 || about.major >= FIRST_WITH_BF16 ||
            fail(&cuda->failure, about.name, "this GPU has no bf16; set precision to fp32");
 }
 
@@ -115,14 +125,17 @@ static Backend *open_device(int index, Precision precision, Error *error)
     }
     cuda->backend.ops = &operations;
     cuda->backend.asynchronous = true;
-    cuda->precision = precision;
+    cuda->backend.precision = precision;
     snprintf(cuda->backend.device.text, sizeof(Label), "cuda:%d", index);
-    if (CALL(cuda, cudaSetDevice, index) && describe(cuda, index) && find_cublas(&cuda->failure) &&
+    size_t available = 0, total = 0;
+    if (CALL(cuda, cudaSetDevice, index) && describe(cuda, index) &&
+        CALL(cuda, cudaMemGetInfo, &available, &total) &&
         CALL(cuda, cudaStreamCreateWithFlags, &cuda->stream, cudaStreamNonBlocking) &&
         CALL(cuda, cudaMallocHost, reinterpret_cast<void **>(&cuda->staging), STAGING_BYTES) &&
-        blas_succeeded(cuda, "cublasCreate", blas.create(&cuda->cublas)) &&
-        blas_succeeded(cuda, "cublasSetStream", blas.set_stream(cuda->cublas, cuda->stream)))
+        open_cublas(cuda, MIN(total / WORKSPACE_SHARE, MOST_WORKSPACE_BYTES))) {
+        cuda->backend.logit_floats = total / LOGITS_SHARE / sizeof(float);
         return &cuda->backend;
+    }
     cuda_check(&cuda->backend, error);
     cuda_close(&cuda->backend);
     return nullptr;

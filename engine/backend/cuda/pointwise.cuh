@@ -1,56 +1,66 @@
-/* Bias, activation and dropout in one pass, plain arithmetic, and embeddings. */
+/* Plain arithmetic; bias, activation and dropout in one pass; gates; and rotary positions. */
 #pragma once
 
+#include "engine/backend/cuda/dropout.cuh"
 #include "engine/backend/cuda/reduce.cuh"
 
 constexpr float ROOT_HALF = 0.70710678F, NORMAL_PEAK = 0.39894228F, CUBIC = 0.044715F;
 
-static __global__ void add_kernel(float *y, const float *a, const float *b, float scale,
-                                  size_t count)
+struct Convert {
+    void *y;
+    const void *x;
+    FloatForm to, from;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        store(y, at.index, load_weights<N>(x, at.index, from), to);
+    }
+};
+
+static void cuda_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
+                         size_t count)
 {
-    FOR_ELEMENTS (i, count)
-        y[i] = a[i] + scale * b[i];
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {y, x}), count, Convert{y, x, to, from});
 }
 
-static __global__ void multiply_kernel(float *y, const float *x, size_t count)
+/* y = a + scale b, or a b. */
+struct Combine {
+    void *y;
+    const void *a, *b;
+    FloatForm form;
+    bool multiplies;
+    float scale;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        Pack<N> left = load<N>(a, at.index, form), right = load<N>(b, at.index, form);
+        FOR_PACK (j)
+            left[j] = multiplies ? left[j] * right[j] : left[j] + scale * right[j];
+        store(y, at.index, left, form);
+    }
+};
+
+static void combine(Backend *backend, size_t count, const Combine &c)
 {
-    FOR_ELEMENTS (i, count)
-        y[i] *= x[i];
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {c.y, c.a, c.b}), count, c);
 }
 
-static void cuda_add(Backend *backend, float *y, const float *a, const float *b, size_t count)
+static void cuda_add(Backend *backend, void *y, const void *a, const void *b, size_t count,
+                     FloatForm form)
 {
-    LAUNCH(cuda_of(backend), add_kernel, blocks_for(count, THREADS), y, a, b, 1.0F, count);
+    combine(backend, count, {y, a, b, form, false, 1});
 }
 
 static void cuda_add_scaled(Backend *backend, float *y, const float *x, float scale, size_t count)
 {
-    LAUNCH(cuda_of(backend), add_kernel, blocks_for(count, THREADS), y, y, x, scale, count);
+    combine(backend, count, {y, y, x, FLOAT_32, false, scale});
 }
 
 static void cuda_multiply(Backend *backend, float *y, const float *x, size_t count)
 {
-    LAUNCH(cuda_of(backend), multiply_kernel, blocks_for(count, THREADS), y, x, count);
-}
-
-struct Mask {
-    uint64_t key;
-    uint32_t first, threshold;
-    float scale;
-
-    __device__ float at(size_t index) const
-    {
-        return threshold && random_bits32(key, first + static_cast<uint32_t>(index)) < threshold
-                   ? 0
-                   : scale;
-    }
-};
-
-static Mask mask_for(const Dropout &dropout)
-{
-    return {dropout.key, static_cast<uint32_t>(dropout.first),
-            static_cast<uint32_t>(fmin(dropout.rate * 4294967296.0, 4294967295.0)),
-            1 / (1 - dropout.rate)};
+    combine(backend, count, {y, y, x, FLOAT_32, true, 0});
 }
 
 static __device__ float tanh_of_cubic(float x)
@@ -58,56 +68,78 @@ static __device__ float tanh_of_cubic(float x)
     return tanhf(2 * NORMAL_PEAK * (x + CUBIC * x * x * x));
 }
 
-static __global__ void pointwise_kernel(float *y, float *x, const float *bias, size_t count,
-                                        size_t columns, Activation activation, Mask mask)
+static __device__ float activate(float x, Activation activation)
 {
-    FOR_ELEMENTS (i, count) {
-        float value = x[i] + (bias ? bias[i % columns] : 0);
-        if (bias && x != y)
-            x[i] = value;
-        if (activation == ACTIVATION_RELU)
-            value = value < 0 ? 0 : value; /* written so that NaN passes */
-        else if (activation == ACTIVATION_GELU)
-            value = 0.5F * value * (1 + erff(value * ROOT_HALF));
-        else if (activation == ACTIVATION_TANH)
-            value = tanhf(value);
-        else if (activation == ACTIVATION_GELU_TANH)
-            value = 0.5F * value * (1 + tanh_of_cubic(value));
-        y[i] = value * mask.at(i);
-    }
+    if (activation == ACTIVATION_RELU)
+        return x < 0 ? 0 : x; /* written so that NaN passes */
+    if (activation == ACTIVATION_GELU)
+        return 0.5F * x * (1 + erff(x * ROOT_HALF));
+    if (activation == ACTIVATION_TANH)
+        return tanhf(x);
+    return activation == ACTIVATION_GELU_TANH ? 0.5F * x * (1 + tanh_of_cubic(x)) : x;
 }
 
-static void cuda_pointwise_forward(Backend *backend, float *y, float *x, const float *bias,
+static __device__ float through_activation(float gradient, float x, Activation activation)
+{
+    if (activation == ACTIVATION_RELU)
+        return x <= 0 ? 0 : gradient;
+    if (activation == ACTIVATION_GELU)
+        return gradient *
+               (0.5F * (1 + erff(x * ROOT_HALF)) + x * expf(-0.5F * x * x) * NORMAL_PEAK);
+    if (activation == ACTIVATION_TANH)
+        return gradient * (1 - tanhf(x) * tanhf(x));
+    float t = tanh_of_cubic(x);
+    return gradient * (0.5F * (1 + t) + x * (1 - t * t) * NORMAL_PEAK * (1 + 3 * CUBIC * x * x));
+}
+
+struct PointwiseForward {
+    void *y, *x;
+    const float *bias;
+    Pointwise p;
+    Mask mask;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        Pack<N> values = load<N>(x, at.index, p.form);
+        if (bias)
+            add_to(values, load<N>(bias, at.index % p.columns));
+        if (bias && x != y)
+            store(x, at.index, values, p.form);
+        FOR_PACK (j)
+            values[j] = activate(values[j], p.activation) * mask.at(at.index + j);
+        store(y, at.index, values, p.form);
+    }
+};
+
+static void cuda_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
                                    const Pointwise *p)
 {
-    size_t count = p->rows * p->columns;
-    LAUNCH(cuda_of(backend), pointwise_kernel, blocks_for(count, THREADS), y, x, bias, count,
-           p->columns, p->activation, mask_for(p->dropout));
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {y, x, bias}, {bias ? p->columns : 0}),
+             p->rows * p->columns, PointwiseForward{y, x, bias, *p, mask_for(p->dropout)});
 }
 
 struct PointwiseBackward {
-    float *gradient;
-    const float *x;
+    void *gradient;
+    const void *x;
     GradientSink bias;
     Activation activation;
+    FloatForm form;
     Mask mask;
 
-    __device__ Pair term(size_t, size_t, size_t i) const
+    template <int N> __device__ Terms<N> terms(At<N> at, size_t) const
     {
-        float g = gradient[i] * mask.at(i);
-        if (activation == ACTIVATION_RELU)
-            g = x[i] <= 0 ? 0 : g;
-        else if (activation == ACTIVATION_GELU)
-            g *= 0.5F * (1 + erff(x[i] * ROOT_HALF)) +
-                 x[i] * expf(-0.5F * x[i] * x[i]) * NORMAL_PEAK;
-        else if (activation == ACTIVATION_TANH)
-            g *= 1 - tanhf(x[i]) * tanhf(x[i]);
-        if (activation == ACTIVATION_GELU_TANH) {
-            float t = tanh_of_cubic(x[i]);
-            g *= 0.5F * (1 + t) + x[i] * (1 - t * t) * NORMAL_PEAK * (1 + 3 * CUBIC * x[i] * x[i]);
+        Pack<N> g = load<N>(gradient, at.index, form);
+        FOR_PACK (j)
+            g[j] *= mask.at(at.index + j);
+        if (activation != ACTIVATION_NONE) {
+            Pack<N> inputs = load<N>(x, at.index, form);
+            FOR_PACK (j)
+                g[j] = through_activation(g[j], inputs[j], activation);
         }
-        gradient[i] = g;
-        return {g, 0};
+        if (activation != ACTIVATION_NONE || mask.threshold)
+            store(gradient, at.index, g, form);
+        return {g, {}};
     }
 
     __device__ void finish(size_t column, Pair total) const
@@ -116,120 +148,74 @@ struct PointwiseBackward {
     }
 };
 
-static void cuda_pointwise_backward(Backend *backend, float *gradient, GradientSink bias,
-                                    const float *x, const Pointwise *p)
+static void cuda_pointwise_backward(Backend *backend, void *gradient, GradientSink bias,
+                                    const void *x, const Pointwise *p)
 {
-    sum_columns(cuda_of(backend),
-                PointwiseBackward{gradient, x, bias, p->activation, mask_for(p->dropout)}, p->rows,
-                p->columns);
+    Cuda *cuda = cuda_of(backend);
+    sum_columns(cuda, goes_wide(cuda, FAST_POINTWISE, {gradient, x}, {p->columns}),
+                PointwiseBackward{gradient, x, bias, p->activation, p->form, mask_for(p->dropout)},
+                p->rows, p->columns);
 }
 
-static __global__ void gate_kernel(float *y, const float *gate, const float *up, size_t count)
-{
-    FOR_ELEMENTS (i, count)
-        y[i] = gate[i] / (1 + expf(-gate[i])) * up[i];
-}
+/* With `of_gate`, it is the backward pass, and y is the gradient. */
+struct Gate {
+    void *y, *of_gate;
+    const void *gate, *up;
+    FloatForm form;
 
-static void cuda_gate_forward(Backend *backend, float *y, const float *gate, const float *up,
-                              size_t count)
-{
-    LAUNCH(cuda_of(backend), gate_kernel, blocks_for(count, THREADS), y, gate, up, count);
-}
-
-static __global__ void gate_backward_kernel(float *of_gate, float *gradient, const float *gate,
-                                            const float *up, size_t count)
-{
-    FOR_ELEMENTS (i, count) {
-        float s = 1 / (1 + expf(-gate[i])), g = gradient[i] * s;
-        of_gate[i] = g * up[i] * (1 + gate[i] * (1 - s));
-        gradient[i] = g * gate[i];
-    }
-}
-
-static void cuda_gate_backward(Backend *backend, float *of_gate, float *gradient, const float *gate,
-                               const float *up, size_t count)
-{
-    LAUNCH(cuda_of(backend), gate_backward_kernel, blocks_for(count, THREADS), of_gate, gradient,
-           gate, up, count);
-}
-
-static __global__ void rotate_kernel(float *x, Rotation r)
-{
-    size_t half = r.width / 2;
-    FOR_ELEMENTS (i, r.rows * r.heads * half) {
-        const float *turn = r.turns + i / half / r.heads * r.width + i % half;
-        float *pair = x + i / half * r.width + i % half;
-        float a = pair[0], b = pair[half], sine = r.backward ? -turn[half] : turn[half];
-        pair[0] = a * turn[0] - b * sine;
-        pair[half] = b * turn[0] + a * sine;
-    }
-}
-
-static void cuda_rotate(Backend *backend, float *x, const Rotation *r)
-{
-    LAUNCH(cuda_of(backend), rotate_kernel, blocks_for(r->rows * r->heads * r->width / 2, THREADS),
-           x, *r);
-}
-
-static __global__ void lookup_kernel(float *y, const float *dense, const float *table, Lookup l)
-{
-    size_t columns = l.dense_columns + l.fields * l.width;
-    FOR_ELEMENTS (i, l.rows * columns) {
-        size_t row = i / columns, column = i % columns, past = column - l.dense_columns;
-        y[i] =
-            column < l.dense_columns
-                ? dense[row * l.dense_columns + column]
-                : element_of(table,
-                             static_cast<size_t>(l.ids[row * l.fields + past / l.width]) * l.width +
-                                 past % l.width,
-                             l.form);
-    }
-}
-
-static void cuda_lookup_forward(Backend *backend, float *y, const float *dense, const float *table,
-                                const Lookup *l)
-{
-    LAUNCH(cuda_of(backend), lookup_kernel,
-           blocks_for(l->rows * (l->dense_columns + l->fields * l->width), THREADS), y, dense,
-           table, *l);
-}
-
-/* A bit for each of the 32 rows from `first` on, and before `end`, that has this id. */
-static __device__ unsigned rows_with(const Lookup &l, size_t field, int32_t id, size_t first,
-                                     size_t end)
-{
-    size_t row = first + threadIdx.x % WARP;
-    return __ballot_sync(ALL_LANES, row < end && l.ids[row * l.fields + field] == id);
-}
-
-/* The warp of an id's first occurrence adds up all of its occurrences, in order. */
-static __global__ void lookup_backward_kernel(float *table_gradient, const float *gradient,
-                                              Lookup l)
-{
-    size_t columns = l.dense_columns + l.fields * l.width;
-    FOR_ROWS (use, l.rows * l.fields) {
-        size_t own_row = use / l.fields, field = use % l.fields;
-        int32_t id = l.ids[use];
-        bool is_first = true;
-        for (size_t first = 0; is_first && first < own_row; first += WARP)
-            is_first = !rows_with(l, field, id, first, own_row);
-        float *to = table_gradient + static_cast<size_t>(id) * l.width;
-        for (size_t first = own_row; is_first && first < l.rows; first += WARP) {
-            for (unsigned found = rows_with(l, field, id, first, l.rows); found;
-                 found &= found - 1) {
-                const float *from = gradient +
-                                    (first + __ffs(static_cast<int>(found)) - 1) * columns +
-                                    l.dense_columns + field * l.width;
-                FOR_LANES (i, l.width)
-                    to[i] += from[i];
-            }
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        Pack<N> gates = load<N>(gate, at.index, form), ups = load<N>(up, at.index, form);
+        Pack<N> out = of_gate ? load<N>(y, at.index, form) : ups;
+        FOR_PACK (j) {
+            float s = 1 / (1 + expf(-gates[j])), g = out[j] * s;
+            ups[j] *= g * (1 + gates[j] * (1 - s));
+            out[j] = g * gates[j];
         }
+        store(y, at.index, out, form);
+        if (of_gate)
+            store(of_gate, at.index, ups, form);
     }
+};
+
+static void cuda_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
+                               const void *up, size_t count, FloatForm form)
+{
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {of_gate, gradient, gate, up}), count,
+             Gate{gradient, of_gate, gate, up, form});
 }
 
-static void cuda_lookup_backward(Backend *backend, float *table_gradient, const float *gradient,
-                                 const Lookup *l)
+static void cuda_gate_forward(Backend *backend, void *y, const void *gate, const void *up,
+                              size_t count, FloatForm form)
 {
-    LAUNCH(cuda_of(backend), lookup_backward_kernel, blocks_for(l->rows * l->fields, WARPS),
-           table_gradient, gradient, *l);
+    cuda_gate_backward(backend, nullptr, y, gate, up, count, form);
+}
+
+/* Its elements are the first halves of the heads. */
+struct Rotate {
+    void *x;
+    Rotation r;
+
+    template <int N> __device__ void operator()(At<N> at) const
+    {
+        size_t half = r.width / 2, head = at.index / half, first = at.index + head * half,
+               turn = head / r.heads * r.width + at.index % half;
+        Pack<N> a = load<N>(x, first, r.form), b = load<N>(x, first + half, r.form),
+                cosines = load<N>(r.turns, turn), sines = load<N>(r.turns, turn + half);
+        FOR_PACK (j) {
+            float sine = r.backward ? -sines[j] : sines[j], before = a[j];
+            a[j] = before * cosines[j] - b[j] * sine;
+            b[j] = b[j] * cosines[j] + before * sine;
+        }
+        store(x, first, a, r.form);
+        store(x, first + half, b, r.form);
+    }
+};
+
+static void cuda_rotate(Backend *backend, void *x, const Rotation *r)
+{
+    Cuda *cuda = cuda_of(backend);
+    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {x, r->turns}, {r->width / 2}),
+             r->rows * r->heads * r->width / 2, Rotate{x, *r});
 }

@@ -2,19 +2,10 @@
  * floating-point atomic, so equal inputs give equal bits. */
 #pragma once
 
-#include "engine/backend/cuda/device.cuh"
+#include "engine/backend/cuda/packs.cuh"
 
 constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
 constexpr size_t ROWS_PER_SLICE = 64, MOST_SLICES = 64;
-
-/* Consecutive threads take consecutive elements, and a warp takes a row. */
-#define FOR_ELEMENTS(i, count)                                               \
-    for (size_t i = size_t{blockIdx.x} * THREADS + threadIdx.x; i < (count); \
-         i += size_t{gridDim.x} * THREADS)
-#define FOR_ROWS(row, count)                                                          \
-    for (size_t row = size_t{blockIdx.x} * WARPS + threadIdx.x / WARP; row < (count); \
-         row += size_t{gridDim.x} * WARPS)
-#define FOR_LANES(i, count) for (size_t i = threadIdx.x % WARP; i < (count); i += WARP)
 
 /* Every lane of the warp calls these, and every lane gets the result. */
 template <typename Number> static __device__ Number warp_sum(Number value)
@@ -72,60 +63,73 @@ static __device__ Pair down_warps(Pair own)
     return total;
 }
 
-/* A block takes 32 columns of one slice of the rows. A lone slice finishes its columns itself. */
-template <typename Sums>
+/* What a pack adds to the two sums of each of its columns. */
+template <int N> struct Terms {
+    Pack<N> a, b;
+};
+
+/* A block takes 32 packs of columns, of one slice of the rows. A lone slice finishes its columns
+ * itself. */
+template <int N, typename Sums>
 static __global__ void sum_slices(Sums sums, size_t rows, size_t columns, Pair *partials)
 {
-    for (size_t first = size_t{blockIdx.x} * WARP; first < columns;
-         first += size_t{gridDim.x} * WARP) {
-        size_t column = first + threadIdx.x % WARP;
-        Pair own = {0, 0};
+    for (size_t first = size_t{blockIdx.x} * WARP * N; first < columns;
+         first += size_t{gridDim.x} * WARP * N) {
+        size_t column = first + threadIdx.x % WARP * N;
+        Terms<N> own = {};
         for (size_t row = blockIdx.y * WARPS + threadIdx.x / WARP; column < columns && row < rows;
              row += gridDim.y * WARPS) {
-            Pair term = sums.term(row, column, row * columns + column);
-            own = {own.a + term.a, own.b + term.b};
+            Terms<N> terms = sums.terms(At<N>{row * columns + column}, column);
+            add_to(own.a, terms.a);
+            add_to(own.b, terms.b);
         }
-        Pair total = down_warps(own);
-        if (threadIdx.x < WARP && column < columns && gridDim.y == 1)
-            sums.finish(column, total);
-        else if (threadIdx.x < WARP && column < columns)
-            partials[blockIdx.y * columns + column] = total;
+        FOR_PACK (j) {
+            Pair total = down_warps({own.a[j], own.b[j]});
+            if (threadIdx.x < WARP && column < columns && gridDim.y == 1)
+                sums.finish(column + j, total);
+            else if (threadIdx.x < WARP && column < columns)
+                partials[blockIdx.y * columns + column + j] = total;
+        }
     }
 }
 
-template <typename Sums>
-static __global__ void join_slices(Sums sums, size_t slices, size_t columns, const Pair *partials)
-{
-    FOR_ELEMENTS (column, columns) {
-        Pair total = {0, 0};
-        for (const Pair *part = partials + column; part < partials + slices * columns;
-             part += columns)
-            total = {total.a + part->a, total.b + part->b};
+/* The slices' sums, as the rows of another matrix. */
+template <typename Sums> struct Joined {
+    Sums sums;
+    const Pair *partials;
+
+    __device__ Terms<1> terms(At<1> at, size_t) const
+    {
+        return {{partials[at.index].a}, {partials[at.index].b}};
+    }
+
+    __device__ void finish(size_t column, Pair total) const
+    {
         sums.finish(column, total);
     }
-}
+};
 
-/* Calls sums.term(row, column, index) once for each element, and then sums.finish(column, total).
- */
 template <typename Sums>
-static void sum_columns(Cuda *cuda, const Sums &sums, size_t rows, size_t columns)
+static void sum_columns_at_once(Cuda *cuda, const Sums &sums, size_t rows, size_t columns)
 {
-    dim3 grid(blocks_for(columns, WARP), blocks_for(rows, ROWS_PER_SLICE, MOST_SLICES));
-    Pair *partials = scratch_for<Pair>(cuda, &cuda->partials, grid.y * columns);
-    LAUNCH(cuda, sum_slices<Sums>, grid, sums, rows, columns, partials);
-    if (grid.y > 1)
-        LAUNCH(cuda, join_slices<Sums>, blocks_for(columns, THREADS), sums, grid.y, columns,
-               partials);
+    LAUNCH(cuda, (sum_slices<1, Sums>), blocks_for(columns, WARP), sums, rows, columns, nullptr);
 }
 
-static __device__ void give(const GradientSink &sink, size_t index, float value)
+/* Calls sums.terms(At<N>, column) once for each pack, and then sums.finish(column, total). */
+template <typename Sums>
+static void sum_columns(Cuda *cuda, bool wide, const Sums &sums, size_t rows, size_t columns)
+{
+    dim3 grid(blocks_for(columns, wide ? WARP * WIDE : WARP),
+              blocks_for(rows, ROWS_PER_SLICE, MOST_SLICES));
+    Pair *partials = scratch_for<Pair>(cuda, &cuda->partials, grid.y * columns);
+    LAUNCH(cuda, (wide ? sum_slices<WIDE, Sums> : sum_slices<1, Sums>), grid, sums, rows, columns,
+           partials);
+    if (grid.y > 1)
+        sum_columns_at_once(cuda, Joined<Sums>{sums, partials}, grid.y, columns);
+}
+
+static __device__ void give(GradientSink sink, size_t index, float value)
 {
     if (sink.values)
         sink.values[index] = sink.accumulate ? sink.values[index] + value : value;
-}
-
-static __device__ float element_of(const float *values, size_t index, FloatForm form)
-{
-    return form == FLOAT_32 ? values[index]
-                            : half_widen(reinterpret_cast<const uint16_t *>(values)[index], form);
 }

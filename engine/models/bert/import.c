@@ -143,7 +143,7 @@ static bool order_classes(const Import *import, const char *path, Error *error)
         size_t width = tensor_count(parts[i]) / classes;
         backend->ops->download(backend, values, parts[i]->data, classes * width * sizeof *values);
         for (size_t class = 0; class < classes; class ++)
-            backend->ops->upload(backend, parts[i]->data + class * width,
+            backend->ops->upload(backend, (float *)parts[i]->data + class * width,
                                  values + outputs[class] * width, width * sizeof *values);
     }
     free(outputs);

@@ -67,7 +67,7 @@ bool leader_send(Leader *leader, RankMessage message, Error *error)
 bool leader_gather(Leader *leader, MessageKind kind, Error *error)
 {
     Updater *updater = leader->updater;
-    return !updater || !updater->optimizer.shards.ranks || !leader->sent_weights ||
+    return !updater || !updater->optimizer.sharding.ranks || !leader->sent_weights ||
            (leader_send(leader, (RankMessage){.kind = kind}, error) &&
             messages_gather(updater, kind, error));
 }

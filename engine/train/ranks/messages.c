@@ -21,7 +21,7 @@ bool messages_broadcast_state(Updater *updater, Error *error)
     Backend *backend = parameters->backend;
     float *host = memory_array(COPIED_FLOATS, sizeof *host, error);
     bool ok = host;
-    for (size_t i = 0; ok && i <= (optimizer->shards.ranks ? 0 : optimizer->kind->moments); i++) {
+    for (size_t i = 0; ok && i <= (optimizer->sharding.ranks ? 0 : optimizer->kind->moments); i++) {
         float *flat = i ? optimizer->moments[i - 1] : parameters->weights;
         size_t count = i ? parameters->trained : parameters_size(parameters);
         for (size_t at = 0; ok && at < count; at += COPIED_FLOATS) {
@@ -35,8 +35,8 @@ bool messages_broadcast_state(Updater *updater, Error *error)
     }
     free(host);
     parameters_note_change(parameters);
-    optimizer->shards.tables_are_stale = false;
-    ok = ok && (!optimizer->shards.ranks ||
+    optimizer->sharding.tables_are_stale = false;
+    ok = ok && (!optimizer->sharding.ranks ||
                 optimizer_move_moments(optimizer, COLLECTIVE_HAND_OUT, error));
     if (ok)
         optimizer_vacate(optimizer);
@@ -45,7 +45,7 @@ bool messages_broadcast_state(Updater *updater, Error *error)
 
 bool messages_gather(Updater *updater, MessageKind kind, Error *error)
 {
-    return shards_fetch_tables(&updater->optimizer.shards, error) &&
+    return sharding_fetch_tables(&updater->optimizer.sharding, error) &&
            (kind == MESSAGE_GATHER_WEIGHTS ||
             optimizer_move_moments(&updater->optimizer, COLLECTIVE_HAND_IN, error));
 }

@@ -5,46 +5,46 @@
  * are vacant.
  *
  * With no `ranks`, one process owns everything. All ranks call these together. */
-#ifndef STOKER_OPTIM_SHARDS_H
-#define STOKER_OPTIM_SHARDS_H
+#ifndef STOKER_OPTIM_SHARDING_H
+#define STOKER_OPTIM_SHARDING_H
 
 #include "engine/distributed/ranks.h"
 #include "engine/optim/rows.h"
 
-typedef struct Shards {
+typedef struct Sharding {
     Ranks *ranks;
     const Parameters *parameters;
     Range dense;           /* all that follows the sparse tables */
     size_t tables;         /* the first so many parameters are sharded by rows */
     bool tables_are_stale; /* in the rows that others own */
     double *totals;
-} Shards;
+} Sharding;
 
 /* Free it even on failure. Sparse tables stay whole on each rank unless `with_tables`. */
-bool shards_init(Shards *shards, Ranks *ranks, const Parameters *parameters, bool with_tables,
-                 Error *error);
-void shards_free(Shards *shards);
+bool sharding_init(Sharding *sharding, Ranks *ranks, const Parameters *parameters, bool with_tables,
+                   Error *error);
+void sharding_free(Sharding *sharding);
 
 /* This rank's part of a range that lies within the dense weights, or is a whole table. */
-Range shards_own(const Shards *shards, Range range);
+Range sharding_own(const Sharding *sharding, Range range);
 /* Whether this rank counts the range in a sum over ranks: of what is not sharded, rank 0 does. */
-bool shards_counts(const Shards *shards, Range range);
+bool sharding_counts(const Sharding *sharding, Range range);
 
 /* Starts the reduction of some of the dense gradient. */
-void shards_reduce(const Shards *shards, Range range);
+void sharding_reduce(const Sharding *sharding, Range range);
 /* Sums up to two numbers for each parameter over the ranks. A failure is met again at the next
  * wait. */
-void shards_total(const Shards *shards, double *values, size_t count);
+void sharding_total(const Sharding *sharding, double *values, size_t count);
 /* Every rank gets all slices of the dense part of a flat buffer. */
-void shards_all_gather(const Shards *shards, float *flat);
+void sharding_all_gather(const Sharding *sharding, float *flat);
 
 /* Brings the touched rows of the tables up to date, or all rows. */
-bool shards_fetch_rows(const Shards *shards, const TouchedRows *rows, Error *error);
-bool shards_fetch_tables(Shards *shards, Error *error);
+bool sharding_fetch_rows(const Sharding *sharding, const TouchedRows *rows, Error *error);
+bool sharding_fetch_tables(Sharding *sharding, Error *error);
 
 /* Moves the other ranks' parts of a moment, by COLLECTIVE_HAND_IN or COLLECTIVE_HAND_OUT. The
  * second also broadcasts what is not sharded. */
-bool shards_move(const Shards *shards, float *moment, Collective way, Error *error);
-void shards_vacate(const Shards *shards, float *moment);
+bool sharding_move(const Sharding *sharding, float *moment, Collective way, Error *error);
+void sharding_vacate(const Sharding *sharding, float *moment);
 
 #endif
