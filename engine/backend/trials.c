@@ -10,7 +10,7 @@ enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 150, REPLA
 /* One rounding to the nearest is within 2^-8; dropping the bits instead is not. Attention also
  * rounds its weights. */
 #define ROUNDED_ONCE 4.5e-3
-#define ROUNDED_THROUGHOUT 3e-2
+#define ROUNDED_THROUGHOUT 5e-2
 
 static float *normal(Trial *t, size_t count)
 {

@@ -42,7 +42,8 @@ const Setting settings[] = {
     {SETTING(note, TEXT), "", "free text, shown in the menu", .adjustable = true},
     {SETTING(seed, INTEGER), "1", "the key of all random numbers", .high = 9e18},
 
-    {SETTING(precision, TEXT), "fp32", "of a GPU's matrix products", .choices = "fp32|tf32|bf16"},
+    {SETTING(precision, TEXT), "fp32", "bf16 is mixed precision; tf32 is for GPUs",
+     .choices = "fp32|tf32|bf16"},
     {SETTING(script, RECORDS), "", "commands at set steps", RECORDS(ScriptLine, script_members)},
     {SETTING(callbacks, RECORDS), "", "code and commands to run on events",
      RECORDS(CallbackSettings, callback_members), .adjustable = true},

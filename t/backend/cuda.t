@@ -16,7 +16,7 @@ plant() {
     mkdir -p engine/backend/cuda
     sed "$2" "$TESTS/../engine/backend/cuda/$1" >"engine/backend/cuda/$1"
     not cmp -s "$TESTS/../engine/backend/cuda/$1" "engine/backend/cuda/$1"
-    "${compiler[@]}" -O0 -w -I. -I"$TESTS/.." -I"$TESTS/emulation" "$TESTS"/emulation/*.cc -x c++ "$TESTS/../engine/backend/cuda/module.cu" -o planted.so
+    "${compiler[@]}" -O1 -g0 -w -I. -I"$TESTS/.." -I"$TESTS/emulation" "$TESTS"/emulation/*.cc -x c++ "$TESTS/../engine/backend/cuda/module.cu" -o planted.so
     export STOKER_CUDA_MODULE=$PWD/planted.so
 }
 
@@ -54,7 +54,7 @@ it_follows_the_cpu_for_twenty_updates() {
     refuses 2 'only 1 GPU' stoker train "${SMALL[@]}" --device cuda:1
 }
 
-it_rounds_only_the_matmuls_in_lower_precisions() {
+it_stays_near_32_bits_in_lower_precisions() {
     emulate
     for precision in fp32 tf32 bf16; do train "$precision" "${TWENTY[@]}" --set "precision=$precision" --set eval.metrics=logloss; done
     close_runs fp32 tf32 2e-3
@@ -77,6 +77,40 @@ it_resumes_exactly_whatever_the_order_of_threads_and_on_the_other_device() {
     close_runs unbroken first 2e-5
     stoker eval first --json >scored
     status_is first ".metrics == $(jq .metrics scored)"
+}
+
+it_replays_a_small_update_as_two_graphs_with_the_same_result() {
+    emulate
+    local settings=(--set train.max_steps=20 --set model.dropout=0.2)
+    EMULATION_NO_GRAPHS=1 train singly "${settings[@]}"
+    EMULATION_LEDGER=ledger train replayed "${settings[@]}"
+    same_runs singly replayed
+    test "$(grep -c ^graph ledger)" -ge 30
+}
+
+it_updates_bert_base_in_400_launches_and_one_wait() {
+    emulate
+    needs python3 command -v python3
+    needs 'no sanitizer' not sanitized
+    python3 "$TESTS/bench/ledger.py" --build "$SHARNESS_BUILD_DIRECTORY" --counts >counts
+    note "$(xargs <counts)"
+    grep -x 'waits 1' counts
+    awk '$1 == "launches" && $2 > 12 * 12 && $2 <= 400 { found = 1 } END { exit !found }' counts
+}
+
+it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
+    needs nvcc test -f "$SHARNESS_BUILD_DIRECTORY/stoker-cuda.so"
+    needs 'nvcc on the PATH' command -v nvcc
+    nvcc -std=c++17 -O3 -ftz=true -arch=sm_90 -cubin --keep -Xptxas=-v -include config.h \
+        -I"$SHARNESS_BUILD_DIRECTORY" -I"$TESTS/.." "$TESTS/../engine/backend/cuda/module.cu" 2>log
+    grep -q 'bytes spill' log
+    not grep -v ' 0 bytes stack frame, 0 bytes spill stores' <(grep 'bytes spill' log)
+    # A line for each kernel: its name, its 128-bit loads, and its tensor-core products.
+    awk '/\.entry/ { name = $NF } /ld\.global.*\.(v4\.[bfu]32|v2\.[bu]64)/ { wide[name]++ } /wmma\.mma.*bf16/ { products[name]++ }
+        /^}/ && name { print name, wide[name] + 0, products[name] + 0 }' module.ptx | sort -u >kernels
+    test "$(grep -cE 'tensor_attention.* [1-9][0-9]* [1-9]' kernels)" = 3
+    test "$(grep -cE 'ILi[48]E' kernels)" -gt 20
+    not grep -E 'ILi[48]E.* 0 [0-9]+$' kernels
 }
 
 it_names_the_need_when_device_memory_is_short() {
@@ -118,8 +152,19 @@ it_catches_a_missing_barrier() {
     grep 'warning: using the CPU, not the GPU: cuda:0 disagrees' run.log
 }
 
+it_gives_up_a_fast_kernel_that_is_wrong() {
+    plant attention_tensor.cuh '/lane_column()\]) = own;/{n;d}'
+    write_texts
+    local bert=(reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.layers=1 --set model.width=16
+        --set model.heads=2 --set precision=bf16 --set train.max_steps=12 --set train.batch_size=4 --set data.valid_share=0.02)
+    stoker train "${bert[@]}" --run-dir gpu 2>log
+    grep 'warning: cuda:0 takes slower, plain kernels for attention: the fast ones disagree' log
+    stoker train "${bert[@]}" --run-dir cpu --device cpu
+    losses_agree cpu gpu 5e-3
+}
+
 it_catches_a_wrong_leading_dimension() {
-    plant matmul.cuh 's/a_stride = p->transpose_a ? m : k/a_stride = k/'
+    plant matmul.cuh 's/a_stride = p.transpose_a ? p.m : p.k/a_stride = p.k/'
     refuses 2 'cublasGemmEx: an invalid value' stoker train "${SMALL[@]}" --device cuda
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }

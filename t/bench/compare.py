@@ -3,6 +3,7 @@
 It needs torch, transformers, PEFT and pandas. Data that the folder given by --data lacks is made up, in the
 same shape; the folder is laid out as STOKER_TEST_DATA is. The cases minilm and bert-base run only
 when named; they and instructions download a model. With --ranks, two one-thread ranks are compared with one.
+With --bf16, mixed precision is compared with Stoker's 32 bits, and with PyTorch under autocast and wholly in bf16.
 """
 
 import argparse
@@ -103,6 +104,25 @@ def compare(name: str, arguments: argparse.Namespace) -> None:
     )
 
 
+def compare_bf16(name: str, arguments: argparse.Namespace) -> None:
+    case = CASES[name]
+    modes = {"autocast": ["--precision=bf16"], "all bf16": ["--precision=pure-bf16"]}
+    if not (arguments.eager or case.model):
+        modes |= {f"{mode}, compiled": [*flags, "--compile"] for mode, flags in modes.items()}
+    reports: dict[str, list[Report]] = {who: [] for who in ("bf16", "fp32", *modes)}
+    for _ in range(arguments.rounds):
+        for who, own in reports.items():
+            peer = who in modes
+            own.append(run_peer(case, arguments, *modes[who]) if peer else run_stoker(case, arguments, f"--set=precision={who}"))
+    found = {who: medians(own) for who, own in reports.items()}
+    print(f"{name}:")
+    for who, figures in found.items():
+        print("  {:20}{:9.2f} examples/s {:6.0f} MiB".format(who, *figures))
+    (speed, peak, _), peer_speed, peer_peak, _ = found["bf16"], *max(found[mode] for mode in modes)
+    print(f"  {speed / found['fp32'][0]:.2f} times fp32; {speed / peer_speed:.2f} times PyTorch's fastest", end="")
+    print(f", in {peak / peer_peak:.2f} of its memory", flush=True)
+
+
 def compare_ranks(name: str, arguments: argparse.Namespace) -> None:
     rounds = [
         [run_stoker(CASES[name], arguments, "--threads=1", f"--ranks={n}") for n in (1, 2)]
@@ -121,13 +141,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--eager", action="store_true", help="leave out torch.compile")
-    parser.add_argument("--ranks", action="store_true")
+    parser.add_argument("--ranks", action="store_const", dest="compare", const=compare_ranks, default=compare)
+    parser.add_argument("--bf16", action="store_const", dest="compare", const=compare_bf16)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         complete(Path(folder), arguments.data)
         arguments.data = Path(folder)
         for name in arguments.names:
-            (compare_ranks if arguments.ranks else compare)(name, arguments)
+            arguments.compare(name, arguments)
 
 
 if __name__ == "__main__":

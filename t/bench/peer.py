@@ -36,6 +36,8 @@ def main() -> None:
     torch.manual_seed(arguments.seed)
     torch.set_float32_matmul_precision("high" if arguments.precision == "tf32" else "highest")
     work = WORKLOADS[arguments.name](arguments)
+    if arguments.precision == "pure-bf16":
+        work.model.to(torch.bfloat16)
     if arguments.compile:
         work.model.compile(dynamic=work.ragged)
     batch = arguments.batch or work.batch

@@ -47,7 +47,7 @@ static void uncached(Learner *learner, size_t row, const int32_t *said, size_t c
     one.lengths->second = count + 1;
     Tensor *all =
         project_forward(&tape, &s->words.table->tensor, NULL, seq2seq_decode(&tape, s, &one));
-    tape.backend->ops->download(tape.backend, logits, all->data + count * all->columns,
+    tape.backend->ops->download(tape.backend, logits, (float *)all->data + count * all->columns,
                                 all->columns * sizeof *logits);
     tape_free(&tape);
 }

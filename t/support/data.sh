@@ -103,3 +103,26 @@ END
 write_broken() {
     awk -F, -v OFS=, -v lines=" $* " 'index(lines, " " NR " ") { $5 *= 30 } 1' table.csv >broken.csv
 }
+
+write_mlp() {
+    echo 'data = { train = "table.csv"; target = "label"; }; model = { hidden = [16, 8]; dropout = 0.2; norm = "batch"; };
+        optimizer = { kind = "sgd"; lr = 0.1; }; loss = { balanced = true; }; train = { batch_size = 19; accumulate = 3; };' >mlp.cfg
+}
+
+write_bert() {
+    write_texts
+    echo 'data = { kind = "text"; train = "reviews.csv"; text = "review"; target = "mood"; vocab = "vocab.txt"; };
+        model = { layers = 2; width = 16; heads = 2; }; optimizer = { lr = 5e-3; }; train = { batch_size = 13; };' >bert.cfg
+    echo 'data = { kind = "corpus"; train = "documents.txt"; vocab = "vocab.txt"; };
+        model = { layers = 1; width = 16; heads = 2; }; train = { batch_size = 5; };' >corpus.cfg
+}
+
+write_corpus() {
+    write_bert
+}
+
+write_prose() {
+    write_texts
+    echo 'data = { kind = "prose"; train = "documents.txt"; tokenizer = "characters"; max_tokens = 20; };
+        model = { layers = 2; width = 32; heads = 2; feed_forward = 48; }; train = { batch_size = 4; }; eval = { reply_tokens = 2; };' >prose.cfg
+}

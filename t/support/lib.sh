@@ -83,7 +83,7 @@ train() {
     stoker train "${SMALL[@]}" --run-dir "$1" --json "${@:2}" >"$1.json" 2>"$1.log"
 }
 
-# learn RUN RECIPE SETTING...: the same for a recipe; log.cfg and pairs.cfg are written if need be.
+# learn RUN RECIPE SETTING...: the same for a recipe; those of data.sh are written if need be.
 learn() {
     local settings=("${@:3}")
     [ -f "$2" ] || "write_${2%.cfg}"
@@ -131,9 +131,10 @@ same_runs() {
     diff <(results "$1") <(results "$2")
 }
 
-# The same training losses, up to rounding.
+# losses_agree A B [TOLERANCE]: the same training losses, up to rounding.
 losses_agree() {
-    paste -d, <(curve "$1" train/loss) <(curve "$2" train/loss) | awk -F, '($2 - $4) ^ 2 > 1e-8 { bad = 1 } END { exit bad || NR < 10 }'
+    paste -d, <(curve "$1" train/loss) <(curve "$2" train/loss) | awk -F, -v most="${3:-1e-4}" '
+        !(($2 - $4) ^ 2 <= most ^ 2) { print; bad = 1 } END { exit bad || NR < 10 }'
 }
 
 results() {

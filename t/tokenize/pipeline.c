@@ -223,7 +223,7 @@ TEST(gguf_keys_name_the_rules_or_are_refused)
     FAILS_WITH(gguf_of("flags", "{}"), "lstrip on the token \"<left>\"");
     FAILS_WITH(gguf_of("contiguous", "{}"), "normalizer NFKC");
     FAILS_WITH(gguf_of("contiguous", "{\"normalizer\": null}"), "pre_tokenizer");
-    FAILS_WITH(gguf_of("characters", "{}"), "byte_fallback");
+    FAILS_WITH(gguf_of("characters", "{}"), "spaces within tokens");
     FAILS_WITH(gguf_of("llama2", "{\"model\": {\"merges\": []}}"), "lack a way to make");
 }
 

@@ -24,19 +24,6 @@ pid_of() {
         xargs grep -lzx "OMPI_COMM_WORLD_RANK=$1" 2>/dev/null | cut -d/ -f3
 }
 
-write_mlp() {
-    echo 'data = { train = "table.csv"; target = "label"; }; model = { hidden = [16, 8]; dropout = 0.2; norm = "batch"; };
-        optimizer = { kind = "sgd"; lr = 0.1; }; loss = { balanced = true; }; train = { batch_size = 19; accumulate = 3; };' >mlp.cfg
-}
-
-write_bert() {
-    write_texts
-    echo 'data = { kind = "text"; train = "reviews.csv"; text = "review"; target = "mood"; vocab = "vocab.txt"; };
-        model = { layers = 2; width = 16; heads = 2; }; optimizer = { lr = 5e-3; }; train = { batch_size = 13; };' >bert.cfg
-    echo 'data = { kind = "corpus"; train = "documents.txt"; vocab = "vocab.txt"; };
-        model = { layers = 1; width = 16; heads = 2; }; train = { batch_size = 5; };' >corpus.cfg
-}
-
 # An epoch of the table ends in a batch of one row, which leaves the other ranks with none.
 it_follows_one_rank_with_batch_norm_and_sam() {
     with_mpi
@@ -59,6 +46,29 @@ it_follows_one_rank_with_bert() {
 it_follows_one_rank_in_translation() {
     with_mpi
     follow '2 3' pairs.cfg train.batch_tokens=90 train.accumulate=2 train.epochs=3 eval.beam=2 data.test=valid.en,valid.fr
+}
+
+# These models have over a million weights, so each rank has a part of the optimizer.
+it_follows_one_rank_with_a_sharded_optimizer() {
+    with_mpi
+    follow '2 3' mlp.cfg model.hidden=1030,1030 optimizer.kind=adamw optimizer.lr=1e-4 optimizer.eps=1e-4 optimizer.clip_norm=0.1 log.histograms_every=5
+    follow 3 log.cfg model.hidden=1030,1030 optimizer.kind=bertadam optimizer.lr=1e-4 optimizer.eps=1e-4
+    follow 2 log.cfg model.hidden=1030,1030 optimizer.lazy=true optimizer.lr=1e-4 optimizer.eps=1e-4
+    follow 2 bert.cfg model.feed_forward=17000 optimizer.lr=1e-4 optimizer.eps=1e-4
+}
+
+it_resumes_a_sharded_optimizer_on_any_number_of_ranks() {
+    with_mpi
+    write_log
+    local count job=(log.cfg --set 'model.hidden=1030,1030' --set train.max_steps=14 --set eval.every=7 --lr 1e-4 --set optimizer.eps=1e-4 --ranks 2)
+    stoker train "${job[@]}" --run-dir whole
+    stoker train "${job[@]}" --run-dir stopped --set "$(script 5 stop)"
+    for count in 1 2 3; do
+        cp -a stopped "on$count"
+        stoker resume "on$count" --ranks $count
+        close_runs whole "on$count" 1e-4
+    done
+    same_runs whole on2
 }
 
 it_sums_by_nccl_on_emulated_gpus() {

@@ -124,7 +124,9 @@ static bool choose_prefix(const Pipeline *pipeline, bool *prefix, Error *error)
     step += *prefix;
     return (normalizers->count == 1U + *prefix && is_type(step, "Replace") &&
             text_equal(pattern_text(step, "String"), " ") && text_equal(step->text, SPACE_MARK)) ||
-           refuse(error, "normalizer");
+           refuse(error, normalizers->count ? "normalizer"
+                                            : "vocabulary, which has " SPACE_MARK
+                                              " or spaces within tokens");
 }
 
 /* llama.cpp has no list of merges for this kind. It joins any two tokens that make a third, the
