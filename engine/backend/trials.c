@@ -8,7 +8,7 @@
 enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 150, REPLAYS = 5 };
 
 /* One rounding to the nearest is within 2^-8; dropping the bits instead is not. Attention also
- * rounds its weights. */
+ * rounds its weights, and its backward pass takes a difference with the rounded output. */
 #define ROUNDED_ONCE 4.5e-3
 #define ROUNDED_THROUGHOUT 5e-2
 

@@ -116,7 +116,7 @@ it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
 it_names_the_need_when_device_memory_is_short() {
     emulate
     train first "${TWENTY[@]}"
-    EMULATION_MEGABYTES=20 refuses 2 'cuda:0 has 20.0 MB free; lower train.batch_size and raise train.accumulate' \
+    EMULATION_MEGABYTES=20 refuses 2 'cuda:0 has 19.9 MB free; lower train.batch_size and raise train.accumulate' \
         stoker train "${SMALL[@]}" --set model.hidden=9000 --set train.batch_size=400
     export EMULATION_MEGABYTES=2
     not train second "${TWENTY[@]}"

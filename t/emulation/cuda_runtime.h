@@ -121,8 +121,10 @@ const void *know_kernel(const void *kernel, Work (*bind)(const void *kernel, voi
 /* ledger.cc */
 extern const bool skips_products, skips_kernels;
 void ledger_note(const char *what, double flops = 0, double bytes = 0);
-/* Notes the kernel, with its tensor cores' arithmetic and what it touches of that memory. */
-void ledger_run(const Work &kernel, char *memory, size_t bytes);
+/* From now on, that closed memory opens a piece at a time, as it is touched. */
+void ledger_watch(char *memory, size_t bytes);
+/* Notes the kernel, with its tensor cores' arithmetic and what it touches of the watched memory. */
+void ledger_run(const Work &kernel);
 extern double kernel_flops;
 
 /* fibers.cc */

@@ -1,11 +1,12 @@
 /* The ledger. With EMULATION_LEDGER naming a file, that gets a line for each thing that the device
  * does, in order: what it is, its arithmetic on matrices, and the bytes that it moves.
  *
- * A kernel's bytes are those of the pieces of device memory that it reads, plus those that it
- * writes, as page faults tell: each piece counts once, as if a cache held it while the kernel runs.
- *
  * So that a large model can be counted, EMULATION_SKIPS=products leaves out the arithmetic of
- * matrices, and EMULATION_SKIPS=kernels the kernels too. Device memory then starts as zeros. */
+ * matrices, and EMULATION_SKIPS=kernels the kernels too. Device memory then starts as zeros.
+ *
+ * A kernel's bytes are measured with the first of those. They are the pieces of device memory that
+ * it reads, plus those that it writes, as page faults tell: each piece counts once, as if a cache
+ * held it while the kernel runs. */
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -14,7 +15,7 @@
 
 namespace
 {
-constexpr size_t PIECE = 16 << 10, WRITE_FAULT = 2;
+constexpr size_t PIECE = 64 << 10, WRITE_FAULT = 2;
 
 FILE *const ledger = getenv("EMULATION_LEDGER") ? fopen(getenv("EMULATION_LEDGER"), "w") : nullptr;
 const char *const skipped = getenv("EMULATION_SKIPS");
@@ -43,23 +44,26 @@ void emulation::ledger_note(const char *what, double flops, double bytes)
         fprintf(ledger, "%s %.0f %.0f\n", what, flops, bytes);
 }
 
-void emulation::ledger_run(const Work &kernel, char *memory, size_t bytes)
+void emulation::ledger_watch(char *memory, size_t bytes)
+{
+    static char room[1 << 16]; /* a fiber's stack is too small for a signal */
+    stack_t own = {room, 0, sizeof room};
+    sigaltstack(&own, nullptr);
+    if (watched)
+        return;
+    struct sigaction counting = {};
+    counting.sa_sigaction = open_piece;
+    counting.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    sigaction(SIGSEGV, &counting, &earlier);
+    watched = memory;
+    watched_bytes = bytes;
+}
+
+void emulation::ledger_run(const Work &kernel)
 {
     kernel_flops = faults = 0;
-    if (ledger && !skips_kernels) {
-        static char room[1 << 16]; /* a fiber's stack is too small for a signal */
-        stack_t own = {room, 0, sizeof room}, usual;
-        struct sigaction counting = {};
-        counting.sa_sigaction = open_piece;
-        counting.sa_flags = SA_SIGINFO | SA_ONSTACK;
-        sigaltstack(&own, &usual);
-        sigaction(SIGSEGV, &counting, &earlier);
-        mprotect(watched = memory, watched_bytes = bytes, PROT_NONE);
-        kernel();
-        mprotect(memory, bytes, PROT_READ | PROT_WRITE);
-        sigaction(SIGSEGV, &earlier, nullptr);
-        sigaltstack(&usual, nullptr);
-    } else if (!skips_kernels) {
+    if (!skips_kernels) {
+        mprotect(watched, watched_bytes, PROT_NONE);
         kernel();
     }
     ledger_note("kernel", kernel_flops, static_cast<double>(faults * PIECE));

@@ -46,9 +46,13 @@ size_t top()
     return device.empty() ? 0 : device.rbegin()->first + device.rbegin()->second - space;
 }
 
+/* Opening and closing all of a large model's memory would take too long. */
 void expose(bool open)
 {
-    mprotect(space, (top() / PAGE + 1) * PAGE, open ? PROT_READ | PROT_WRITE : PROT_NONE);
+    if (emulation::skips_products)
+        emulation::ledger_watch(space, SPACE);
+    else
+        mprotect(space, (top() / PAGE + 1) * PAGE, open ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 size_t capacity()
@@ -117,7 +121,7 @@ emulation::Work emulation::work_of(const cudaKernelNodeParams &launch)
     return [=] {
         if (++launches == setting("EMULATION_FAILS_AT", 0))
             lasting_error = cudaErrorLaunchFailure;
-        ledger_run(blocks, space, (top() / PAGE + 1) * PAGE);
+        ledger_run(blocks);
     };
 }
 
@@ -296,7 +300,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
                within(kind == cudaMemcpyHostToDevice ? pinned : device, from, bytes));
     if (!status)
         emulation::enqueue(stream, [=] {
-            memcpy(to, from, bytes);
+            if (!emulation::skips_kernels || kind == cudaMemcpyDeviceToHost)
+                memcpy(to, from, bytes);
             emulation::ledger_note(kind == cudaMemcpyDeviceToDevice ? "copy" : "transfer", 0,
                                    (kind == cudaMemcpyDeviceToDevice ? 2.0 : 1.0) * bytes);
         });
