@@ -271,6 +271,7 @@ engine/formats/onnx.pb-c.h: engine/formats/onnx.pb-c.c
 
 # The kernels are compiled once for each instruction set, and chosen among at run time.
 kernel_sources = \
+	engine/backend/cpu/kernels_dots.c engine/backend/cpu/kernels_vectors.h \
 	engine/backend/cpu/kernels_attention.c engine/backend/cpu/kernels_histogram.c \
 	engine/backend/cpu/kernels_interaction.c engine/backend/cpu/kernels_lookup.c \
 	engine/backend/cpu/kernels_loss.c engine/backend/cpu/kernels_norm.c \

@@ -7,7 +7,7 @@
 #include "engine/base/crc32c.h"
 #include "engine/data/source.h"
 
-enum { IDX_BYTE = 0x08, IDX_FLOAT = 0x0D, MOST_FEATURES = 1 << 24 };
+enum { CACHE_LINE = 64, IDX_BYTE = 0x08, IDX_FLOAT = 0x0D, MOST_FEATURES = 1 << 24 };
 #define IDX_FILE_LIMIT ((size_t)16e9)
 
 typedef struct IdxFile {
@@ -197,6 +197,8 @@ static void idx_fill(const Source *source, const Split *split, uint64_t example,
         memcpy(features, record, split->record_bytes);
         return;
     }
+    for (size_t i = 0; i < count; i += CACHE_LINE) /* a shuffled record is in no cache */
+        __builtin_prefetch(record + i);
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
         features[i] = (float)record[i] / 255;

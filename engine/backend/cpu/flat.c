@@ -26,20 +26,27 @@ void cpu_multiply(Backend *backend, float *y, const float *x, size_t count)
         cpu_kernels(backend)->multiply(y + at, x + at, MIN(UPDATE_ELEMENTS, count - at));
 }
 
+/* The threads meet once, not after each range. */
 void cpu_sum_squares(Backend *backend, double *sums, const float *values, const Range *ranges,
                      size_t count)
 {
-    for (size_t r = 0; r < count; r++) {
+    double *partial = cpu_scratch(backend, count * MOST_PIECES * sizeof *partial);
+    size_t all = 0;
+    for (size_t r = 0; partial && r < count; r++)
+        all += ranges[r].count;
+#pragma omp parallel if (all > PARALLEL_ELEMENTS)
+    for (size_t r = 0; all && r < count; r++) {
         const Range range = ranges[r];
-        size_t length = piece_length(range.count), pieces = CEIL_DIV(range.count, length);
-        double partial[MOST_PIECES];
-#pragma omp parallel for if (range.count > PARALLEL_ELEMENTS)
-        for (size_t i = 0; i < pieces; i++)
-            partial[i] = cpu_kernels(backend)->sum_squares(values + range.offset + i * length,
-                                                           MIN(length, range.count - i * length));
+        size_t length = piece_length(range.count);
+#pragma omp for nowait
+        for (size_t at = 0; at < range.count; at += length)
+            partial[r * MOST_PIECES + at / length] = cpu_kernels(backend)->sum_squares(
+                values + range.offset + at, MIN(length, range.count - at));
+    }
+    for (size_t r = 0; r < count; r++) {
         sums[r] = 0;
-        for (size_t i = 0; i < pieces; i++)
-            sums[r] += partial[i];
+        for (size_t i = 0; all && i < CEIL_DIV(ranges[r].count, piece_length(ranges[r].count)); i++)
+            sums[r] += partial[r * MOST_PIECES + i];
     }
 }
 

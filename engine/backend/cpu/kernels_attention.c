@@ -2,7 +2,7 @@
  * never leave the cache. The backward pass makes them again. With P the weights, M the dropout mask
  * and G = (dy v') M: dS = P (G - sum(P G)) / sqrt(width), dq = dS k, dk = dS' q and dv = (P M)' dy.
  */
-#include "engine/backend/cpu/kernels_private.h"
+#include "engine/backend/cpu/kernels_vectors.h"
 
 enum { TILE_ROWS = 4 };
 
@@ -79,8 +79,16 @@ static Matrix as_factor(float **scratch, Matrix m)
     if (m.column_step == 1 && m.columns % VECTOR_FLOATS == 0)
         return m;
     Matrix padded = take(scratch, m.rows, m.columns);
-    memset(padded.at, 0, padded.rows * padded.row_step * sizeof(float));
-    copy(padded, m);
+    if (m.row_step != 1 || m.rows % VECTOR_FLOATS) {
+        memset(padded.at, 0, padded.rows * padded.row_step * sizeof(float));
+        copy(padded, m);
+        return padded;
+    }
+    for (size_t column = 0; column < padded.row_step; column += VECTOR_FLOATS)
+        for (size_t row = 0; row < m.rows; row += VECTOR_FLOATS)
+            turn_square(padded.at + row * padded.row_step + column, padded.row_step, m.at,
+                        column * m.column_step + row, m.column_step,
+                        m.columns - MIN(column, m.columns), FLOAT_32);
     return padded;
 }
 

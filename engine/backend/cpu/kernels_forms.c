@@ -1,5 +1,10 @@
-/* Results that are stored in bf16. */
-#include "engine/backend/cpu/kernels_private.h"
+/* Values that are stored in 16 bits. */
+#include "engine/backend/cpu/kernels_vectors.h"
+
+void KERNEL(widen)(float *y, const uint16_t *x, FloatForm form, size_t count)
+{
+    FOR_FORM(form, widen_from, y, x, 0, count);
+}
 
 void KERNEL(narrow)(uint16_t *y, const float *x, size_t count)
 {
