@@ -114,7 +114,7 @@ struct Source {
     int32_t stops[MOST_STOPS]; /* the tokens that end a language model's reply */
     size_t stop_count;
     size_t positions; /* the most tokens that a language model reads at once */
-    json_t *report; /* for `inspect`: at least "rows" and "columns" */
+    json_t *report;   /* for `inspect`: at least "rows" and "columns" */
 };
 
 /* The sources of this folder. A family may have others in its own. */

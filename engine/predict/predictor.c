@@ -79,10 +79,11 @@ static bool override(Recipe *recipe, TextList overrides, Error *error)
             return false;
         if (!text_starts_with(overrides.items[i], "eval.") &&
             !text_starts_with(overrides.items[i], "data.encoding") &&
-            !text_starts_with(overrides.items[i], "data.sheet"))
+            !text_starts_with(overrides.items[i], "data.sheet") &&
+            !(recipe->lora.rank && text_starts_with(overrides.items[i], "model.pretrained")))
             return error_input(error,
-                               "--set %s: only the settings under eval, data.encoding and "
-                               "data.sheet can change here",
+                               "--set %s: only the settings under eval, data.encoding, "
+                               "data.sheet and the base of adapters can change here",
                                text_excerpt(overrides.items[i]).text);
     }
     return true;

@@ -113,7 +113,11 @@ def compare_bf16(name: str, arguments: argparse.Namespace) -> None:
     for _ in range(arguments.rounds):
         for who, own in reports.items():
             peer = who in modes
-            own.append(run_peer(case, arguments, *modes[who]) if peer else run_stoker(case, arguments, f"--set=precision={who}"))
+            own.append(
+                run_peer(case, arguments, *modes[who])
+                if peer
+                else run_stoker(case, arguments, f"--set=precision={who}")
+            )
     found = {who: medians(own) for who, own in reports.items()}
     print(f"{name}:")
     for who, figures in found.items():

@@ -61,7 +61,10 @@ def write_pairs(folder: Path) -> None:
 
 
 def write_instructions(folder: Path) -> None:
-    rows = [{"instruction": sentence(9, 6), "input": sentence(9, 2), "output": sentence(9, random.expovariate(1 / 6))} for _ in range(1100)]
+    rows = [
+        {"instruction": sentence(9, 6), "input": sentence(9, 2), "output": sentence(9, random.expovariate(1 / 6))}
+        for _ in range(1100)
+    ]
     write_files(folder, {"instructions.json": [json.dumps(rows)]})
 
 

@@ -41,7 +41,9 @@ def record(build: Path, skips: str) -> list[Entry]:
         train = [f"{build}/stoker", "train", "bert.cfg", "--device=cuda", "--set=data.valid_share=0.01"]
         # The check on first use needs real arithmetic, so a small model goes first.
         small = [f"--set={setting}" for setting in ("model.layers=1", "model.width=12", "model.feed_forward=8")]
-        subprocess.run([*train, *small, "--set=train.batch_size=1"], cwd=folder, env=usual, check=True, capture_output=True)
+        subprocess.run(
+            [*train, *small, "--set=train.batch_size=1"], cwd=folder, env=usual, check=True, capture_output=True
+        )
         counting = {"EMULATION_LEDGER": "ledger", "EMULATION_SKIPS": skips, "EMULATION_MEGABYTES": "16000"}
         subprocess.run(train, cwd=folder, env=usual | counting, check=True, capture_output=True)
         lines = map(str.split, (folder / "ledger").read_text().splitlines())

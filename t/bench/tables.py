@@ -154,7 +154,8 @@ def time_reading(data: Path, stoker: Path) -> None:
                 ours.append(between - started)
                 theirs.append(time.perf_counter() - between)
             size = path.stat().st_size / 1e6
-            print(f"| {name} | {size:.0f} | {size / statistics.median(ours):.0f} | {size / statistics.median(theirs):.0f} |")
+            own, other = (size / statistics.median(seconds) for seconds in (ours, theirs))
+            print(f"| {name} | {size:.0f} | {own:.0f} | {other:.0f} |")
 
 
 def main() -> None:

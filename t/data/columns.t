@@ -76,6 +76,7 @@ it_holds_out_the_latest_rows() {
 it_cross_validates_as_a_sweep() {
     local fold
     orders folds fraud --folds 3 --batch-size 1000 --epochs 2
+    # shellcheck disable=SC2016  # jq's variables
     holds folds.json '[.trials[].metrics.auc] as $a | ($a | length) == 3 and (.mean.auc - ($a | add) / 3 | fabs) < 1e-9
         and (.mean.auc as $m | (.spread.auc - ([$a[] | (. - $m) * (. - $m)] | add / 2 | sqrt) | fabs) < 1e-9)'
     # Each row is held out once, and the rare class is spread evenly.

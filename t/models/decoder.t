@@ -18,7 +18,7 @@ it_follows_transformers_on_every_architecture_and_exports_to_each_library() {
 }
 
 it_follows_transformers_on_real_models() {
-    needs 'STOKER_TEST_MODELS, a list of hub names' test -n "${STOKER_TEST_MODELS:-}"
+    needs 'hub names in STOKER_TEST_MODELS' test -n "${STOKER_TEST_MODELS:-}"
     local models
     read -ra models <<<"$STOKER_TEST_MODELS"
     compare "${models[@]}"

@@ -80,8 +80,8 @@ it_is_steered_and_explained_as_any_run() {
     stoker why plain
     { cat names.jsonl && echo '{"prompt": "who", "completion": "b2 A0"}' && cat names.jsonl; } >noisy.jsonl
     teach noisy noisy.jsonl "${ADAPTED[@]:1}" --epochs 3
-    stoker rows noisy --top 1 --json >rows
-    holds rows '.[0].line == 41'
+    stoker rows noisy --top 1 --json >worst
+    holds worst '.[0].line == 41'
     stoker sweep "${ADAPTED[@]}" --set train.max_steps=20 --vary lora.rank=1,8 --no-prune --run-dir sweep --json >swept
     holds swept '.trials | length == 2'
 }

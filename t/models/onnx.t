@@ -10,7 +10,7 @@ agree() {
     local run
     for run in "${@:2}"; do stoker export "$run" "$run.onnx"; done
     needs_python onnx onnxruntime
-    python "$TESTS/oracle/tables.py" onnx "$@"
+    python "$TESTS/oracle/tabular.py" onnx "$@"
 }
 
 it_exports_tables_with_their_preprocessing() {

@@ -64,7 +64,7 @@ it_scores_a_rare_class_as_scikit_learn_does() {
     stoker eval run orders.csv --json | jq -e --slurpfile run run.json '.metrics == $run[0].test.metrics'
     test "$(stoker predict run valid.csv --set eval.threshold=0.999 | grep -c ^1)" = 0
     needs_python sklearn
-    python "$TESTS/oracle/tables.py" scores valid.csv run
+    python "$TESTS/oracle/tabular.py" scores valid.csv run
 }
 
 it_shows_importance() {

@@ -26,7 +26,9 @@ def main() -> None:
     for name, parameter in base.named_parameters():
         if (own := name.replace(".default", "")) in saved:
             parameter.requires_grad_().data.copy_(saved[own])
-    batch = hf.AutoTokenizer.from_pretrained("start")([row["review"] for row in rows], padding=True, return_tensors="pt")
+    batch = hf.AutoTokenizer.from_pretrained("start")(
+        [row["review"] for row in rows], padding=True, return_tensors="pt"
+    )
     labels = batch.input_ids.new_tensor([base.config.label2id[row["mood"]] for row in rows])
     theirs = follow(model, {**batch, "labels": labels}, 2e-3)
     lines = run("stoker", "metrics", folder, "--tag=train/loss").decode().splitlines()[1:]

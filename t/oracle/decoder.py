@@ -76,7 +76,9 @@ def make_tokenizer() -> hf.PreTrainedTokenizerBase:
     raw = Tokenizer(models.BPE())
     raw.pre_tokenizer, raw.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet, special = pre_tokenizers.ByteLevel.alphabet(), ["<|im_start|>", "<|im_end|>"]
-    trainer = trainers.BpeTrainer(vocab_size=310, special_tokens=special, initial_alphabet=alphabet, show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=310, special_tokens=special, initial_alphabet=alphabet, show_progress=False
+    )
     raw.train_from_iterator([TEXT, *(text for pair in PAIRS for text in pair)], trainer)
     return hf.PreTrainedTokenizerFast(tokenizer_object=raw, eos_token=special[1], chat_template=TEMPLATE)
 
@@ -162,14 +164,12 @@ def train(name: str, folder: Path, rank: int, lr: float) -> list[float]:
     return [float(line.split(",")[3]) for line in lines]
 
 
-@torch.no_grad()
 def logit_error(model: torch.nn.Module, folder: Path, step: int, ids: torch.Tensor) -> float:
     wanted = model(ids[None]).logits[0]
     got = torch.frombuffer(bytearray(run(sys.argv[1], folder, step, *ids.tolist())), dtype=torch.float32)
     return float((got.view_as(wanted) - wanted).abs().max() / wanted.abs().max())
 
 
-@torch.no_grad()
 def check_exports(name: str, folder: Path, rank: int, ids: torch.Tensor) -> None:
     own = json.loads((folder / "status.json").read_text())["metrics"]["loss"]
     run("stoker", "export", folder, folder / "merged")
@@ -218,15 +218,20 @@ def check(case: str) -> None:
     for rank, lr in ((8, 2e-3), (0, 1e-3)) if case in SMALL else ((8, 1e-4), (0, 2e-5)):
         folder, model = place / f"rank-{rank}", load(name)
         ours = train(name, folder, rank, lr)
-        logits = logit_error(model, folder, 0, ids)
+        with torch.no_grad():
+            logits = logit_error(model, folder, 0, ids)
         run("stoker", "export", folder, folder / "start", "--from=0", f"--format={'peft' if rank else 'merged'}")
         if rank:
             model = peft.PeftModel.from_pretrained(model, folder / "start", is_trainable=True).eval()
         theirs = follow(model, batch_of(hf.AutoTokenizer.from_pretrained(folder / "start"), PAIRS[:-HELD_OUT]), lr)
         losses = max(abs(a - b) for a, b in zip(ours, theirs, strict=True)) / theirs[0]
-        print(f"{case}, rank {rank}: logits {logits:.1e}, losses {losses:.1e} ({theirs[0]:.3f} to {theirs[-1]:.3f})", flush=True)
+        print(
+            f"{case}, rank {rank}: logits {logits:.1e}, losses {losses:.1e} ({theirs[0]:.3f} to {theirs[-1]:.3f})",
+            flush=True,
+        )
         assert logits < 1e-4 and losses < 2e-4 and theirs[-1] < 0.9 * theirs[0]
-        check_exports(name, folder, rank, ids)
+        with torch.no_grad():
+            check_exports(name, folder, rank, ids)
         shutil.rmtree(folder)
 
 

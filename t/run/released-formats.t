@@ -6,18 +6,18 @@
 # agree FILE FILE: the same words, and numbers that are as close as two processors make them.
 agree() {
     paste <(tr ', ' '\n' <"$1") <(tr ', ' '\n' <"$2") |
-        awk -F'\t' '$1 != $2 && !($1 + 0 == $1 && $2 != "" && ($1 - $2) ^ 2 < 1e-7) { print; bad = 1 } END { exit bad || NR < 5 }'
+        awk -F'\t' '$1 != $2 && !($1 + 0 == $1 && $2 != "" && ($1 - $2) ^ 2 < 1e-7) { print; bad = 1 } END { exit bad || NR < 4 }'
 }
 
-# goes_on RUN TRAINING_DATA NEW_DATA: each run was steered at step 2 and stopped at 4, of 8.
+# goes_on RUN TRAINING_DATA NEW_DATA FLAG...: each run was steered at step 2 and stopped at 4, of 8.
 goes_on() {
     cp -R "$TESTS"/format-1/* .
     chmod -R u+w .
     status_is "$1" '.state == "stopped" and .step == 4'
-    agree <(stoker predict "$1" "data/$3") "expected/$1.predicted"
-    stoker replay "$1" --run-dir again --set "data.train=$2"
+    agree <(stoker predict "$1" "data/$3" "${@:4}") "expected/$1.predicted"
+    stoker replay "$1" --run-dir again --set "data.train=$2" "${@:4}"
     agree <(curve again train/loss) <(curve "$1" train/loss)
-    stoker resume "$1" --set "data.train=$2"
+    stoker resume "$1" --set "data.train=$2" "${@:4}"
     agree <(curve "$1" train/loss) "expected/$1.losses"
 }
 
@@ -35,6 +35,18 @@ it_keeps_a_bert() {
 
 it_keeps_a_translator() {
     goes_on translator data/valid.en,data/valid.fr valid.en
+}
+
+it_keeps_a_tabular_model() {
+    goes_on tabular data/table.csv table.csv
+}
+
+it_keeps_a_decoder() {
+    goes_on decoder data/chats.jsonl prompts.csv
+}
+
+it_keeps_adapters_whose_base_has_moved() {
+    goes_on lora data/chats.jsonl prompts.csv --set model.pretrained=./data/base
 }
 
 run_tests

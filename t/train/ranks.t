@@ -127,6 +127,21 @@ it_gives_up_on_a_silent_rank_and_saves() {
     status_is run '.state == "failed" and .saved_step >= .step - 1'
 }
 
+it_goes_back_to_a_checkpoint_when_a_shard_is_lost() {
+    with_mpi
+    local job=("${SMALL[@]}" --set 'model.hidden=1030,1030' --set train.max_steps=12 --set checkpoint.every=4 --set optimizer.lr=1e-4)
+    mpirun -n 2 stoker train "${job[@]}" --run-dir whole
+    STOKER_RANK_TIMEOUT=3 mpirun -n 2 stoker train "${job[@]}" --set "$(script 6 pause)" --run-dir run 2>log &
+    await_state run paused
+    kill -STOP "$(pid_of 1)"
+    not wait $!
+    grep 'stoker: rank 1: no word from it for 3 s' log
+    stoker resume run --ranks 2 --detach
+    eventually status_is run '.state == "paused" or .state == "finished"'
+    status_is run '.state == "finished"' || finish run
+    same_runs whole run
+}
+
 it_names_the_rank_whose_data_differs() {
     with_mpi
     mkdir other

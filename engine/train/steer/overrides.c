@@ -105,11 +105,15 @@ json_t *overrides_sort(Journal *journal, const char *run, TextList overrides, bo
         if (is_superseded(overrides, i) ||
             (from_program && is_in_first_recipe(journal, run, assignment)))
             continue;
+        /* The base of adapters may move as data may: its hash tells if it is the same. */
+        bool moves = setting && setting->type == SETTING_PATH &&
+                     (setting->adjustable ||
+                      (trial.lora.rank && text_equal(setting->name, "model.pretrained")));
         if (!try_override(&trial, setting, assignment, &changed, error) || !setting) {
             ok = false;
-        } else if (!setting->adjustable && changed) {
+        } else if (!setting->adjustable && !moves && changed) {
             ok = refuse_fixed(run, setting, assignment, error);
-        } else if (setting->adjustable && setting->type == SETTING_PATH) {
+        } else if (moves) {
             ok = recipe_override(&first, assignment, error) &&
                  journal_set_recipe(journal, &first, error);
         } else if (setting->adjustable && (changed || !from_program)) {

@@ -129,8 +129,7 @@ static bool answer(Steering *steering, const Command *command, Error *outcome)
     Speech speech = {.most_tokens = MIN(ANSWER_TOKENS, (size_t)trainer->recipe.eval.reply_tokens),
                      .turn = (uint64_t)trainer->progress.step};
     trainer_set_phase(trainer, "answering");
-    bool ok = leader_gather(&trainer->leader, MESSAGE_GATHER_WEIGHTS, outcome) &&
-              speech_add_question(&speech, &learner->source, command->text, outcome) &&
+    bool ok = speech_add_question(&speech, &learner->source, command->text, outcome) &&
               speech_generate(&speech, learner, outcome);
     if (ok) {
         error_set(outcome, ERROR_NONE, "%s%s", speech.texts[0].data,

@@ -100,9 +100,15 @@ def check_scores(rows: Rows, path: str, run: str) -> None:
     random = numpy.random.default_rng(0)
     for item in report["importance"]:
         name = item["column"]
-        shuffled = [row | {name: rows[i][name]} for _ in range(10) for row, i in zip(rows, random.permutation(len(rows)), strict=True)]
+        shuffled = [
+            row | {name: rows[i][name]}
+            for _ in range(10)
+            for row, i in zip(rows, random.permutation(len(rows)), strict=True)
+        ]
         loss = metrics.log_loss(truth * 10, [float(row["p_1"]) for row in predict(run, shuffled)])
-        numpy.testing.assert_allclose(item["importance"], loss - metrics.log_loss(truth, chances), 0.15, 3e-3, err_msg=name)
+        numpy.testing.assert_allclose(
+            item["importance"], loss - metrics.log_loss(truth, chances), 0.15, 3e-3, err_msg=name
+        )
     assert report["importance"][0]["column"] == "amount"
 
 
