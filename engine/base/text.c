@@ -77,7 +77,9 @@ void text_printable(char *out, size_t size, const char *text)
         Label escape;
         if (text_is_control(character)) {
             unsigned code = (unsigned)(character < 0 ? -character : character);
-            escape = code > 0xFF ? text_label("\\u%04x", code) : text_label("\\x%02x", code);
+            escape = code == '\n'  ? text_label("\\n")
+                     : code > 0xFF ? text_label("\\u%04x", code)
+                                   : text_label("\\x%02x", code);
             piece = escape.text;
             length = strlen(piece);
         }

@@ -48,7 +48,7 @@ void ranks_leave_gpus(Ranks *ranks);
 void ranks_all_reduce(Ranks *ranks, float *device, size_t count);
 /* For a host array in which each rank has left all but its own part at 0. */
 void ranks_all_gather(Ranks *ranks, void *host, size_t bytes);
-void ranks_post(Ranks *ranks, Collective collective, void *host, size_t bytes, int root);
+void ranks_post(Ranks *ranks, Collective collective, void *memory, size_t bytes, int root);
 /* Lets the collectives that have started advance. */
 void ranks_progress(Ranks *ranks);
 bool ranks_wait(Ranks *ranks, Error *error);

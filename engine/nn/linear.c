@@ -67,7 +67,7 @@ static FloatForm form_for(const Tape *tape, const Tensor *weight)
 static Tensor *project(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
 {
     Tensor *y = tape_tensor_like(tape, x, weight->rows);
-    if (!y)
+    if (!x || !y)
         return NULL;
     LinearStep step = {{linear_backward, y, .owner = owner},
                        product_with(tape, weight, x->form, scale_for(owner)),
@@ -211,8 +211,8 @@ static Tensor *as_one(Tape *tape, const Linear *const *linears, size_t count, bo
         if (!biases)
             product_with(tape, &step.parts[i]->tensor, tape->pass.form, 0);
     }
-    step.step.owner = step.parts[0];
-    *all = step.parts[0]->tensor;
+    step.step.owner = biases ? linears[0]->bias : linears[0]->weight;
+    *all = step.step.owner->tensor;
     all->rows *= count;
     return tape_record(tape, &step.step, sizeof step, false);
 }

@@ -10,6 +10,7 @@ TWENTY=(--set train.max_steps=20 --set train.batch_size=13 --set train.accumulat
 # plant FILE SED_SCRIPT: makes the emulation of a module with a mistake in it.
 plant() {
     emulate
+    needs 'no sanitizer' not sanitized
     needs 'make check' test -n "${STOKER_CXX:-}"
     local compiler
     read -ra compiler <<<"$STOKER_CXX"

@@ -452,14 +452,19 @@ TEST(the_top_k_come_in_order_with_their_probabilities)
     with_each_backend(check_top_k);
 }
 
+/* The emulation is slow, so it takes all sizes only once. */
 static void check_agreement_in(Backend *backend, FloatForm form)
 {
+#ifdef __SANITIZE_ADDRESS__
+    bool quick = backend->asynchronous;
+#else
+    bool quick = getenv("EMULATION_REVERSED");
+#endif
     for (size_t i = 0; i < comparison_count; i++) {
         Agreement agreement;
         if (!comparison_applies(i, form))
             continue;
-        SUCCEEDS(
-            comparison_run(i, backend, form, getenv("EMULATION_REVERSED"), &agreement, &error));
+        SUCCEEDS(comparison_run(i, backend, form, quick, &agreement, &error));
         test_close(agreement.worst, 0, agreement.tolerance, agreement.name, __FILE__, __LINE__);
     }
 }

@@ -11,8 +11,8 @@
 TEST(control_codes_are_spelt_out)
 {
     char out[64];
-    text_printable(out, sizeof out, "a\033[31m\x9b\xc2\x9b\xff é");
-    assert_string_equal(out, "a\\x1b[31m\\x9b\\x9b\\xff é");
+    text_printable(out, sizeof out, "a\033[31m\x9b\xc2\x9b\xff é\n");
+    assert_string_equal(out, "a\\x1b[31m\\x9b\\x9b\\xff é\\n");
 }
 
 TEST(a_cut_never_splits_a_character)

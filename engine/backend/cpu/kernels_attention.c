@@ -197,16 +197,16 @@ static void softmax(const Head *h, Matrix scores, size_t first)
             start = attention_start(h->a, end);
 #pragma omp simd reduction(max : top)
         for (int i = 0; i < padded; i++) {
-            float score = (i >= start) & (i < end) ? s[i] : -INFINITY;
+            float score = ((i >= start) & (i < end)) ? s[i] : -INFINITY;
             top = score > top ? score : top;
         }
 #pragma omp simd
         for (int i = 0; i < padded; i++)
-            s[i] = (i >= start) & (i < end) ? exponent_in_range((s[i] - top) * h->scale) : 0;
+            s[i] = ((i >= start) & (i < end)) ? exponent_in_range((s[i] - top) * h->scale) : 0;
         vector_exp(s, (size_t)padded);
 #pragma omp simd reduction(+ : sum)
         for (int i = 0; i < padded; i++)
-            sum += s[i] = (i >= start) & (i < end) ? s[i] : 0;
+            sum += s[i] = ((i >= start) & (i < end)) ? s[i] : 0;
         float inverse = 1 / sum;
 #pragma omp simd
         for (int i = 0; i < padded; i++)

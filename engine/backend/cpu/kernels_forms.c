@@ -36,16 +36,16 @@ void KERNEL(deliver_sums)(void *c, const float *sums, size_t count, const Matmul
 {
     float scale = p->scale != 0 ? p->scale : 1, *floats = c;
     uint16_t *halves = c;
+    bool adds = p->accumulate;
     if (p->c_form == FLOAT_32) {
         for (size_t i = 0; i < count; i++)
-            floats[i] = (p->accumulate ? floats[i] : 0) + scale * sums[i];
-    } else if (p->accumulate) {
-#pragma omp simd
-        for (size_t i = 0; i < count; i++)
-            halves[i] = bf16_round(half_widen(halves[i], FLOAT_BF16) + scale * sums[i]);
-    } else {
-#pragma omp simd
-        for (size_t i = 0; i < count; i++)
-            halves[i] = bf16_round(scale * sums[i]);
+            floats[i] = (adds ? floats[i] : 0) + scale * sums[i];
+        return;
     }
+#pragma omp simd
+    for (size_t i = 0; i < (adds ? count : 0); i++)
+        halves[i] = bf16_round(half_widen(halves[i], FLOAT_BF16) + scale * sums[i]);
+#pragma omp simd
+    for (size_t i = 0; i < (adds ? 0 : count); i++)
+        halves[i] = bf16_round(scale * sums[i]);
 }

@@ -137,7 +137,8 @@ static bool read_inputs(Source *source, const Sheet *sheet, const size_t *places
         Cells cells = cells_of(source, sheet, places, i);
         if (!column_read_values(column, &cells, error))
             return false;
-        if (column->type == COLUMN_NUMBER && !column->is_date && cells.parsed->texts.count) {
+        if (column->type == COLUMN_NUMBER && !column->is_date &&
+            table->parsed[places[i]].texts.count) {
             Census census = census_take(&cells);
             census_warn_of_cells(&census, &cells, source);
         }
