@@ -4,7 +4,7 @@ AC_CONFIG_SRCDIR([src/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CANONICAL_HOST
-AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Wno-portability no-define])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Wno-portability no-define tar-pax])
 AM_SILENT_RULES([yes])
 AC_CONFIG_HEADERS([config.h])
 

@@ -1,6 +1,7 @@
 """A language model's generation beside llama.cpp's, and the memory of LoRA at Llama 3.2 1B's shape.
 
-`generation` needs llama-bench on the path. `memory` needs torch and transformers, and 3 GB of disk.
+`generation` needs llama-bench on the path, built for this processor.
+`memory` needs torch and transformers, and 3 GB of disk.
 """
 
 import argparse

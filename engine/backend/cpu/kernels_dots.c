@@ -3,12 +3,36 @@
 
 enum { DOT_COLUMNS = 4, BYTES_AHEAD = 4096 };
 
+typedef float Four __attribute__((vector_size(DOT_COLUMNS * sizeof(float)), aligned(4)));
+
+/* Its lanes take turns: a sum of two of a's, and of two of b's. */
+ALWAYS_INLINE Vector fold(Vector a, Vector b)
+{
+    return __builtin_shufflevector(a, b, FIRST_HALVES) +
+           __builtin_shufflevector(a, b, SECOND_HALVES);
+}
+
+/* The sum of each vector's lanes. Short rows would otherwise spend most of their time here. */
+ALWAYS_INLINE Four totals_of(const Vector sums[DOT_COLUMNS])
+{
+    union {
+        Vector whole;
+        Four parts[VECTOR_FLOATS / DOT_COLUMNS];
+    } folded = {fold(fold(sums[0], sums[2]), fold(sums[1], sums[3]))};
+    Four totals = folded.parts[0];
+#pragma GCC unroll 4
+    for (size_t i = 1; i < COUNT_OF(folded.parts); i++)
+        totals += folded.parts[i];
+    return totals;
+}
+
 /* `rows` rows of a, from `row` on, by four rows of b. */
 ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmul *p, size_t row,
                             Range columns, int rows, FloatForm form)
 {
     Vector sums[2][DOT_COLUMNS] = {{{0}}};
     size_t starts[DOT_COLUMNS], whole = p->k / VECTOR_FLOATS * VECTOR_FLOATS;
+#pragma GCC unroll 4
     for (size_t j = 0; j < DOT_COLUMNS; j++)
         starts[j] = (columns.offset + MIN(j, columns.count - 1)) * p->k;
     const char *ahead = (const char *)b + starts[0] * float_form_bytes(form) +
@@ -23,16 +47,18 @@ ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmu
             sums[i % rows][i / rows] += *(const Vector *)(a + (size_t)(i % rows) * p->k + k) *
                                         elements(b, starts[i / rows] + k, form);
     }
-#pragma GCC unroll 8
-    for (int i = 0; i < DOT_COLUMNS * rows; i++) {
-        size_t r = (size_t)(i % rows), j = (size_t)(i / rows);
-        float sum = 0, *to = c + (row + r) * p->n + columns.offset + j;
-        for (size_t lane = 0; lane < VECTOR_FLOATS; lane++)
-            sum += sums[r][j][lane];
+#pragma GCC unroll 2
+    for (size_t r = 0; r < (size_t)rows; r++) {
+        Four totals = totals_of(sums[r]);
         for (size_t k = whole; k < p->k; k++)
-            sum += a[r * p->k + k] * element(b, starts[j] + k, form);
-        if (j < columns.count)
-            *to = (p->accumulate ? *to : 0) + (p->scale != 0 ? p->scale : 1) * sum;
+            for (size_t j = 0; j < DOT_COLUMNS; j++)
+                totals[j] += a[r * p->k + k] * element(b, starts[j] + k, form);
+        totals *= p->scale != 0 ? p->scale : 1;
+        float *to = c + (row + r) * p->n + columns.offset;
+        if (columns.count == DOT_COLUMNS)
+            *(Four *)to = p->accumulate ? *(Four *)to + totals : totals;
+        for (size_t j = 0; columns.count < DOT_COLUMNS && j < columns.count; j++)
+            to[j] = (p->accumulate ? to[j] : 0) + totals[j];
     }
 }
 
