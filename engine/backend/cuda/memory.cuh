@@ -114,6 +114,8 @@ static void cuda_release(Backend *backend, void *memory)
     cuda_start(backend);
     /* Freeing need not wait for the work that still uses the memory. */
     succeeded(&cuda->failure, "cudaStreamSynchronize", cudaStreamSynchronize(cuda->stream));
+    for (Replay &replay : cuda->replays) /* its graph may name this memory */
+        forget(&replay);
     succeeded(&cuda->failure, "cudaFree", cudaFree(memory));
 }
 

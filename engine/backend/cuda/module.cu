@@ -25,8 +25,6 @@ static void cuda_close(Backend *backend)
     cuda->held.count = 0;
     if (cuda->stream)
         (void)cudaStreamSynchronize(cuda->stream);
-    for (Replay &replay : cuda->replays)
-        forget(&replay);
     for (void *memory : scratches)
         cuda_release(backend, memory);
     if (cuda->cublas)
