@@ -209,5 +209,6 @@ int main(int count, char **words)
     send(&reader, last, 0, error.message, strlen(error.message));
     dictionary_free(&reader.names);
     buffer_free(&reader.cells);
-    return fclose(reader.output) != 0;
+    /* It is killed once its last message is read, so no exit handler may begin. */
+    _exit(fclose(reader.output) != 0);
 }
