@@ -1,4 +1,4 @@
-/* All that a recipe can name: give it to recipe_init. */
+/* Every family, optimizer and schedule that a recipe can name. Pass it to recipe_init. */
 #ifndef STOKER_REGISTRY_H
 #define STOKER_REGISTRY_H
 
@@ -6,7 +6,7 @@
 
 extern const Registry registry;
 
-/* The name of the family that recognises a checkpoint as its own, or "". */
+/* Sets *family to the name of the model family that recognises `pretrained`, or to "". */
 bool registry_recognise(const char *pretrained, const char **family, Error *error);
 
 #endif

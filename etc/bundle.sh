@@ -1,7 +1,7 @@
 #!/bin/sh
 # `make bundle`: packs the build in the working folder as an archive that runs from anywhere, with
-# no root and no packages. It takes along every library but the C library's and NVIDIA's, and
-# those of downloads: the system's libcurl needs the system's own OpenSSL.
+# no root and no packages. It includes every library except glibc's, NVIDIA's, libcurl and OpenSSL.
+# OpenSSL is left out because the system's libcurl needs the system's own copy.
 set -eu
 command -v patchelf >/dev/null || { echo 'bundle: patchelf is missing' >&2 && exit 1; }
 source=$(cd "$(dirname "$0")/.." && pwd)
@@ -32,7 +32,7 @@ zip=$zip/$(patchelf --print-soname "$zip/libzip.so")
         fi
     done
 strip --strip-unneeded "$root/bin/stoker" "$root/lib/stoker/parquet-reader"
-# Not forced, so that the libraries which come with DuckDB go before those of the bundle.
+# No --force-rpath here, so that the libraries that come with DuckDB are found before the bundle's.
 # shellcheck disable=SC2016  # the loader expands it
 patchelf --set-rpath '$ORIGIN/..' "$root/lib/stoker/parquet-reader"
 # shellcheck disable=SC2016  # the loader expands it

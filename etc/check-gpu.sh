@@ -1,6 +1,6 @@
 #!/bin/sh
-# In a bundle: compares each GPU with the CPU, then benchmarks the first, beside PyTorch if $PYTHON
-# (python3) has it. Arguments go to the benchmark.
+# Run this from a bundle. It compares each GPU with the CPU, and then benchmarks the first GPU. If
+# $PYTHON (default: python3) has PyTorch, it benchmarks that too. Arguments go to the benchmark.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 python=${PYTHON:-python3}

@@ -21,7 +21,7 @@ static void draw_wave(float *points, double frequency, double amplitude)
         points[i] = (float)(amplitude * sin(frequency * 2 * M_PI * i / POINTS));
 }
 
-/* An example depends on its number alone, so a resumed run sees what an unbroken one would. */
+/* An example depends on its index alone, so a resumed run sees the same data. */
 static int fill(void *split, const uint64_t *examples, size_t rows, float *inputs, float *targets)
 {
     for (size_t row = 0; row < rows; row++, inputs += POINTS, targets += TARGETS) {

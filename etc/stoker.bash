@@ -14,10 +14,11 @@ _stoker() {
         --format:*) choices='merged peft gguf' ;;
         --dtype:*) choices='float32 bfloat16 float16' ;;
         --glyphs:*) choices='braille block ascii' ;;
-        --from:* | rollback:ctl:4) choices=best ;;
-        lr:ctl:4) choices='up down undo' ;;
-        *:ctl:3) choices='status pause continue checkpoint eval stop lr rollback epochs steps input try-lr finish drop set wait' ;;
-        *:train:* | *:sweep:* | *:run:* | *:inspect:*) ;;
+        --from:*) choices=best ;;
+        *:ctl:3) choices=$("$1" ctl "$before" --help 2>/dev/null | awk '/^  [a-z]/ { print $1 }') ;;
+        *:ctl:4) choices=$("$1" ctl --help | awk -v name="$before" '$1 == name && $2 ~ /[|]/ { print $2 }' |
+            tr -s '[]|' '\n' | grep '^[a-z]') ;;
+        *:train:* | *:sweep:* | *:run:* | *:check:* | *:inspect:*) ;;
         *:2 | *:rm:*) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
         esac
     fi

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Trains under Slurm, with a rank for each task. Two minutes before its time is up, the job saves and
-# puts itself back in the queue. Add what it needs on the command line:
+# Trains under Slurm, with a rank for each task. Two minutes before its time is up, the job saves a
+# checkpoint and requeues itself. Give the job's resources on the command line:
 #
 #     sbatch --nodes=2 --ntasks-per-node=4 --gpus-per-node=4 train.slurm runs/bert bert.cfg
 #

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "engine/api/run.h"
-#include "engine/run/catalog.h"
-#include "engine/run/control.h"
+#include "engine/run/control/control.h"
 #include "engine/run/directory.h"
-#include "engine/run/tags.h"
+#include "engine/run/list/catalog.h"
+#include "engine/run/list/tags.h"
 #include "engine/script/relay.h"
 #include "src/keeper.h"
 #include "src/launcher.h"
@@ -22,6 +22,7 @@
 #include "src/signals.h"
 #include "src/sweep/host.h"
 #include "src/terminal.h"
+#include "src/workplace.h"
 #include "ui/ui.h"
 
 enum {
@@ -31,49 +32,47 @@ enum {
     WORKER_STACK_BYTES = 16 << 20
 };
 
-/* The signal thread posts to it until the process ends. */
+/* The signal thread posts to this queue until the process ends. */
 static CommandQueue queue = QUEUE_INIT;
 
-/* What a recipe's libraries see as their run. They stay loaded, and so does this. */
+/* The run as a recipe's plugin libraries see it. They are never unloaded, so it is never freed. */
 static StokerRun plugins;
 
-typedef struct Hosting {
+typedef struct Hosting Hosting;
+
+/* How the process is arranged around a job. */
+typedef struct HostingStyle {
+    /* Does the job, or follows it in other processes, on the worker thread. */
+    bool (*run)(Hosting *hosting, Error *error);
+    /* Prints how the run has ended. */
+    void (*report)(Hosting *hosting);
+    const char *if_killed; /* what the keeper says if this process is killed */
+    bool shares_terminal;  /* the user's program prints there too, so Stoker prints little */
+    bool is_silent;        /* it prints nothing while the run is live */
+} HostingStyle;
+
+struct Hosting {
+    const HostingStyle *style;
     const Options *options;
     Job job;
-    ScriptJob *script; /* either of these two in the place of the job, or NULL */
-    SweepJob *sweep;
-    int rank_count; /* above 1, the job is in other processes */
     Launcher launcher;
     Path run;
-    RunStatus seen; /* by the main thread, which follows the folder by it */
+    RunStatus seen; /* the status that the main thread last read, by which it follows the folder */
     bool dashboard;
+    sigset_t blocked;
     int notices;
     pthread_t worker;
     atomic_bool ended;
-    bool ok; /* this, the error and the job are the worker's until it has ended */
+    bool ok; /* this, the error and the job belong to the worker until it has ended */
     Error error;
-    const RunStatus *last; /* NULL if the run never began */
-    const Path *last_place;
-} Hosting;
+};
 
 static void *work(void *context)
 {
     Hosting *hosting = context;
-    Job *job = &hosting->job;
-    if (hosting->script)
-        hosting->ok = script_job_run(hosting->script, &hosting->error);
-    else if (hosting->sweep)
-        hosting->ok = sweep_job_run(hosting->sweep, &hosting->error);
-    else if (hosting->rank_count > 1)
-        hosting->ok = launcher_run(&hosting->launcher, job, &queue, &hosting->error);
-    else
-        hosting->ok = job_run(job, &hosting->error);
+    hosting->ok = hosting->style->run(hosting, &hosting->error);
     signals_take_along(0);
-    bool began = hosting->script || hosting->sweep || job->began;
-    hosting->last = hosting->script  ? &hosting->script->status
-                    : hosting->sweep ? &hosting->sweep->status
-                    : began          ? &job->status
-                                     : NULL;
+    bool began = hosting->job.began;
     hosting->ended = true;
     signals_notify(began ? NOTICE_ENDED : NOTICE_NOT_BEGUN);
     return NULL;
@@ -115,8 +114,8 @@ static void say_detached(const Hosting *hosting, const RunStatus *status)
               stderr);
 }
 
-/* A run's outcome is on disk, so it is no failure that a reader has left or the terminal has hung
- * up. */
+/* A run's outcome is already on disk, so a closed pipe or a hung-up terminal does not count as a
+ * failure. */
 static bool check_report(Error *error)
 {
     bool lost = (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && errno != EIO;
@@ -124,8 +123,8 @@ static bool check_report(Error *error)
     return !lost || error_failed(error, "cannot write the run's report: %s", strerror(errno));
 }
 
-/* Waits until the run is live, so that an error in its data still has somewhere to go. Returns
- * whether it has been detached. */
+/* Waits until the run has started, so that an error in its data can still be printed. Returns
+ * whether the run has been detached. */
 static bool detach(Hosting *hosting)
 {
     RunStatus *status = &hosting->seen;
@@ -171,7 +170,7 @@ static void follow(Hosting *hosting, Plain *plain)
         wait_for_notice(hosting, POLL_MILLISECONDS);
         plain_follow(plain);
     }
-    plain->run = *hosting->last_place;
+    plain->run = hosting->job.run;
     plain_follow(plain);
 }
 
@@ -181,7 +180,8 @@ static bool attend(Hosting *hosting, Plain *plain, int watch)
     if (watch < 0) {
         if (hosting->options->detach)
             return detach(hosting);
-        follow(hosting, plain);
+        if (!hosting->style->is_silent)
+            follow(hosting, plain);
         return false;
     }
     UiExit exit = show_dashboard(hosting);
@@ -193,32 +193,67 @@ static bool attend(Hosting *hosting, Plain *plain, int watch)
     return false;
 }
 
-/* A script's own output has been passed on, or else is in the log: the end of it shows why it
- * failed. Where no person reads it, nothing is added to that output. */
+/* Without a dashboard, a script's own findings have been printed already, as they came. */
+static void report_finding(const Hosting *hosting)
+{
+    const char *run = hosting->job.run.text;
+    Findings findings = {0};
+    const Finding *cause = fflush(stdout) == 0 && findings_read(&findings, run, &(Error){0})
+                               ? findings_first_cause(&findings)
+                               : NULL;
+    if (cause && (hosting->dashboard || !cause->is_from_script))
+        output_finding(stderr, cause, run, run);
+    findings_free(&findings);
+}
+
+static void report_run(Hosting *hosting)
+{
+    output_report(hosting->job.run.text, &hosting->job.status, hosting->options->json);
+    if (!hosting->options->json)
+        report_finding(hosting);
+}
+
+/* A script's output has been passed on, unless the dashboard was open. In that case the end of it
+ * is printed now, to show why the script failed. Nothing is added to output that no person reads.
+ */
 static void report_script(Hosting *hosting)
 {
-    if (hosting->dashboard && hosting->last->state == RUN_FAILED)
-        output_script_end(hosting->run.text);
-    if (isatty(STDERR_FILENO))
-        output_summary(stderr, hosting->run.text, hosting->last);
+    const char *run = hosting->job.run.text;
+    const RunStatus *last = &hosting->job.status;
+    if (hosting->options->json) {
+        report_run(hosting);
+        return;
+    }
+    if (hosting->dashboard && last->state == RUN_FAILED)
+        output_script_end(run);
+    if (isatty(STDERR_FILENO)) {
+        output_summary(stderr, run, last);
+        report_finding(hosting);
+    }
     if (!hosting->dashboard && !hosting->options->detach &&
-        (int)hosting->error.kind == hosting->last->script.exit_status)
+        (int)hosting->error.kind == last->script.exit_status)
         hosting->error.message[0] = '\0';
 }
 
-static void report(Hosting *hosting)
+static bool run_here(Hosting *hosting, Error *error)
 {
-    if (hosting->script && !hosting->options->json)
-        report_script(hosting);
-    else if (hosting->last)
-        output_report(hosting->run.text, hosting->last, hosting->options->json);
-    Findings findings;
-    bool for_people = !hosting->options->json && (!hosting->script || isatty(STDERR_FILENO));
-    if (for_people && hosting->last && fflush(stdout) == 0 &&
-        findings_read(&findings, hosting->run.text, &(Error){0}) && findings_first_cause(&findings))
-        output_finding(stderr, findings_first_cause(&findings), hosting->run.text,
-                       hosting->run.text);
+    return job_run(&hosting->job, error);
 }
+
+static bool run_on_ranks(Hosting *hosting, Error *error)
+{
+    return launcher_run(&hosting->launcher, &hosting->job, &queue, error);
+}
+
+#define RESUME_IF_KILLED "`stoker resume last` goes on from its newest checkpoint"
+
+static const HostingStyle own_job = {run_here, report_run, RESUME_IF_KILLED,
+                                     .shares_terminal = false};
+static const HostingStyle job_on_ranks = {run_on_ranks, report_run, RESUME_IF_KILLED,
+                                          .shares_terminal = false};
+static const HostingStyle script_job = {run_here, report_script,
+                                        "the script goes on, and `stoker attach` shows it",
+                                        .shares_terminal = true};
 
 static bool check_name(const char *name, Error *error)
 {
@@ -227,39 +262,42 @@ static bool check_name(const char *name, Error *error)
                        LONGEST_NAME);
 }
 
-/* Returns in the process that is to do the work, with the signals that it has blocked. */
-static bool leave_keeper(Hosting *hosting, sigset_t *blocked, Error *error)
+/* Blocks the signals that Stoker attends to, and returns in the process that is to do the work. */
+static bool leave_keeper(Hosting *hosting, Error *error)
 {
     const Options *options = hosting->options;
     if (!tags_check(options->tags, error) || !check_name(options->name, error))
         return false;
     hosting->dashboard = !options->plain && !options->json && !options->detach &&
                          !options->launched && ui_is_possible();
-    *blocked = signals_block(hosting->dashboard);
-    if (hosting->script && !hosting->dashboard && !options->detach)
-        signals_share_suspension(blocked);
+    hosting->blocked = signals_block(hosting->dashboard);
+    if (hosting->style->shares_terminal && !hosting->dashboard && !options->detach)
+        signals_share_suspension(&hosting->blocked);
     if (hosting->dashboard)
         terminal_remember();
-    const char *if_killed = hosting->script
-                                ? "the script goes on, and `stoker attach` shows it"
-                                : "`stoker resume last` goes on from its newest checkpoint";
     return !(hosting->dashboard || options->detach) || options->launched ||
-           keeper_fork(blocked, if_killed, error);
+           keeper_fork(&hosting->blocked, hosting->style->if_killed, error);
 }
 
-/* From a prepared run to its end. */
-static bool host(Hosting *hosting, const Path *run, Error *error)
+static bool start_signals(Hosting *hosting, Error *error)
 {
+    return (hosting->notices = signals_start(&hosting->blocked, &queue, error)) >= 0;
+}
+
+/* Runs a prepared job to its end, and reports on it. */
+static bool host(Hosting *hosting, Error *error)
+{
+    const Path *run = &hosting->job.run;
     hosting->run = *run;
-    hosting->last_place = run;
     if (!tags_change(run->text, hosting->options->tags, false, error))
-        run_log(run->text, "warning: %s", error->message);
+        run_log(run->text, RUN_LOG_WARNING "%s", error->message);
     Plain plain = plain_start(run->text);
     hosting->seen = plain.status;
-    plain.warnings_only = hosting->script;
-    if (hosting->rank_count > 1)
+    plain.warnings_only = hosting->style->shares_terminal;
+    if (hosting->launcher.first)
         plain.offset = hosting->launcher.logged;
-    /* Before the first update: what a non-finite loss leads to depends on it. */
+    /* The run must know before its first update that it is watched, because that decides what
+     * follows a non-finite loss. */
     int watch = hosting->dashboard ? control_send(run->text, CONTROL_WATCH, error) : -1;
 
     bool detached = false;
@@ -270,9 +308,9 @@ static bool host(Hosting *hosting, const Path *run, Error *error)
         work(hosting);
     }
     if (detached)
-        return true; /* the log and the status have said it all */
-    hosting->run = *run;
-    report(hosting);
+        return true; /* the log and the status have the outcome */
+    if (hosting->job.began)
+        hosting->style->report(hosting);
     if (hosting->ok)
         return check_report(error);
     *error = hosting->error;
@@ -280,7 +318,7 @@ static bool host(Hosting *hosting, const Path *run, Error *error)
 }
 
 /* A run that Stoker spread over ranks is spread in the same way when it goes on. */
-static int ranks_to_launch(const JobRequest *request, const Options *options)
+static int ranks_to_launch(const TrainRequest *request, const Options *options)
 {
     RunStatus before;
     if (options->launched)
@@ -291,7 +329,8 @@ static int ranks_to_launch(const JobRequest *request, const Options *options)
     return options->ranks;
 }
 
-/* The dashboard reads its keys from standard input, so data that comes there moves aside. */
+/* The dashboard reads its keys from standard input, so data that is piped in moves to another
+ * descriptor. */
 static void free_standard_input(DataSettings *data)
 {
     static Label moved;
@@ -309,7 +348,7 @@ static void free_standard_input(DataSettings *data)
     }
 }
 
-bool hosting_run(JobRequest request, const Options *options, Error *error)
+bool hosting_run(TrainRequest request, const Options *options, Error *error)
 {
     request.run_dir = options->run_dir;
     request.name = options->name;
@@ -325,55 +364,89 @@ bool hosting_run(JobRequest request, const Options *options, Error *error)
         return error_input(
             error,
             "--detach cannot leave a launcher; use --ranks, or put the launcher in the background");
-    Hosting hosting = {.options = options, .rank_count = ranks_to_launch(&request, options)};
-    if (request.recipe && hosting.rank_count <= 1 && isatty(STDOUT_FILENO))
+    int ranks = ranks_to_launch(&request, options);
+    Hosting hosting = {ranks > 1 ? &job_on_ranks : &own_job, .options = options};
+    if (ranks > 1)
+        return leave_keeper(&hosting, error) &&
+               launcher_prepare(&hosting.launcher, &hosting.job, ranks, options, error) &&
+               start_signals(&hosting, error) && host(&hosting, error);
+    if (request.recipe && isatty(STDOUT_FILENO))
         free_standard_input(&request.recipe->data);
-    sigset_t blocked;
-    if (!leave_keeper(&hosting, &blocked, error) ||
-        (hosting.rank_count > 1 &&
-         !launcher_prepare(&hosting.launcher, &hosting.job, hosting.rank_count, options, error)) ||
-        (hosting.notices = signals_start(&blocked, &queue, error)) < 0 ||
-        (hosting.rank_count <= 1 && !job_prepare(&hosting.job, &request, &queue, error)))
+    if (!leave_keeper(&hosting, error) || !start_signals(&hosting, error) ||
+        !train_job_prepare(&hosting.job, &request, &queue, error))
         return false;
     if (request.own_ranks) {
         launcher_announce(hosting.job.run.text);
         bool ok = job_run(&hosting.job, error);
-        launcher_announce(hosting.job.run.text); /* it may have moved */
+        launcher_announce(hosting.job.run.text); /* the folder may have moved */
         return ok;
     }
-    return host(&hosting, &hosting.job.run, error);
+    return host(&hosting, error);
 }
 
 bool hosting_run_script(ScriptRequest request, const Options *options, Error *error)
 {
     options_unset_own_variables();
-    ScriptJob job;
-    Hosting hosting = {.options = options, .script = &job};
-    sigset_t blocked;
-    if (!leave_keeper(&hosting, &blocked, error) ||
-        (hosting.notices = signals_start(&blocked, &queue, error)) < 0)
+    Hosting hosting = {&script_job, .options = options};
+    if (!leave_keeper(&hosting, error) || !start_signals(&hosting, error))
         return false;
     request.overrides = options->overrides;
     request.run_dir = options->run_dir;
     request.name = options->name;
     request.queued = options->queue;
     request.on_start = signals_take_along;
+    request.enter = workplace_enter;
+    request.leave = workplace_leave;
+    request.retries = options->retries;
+    request.requeues = true;
     request.paused = options->paused;
     request.trusted = options->trust;
     request.mode = request.takes_over                     ? request.mode
                    : hosting.dashboard || options->detach ? RELAY_TERMINAL
                    : options->json                        ? RELAY_TO_ERRORS
                                                           : RELAY_PASS_ON;
-    return script_job_prepare(&job, &request, &queue, error) && host(&hosting, &job.run, error);
+    return script_job_prepare(&hosting.job, &request, &queue, error) && host(&hosting, error);
+}
+
+/* The caller prints the findings, so they are left out of the warnings. */
+static void report_warnings(Hosting *hosting)
+{
+    History history = {.reader.folder = hosting->job.run};
+    while (history_poll(&history))
+        continue;
+    for (size_t i = 0; i < history.note_count; i++)
+        if (text_equal(history.notes[i].tag, TAG_WARNING) &&
+            text_among(note_id(&history.notes[i]),
+                       "check-cut-short|old-pytorch|agent-part-retired|agent-failed|agent-shut-out|"
+                       "files-not-gathered"))
+            fprintf(stderr, "warning: %s\n", history.notes[i].text);
+    history_free(&history);
+}
+
+bool hosting_check_script(TextList command, const char *run, const Options *options, Error *error)
+{
+    static const HostingStyle check = {run_here, report_warnings, "", true, .is_silent = true};
+    Options plain = *options;
+    plain.plain = true;
+    const ScriptRequest request = {command,
+                                   .run_dir = run,
+                                   .mode = RELAY_TO_ERRORS,
+                                   .checks = true,
+                                   .enter = workplace_enter_mirror,
+                                   .leave = workplace_leave,
+                                   .on_start = signals_take_along};
+    options_unset_own_variables();
+    Hosting hosting = {&check, .options = &plain};
+    if (!leave_keeper(&hosting, error) || !start_signals(&hosting, error) ||
+        !script_job_prepare(&hosting.job, &request, &queue, error))
+        return false;
+    return host(&hosting, error) || hosting.job.began;
 }
 
 bool hosting_run_sweep(const char *origin, json_t *plan, const Options *options, Error *error)
 {
-    SweepJob job;
-    Hosting hosting = {.options = options, .sweep = &job};
-    sigset_t blocked;
-    return leave_keeper(&hosting, &blocked, error) &&
-           (hosting.notices = signals_start(&blocked, &queue, error)) >= 0 &&
-           sweep_job_prepare(&job, origin, plan, options, &queue, error) &&
-           host(&hosting, &job.run, error);
+    const SweepRequest request = {origin, plan, options};
+    Hosting hosting = {&own_job, .options = options};
+    return leave_keeper(&hosting, error) && start_signals(&hosting, error) &&
+           sweep_job_prepare(&hosting.job, &request, &queue, error) && host(&hosting, error);
 }

@@ -7,10 +7,12 @@
 #include "src/options.h"
 
 /* Completes the request from the options. Returns when the run has ended, detached or not. */
-bool hosting_run(JobRequest request, const Options *options, Error *error);
+bool hosting_run(TrainRequest request, const Options *options, Error *error);
 /* The same for a script. */
 bool hosting_run_script(ScriptRequest request, const Options *options, Error *error);
-/* A sweep of that plan, which it borrows: a new one, or with an `origin` that one again. */
+/* The same for `stoker check`, in the folder `run`. It succeeds if the script began at all. */
+bool hosting_check_script(TextList command, const char *run, const Options *options, Error *error);
+/* The same for a sweep of that plan, which it borrows. `origin` is the sweep to resume, or NULL. */
 bool hosting_run_sweep(const char *origin, json_t *plan, const Options *options, Error *error);
 
 #endif

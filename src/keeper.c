@@ -24,7 +24,8 @@ static void pass_on_signal(int signals, pid_t child)
     struct signalfd_siginfo got;
     if (read(signals, &got, sizeof got) != sizeof got)
         return;
-    /* The terminal's keys reach the child too; its hang-up may reach the shell's stand-in alone. */
+    /* Signals from the terminal's keys reach the child directly. A hang-up may reach only the
+     * keeper, so it is passed on. */
     if (got.ssi_code != SI_KERNEL || got.ssi_signo == SIGHUP)
         kill(child, (int)got.ssi_signo);
 }
@@ -48,7 +49,8 @@ static _Noreturn void keep(pid_t child, int link, const sigset_t *blocked, const
     _exit(128 + WTERMSIG(status));
 }
 
-/* So far only Stoker's own code has run, and all that it opens is closed on exec. */
+/* Only Stoker's own code has run so far, and everything that it opens is close-on-exec. So any
+ * other descriptor was inherited. */
 static void list_inherited(void)
 {
     Listing open_ones = folder_list("/proc/self/fd");

@@ -1,6 +1,6 @@
 /* Letting a run outlive its terminal. The program forks once, before any thread exists. The parent,
- * the keeper, only holds the shell's foreground and passes on signals and the exit status; the
- * child does the work, and can let the keeper go. */
+ * called the keeper, only holds the shell's foreground and passes on signals and the exit status.
+ * The child does the work, and can let the keeper exit. */
 #ifndef STOKER_KEEPER_H
 #define STOKER_KEEPER_H
 
@@ -8,8 +8,8 @@
 
 #include "engine/base/error.h"
 
-/* Returns in the child alone. `blocked` are the signals to pass on, and `if_killed`
- * is what to tell the user should the child be killed. */
+/* Returns only in the child. `blocked` are the signals to pass on. `if_killed` is what to tell the
+ * user if the child is killed. */
 bool keeper_fork(const sigset_t *blocked, const char *if_killed, Error *error);
 
 /* Leaves the terminal and the caller's pipes, sends all output to `log`, and has the keeper exit

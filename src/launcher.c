@@ -11,8 +11,8 @@
 #include "engine/base/file_stream.h"
 #include "engine/base/module.h"
 #include "engine/base/process.h"
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
+#include "engine/run/list/catalog.h"
 #include "src/plain.h"
 
 #define OURS "STOKER_OWN_RANKS"
@@ -32,7 +32,8 @@ void launcher_announce(const char *run)
             (unsigned long long)plain_start(run).offset, run);
 }
 
-/* Open MPI's, unless the user has set them: share the cores, however few, and let root train. */
+/* Sets Open MPI's variables, unless the user has. They let ranks share the cores, however few there
+ * are, and let root train. */
 static void set_environment(void)
 {
     static const char *const settings[][2] = {
@@ -77,7 +78,8 @@ static bool launch_ranks(Launcher *launcher, int count, const Options *options, 
                    4 * sizeof *words),
            options->words.items, options->words.count * sizeof *words);
     set_environment();
-    /* The terminal must not reach mpirun: at Ctrl-C, it would leave the ranks a second to save. */
+    /* mpirun must not get the terminal's Ctrl-C, because it would then give the ranks only a second
+     * to save. */
     int failure = (launcher->output = memfd_create("ranks", MFD_CLOEXEC)) < 0
                       ? errno
                       : process_start(&launcher->pid, words[0], words, environ, launcher->output);
@@ -119,7 +121,7 @@ static void take_line(Launcher *launcher, Job *job, const char *line)
         TEXT_COPY(launcher->death, death + strlen("that process "));
 }
 
-/* Takes the whole lines that are new, and gives their memory back. */
+/* Reads the complete new lines, and frees the memory that they took in the file. */
 static void read_output(Launcher *launcher, Job *job)
 {
     char text[SLICE_BYTES + 1];
@@ -138,7 +140,7 @@ static void read_output(Launcher *launcher, Job *job)
     }
 }
 
-/* Into the run's log or, for a run that never began, to standard error. */
+/* Writes the ranks' lines to the run's log or, for a run that never began, to standard error. */
 static void pass_on_output(Launcher *launcher, const char *run)
 {
     int length;
@@ -203,7 +205,7 @@ bool launcher_run(Launcher *launcher, Job *job, CommandQueue *queue, Error *erro
     if (job->began && launcher->status == 0)
         return true;
     explain(launcher, error);
-    /* Where mpirun ended rank 0, that one never learnt why. */
+    /* If mpirun killed rank 0, that rank could not log the reason. */
     if (job->began && job->status.state != RUN_FAILED)
         run_log(job->run.text, "%s", error->message);
     return false;

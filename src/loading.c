@@ -1,6 +1,6 @@
 #include "src/loading.h"
 
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/sweep/sweep.h"
 #include "src/output.h"
 

@@ -5,10 +5,11 @@
 #include "engine/predict/predictor.h"
 #include "src/options.h"
 
-/* The argument after the run, with "-" as standard input; or `otherwise`. */
+/* Returns the argument after the run, where "-" means standard input. Returns `otherwise` if there
+ * is none. */
 const char *loading_data(const Options *options, const char *otherwise);
-/* Takes the request's data from the caller, and the rest from the options. Prints the warnings.
- * Close the predictor even on failure. */
+/* The caller sets the request's data, and the options give the rest. Prints any warnings. Close the
+ * predictor even on failure. */
 bool loading_open(Predictor *predictor, Path *run, const Options *options, PredictorRequest request,
                   Error *error);
 

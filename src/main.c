@@ -20,7 +20,7 @@
 
 typedef struct Subcommand {
     const char *name, *arguments, *help, *flags;
-    size_t least, most; /* arguments */
+    size_t least, most; /* how many arguments it takes */
     bool (*run)(const Options *options, Error *error);
 } Subcommand;
 
@@ -30,32 +30,33 @@ static const Subcommand subcommands[] = {
      0, 0, do_demo},
     {"train", "RECIPE|DATA", "train a recipe, or a table with --target COLUMN",
      DATA ADJUSTING "seed|folds|" CREATING HOSTING, 1, 1, do_train},
-    {"sweep", "RECIPE|DATA", "train many times with --vary KEY=A,B or KEY=LOW..HIGH; or -- COMMAND",
+    {"sweep", "RECIPE|DATA",
+     "train many times with --vary KEY=VALUES; for a script, end with -- COMMAND",
      "vary|trials|folds|jobs|no-prune|launcher|" DATA ADJUSTING "seed|" CREATING
      "device|threads|queue|tag|detach|plain|json|glyphs",
      1, ANY, do_sweep},
     {SWEEP_WORKER, "SWEEP [TASK]", NULL, "device", 1, 2, worker_serve},
     {"run", "COMMAND...", "run your own training script under the dashboard",
-     "command|set|" CREATING "queue|tag|paused|detach|plain|json|glyphs", 1, ANY, do_run},
-    {"resume", "RUN", "go on from the newest sound checkpoint", ADJUSTING "jobs|trust|" HOSTING, 1,
-     1, do_resume},
+     "command|set|" CREATING "retries|queue|tag|paused|detach|plain|json|glyphs", 1, ANY, do_run},
+    {"check", "COMMAND...", "look for mistakes in your script, in a few updates and one validation",
+     "command|json", 1, ANY, do_check},
+    {"resume", "RUN", "continue from the newest intact checkpoint",
+     ADJUSTING "jobs|retries|trust|" HOSTING, 1, 1, do_resume},
     {"fork", "RUN", "start a new run from a checkpoint",
-     "from|" ADJUSTING "trust|" CREATING HOSTING, 1, 1, do_fork},
-    {"replay", "RUN", "repeat a run, with every command at its step", "set|trust|" CREATING HOSTING,
-     1, 1, do_replay},
+     "from|" ADJUSTING "paused|retries|trust|" CREATING HOSTING, 1, 1, do_fork},
+    {"replay", "RUN", "repeat a run exactly, with every change at the same step",
+     "set|trust|" CREATING HOSTING, 1, 1, do_replay},
     {"attach", "[RUN]", "open the dashboard of a live run", "glyphs", 0, 1, do_attach},
     {"view", "PATH...", "open the dashboard on runs or TensorBoard logs", "glyphs", 1, ANY,
      do_view},
-    {"ctl", "RUN COMMAND",
-     "steer a run: pause, lr, try-lr, set, finish, wait and more; see stoker(1)", "json", 2, ANY,
-     do_ctl},
-    {"why", "RUN", "say what is going wrong with a run or a log, and what to do", "json", 1, 1,
-     do_why},
+    {"ctl", "RUN COMMAND", "steer a run: pause, lr, try-lr, set, finish, wait and more", "json", 2,
+     ANY, do_ctl},
+    {"why", "RUN", "diagnose a run or a log, and say how to fix it", "json", 1, 1, do_why},
     {"rows", "RUN", "list the training rows most likely mislabelled or broken, as CSV",
      "top|step|device|threads|json", 1, 1, do_rows},
     {"runs", "", "list the runs, with the settings in which they differ", "sort|where|tag|csv|json",
      0, 0, do_runs},
-    {"tag", "RUN TAG...", "give a run tags", "remove", 2, ANY, do_tag},
+    {"tag", "RUN TAG...", "add tags to a run", "remove", 2, ANY, do_tag},
     {"rm", "RUN...", "delete runs that have ended", "checkpoints", 1, ANY, do_rm},
     {"metrics", "PATH", "print the curves as CSV", "tag", 1, 1, do_metrics},
     {"inspect", "RECIPE|DATA", "show how the data is read, and the model's layers",
@@ -65,8 +66,9 @@ static const Subcommand subcommands[] = {
     {"predict", "RUN [DATA]", "print a prediction for each row, as CSV, or translate",
      "keep|from|set|device|threads", 1, 2, do_predict},
     {"chat", "RUN", "talk with a language model", "from|set|device|threads", 1, 1, do_chat},
-    {"export", "RUN PATH", "write the model as its ecosystem loads it, or as FILE.onnx",
-     "format|dtype|from|set", 2, 2, do_export},
+    {"export", "RUN PATH",
+     "write the model for Transformers, llama.cpp or ONNX, or a script's weights",
+     "format|dtype|model|from|set", 2, 2, do_export},
     {"devices", "", "list the CPU and the GPUs", "check", 0, 0, do_devices},
 };
 
@@ -84,6 +86,18 @@ static void print_help(void)
             printf("  %-20s %s\n", usage(&subcommands[i]).text, subcommands[i].help);
     puts("\nRUN is a folder, a name under ./runs, or `last` for the newest run started here.\n"
          "See `stoker COMMAND --help`, stoker(1) and stoker.cfg(5).");
+}
+
+static void print_subcommand_help(const Subcommand *command, const Options *options)
+{
+    if (text_among("command", command->flags)) /* any flag after the command is the command's own */
+        printf("usage: stoker %s [FLAGS] %s\n", command->name, command->arguments);
+    else
+        printf("usage: stoker %s [FLAGS]\n", usage(command).text);
+    printf("%s\n\n", command->help ? command->help : "For a sweep's own use.");
+    if (command->run == do_ctl)
+        describe_ctl(options);
+    options_describe(stdout, command->flags);
 }
 
 static Ranks ranks;
@@ -109,9 +123,7 @@ static bool run_subcommand(const Subcommand *command, int count, char **words, E
     }
     options.launched = launched ? &ranks : NULL;
     if (ok && options.help) {
-        printf("usage: stoker %s [FLAGS]\n%s\n\n", usage(command).text,
-               command->help ? command->help : "For a sweep's own use.");
-        options_describe(stdout, command->flags);
+        print_subcommand_help(command, &options);
     } else if (ok && (options.arguments.count < command->least ||
                       options.arguments.count > command->most)) {
         ok = error_input(error, "usage: stoker %s; see `stoker %s --help`", usage(command).text,
@@ -149,7 +161,8 @@ static bool dispatch(int count, char **words, Error *error)
 }
 
 /* OpenMP's threads spin for milliseconds before they sleep, so two runs that share cores would each
- * get a tenth of its speed. The runtime reads its settings before main, hence the fresh start. */
+ * get a tenth of their speed. The runtime reads its settings before main, so the program sets them
+ * and restarts itself. */
 static void shorten_spinning(char **words)
 {
     if (getenv("GOMP_SPINCOUNT") || getenv("OMP_WAIT_POLICY"))
@@ -171,7 +184,8 @@ int main(int count, char **words)
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
             return ERROR_FAILED;
-    setlocale(LC_CTYPE, ""); /* characters alone: numbers keep their point in every locale */
+    /* Only for characters, so that numbers keep their point in every locale. */
+    setlocale(LC_CTYPE, "");
 
     Error error = {0};
     bool ok = dispatch(count, words, &error);

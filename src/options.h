@@ -11,16 +11,16 @@
 #define SPIN_MARK "STOKER_OWN_VARIABLES"
 
 typedef struct Options {
-    TextList arguments;   /* what is not a flag */
+    TextList arguments;   /* the words that are not flags */
     size_t before_dashes; /* how many of those came before a `--` */
     TextList overrides, tags, varied, conditions, kept;
     Arena arena;
-    TextList words; /* all, from the subcommand on */
+    TextList words; /* every word, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *glyphs;
-    const char *name, *sort, *launcher, *format, *dtype;
-    const char *recipe_text; /* stands for the recipe file, or NULL */
+    const char *name, *sort, *launcher, *format, *dtype, *model;
+    const char *recipe_text; /* text to use in place of a recipe file, or NULL */
     int threads, ranks, jobs;
-    int64_t top, step, trials, folds;
+    int64_t top, step, trials, folds, retries;
     struct Ranks *launched; /* under a launcher, on rank 0 */
     bool paused, detach, plain, json, trust, check, help;
     bool queue, no_prune, csv, remove, checkpoints, importance;
@@ -29,7 +29,7 @@ typedef struct Options {
 /* `accepted` lists the subcommand's flags as "set|json". With "command" among them, the first
  * argument ends the flags. Free the options even on failure. */
 bool options_parse(Options *options, int count, char **words, const char *accepted, Error *error);
-/* Takes those variables out of the environment. */
+/* Removes the variables that SPIN_MARK names from the environment. */
 void options_unset_own_variables(void);
 void options_free(Options *options);
 void options_describe(FILE *out, const char *accepted);

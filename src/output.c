@@ -115,8 +115,8 @@ void output_summary(FILE *out, const char *run, const RunStatus *status)
 {
     Path word = path_quoted(run);
     fprintf(out, "%s %s at %s %" PRId64 "%s, after %s", word.text, status_state_text(status).text,
-            status->is_sweep ? "trial" : "step", status->step,
-            status_is_script(status) && !status->steps
+            status_traits(status)->step_noun, status->step,
+            status_traits(status)->has_open_length && !status->steps
                 ? ""
                 : text_label(" of %" PRId64, status->steps).text,
             number_duration(status->elapsed_seconds).text);
@@ -133,13 +133,13 @@ void output_summary(FILE *out, const char *run, const RunStatus *status)
         if (metrics_find(&status->metrics, m->name))
             metrics_add(&baselines, m->name, m->unit, fabs(m->value) < 1e-4 ? 0 : m->value);
     metrics_append(metrics, sizeof metrics, &baselines);
-    fprintf(out, "%s%s%s", *metrics ? "  guessing: " : "", metrics, *metrics ? "\n" : "");
+    fprintf(out, "%s%s%s", *metrics ? "  baseline: " : "", metrics, *metrics ? "\n" : "");
     metrics[0] = '\0';
     metrics_append(metrics, sizeof metrics, &status->test_metrics);
     fprintf(out, "%s%s%s", *metrics ? "  test: " : "", metrics, *metrics ? "\n" : "");
     /* A fork that was stopped in the queue has nothing of its own to go on from. */
-    bool has_begun = status->is_sweep || status_is_script(status) ||
-                     path_exists(path_join(run, RUN_JOURNAL).text);
+    bool has_begun =
+        !status_traits(status)->has_recipe || path_exists(path_join(run, RUN_JOURNAL).text);
     bool resumes = has_begun && status->state != RUN_FAILED && status_may_resume(status);
     const char *next = state_is_live(status->state) ? "attach" : resumes ? "resume" : "view";
     fprintf(out, "  stoker %s %s\n", next, word.text);
@@ -164,7 +164,8 @@ void output_report(const char *run, const RunStatus *status, bool as_json)
     enum { TRIALS_SHOWN = 24 };
     Standings standings = {0};
     Sweep *sweep = &standings.sweep;
-    bool has_trials = status->is_sweep && sweep_open(sweep, run, NULL, &(Error){0});
+    bool has_trials =
+        status_traits(status)->has_trials && sweep_open(sweep, run, NULL, &(Error){0});
     if (as_json) {
         output_json(has_trials ? sweep_report(sweep) : status_report(run, status));
     } else if (has_trials) {
@@ -183,8 +184,10 @@ void output_report(const char *run, const RunStatus *status, bool as_json)
 
 void output_finding(FILE *out, const Finding *finding, const char *name, const char *run)
 {
-    fprintf(out, "%s\n  %s\n  Try: %s\n", finding->summary, finding->evidence,
-            finding_fix(finding, name, run).text);
+    Buffer text = {0};
+    finding_describe(finding, finding_fix(finding, name, run).text, &text);
+    fputs(text.data ? text.data : "", out);
+    buffer_free(&text);
 }
 
 void output_script_end(const char *run)
@@ -208,4 +211,19 @@ void output_script_end(const char *run)
     }
     buffer_free(&text);
     transcript_free(&transcript);
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_from_text(text) : json_null();
+}
+
+json_t *output_finding_json(const Finding *finding, const char *fix, const char *run)
+{
+    return json_pack("{ss sI so so so so so so so}", "cause", finding->id, "step",
+                     (json_int_t)finding->step, "summary", json_from_text(finding->summary),
+                     "evidence", json_from_text(finding->evidence), "fix", json_from_text(fix),
+                     "file", text_or_null(finding->file), "line",
+                     finding->line ? json_integer(finding->line) : json_null(), "source",
+                     text_or_null(finding->source), "run", text_or_null(run));
 }

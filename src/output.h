@@ -6,30 +6,32 @@
 
 #include "engine/diagnose/findings.h"
 
-/* One line on standard output. Takes over the value. */
+/* Prints the value as one line on standard output, and takes it over. */
 void output_json(json_t *value);
 void output_line(const char *text);
-/* So many bytes of a text, with its line ends and tabs as they are. */
+/* Prints that many bytes of a text, keeping its line ends and tabs. */
 void output_lines(const char *text, size_t length);
-/* One field of a CSV row. */
+/* Prints one field of a CSV row. */
 void output_csv(const char *text);
-/* Text, padded with spaces to that many cells. */
+/* Prints text, padded with spaces to that many terminal cells. */
 void output_padded(const char *text, int width);
 int output_width(const char *text);
-/* Lines of cells, in columns as wide as they need. */
+/* Prints lines of cells, in columns that are as wide as they need to be. */
 void output_table(FILE *out, size_t lines, size_t columns,
                   Path (*cell)(const void *context, size_t line, size_t column),
                   const void *context);
-/* A warning on standard error for each line. */
+/* Prints each line as a warning, on standard error. */
 void output_warnings(const Buffer *lines);
 
-/* How the run ended, and what can be done with it. */
+/* Prints how the run ended, and what can be done with it. */
 void output_summary(FILE *out, const char *run, const RunStatus *status);
-/* On standard output: that summary or the JSON, and for a sweep its trials too. */
+/* Prints that summary, or the JSON, on standard output. For a sweep it prints the trials too. */
 void output_report(const char *run, const RunStatus *status, bool as_json);
 /* `name` is what the user calls the run. */
 void output_finding(FILE *out, const Finding *finding, const char *name, const char *run);
-/* On standard error: the last lines that a run's script printed, or all of its traceback. */
+/* A finding as `why --json` has it. `run` may be "". */
+json_t *output_finding_json(const Finding *finding, const char *fix, const char *run);
+/* Prints the last lines of a script's output, or its whole traceback, on standard error. */
 void output_script_end(const char *run);
 
 #endif

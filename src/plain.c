@@ -7,8 +7,8 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
+#include "engine/run/list/catalog.h"
 
 enum { READ_AT_ONCE = 1 << 24 };
 /* Lines grow rarer, so that a long run's output stays short. */
@@ -33,7 +33,8 @@ static void print_log(Plain *plain)
                    &(Error){0});
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && rest;) {
         const char *message = run_log_message(line);
-        if (!plain->warnings_only || text_starts_with(message, "warning: "))
+        if (!plain->warnings_only || text_starts_with(message, RUN_LOG_WARNING) ||
+            text_starts_with(message, RUN_LOG_NOTE))
             fprintf(stderr, "%s%s\n", plain->warnings_only ? "stoker: " : "", message);
         plain->offset += (uint64_t)(rest - line);
     }
@@ -54,7 +55,8 @@ void plain_follow(Plain *plain)
         plain->spoke_at = now;
         fprintf(stderr, "%s\n", status.phase);
     }
-    if (status.state != RUN_RUNNING || status.is_sweep || status.step == plain->spoken_step)
+    if (status.state != RUN_RUNNING || status_traits(&status)->has_trials ||
+        status.step == plain->spoken_step)
         return;
     plain->spoke_at = now;
     plain->spoken_step = status.step;

@@ -6,9 +6,9 @@
 #include "engine/run/status.h"
 
 typedef struct Plain {
-    Path run; /* follows the folder */
+    Path run; /* follows the folder if it moves */
     RunStatus status;
-    uint64_t offset; /* in run.log */
+    uint64_t offset; /* how much of run.log has been printed */
     double spoke_at, began_at;
     int64_t spoken_step;
     bool warnings_only; /* for a script, which shows its own progress */

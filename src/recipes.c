@@ -10,7 +10,7 @@
 
 enum { SNIFFED_BYTES = 4096, LONGEST_NAME = 60 };
 
-/* The rest follows from the table's size. */
+/* The recipe for a table. Its other settings follow from the table's size. */
 static const char TABLE_RECIPE[] = "data = { infer = true; }; model = { kind = \"tabular\"; };";
 static const char PERCEPTRON_RECIPE[] = "model = { hidden = [256, 128]; dropout = 0.1; };"
                                         "optimizer = { lr = 2e-3; };";
@@ -24,13 +24,13 @@ static const char LANGUAGE_RECIPE[] = "optimizer = { clip_norm = 1; }; train = {
                                       "eval = { monitor = \"loss\"; };";
 static const char USUAL[] = "the usual recipe";
 
-/* By its name, or by starting as a recipe does: with comments, then `WORD =`. */
+/* A recipe is known by its name, or by how it starts: any comments, and then `WORD =`. */
 bool recipes_is_recipe(const char *path)
 {
     if (text_ends_with(path, ".cfg") || text_ends_with(path, ".conf"))
         return true;
     if (file_stream_is_passing(path))
-        return false; /* even to open a named pipe and close it would end its writer */
+        return false; /* even opening and closing a named pipe would end its writer */
     Buffer start = {0};
     const char *at = file_read_from(path, 0, SNIFFED_BYTES, &start, &(Error){0}) ? start.data : "";
     while (*(at += strspn(at, " \t\r\n")) == '#' || text_starts_with(at, "//"))
@@ -39,7 +39,7 @@ bool recipes_is_recipe(const char *path)
     while (islower((unsigned char)*at))
         at++;
     bool assigns = at > word && at[strspn(at, " \t")] == '=' &&
-                   !text_starts_with(word, "sep="); /* a spreadsheet's */
+                   !text_starts_with(word, "sep="); /* a spreadsheet's first line */
     buffer_free(&start);
     return assigns;
 }
@@ -81,7 +81,7 @@ static bool sets_schedule(const Options *options)
     return false;
 }
 
-/* The rate falls only in a run whose end is known. */
+/* The rate decays only in a run whose length is known. */
 static bool start_table(Recipe *recipe, const Recipe *asked, const Options *options, Error *error)
 {
     bool tabular = text_equal(asked->data.kind, "table") &&
@@ -124,7 +124,8 @@ static bool start_language(Recipe *recipe, const Recipe *asked, const char *path
            recipe_set(recipe, "data.kind", prose ? "prose" : "chat", USUAL, error);
 }
 
-/* A kind that is named decides; then the checkpoint's architecture; then the file. */
+/* A model kind that the user has named decides. Failing that, the checkpoint's architecture does,
+ * and then the data file. */
 static bool is_for_decoder(const Recipe *asked, const char *path, bool *is_decoder, Error *error)
 {
     const char *family = is_plain_text(asked, path) ? "decoder" : "";
@@ -153,7 +154,8 @@ static bool start_usual(Recipe *recipe, const Options *options, const char *path
     return ok;
 }
 
-/* A column of many categories then costs an update no more than one of few. */
+/* With a lazy optimizer, a column of many categories costs an update no more than a column of
+ * few. */
 static bool prefer_lazy(Recipe *recipe, Error *error)
 {
     return !text_equal(recipe->data.kind, "table") || !text_equal(recipe->model.kind, "mlp") ||
@@ -198,6 +200,13 @@ static bool has_target(const Recipe *recipe, const char *path, Error *error)
         path);
 }
 
+/* Adds the file's name to an error that names neither the file nor a flag. Returns false. */
+static bool name_source(const char *path, Error *error)
+{
+    return !text_starts_with(error->message, "--") && !strstr(error->message, path) &&
+           error_within(error, "%s", path);
+}
+
 bool recipes_for_training(Recipe *recipe, const Options *options, Error *error)
 {
     const char *path = first_argument(options);
@@ -205,6 +214,5 @@ bool recipes_for_training(Recipe *recipe, const Options *options, Error *error)
     if (!options->recipe_text && !path_exists(path))
         return error_input(error, "cannot read %s: there is no such file", path);
     return recipes_from_argument(recipe, options, error) && has_target(recipe, path, error) &&
-           (recipe_finish(recipe, error) ||
-            (text_starts_with(error->message, "the recipe") && error_within(error, "%s", path)));
+           (recipe_finish(recipe, error) || name_source(path, error));
 }

@@ -9,7 +9,8 @@
 bool recipes_from_argument(Recipe *recipe, const Options *options, Error *error);
 /* Applies the flags that stand for settings, and then --set. */
 bool recipes_apply_flags(Recipe *recipe, const Options *options, Error *error);
-/* The same, finished and with a target. */
+/* Does what recipes_from_argument does, then checks that there is a target, and finishes the
+ * recipe. */
 bool recipes_for_training(Recipe *recipe, const Options *options, Error *error);
 /* Whether the file is a recipe, and not data. */
 bool recipes_is_recipe(const char *path);

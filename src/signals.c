@@ -7,7 +7,7 @@
 #include "engine/base/machine.h"
 #include "src/terminal.h"
 
-/* A signal to the process group comes twice: once more through the keeper. */
+/* A signal to the process group arrives twice, the second time through the keeper. */
 #define ECHO_SECONDS 1.0
 
 static struct {
@@ -30,7 +30,8 @@ sigset_t signals_block(bool dashboard)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead, as on a full disk */
     if (dashboard)
-        signal(SIGTTOU, SIG_IGN); /* the terminal is put right even once it is another's */
+        /* So that the terminal can be restored even from the background. */
+        signal(SIGTTOU, SIG_IGN);
     return set;
 }
 

@@ -8,7 +8,8 @@
 
 #include "engine/base/error.h"
 
-/* No mouse reports, plain attributes, the cursor, normal keys, and the main screen. */
+/* Turns mouse reports off, and restores plain attributes, the cursor, normal keys and the main
+ * screen. */
 static const char RESET[] = "\033[?1000l\033[?1006l\033[0m\033[?25h\033[?1l\033>\033[?1049l";
 
 static struct termios modes;

@@ -4,7 +4,12 @@
 #include <unistd.h>
 
 #include "engine/base/machine.h"
-#include "engine/run/control.h"
+#include "engine/run/control/control.h"
+#include "ui/actions/advice.h"
+#include "ui/actions/command_line.h"
+#include "ui/actions/spawn.h"
+#include "ui/actions/steer.h"
+#include "ui/menu_list.h"
 
 #define MESSAGE_SECONDS 4.0
 #define QUIET_AFTER_SECONDS 2.0
@@ -22,6 +27,11 @@ Watched *app_run(const App *app)
     return app->current < app->watchlist.count ? app->watchlist.runs[app->current] : NULL;
 }
 
+bool app_shows_trial(const App *app)
+{
+    return app->current && status_traits(&app->watchlist.runs[0]->status)->has_trials;
+}
+
 static void stop_watching(App *app)
 {
     if (app->watch >= 0)
@@ -33,7 +43,8 @@ static void stop_watching(App *app)
 bool app_has_view(const App *app, ViewName view)
 {
     const Watched *run = app_run(app);
-    return view < VIEW_OUTPUT || (view == VIEW_OUTPUT && run && status_is_script(&run->status));
+    return view < VIEW_OUTPUT ||
+           (view == VIEW_OUTPUT && run && status_traits(&run->status)->has_output);
 }
 
 void app_show(App *app, ViewName view)
@@ -43,7 +54,8 @@ void app_show(App *app, ViewName view)
         app->menu.stale_at = 0;
     }
     const Watched *run = app_run(app);
-    app->view = view == VIEW_OVERVIEW && run && run->status.is_sweep ? VIEW_SWEEP : view;
+    app->view =
+        view == VIEW_OVERVIEW && run && status_traits(&run->status)->has_trials ? VIEW_SWEEP : view;
 }
 
 void app_turn_to(App *app, size_t run)
@@ -58,7 +70,8 @@ static ViewName first_view(const Watchlist *list)
 {
     return !list->roots.count ? VIEW_MENU
            : (list->count == 1 && list->runs[0]->ours) ||
-                   (list->count && list->roots.count == 1 && list->runs[0]->status.is_sweep)
+                   (list->count && list->roots.count == 1 &&
+                    status_traits(&list->runs[0]->status)->has_trials)
                ? VIEW_OVERVIEW
                : VIEW_CURVES;
 }
@@ -108,7 +121,7 @@ static void show_urgent_output(App *app, const Watched *run)
 {
     const RunStatus *status = &run->status;
     bool urgent =
-        status_is_script(status) &&
+        status_traits(status)->has_output &&
         (status->state == RUN_FAILED || (watched_is_live(run) && status->script.wants_input));
     if (urgent && !app->needs_reading && app->view == VIEW_OVERVIEW)
         app_show(app, VIEW_OUTPUT);
@@ -174,31 +187,6 @@ void app_leave(App *app, UiExit exit)
     app->exit = exit;
 }
 
-bool view_move(ViewState *state, Request request, int number)
-{
-    size_t last = MAX(state->count, 1) - 1;
-    size_t stride = request == DO_PAGE_UP || request == DO_PAGE_DOWN ? MAX(state->page, 1) : 1;
-    if (request == DO_UP || request == DO_PAGE_UP)
-        state->selected -= MIN(state->selected, stride);
-    else if (request == DO_DOWN || request == DO_PAGE_DOWN)
-        state->selected = MIN(state->selected + stride, last);
-    else if (request == DO_HOME || request == DO_END || request == DO_PICK)
-        state->selected = request == DO_END ? last : MIN((size_t)number, last);
-    else
-        return false;
-    return state->moved = true;
-}
-
-Request view_reversed(Request request)
-{
-    static const Request pairs[][2] = {
-        {DO_UP, DO_DOWN}, {DO_PAGE_UP, DO_PAGE_DOWN}, {DO_HOME, DO_END}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (request == pairs[i][0] || request == pairs[i][1])
-            return pairs[i][request == pairs[i][0]];
-    return request;
-}
-
 static void answer_quit(App *app, const Dialog *dialog)
 {
     int64_t choice = dialog->choices[dialog->chosen].value;
@@ -229,7 +217,8 @@ static void quit(App *app)
         path_format("%s is still training.", app->hosting ? app->options->hosted : run->name.text)
             .text,
         answer_quit);
-    bool saves = !run || !*steer_refusal(&run->status, DO_CHECKPOINT);
+    bool saves =
+        !run || !watched_is_live(run) || !*status_refusal(&run->status, COMMAND_CHECKPOINT);
     dialog_add_choice(dialog, 's', UI_QUIT, saves ? "save and stop" : "stop; nothing can be saved");
     dialog_add_choice(dialog, 'd', UI_DETACH, "detach, and leave it training");
     dialog_add_choice(dialog, 'c', -1, "cancel");
@@ -272,7 +261,7 @@ static void go_back(App *app)
         state->opened = false;
     else if (*state->filter)
         state->filter[0] = '\0';
-    else if (app->view == VIEW_OVERVIEW && app->current && app->watchlist.runs[0]->status.is_sweep)
+    else if (app->view == VIEW_OVERVIEW && app_shows_trial(app))
         app_turn_to(app, 0);
     else if (app->watchlist.roots.count)
         app_show(app, app->view == VIEW_MENU ? app->previous_view : VIEW_OVERVIEW);
@@ -307,7 +296,7 @@ static void handle(App *app, Request request, int number)
     }
 }
 
-/* The topmost under the pointer, or one of DO_NOTHING. */
+/* Returns the topmost hotspot under the pointer, or one whose request is DO_NOTHING. */
 static Hotspot hotspot_at(const App *app, const Key *key)
 {
     for (size_t i = app->hotspot_count; i-- > 0;) {

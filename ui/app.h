@@ -1,60 +1,16 @@
-/* The dashboard's state, and what its parts share. None of it knows the terminal: a frame is drawn
- * on a canvas, and keys are handed in. */
+/* The dashboard's state, which all its parts share. None of them knows the terminal: a frame is
+ * drawn on a canvas, and keys are handed in. */
 #ifndef STOKER_UI_APP_H
 #define STOKER_UI_APP_H
 
 #include <sys/types.h>
 
-#include "engine/run/run_list.h"
-#include "ui/keys.h"
+#include "engine/run/list/run_list.h"
 #include "ui/ui.h"
+#include "ui/view.h"
 #include "ui/watched.h"
-#include "ui/widgets/dialog.h"
 
 enum { MOST_PENDING = 32, MOST_HOTSPOTS = 512 };
-
-typedef struct App App;
-
-typedef enum ViewName {
-    VIEW_OVERVIEW,
-    VIEW_CURVES,
-    VIEW_GRADIENTS,
-    VIEW_METRICS,
-    VIEW_LOG,
-    VIEW_OUTPUT, /* of scripts alone */
-    VIEW_RATES,  /* these two have no tab: a command opens them */
-    VIEW_ROWS,
-    VIEW_SWEEP, /* in the place of a sweep's overview */
-    VIEW_MENU,
-    VIEW_COUNT
-} ViewName;
-
-typedef struct ViewState {
-    int pane; /* with the focus */
-    size_t selected, first, sideways;
-    size_t count, page; /* of the focused list, as it was last drawn */
-    bool opened;        /* the selection fills the screen */
-    bool moved;         /* the user has moved the selection */
-    unsigned panes;     /* a bit for each that has something to show */
-    char filter[DIALOG_INPUT_BYTES];
-} ViewState;
-
-typedef struct Hint {
-    Request request;
-    const char *word;
-} Hint;
-
-typedef struct View {
-    const char *name;
-    void (*draw)(App *app, ViewState *state, Area area);
-    /* Returns whether the request was the view's. */
-    bool (*handle)(App *app, ViewState *state, Request request, int number);
-    const Hint *hints; /* up to one with no word */
-    bool filters;
-} View;
-
-extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, output_view,
-    rates_view, rows_view, sweep_view, menu_view;
 
 /* How all charts are shown. */
 typedef struct ChartOptions {
@@ -64,7 +20,7 @@ typedef struct ChartOptions {
     int zoom;      /* halvings of the width */
     double centre; /* NaN follows the end */
     double cursor; /* NaN for none */
-    Window window; /* these four: of the focused chart, as it was last drawn */
+    Window window; /* this and the next two lines describe the focused chart, as last drawn */
     Extent whole;
     int cells, level;
 } ChartOptions;
@@ -72,6 +28,7 @@ typedef struct ChartOptions {
 /* A command that has been sent and not yet answered. */
 typedef struct Pending {
     int connection;
+    CommandKind kind;
     Label command;
 } Pending;
 
@@ -85,13 +42,13 @@ typedef struct Hotspot {
 typedef struct Menu {
     RunList list;
     double stale_at;
-    bool is_drawn, is_described; /* a long list's settings wait for the first frame */
+    bool is_drawn, is_described; /* a long list's settings are read only after the first frame */
     Label sort;                  /* a key, or "" for the newest first */
     bool is_arranged;
-    char arranged_for[DIALOG_INPUT_BYTES]; /* the filter */
-    Dictionary marked;                     /* paths */
-    Dictionary recipes;                    /* paths, after the demo */
-    size_t recipe;                         /* the selected one */
+    char arranged_for[DIALOG_INPUT_BYTES]; /* the filter that the list was arranged for */
+    Dictionary marked;                     /* the paths of the selected runs */
+    Dictionary recipes;                    /* the demo, and then paths */
+    size_t recipe;                         /* the selected recipe */
 } Menu;
 
 /* A `stoker ... --json` that is starting a run, or listing rows. */
@@ -106,7 +63,7 @@ typedef struct Spawn {
 typedef struct RowList {
     json_t *rows;
     int64_t step;       /* 0 for the whole run */
-    Dictionary dropped; /* the lines that have been, from here */
+    Dictionary dropped; /* the lines that have been dropped from this view */
 } RowList;
 
 typedef void (*DialogAction)(App *app, const Dialog *dialog);
@@ -119,9 +76,9 @@ struct App {
 
     Watchlist watchlist;
     size_t current;
-    Label group;        /* that the rate keys act on; "" for all */
-    bool needs_reading; /* its script has failed or asks something, and the output has been shown */
-    int watch;          /* tells the current run that someone is looking, or -1 */
+    Label group;        /* the group that the rate keys act on; "" for all */
+    bool needs_reading; /* the output view has been opened for the script's failure or question */
+    int watch;          /* a connection that tells the current run that it is watched, or -1 */
 
     ViewName view, previous_view;
     ViewState states[VIEW_COUNT];
@@ -133,6 +90,7 @@ struct App {
     DialogAction accept;
     Path subject; /* the run that the dialog is about */
     int64_t subject_step;
+    CommandKind subject_command; /* the command whose arguments the dialog asks for */
 
     Pending pending[MOST_PENDING];
     size_t pending_count;
@@ -145,8 +103,6 @@ struct App {
     size_t hotspot_count;
 };
 
-/* app.c */
-
 void app_init(App *app, const UiOptions *options);
 void app_free(App *app);
 /* Reads what is new. Returns whether more is waiting. */
@@ -157,81 +113,21 @@ void app_key(App *app, const Key *key);
 void app_leave(App *app, UiExit exit);
 
 const View *app_view(ViewName name);
-/* Whether the run on show has that view. */
+/* Whether the current run has that view. */
 bool app_has_view(const App *app, ViewName view);
 void app_show(App *app, ViewName view);
-/* Replaces the runs on show. */
+/* Replaces the open runs. */
 void app_open(App *app, const char *const *paths, size_t count);
-/* Makes one of them the current one. */
+/* Makes one of the open runs the current one. */
 void app_turn_to(App *app, size_t run);
-/* NULL when no run is on show. */
+/* Returns the current run, or NULL if no run is open. */
 Watched *app_run(const App *app);
+/* Whether the current run is a trial that was opened from its sweep. */
+bool app_shows_trial(const App *app);
 
 void app_say(App *app, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Opens a dialog for the caller to fill. `accept` may be NULL. */
 Dialog *app_ask(App *app, const char *title, const char *text, DialogAction accept);
 void app_hotspot(App *app, Area area, Request request, int number);
-/* Moves a view's selection by the arrows, pages and ends, or to a picked row. */
-bool view_move(ViewState *state, Request request, int number);
-
-/* The opposite move, for a list that is counted from its end. */
-Request view_reversed(Request request);
-
-/* frame.c: the heading, the view, the footer and any dialog */
-
-void app_draw(App *app, Area screen);
-
-/* heading.c */
-
-Style state_style(RunState state);
-/* Takes its rows off the top of the area. */
-void heading_draw(App *app, Area *area);
-
-/* steer.c */
-
-/* Returns whether the request was one that steers. */
-bool steer_handle(App *app, Request request);
-/* Why the run cannot do that, or "". */
-const char *steer_refusal(const RunStatus *status, Request request);
-/* The same for DO_RESUME, which also takes a look at the run's checkpoints. */
-const char *steer_resume_refusal(const char *run, const RunStatus *status);
-/* Sends the run on show a command of `ctl`. */
-void steer_send(App *app, const char *command);
-/* Hears the answers that have come. */
-void steer_poll(App *app);
-/* Adds a run's checkpoints to a dialog, the newest first. */
-void steer_offer_checkpoints(Dialog *dialog, const char *run, const RunStatus *status);
-
-/* command_line.c */
-
-void command_line_open(App *app);
-/* For every key that leaves a dialog open: completes, and lists what may follow. */
-void command_line_key(App *app, const Key *key);
-
-/* advice.c: findings, their fixes, and suspect rows */
-
-/* Returns whether the request was one of those. */
-bool advice_handle(App *app, Request request);
-/* The first finding's fix, if that starts with a rollback; or NULL. */
-const Remedy *advice_rollback(Watched *run);
-/* The first finding as one line, off the top of the area. */
-void advice_draw(App *app, Area *area);
-
-/* spawn.c: runs started from here are processes of their own */
-
-/* The demo, if `path` is NULL. */
-void spawn_recipe(App *app, const char *path);
-void spawn_resume(App *app, const char *run, const RunStatus *status);
-void spawn_fork(App *app, const char *run, const RunStatus *status);
-/* For any remedy that starts a process. */
-void spawn_remedy(App *app, const char *run, const Remedy *remedy);
-/* Of that update, or with 0 of the whole run. */
-void spawn_rows(App *app, const char *run, int64_t step);
-void spawn_poll(App *app);
-
-/* views/menu_list.c */
-
-void menu_poll(App *app);
-void menu_free(Menu *menu);
 
 #endif

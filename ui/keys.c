@@ -5,27 +5,16 @@ typedef struct Binding {
     Request request;
     int32_t codes[2];
     const char *name;
-    const char *help; /* NULL where the line above covers it */
+    const char *help; /* NULL if the line above covers this key */
 } Binding;
 
+/* The keys that steer a run are in the table of commands. These are all the others. */
 static const Binding bindings[] = {
-    {IN_RUN, DO_PAUSE, {' '}, "space", "pause, continue"},
+    {IN_RUN, DO_GROUP, {'g'}, "g", "choose the parameter group"},
     {IN_RUN, DO_COMMAND, {':'}, ":", "type a command; tab completes"},
     {IN_RUN, DO_WHY, {'w'}, "w/a", "what is wrong; apply its fix"},
     {IN_RUN, DO_APPLY, {'a'}, "a", NULL},
-    {IN_RUN, DO_ROWS, {'o'}, "o", "odd rows: likely mislabelled"},
-    {IN_RUN, DO_CHECKPOINT, {'c'}, "c", "save a checkpoint"},
-    {IN_RUN, DO_EVAL, {'e'}, "e", "validate now"},
-    {IN_RUN, DO_LR_UP, {'+', '='}, "+/-", "rate up, down by 1.25"},
-    {IN_RUN, DO_LR_DOWN, {'-'}, "-", NULL},
-    {IN_RUN, DO_LR_TYPE, {'L'}, "L", "type a rate"},
-    {IN_RUN, DO_LR_UNDO, {'u'}, "u", "undo a change of rate"},
-    {IN_RUN, DO_TRY_RATES, {'T'}, "T", "try several rates"},
-    {IN_RUN, DO_GROUP, {'g'}, "g", "choose the parameter group"},
-    {IN_RUN, DO_LENGTHEN, {'E'}, "E", "change the run's length"},
-    {IN_RUN, DO_FINISH, {'F'}, "F", "cool the rate, and finish"},
-    {IN_RUN, DO_ROLLBACK, {'r'}, "r", "roll back to a checkpoint"},
-    {IN_RUN, DO_INPUT, {'i'}, "i", "ask a model or a script"},
+    {IN_RUN, DO_ROWS, {'o'}, "o", "rows likely mislabelled"},
     {IN_MENU, DO_OPEN, {PRESS_ENTER}, "enter", "open, compare, or start"},
     {IN_MENU, DO_SELECT, {' '}, "space", "select, to compare"},
     {IN_MENU, DO_SORT, {'s'}, "s", "sort by the next column"},
@@ -68,8 +57,27 @@ static const Binding bindings[] = {
     {ANYWHERE, DO_REPAINT, {PRESS_REPAINT}, "ctrl-l", "repaint"},
 };
 
+CommandKind keys_command(Request request)
+{
+    return request >= DO_FIRST_STEERING && request <= DO_LAST_STEERING
+               ? (CommandKind)((request - DO_FIRST_STEERING) / MOST_COMMAND_KEYS)
+               : COMMAND_KINDS;
+}
+
+const CommandKey *keys_command_key(Request request)
+{
+    CommandKind kind = keys_command(request);
+    const CommandKey *key =
+        kind < COMMAND_KINDS ? &command_spec(kind)->keys[request - DO_STEER(kind)] : NULL;
+    return key && key->characters ? key : NULL;
+}
+
 Request keys_request(int32_t code, KeyPlace place)
 {
+    bool may_steer = (place & IN_RUN) && code > 0 && code <= '~';
+    for (Request request = DO_FIRST_STEERING; may_steer && request <= DO_LAST_STEERING; request++)
+        if (keys_command_key(request) && strchr(keys_command_key(request)->characters, code))
+            return request;
     for (const Binding *b = bindings; code && b < bindings + COUNT_OF(bindings); b++)
         if ((b->place & place) && (b->codes[0] == code || b->codes[1] == code))
             return b->request;
@@ -78,6 +86,8 @@ Request keys_request(int32_t code, KeyPlace place)
 
 const char *keys_name(Request request, KeyPlace place)
 {
+    if (keys_command_key(request))
+        return keys_command_key(request)->label;
     for (const Binding *b = bindings; b < bindings + COUNT_OF(bindings); b++)
         if ((b->place & place) && b->request == request)
             return b->name;
@@ -86,6 +96,12 @@ const char *keys_name(Request request, KeyPlace place)
 
 void keys_help(Buffer *text, KeyPlace place)
 {
+    for (Request request = DO_FIRST_STEERING; (place & IN_RUN) && request <= DO_LAST_STEERING;
+         request++) {
+        const CommandKey *key = keys_command_key(request);
+        if (key && key->help)
+            buffer_printf(text, "%-7s%s\n", key->label, key->help);
+    }
     for (const Binding *b = bindings; b < bindings + COUNT_OF(bindings); b++)
         if ((b->place & place) && b->help)
             buffer_printf(text, "%-7s%s\n", b->name, b->help);

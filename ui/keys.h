@@ -4,27 +4,18 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/text.h"
+#include "engine/run/control/command.h"
 #include "ui/base/key.h"
 
 typedef enum Request {
     DO_NOTHING,
-    /* steering */
-    DO_PAUSE,
-    DO_CHECKPOINT,
-    DO_EVAL,
-    DO_LR_UP,
-    DO_LR_DOWN,
-    DO_LR_TYPE,
-    DO_LR_UNDO,
+    /* A request for each key of each steering command: see DO_STEER. */
+    DO_FIRST_STEERING,
+    DO_LAST_STEERING = DO_FIRST_STEERING + COMMAND_KINDS * MOST_COMMAND_KEYS - 1,
     DO_GROUP,
-    DO_LENGTHEN,
-    DO_ROLLBACK,
-    DO_INPUT,
-    DO_TRY_RATES,
-    DO_FINISH,
     DO_FORK,
     DO_RESUME,
-    /* about the run on show */
+    /* about the current run */
     DO_COMMAND,
     DO_WHY,
     DO_APPLY,
@@ -72,6 +63,14 @@ typedef enum Request {
     DO_PICK_PANE,
     DO_POINT,
 } Request;
+
+/* The request of a steering command's first key. Those of its other keys follow that one. */
+#define DO_STEER(kind) ((Request)(DO_FIRST_STEERING + (kind)*MOST_COMMAND_KEYS))
+
+/* Returns the command that a request gives, or COMMAND_KINDS if it gives none. */
+CommandKind keys_command(Request request);
+/* Returns the key in the table of commands that makes the request, or NULL. */
+const CommandKey *keys_command_key(Request request);
 
 typedef enum KeyPlace { IN_RUN = 1, IN_MENU = 2, ANYWHERE = 3 } KeyPlace;
 

@@ -24,7 +24,7 @@ struct Screen {
 
 /* Mid tones on the terminal's own background, which read on light and dark alike. */
 static const struct {
-    short of_256, of_8; /* -1: the default */
+    short of_256, of_8; /* the colour among 256 and among 8; -1 is the terminal's default */
     attr_t always, without_colour;
 } looks[STYLE_COUNT] = {
     [STYLE_PLAIN] = {-1, -1, A_NORMAL, A_NORMAL},
@@ -52,7 +52,8 @@ static bool can_address_cursor(const char *type)
     return can;
 }
 
-/* A remote machine often lacks the description of a new terminal, and nearly all are xterms. */
+/* A remote machine often lacks the terminfo entry of a new terminal. Nearly all terminals are
+ * xterms, so that is the fallback. */
 static const char *terminal_type(void)
 {
     const char *own = getenv("TERM");
@@ -149,7 +150,8 @@ Area screen_begin(Screen *screen, Canvas *canvas)
                         MIN(getmaxy(stdscr), LARGEST_SIDE));
 }
 
-/* Curses does not tell, so this guesses: characters, moves of the cursor, and changes of colour. */
+/* Estimates the bytes that a row takes, which curses does not report: characters, cursor moves and
+ * colour changes. */
 static size_t bytes_to_send(const Cell *row, const Cell *shown, size_t width)
 {
     enum { MOVE_BYTES = 6, COLOUR_BYTES = 14 };

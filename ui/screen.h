@@ -7,7 +7,7 @@
 
 typedef struct Screen Screen;
 
-/* Also sets the canvas's glyphs, to those named if the terminal has them. NULL on failure. */
+/* Also sets the canvas's glyphs: those named, if the terminal has them. Returns NULL on failure. */
 Screen *screen_open(int output, const char *glyphs, Canvas *canvas);
 void screen_close(Screen *screen);
 
@@ -15,12 +15,12 @@ void screen_close(Screen *screen);
 Area screen_begin(Screen *screen, Canvas *canvas);
 /* Sends what differs from the previous frame. Returns about how many bytes that took. */
 size_t screen_show(Screen *screen, const Canvas *canvas);
-/* The next frame is sent whole. */
+/* Makes the next frame be sent whole. */
 void screen_repaint(Screen *screen);
-/* Stops the process, as Ctrl-Z does, with the terminal put back meanwhile. */
+/* Stops the process, as Ctrl-Z does, and restores the terminal until it continues. */
 void screen_suspend(Screen *screen);
 
-/* Never waits. */
+/* Reads a key if one is waiting. It never blocks. */
 bool screen_key(Screen *screen, Key *key);
 
 #endif

@@ -9,13 +9,15 @@
 
 #include "engine/base/machine.h"
 #include "ui/app.h"
+#include "ui/draw/frame.h"
+#include "ui/menu_list.h"
 #include "ui/screen.h"
 
 /* Frames that no key asked for come less often when much changes in them. */
 #define FRAME_SECONDS 0.25
 #define SLOWEST_FRAME_SECONDS 1.5
 #define BYTES_PER_SECOND 5000.0
-#define REST_PER_QUIET_FRAME 300 /* times what it took to draw */
+#define REST_PER_QUIET_FRAME 300 /* rest this many times as long as the frame took to draw */
 
 enum { KEYS, NOTICES, SPAWN, FIXED_WAITS };
 
@@ -38,7 +40,7 @@ static void hear_notices(App *app, Screen *screen)
 static void hear_keys(App *app, Screen *screen, Canvas *canvas, short events)
 {
     int waiting = 0;
-    /* Readable with nothing to read is the end of the terminal. */
+    /* A terminal that is readable but has no bytes has hung up. */
     if ((events & ~POLLIN) || ioctl(STDIN_FILENO, FIONREAD, &waiting) != 0 || !waiting) {
         if (!app->leaving)
             app_leave(app, UI_DETACH);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Notices are signal numbers, or these, about the hosted run. */
+/* A notice is a signal's number, or one of these two about the hosted run. */
 enum { NOTICE_ENDED = 200, NOTICE_NOT_BEGUN };
 
 typedef struct UiOptions {
@@ -14,14 +14,14 @@ typedef struct UiOptions {
     size_t path_count;
     const char *hosted;  /* the run that this process trains, or NULL */
     int output;          /* the terminal; keys come from standard input */
-    int notices;         /* yields a byte for each */
+    int notices;         /* a descriptor that yields a byte for each notice */
     const char *glyphs;  /* "braille", "block", "ascii", or NULL to suit the terminal */
     const char *program; /* the `stoker` that it starts, or NULL for this process's */
 } UiOptions;
 
 typedef enum UiExit {
     UI_QUIT,   /* a hosted run is to stop, if it has not */
-    UI_DETACH, /* it is to go on */
+    UI_DETACH, /* a hosted run is to go on */
 } UiExit;
 
 /* Whether this process is in the foreground of a terminal that can show a dashboard. */

@@ -5,12 +5,12 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/secrets.h"
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
+#include "engine/run/list/catalog.h"
 #include "engine/run/read/log_folders.h"
 
 #define SLICE_SECONDS 0.015
-#define QUIET_SECONDS 0.001 /* of each poll, for the runs that take turns */
+#define QUIET_SECONDS 0.001 /* the part of each poll for idle runs, which take turns */
 #define RECENT_SECONDS 60.0
 #define SEARCH_SECONDS 2.0
 #define REST_PER_SEARCH 300 /* a large tree is searched less often */
@@ -86,6 +86,7 @@ void watchlist_free(Watchlist *list)
         }
         free(run->curves);
         history_free(&run->history);
+        findings_free(&run->findings);
         buffer_free(&run->recipe);
         buffer_free(&run->log);
         transcript_free(&run->output);
@@ -135,7 +136,7 @@ static bool is_active(const Watched *run)
            (!run->ours && machine_time() - run->history.last_time < RECENT_SECONDS);
 }
 
-/* A run of ours that goes on replaces its status, which changes the folder's time. */
+/* A Stoker run that is resumed replaces its status file, which changes the folder's time. */
 static void take_turns(Watchlist *list)
 {
     double deadline = machine_clock() + QUIET_SECONDS;
@@ -223,7 +224,7 @@ const char *watched_log(Watched *run)
 const Sweep *watched_sweep(Watched *run)
 {
     double began = machine_clock();
-    if (!run->ours || !run->status.is_sweep)
+    if (!run->ours || !status_traits(&run->status)->has_trials)
         return NULL;
     if (began >= run->sweep_rests_until ||
         (!watched_is_live(run) && run->status.updated != run->sweep_updated)) {

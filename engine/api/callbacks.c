@@ -131,7 +131,7 @@ double stoker_metric(const StokerRun *run, const char *tag)
 
 static bool in_callback(const StokerRun *run, Error *error)
 {
-    return run->trainer || error_input(error, "that can be done only within a callback");
+    return run->trainer || error_input(error, "this function can be called only within a callback");
 }
 
 static Group *group_named(const StokerRun *run, const char *name, Error *error)
@@ -154,16 +154,18 @@ double stoker_rate(const StokerRun *run, const char *group)
     return found ? trainer_scheduled_rate(run->trainer, found) * found->manual : NAN;
 }
 
-/* Not journalled: the factor is in checkpoints, and a replay calls the callback again. */
+/*
+ * This is not written to the journal: checkpoints hold the factor, and a replay calls the callback
+ * again.
+ */
 int stoker_set_rate(StokerRun *run, const char *group, double rate)
 {
     Group *found = group_named(run, group, &run->error);
     double factor = found ? rate / trainer_scheduled_rate(run->trainer, found) : NAN;
     if (!found || !(isfinite(factor) && factor >= 0))
         return run_status(
-            run, found && error_input(
-                              &run->error,
-                              "a rate cannot be negative, nor be set where the schedule is at 0"));
+            run, found && error_input(&run->error, "a learning rate cannot be negative, and cannot "
+                                                   "be set while the schedule is at 0"));
     found->manual = factor;
     return 0;
 }

@@ -55,10 +55,10 @@ int stoker_use_data(StokerRun *run, size_t inputs, size_t targets, size_t classe
 {
     if (run->busy || !inputs || !targets || MAX(inputs, targets) > MOST_COLUMNS || classes == 1 ||
         classes > TASK_MOST_CLASSES || (classes && targets > 1))
-        return run_status(run,
-                          error_input(&run->error,
-                                      "stoker_use_data, before training, needs inputs and either "
-                                      "targets, or one target and at least two classes"));
+        return run_status(
+            run, error_input(&run->error,
+                             "stoker_use_data must be called before training, with inputs, and "
+                             "with either targets or one target and at least two classes"));
     run_drop_predictor(run);
     run->data = (ProgramData){.inputs = inputs, .targets = targets, .classes = classes};
     run->source = (SourceKind){.kind = program_source.kind,
@@ -74,9 +74,10 @@ int stoker_use_split(StokerRun *run, StokerSplit split, uint64_t examples, Stoke
 {
     if (run->busy || !run->source.context || (unsigned)split >= SPLITS || !fill ||
         (!examples && split != STOKER_TRAIN) || examples >> 48)
-        return run_status(run, error_input(&run->error,
-                                           "stoker_use_split follows stoker_use_data, and needs a "
-                                           "function and, unless it is for training, examples"));
+        return run_status(run,
+                          error_input(&run->error,
+                                      "stoker_use_split must follow stoker_use_data, and needs a "
+                                      "function; only the training split may have 0 examples"));
     run->data.splits[split].examples = examples;
     run->data.splits[split].fill = fill;
     run->data.splits[split].context = context;

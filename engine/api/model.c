@@ -1,5 +1,8 @@
-/* libstoker: a program's own forward function, as a model family. It is called once with no tape,
- * on tensors that are only shapes, and that call declares the layers and the parts of the loss. */
+/*
+ * libstoker: a program's own forward function, as a model family. The function is first called with
+ * no tape, on tensors that have shapes but no data. That call declares the layers and the terms of
+ * the loss.
+ */
 #include <inttypes.h>
 
 #include "engine/api/run.h"
@@ -9,7 +12,7 @@ enum { MOST_LAYERS = 1024, LONGEST_NAME = 40, WIDEST = 1 << 24 };
 typedef struct NamedLayer {
     const char *name;
     size_t inputs;
-    Linear linear; /* one of these three */
+    Linear linear; /* only one of these three is used */
     Norm norm;
     Embedding embedding;
 } NamedLayer;
@@ -17,7 +20,7 @@ typedef struct NamedLayer {
 typedef struct Structure {
     NamedLayer layers[MOST_LAYERS];
     size_t count;
-    bool has_parts; /* otherwise the recipe's loss applies */
+    bool has_parts; /* the model calls stoker_loss; if not, the recipe's loss applies */
 } Structure;
 
 struct StokerPass {
@@ -27,13 +30,13 @@ struct StokerPass {
     const Batch *batch;
     size_t classes;
     const Tensor *inputs;
-    const Tensor *labels; /* the targets, where they are classes */
+    const Tensor *labels; /* the targets, if they are classes */
     size_t next_layer, parts;
     bool ok;
     Error *error;
 };
 
-/* Ends the pass, keeping its first complaint. Returns NULL. */
+/* Fails the pass, keeping only its first error. Returns NULL. */
 static void *refuse(StokerPass *pass, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static void *refuse(StokerPass *pass, const char *format, ...)
@@ -54,7 +57,7 @@ static StokerTensor *outward(StokerPass *pass, Tensor *tensor)
     return (StokerTensor *)tensor;
 }
 
-/* NULL if the pass cannot go on with it. */
+/* Converts a public tensor. Returns NULL if it is NULL or the pass has failed. */
 static Tensor *inward(StokerPass *pass, StokerTensor *tensor)
 {
     return !tensor ? refuse(pass, "a layer was given NULL") : pass->ok ? (Tensor *)tensor : NULL;
@@ -68,13 +71,16 @@ static Tensor *shape_only(StokerPass *pass, size_t columns)
     return tensor;
 }
 
-/* Finds a layer, or while declaring adds one, whose `inputs` are then 0. */
+/* Finds the layer called `name`. While declaring, it adds a missing layer, with `inputs` at 0. */
 static NamedLayer *layer_named(StokerPass *pass, const char *name)
 {
     Structure *structure = pass->structure;
     if (!pass->tape && !(pass->ok = run_check_name(name, LONGEST_NAME, pass->error)))
         return NULL;
-    /* Layers come round in the order that they were declared in, unless one is shared. */
+    /*
+     * Start at the expected layer: layers are used in the order of their declaration, unless
+     * shared.
+     */
     for (size_t i = 0; name && i < structure->count; i++) {
         size_t at = (pass->next_layer + i) % structure->count;
         if (text_equal(structure->layers[at].name, name)) {
@@ -144,7 +150,7 @@ static Tensor *embed(StokerPass *pass, const Embedding *embedding, size_t column
         for (size_t column = 0; column < columns; column++) {
             float id = inputs[dense + column];
             if (!(id >= 0 && id < (float)ids && id == floorf(id))) {
-                pass->tape->complaint =
+                pass->tape->input_error =
                     text_label("example %" PRIu64 " has %g in column %zu, not one of %zu ids",
                                batch->examples[row], id, dense + column, ids);
                 return NULL;
@@ -257,13 +263,13 @@ void stoker_loss(StokerPass *pass, const char *name, StokerLoss kind, StokerTens
     if ((unsigned)kind >= COUNT_OF(ours) ||
         (kind == STOKER_CROSS_ENTROPY ? !on_labels || outputs->columns != pass->classes
                                       : outputs->columns != targets->columns)) {
-        refuse(pass, "a loss needs two tensors of the same width; cross-entropy, a logit for each "
-                     "class and the latest stoker_targets");
+        refuse(pass, "a loss needs two tensors of the same width; cross-entropy needs a logit for "
+                     "each class, and the result of the latest stoker_targets");
     } else if (!pass->tape) {
         declare_part(pass, name, weight);
     } else if (pass->structure->has_parts && pass->parts < model->part_count &&
                weight == model->parts[pass->parts].weight) {
-        /* Smoothing and class weights are the recipe's. */
+        /* Label smoothing and class weights come from the recipe. */
         Criterion criterion =
             on_labels && kind <= STOKER_BINARY_CROSS_ENTROPY ? model->criterion : (Criterion){0};
         criterion.kind = ours[kind];

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/registry.h"
-#include "engine/run/catalog.h"
+#include "engine/run/list/catalog.h"
 #include "engine/train/trainer.h"
 
 int run_status(StokerRun *run, bool ok)
@@ -24,10 +24,10 @@ bool run_check_name(const char *name, size_t most, Error *error)
     bool plain = name && *name && strlen(name) <= most && !strpbrk(name, "\",\\");
     for (const char *at = name; plain && *at;)
         plain = !text_is_control(text_next(&at));
-    return plain ||
-           error_input(error,
-                       "\"%s\" is no name: give up to %zu bytes, with no quote, comma or backslash",
-                       text_excerpt(name ? name : "").text, most);
+    return plain || error_input(error,
+                                "\"%s\" is not a valid name: give up to %zu bytes, with no quote, "
+                                "comma or backslash",
+                                text_excerpt(name ? name : "").text, most);
 }
 
 StokerRun *stoker_new(void)
@@ -61,19 +61,26 @@ const char *stoker_error(const StokerRun *run)
 
 const char *stoker_folder(const StokerRun *run)
 {
-    /* It may have moved. The name is a cache, so the run is as it was. */
+    /*
+     * The folder may have moved. run->folder is only a cache, so updating it keeps `run` logically
+     * const.
+     */
     if (run->trainer)
         live_run_locate(run->trainer->run, (Path *)&run->folder);
     return run->folder.text;
 }
 
-/* Numbers are read and written with a point, whatever locale the program has chosen. */
-static int with_plain_numbers(StokerRun *run, bool (*work)(StokerRun *run, const void *argument),
-                              const void *argument)
+/*
+ * Calls `work` in the "C" locale, so that numbers use a decimal point whatever the program's
+ * locale.
+ */
+static int with_c_locale(StokerRun *run, bool (*work)(StokerRun *run, const void *argument),
+                         const void *argument)
 {
     if (run->busy)
         return run_status(
-            run, error_input(&run->error, "that cannot be done while the run is training"));
+            run,
+            error_input(&run->error, "this function cannot be called while the run is training"));
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), before = uselocale(plain);
     run->busy = true;
     bool ok = work(run, argument);
@@ -86,25 +93,26 @@ static int with_plain_numbers(StokerRun *run, bool (*work)(StokerRun *run, const
 
 static bool check_recipe(StokerRun *run, const void *path)
 {
-    Recipe trial;
-    bool ok = recipe_init(&trial, &registry, &run->error) && recipe_read(&trial, path, &run->error);
-    recipe_free(&trial);
+    Recipe scratch;
+    bool ok =
+        recipe_init(&scratch, &registry, &run->error) && recipe_read(&scratch, path, &run->error);
+    recipe_free(&scratch);
     return ok && (dictionary_add(&run->recipes, path_absolute(path).text) != DICTIONARY_ABSENT ||
                   error_memory(&run->error));
 }
 
 int stoker_read_recipe(StokerRun *run, const char *path)
 {
-    return with_plain_numbers(run, check_recipe, path);
+    return with_c_locale(run, check_recipe, path);
 }
 
 static bool check_setting(StokerRun *run, const void *argument)
 {
     const char *const *pair = argument;
-    Recipe trial;
-    bool ok = recipe_init(&trial, &registry, &run->error) &&
-              recipe_set(&trial, pair[0], pair[1], "stoker_set", &run->error);
-    recipe_free(&trial);
+    Recipe scratch;
+    bool ok = recipe_init(&scratch, &registry, &run->error) &&
+              recipe_set(&scratch, pair[0], pair[1], "stoker_set", &run->error);
+    recipe_free(&scratch);
     if (ok)
         buffer_printf(&run->settings, "%s=%s%c", pair[0], pair[1], '\0');
     return ok && (!run->settings.failed || error_memory(&run->error));
@@ -112,7 +120,7 @@ static bool check_setting(StokerRun *run, const void *argument)
 
 int stoker_set(StokerRun *run, const char *name, const char *value)
 {
-    return with_plain_numbers(run, check_setting, (const char *[]){name, value});
+    return with_c_locale(run, check_setting, (const char *[]){name, value});
 }
 
 int stoker_use_device(StokerRun *run, const char *device, int threads)
@@ -129,7 +137,7 @@ static const char *device_of(const StokerRun *run)
     return *run->device.text ? run->device.text : "auto";
 }
 
-/* Free the list's items. */
+/* The caller frees list->items. */
 static bool list_settings(StokerRun *run, TextList *list)
 {
     const char **items = memory_array(run->settings.length, sizeof *items, &run->error);
@@ -140,7 +148,7 @@ static bool list_settings(StokerRun *run, TextList *list)
     return items;
 }
 
-static bool run_job(StokerRun *run, JobRequest request)
+static bool run_job(StokerRun *run, TrainRequest request)
 {
     CommandQueue *queue = memory_array(1, sizeof *queue, &run->error);
     Job *job = queue ? memory_array(1, sizeof *job, &run->error) : NULL;
@@ -153,14 +161,15 @@ static bool run_job(StokerRun *run, JobRequest request)
     run_drop_predictor(run);
     if (queue)
         *queue = (CommandQueue)QUEUE_INIT;
-    bool ok = job && job_prepare(job, &request, queue, &run->error);
+    bool ok = job && train_job_prepare(job, &request, queue, &run->error);
     if (ok) {
         run->folder = job->run;
         ok = job_run(job, &run->error);
         run->folder = job->run;
         run->status = job->status;
     }
-    run->listener_count = own_listeners; /* libraries add theirs again each time */
+    /* plugin libraries register their listeners again on each start */
+    run->listener_count = own_listeners;
     free(job);
     free(queue);
     return ok;
@@ -180,7 +189,7 @@ static bool train(StokerRun *run, const void *folder)
     ok = ok && (!supplied.source || recipe_override(&recipe, "data.kind=program", error)) &&
          (!supplied.family || recipe_override(&recipe, "model.kind=program", error)) &&
          recipe_finish(&recipe, error) &&
-         run_job(run, (JobRequest){JOB_NEW, .recipe = &recipe, .run_dir = folder});
+         run_job(run, (TrainRequest){JOB_NEW, .recipe = &recipe, .run_dir = folder});
     free((void *)settings.items);
     recipe_free(&recipe);
     return ok;
@@ -188,13 +197,13 @@ static bool train(StokerRun *run, const void *folder)
 
 int stoker_train(StokerRun *run, const char *folder)
 {
-    return with_plain_numbers(run, train, folder);
+    return with_c_locale(run, train, folder);
 }
 
 static bool resume(StokerRun *run, const void *folder)
 {
     Path origin;
-    JobRequest request = {JOB_RESUME, .origin = origin.text, .from_program = true};
+    TrainRequest request = {JOB_RESUME, .origin = origin.text, .from_program = true};
     bool ok = catalog_find(folder ? folder : "last", &origin, &run->error) &&
               list_settings(run, &request.overrides) && run_job(run, request);
     free((void *)request.overrides.items);
@@ -203,7 +212,7 @@ static bool resume(StokerRun *run, const void *folder)
 
 int stoker_resume(StokerRun *run, const char *folder)
 {
-    return with_plain_numbers(run, resume, folder);
+    return with_c_locale(run, resume, folder);
 }
 
 typedef struct Question {
@@ -234,7 +243,7 @@ static bool open_predictor(StokerRun *run, const char *folder)
     return false;
 }
 
-/* For classes, each one's probability. */
+/* Copies the batch's predictions: for classification, each class's probability. */
 static void copy_answers(const Learner *learner, float *answers)
 {
     size_t classes = task_classes(&learner->source.task), width = learner->model.outputs;
@@ -270,5 +279,5 @@ static bool predict(StokerRun *run, const void *argument)
 int stoker_predict(StokerRun *run, const char *folder, const float *inputs, size_t rows,
                    float *outputs)
 {
-    return with_plain_numbers(run, predict, &(Question){folder, inputs, rows, outputs});
+    return with_c_locale(run, predict, &(Question){folder, inputs, rows, outputs});
 }

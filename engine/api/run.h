@@ -1,4 +1,4 @@
-/* What is behind a StokerRun. */
+/* The internals of a StokerRun. */
 #ifndef STOKER_API_RUN_H
 #define STOKER_API_RUN_H
 
@@ -28,38 +28,41 @@ typedef struct Listener {
     void *context;
 } Listener;
 
-/* {0} is one that is only for a recipe's libraries. */
+/* A zeroed StokerRun serves the plugin libraries of a recipe that `stoker train` runs. */
 struct StokerRun {
     Error error;
     Dictionary recipes; /* paths */
-    Buffer settings;    /* NAME=VALUE strings, end to end; they win over the recipes */
+    Buffer settings;    /* NAME=VALUE strings, end to end; they override the recipes */
     Label device;
     int threads;
 
     ProgramData data;
     ProgramModel model;
-    SourceKind source; /* these two have a context once they are in use */
+    SourceKind source; /* `source` and `family` are in use if their `context` is set */
     ModelFamily family;
     Listener *listeners;
     size_t listener_count, listener_capacity;
 
     bool busy;        /* training or predicting */
-    Trainer *trainer; /* while a callback is being called */
+    Trainer *trainer; /* set only during a callback */
     TrainEvent event;
     Path folder;
-    RunStatus status; /* the last of the latest run */
+    RunStatus status; /* the final status of the latest run */
     Predictor *predictor;
     Path predictor_folder;
 };
 
-/* The status for a function of the interface to return. */
+/* Converts `ok` and run->error to the status that a public function returns. */
 int run_status(StokerRun *run, bool ok);
 Supplied run_supplied(StokerRun *run);
 void run_drop_predictor(StokerRun *run);
-/* A name that can stand in a tag, a tensor's name, CSV and JSON as it is. */
+/*
+ * Checks that `name` needs no quoting in a tag, a tensor's name, CSV or JSON, and has at most
+ * `most` bytes.
+ */
 bool run_check_name(const char *name, size_t most, Error *error);
 
-/* callbacks.c: a JobRequest's add_callbacks, whose context is the run. */
+/* callbacks.c: implements TrainRequest.add_callbacks. `context` is the StokerRun. */
 bool run_add_callbacks(void *context, Trainer *trainer, Error *error);
 
 #endif

@@ -25,7 +25,7 @@ int backend_usual_threads(void)
     return count >= 1 && count <= MOST_THREADS ? (int)count : machine_processors();
 }
 
-/* The host's threads are left to prepare batches. */
+/* With a GPU, the host's threads prepare batches. */
 static Backend *open_gpu(int index, Precision precision, int threads, Error *error)
 {
     Backend *backend = gpu_open(index, precision, error);

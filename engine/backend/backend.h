@@ -1,9 +1,11 @@
-/* The table of operations that a device fills.
+/*
+ * The table of operations that each device implements.
  *
- * Every pointer here is device memory, which nothing above this folder dereferences, unless its
- * name or comment says host. Matrices are row-major and outputs come first. Operations may run
- * asynchronously and report nothing; `download` waits for them, and `check` tells of any failure.
- * Every reduction has a fixed order, so equal inputs give equal bits. */
+ * Every pointer here is device memory, unless its name or comment says host. Code outside this
+ * folder never dereferences device memory. Matrices are row-major, and outputs come first.
+ * Operations may run asynchronously and return no status: `download` waits for them, and `check`
+ * reports any failure. Every reduction has a fixed order, so equal inputs give equal bits.
+ */
 #ifndef STOKER_BACKEND_BACKEND_H
 #define STOKER_BACKEND_BACKEND_H
 
@@ -17,38 +19,38 @@ typedef struct BackendOps {
     void (*close)(Backend *);
     bool (*check)(Backend *, Error *error);
 
-    double (*room)(Backend *);                  /* bytes that could still be allocated */
-    void *(*allocate)(Backend *, size_t bytes); /* 64-byte aligned, unset; NULL when out */
+    double (*available_bytes)(Backend *); /* bytes that could still be allocated */
+    /* Returns uninitialised memory aligned to 64 bytes, or NULL when out of memory. */
+    void *(*allocate)(Backend *, size_t bytes);
     void (*release)(Backend *, void *memory);
     void (*upload)(Backend *, void *to, const void *host, size_t bytes);
     void (*download)(Backend *, void *host, const void *from, size_t bytes);
-    /* A download whose bytes are there only after the next wait or download. */
-    void (*request)(Backend *, void *host, const void *from, size_t bytes);
-    /* A device may hold operations back, to start them together: until this, or a wait. */
-    void (*start)(Backend *);
+    /* Queues a download. The bytes reach `host` only at the next `wait` or `download`. */
+    void (*download_async)(Backend *, void *host, const void *from, size_t bytes);
+    /* Launches the queued operations. A device may queue them until this call or `wait`. */
+    void (*flush)(Backend *);
     void (*wait)(Backend *);
     void (*copy)(Backend *, void *to, const void *from, size_t bytes);
     void (*zero)(Backend *, void *memory, size_t bytes);
 
     void (*matmul)(Backend *, void *c, const void *a, const void *b, const Matmul *);
-    /* From any form, to 32 bits or bf16. */
-    void (*convert)(Backend *, void *y, FloatForm to, const void *x, FloatForm from, size_t count);
-    void (*add)(Backend *, void *y, const void *a, const void *b, size_t count, FloatForm);
+    /* Converts from any dtype to fp32 or bf16. */
+    void (*convert)(Backend *, void *y, DType to, const void *x, DType from, size_t count);
+    void (*add)(Backend *, void *y, const void *a, const void *b, size_t count, DType);
     /* y += scale x, and y *= x */
     void (*add_scaled)(Backend *, float *y, const float *x, float scale, size_t count);
     void (*multiply)(Backend *, float *y, const float *x, size_t count);
 
-    /* Leaves x + bias in x, for the backward pass. `bias` may be NULL. */
+    /* Also overwrites x with x + bias, for the backward pass. `bias` may be NULL. */
     void (*pointwise_forward)(Backend *, void *y, void *x, const float *bias, const Pointwise *);
-    /* Turns the gradient of y into that of x, in place; so do the other backward operations. */
+    /* Replaces the gradient of y with that of x, in place, as the other backward operations do. */
     void (*pointwise_backward)(Backend *, void *gradient, GradientSink bias, const void *x,
                                const Pointwise *);
 
-    /* y = silu(gate) up. The backward pass leaves up's gradient in place of y's. */
-    void (*gate_forward)(Backend *, void *y, const void *gate, const void *up, size_t count,
-                         FloatForm);
+    /* y = silu(gate) * up. The backward pass overwrites y's gradient with up's. */
+    void (*gate_forward)(Backend *, void *y, const void *gate, const void *up, size_t count, DType);
     void (*gate_backward)(Backend *, void *of_gate, void *gradient, const void *gate,
-                          const void *up, size_t count, FloatForm);
+                          const void *up, size_t count, DType);
     void (*rotate)(Backend *, void *x, const Rotation *);
 
     void (*layer_norm_forward)(Backend *, void *y, void *x, const Normalization *);
@@ -66,7 +68,9 @@ typedef struct BackendOps {
 
     void (*put_rows)(Backend *, float *table, const RowWrite *);
 
-    /* The backward passes add to dx, and to dx0 unless it is NULL. */
+    /*
+     * The two backward passes below add to dx. cross_backward also adds to dx0, unless it is NULL.
+     */
     void (*copy_columns)(Backend *, float *to, const float *from, const ColumnCopy *);
     void (*pairs_forward)(Backend *, float *y, const float *x, const Pairs *);
     void (*pairs_backward)(Backend *, float *dx, const float *dy, const float *x, const Pairs *);
@@ -77,22 +81,28 @@ typedef struct BackendOps {
     void (*attention_backward)(Backend *, const AttentionGradients *, const void *y,
                                const Attention *);
 
-    /* losses: [rows]. `gradient`, of the outputs, may be NULL or take their place. */
+    /*
+     * losses: [rows]. `gradient` is with respect to `outputs`; it may be NULL, or alias `outputs`.
+     */
     void (*loss)(Backend *, float *losses, void *gradient, float *outputs, const float *targets,
                  const Loss *);
     void (*top_k)(Backend *, TopKEntry *entries, const float *logits, const TopK *);
 
-    /* Ranges, segments and the results of these three are host memory. The sums come as a
-     * request's bytes do. `update_sizes` may be NULL. */
+    /*
+     * For these three operations, the ranges, segments and results are host memory. `sums` is
+     * filled only at the next `wait` or `download`. `update_sizes` may be NULL.
+     */
     void (*sum_squares)(Backend *, double *sums, const float *values, const Range *ranges,
                         size_t count);
     void (*histogram)(Backend *, Histogram *histogram, const float *values, size_t count);
     void (*update)(Backend *, UpdateSize *update_sizes, const Update *, const Segment *segments,
                    size_t count);
 
-    /* All-reduce among the devices of several ranks; NULL where the host does it. Rank 0 makes the
-     * id, and every rank joins with it. An all-reduce starts after the operations queued so far,
-     * and overlaps with later ones. */
+    /*
+     * All-reduce among the devices of several ranks; these are NULL if the host does the
+     * all-reduce. Rank 0 makes the id, and every rank joins with it. An all-reduce starts after the
+     * operations queued so far, and overlaps with later ones.
+     */
     void (*make_communicator_id)(Backend *, CommunicatorId *id);
     void (*join)(Backend *, const CommunicatorId *id, int rank, int ranks);
     void (*all_reduce)(Backend *, float *values, size_t count);
@@ -100,12 +110,14 @@ typedef struct BackendOps {
     void (*leave)(Backend *);
 } BackendOps;
 
-/* tf32 is for a GPU's matmuls. bf16 is mixed precision: in training, activations and a working copy
- * of the weights are in 16 bits. */
+/*
+ * tf32 applies to a GPU's matmuls. bf16 is mixed precision: during training, the activations and a
+ * working copy of the weights are in bf16.
+ */
 typedef enum Precision { PRECISION_FP32, PRECISION_TF32, PRECISION_BF16 } Precision;
 
-/* The kinds of a GPU's operations that have a fast way besides the plain one. */
-typedef enum FastWay {
+/* The groups of GPU operations that have a fast path as well as a plain one. */
+typedef enum FastPath {
     FAST_ARITHMETIC = 1 << 0,
     FAST_POINTWISE = 1 << 1,
     FAST_LAYER_NORM = 1 << 2,
@@ -115,48 +127,57 @@ typedef enum FastWay {
     FAST_FLAT = 1 << 6,
     FAST_ATTENTION = 1 << 7,
     FAST_REPLAY = 1 << 8,
-} FastWay;
+} FastPath;
 
-/* The start of each back end's own struct. Only the thread that opened it may use it. */
+/* The first member of each back end's struct. Only the thread that opened a back end may use it. */
 struct Backend {
     const BackendOps *ops;
-    Label device;          /* "cpu", "cuda:0" */
-    Label instruction_set; /* "avx2": with the device and threads, this decides a result's bits */
+    Label device; /* "cpu", "cuda:0" */
+    /* "avx2", say. With the device and threads, it decides the last bits of results. */
+    Label instruction_set;
     int threads;
-    Precision precision; /* that it computes in, which may be more than was asked for */
-    unsigned distrusted; /* the FastWays that are not to be taken */
-    size_t logit_floats; /* how many of a vocabulary's logits are best made at once */
-    bool serial;         /* for now, one thread does the work of all; see backend_set_serial */
-    double matmul_flops; /* so far */
-    bool asynchronous;   /* the host is free while it computes */
-    Label bus;           /* a GPU's PCI address */
-    char remark[512];    /* for the user, if this is not all that was hoped for */
+    Precision precision;     /* the precision in use, which may be higher than requested */
+    unsigned disabled_paths; /* the FastPath bits that must not be taken */
+    size_t logit_floats;     /* how many vocabulary logits are best computed at once */
+    bool serial;             /* one thread does all the work; see backend_set_serial */
+    double matmul_flops;     /* total so far */
+    bool asynchronous;       /* the host is free while the device computes */
+    Label bus;               /* a GPU's PCI address */
+    char remark[512];        /* for the user: why a slower device, precision or kernel is in use */
 };
 
 extern const char *const precision_names[];
 Precision precision_named(const char *name);
 
-/* Of activations in training. */
-static inline FloatForm backend_form(const Backend *backend)
+/* The dtype of activations during training. */
+static inline DType backend_dtype(const Backend *backend)
 {
     return backend->precision == PRECISION_BF16 ? FLOAT_BF16 : FLOAT_32;
 }
 
 enum { MOST_THREADS = 1024 };
 
-/* $OMP_NUM_THREADS, or as many as can be kept busy. */
+/* The default thread count: $OMP_NUM_THREADS, or else machine_processors(). */
 int backend_usual_threads(void);
-/* `device` is "cpu", "cuda", "cuda:N", or "auto" for a GPU if one works; 0 threads means the usual
- * number. */
+/*
+ * `device` is "cpu", "cuda", "cuda:N", or "auto", which takes a GPU if one works. A `threads` of 0
+ * means backend_usual_threads().
+ */
 Backend *backend_open(const char *device, Precision precision, int threads, Error *error);
-/* Has the calling thread alone do the work, wherever that leaves the results as they are. */
+/*
+ * While `serial` is set, the calling thread does alone any work whose result does not depend on the
+ * thread count.
+ */
 void backend_set_serial(Backend *backend, bool serial);
 void backend_close(Backend *backend);
 
-/* Unset bytes and zeroed floats on the device, or NULL with the size that was wanted in `error`. */
+/*
+ * Allocate on the device: backend_memory is uninitialised, and backend_floats is zeroed. On failure
+ * both return NULL, and `error` gives the size.
+ */
 void *backend_memory(Backend *backend, size_t bytes, Error *error);
 float *backend_floats(Backend *backend, size_t count, Error *error);
-/* It waits for the result. */
+/* Returns the sum of squares of `range`, waiting for the device. */
 double backend_sum_squares(Backend *backend, const float *values, Range range);
 
 #endif

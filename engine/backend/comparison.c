@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/backend/cpu/cpu.h"
-#include "engine/backend/trial.h"
+#include "engine/backend/op_check.h"
 #include "engine/base/random.h"
 
 enum { QUICK_SIZES = 4, COARSE_STEPS = 8 };
@@ -11,11 +11,11 @@ enum { QUICK_SIZES = 4, COARSE_STEPS = 8 };
 #define TF32_TOLERANCE 1e-2
 #define LEAST_BF16_SCALE 0.1 /* for an output whose terms cancel */
 
-static void *draw_in(Trial *t, size_t count, Draw draw, size_t limit, FloatForm form)
+static void *draw_in(OpCheck *t, size_t count, Draw draw, size_t limit, DType dtype)
 {
     float *host = malloc(count * sizeof *host);
     void *device = t->held[t->held_count++] =
-        t->backend->ops->allocate(t->backend, count * float_form_bytes(form));
+        t->backend->ops->allocate(t->backend, count * dtype_bytes(dtype));
     t->results.failed |= !host || !device;
     for (size_t i = 0; host && i < count; i++) {
         double uniform = random_uniform(t->held_count, i);
@@ -29,67 +29,67 @@ static void *draw_in(Trial *t, size_t count, Draw draw, size_t limit, FloatForm 
                    sizeof *host);
     }
     if (host)
-        halves_pack(host, count, form);
-    DO(t, upload, device, host, count * float_form_bytes(form));
+        halves_pack(host, count, dtype);
+    DO(t, upload, device, host, count * dtype_bytes(dtype));
     free(host);
     return device;
 }
 
-void *trial_draw(Trial *t, size_t count, Draw draw, size_t limit)
+void *op_check_draw(OpCheck *t, size_t count, Draw draw, size_t limit)
 {
     return draw_in(t, count, draw, limit, FLOAT_32);
 }
 
-void *trial_draw_activations(Trial *t, size_t count)
+void *op_check_draw_activations(OpCheck *t, size_t count)
 {
-    return draw_in(t, count, DRAW_NORMAL, 0, t->form);
+    return draw_in(t, count, DRAW_NORMAL, 0, t->dtype);
 }
 
-void trial_keep_number(Trial *t, double value)
+void op_check_keep_number(OpCheck *t, double value)
 {
     buffer_append(&t->results, &(Result){value, fmax(1, fabs(value))}, sizeof(Result));
 }
 
-static double value_at(const void *values, size_t index, FloatForm form)
+static double value_at(const void *values, size_t index, DType dtype)
 {
-    return form == FLOAT_32 ? ((const float *)values)[index]
-                            : half_widen(((const uint16_t *)values)[index], form);
+    return dtype == FLOAT_32 ? ((const float *)values)[index]
+                             : half_widen(((const uint16_t *)values)[index], dtype);
 }
 
-static void keep_in(Trial *t, const void *device, size_t count, FloatForm form)
+static void keep_in(OpCheck *t, const void *device, size_t count, DType dtype)
 {
-    void *host = calloc(count + 1, float_form_bytes(form));
+    void *host = calloc(count + 1, dtype_bytes(dtype));
     double largest = 1, squares = 0;
     t->results.failed |= !host;
-    DO(t, download, host, device, count * float_form_bytes(form));
+    DO(t, download, host, device, count * dtype_bytes(dtype));
     for (size_t i = 0; host && i < count; i++) {
-        double value = value_at(host, i, form);
+        double value = value_at(host, i, dtype);
         largest = fmax(largest, fabs(value));
         squares += value * value;
     }
     double usual = fmax(sqrt(squares / (double)MAX(count, 1)), LEAST_BF16_SCALE);
     for (size_t i = 0; host && i < count; i++) {
-        double value = value_at(host, i, form);
+        double value = value_at(host, i, dtype);
         buffer_append(&t->results, &(Result){value, t->coarse ? fabs(value) + usual : largest},
                       sizeof(Result));
     }
     free(host);
 }
 
-void trial_keep(Trial *t, const float *device, size_t count)
+void op_check_keep(OpCheck *t, const float *device, size_t count)
 {
     keep_in(t, device, count, FLOAT_32);
 }
 
-void trial_keep_activations(Trial *t, const void *device, size_t count)
+void op_check_keep_activations(OpCheck *t, const void *device, size_t count)
 {
-    keep_in(t, device, count, t->form);
+    keep_in(t, device, count, t->dtype);
 }
 
-static bool run_trial(Trial *t, size_t index, Error *error)
+static bool run_check(OpCheck *t, size_t index, Error *error)
 {
     t->count = t->rows * t->columns;
-    tried_operations[index].try(t);
+    checked_operations[index].run(t);
     while (t->held_count > 0)
         t->backend->ops->release(t->backend, t->held[--t->held_count]);
     return t->backend->ops->check(t->backend, error) &&
@@ -97,7 +97,7 @@ static bool run_trial(Trial *t, size_t index, Error *error)
             error_failed(error, "out of memory while checking %s", t->backend->device.text));
 }
 
-static void compare(const Trial *wanted, const Trial *got, Agreement *agreement)
+static void compare(const OpCheck *wanted, const OpCheck *got, Agreement *agreement)
 {
     const Result *reference = (const Result *)wanted->results.data,
                  *other = (const Result *)got->results.data;
@@ -111,37 +111,39 @@ static void compare(const Trial *wanted, const Trial *got, Agreement *agreement)
     }
 }
 
-bool comparison_applies(size_t index, FloatForm form)
+bool comparison_applies(size_t index, DType dtype)
 {
-    return form == FLOAT_32 || tried_operations[index].bf16_tolerance > 0;
+    return dtype == FLOAT_32 || checked_operations[index].bf16_tolerance > 0;
 }
 
-static double tolerance_for(const TriedOperation *operation, const Backend *backend, FloatForm form)
+static double tolerance_for(const CheckedOperation *operation, const Backend *backend, DType dtype)
 {
-    if (form != FLOAT_32)
+    if (dtype != FLOAT_32)
         return operation->bf16_tolerance;
     if (!text_among(operation->name, "matmul|replays"))
         return TOLERANCE;
     return backend->precision == PRECISION_FP32 ? TOLERANCE / 10 : TF32_TOLERANCE;
 }
 
-bool comparison_run(size_t index, Backend *backend, FloatForm form, bool quick,
-                    Agreement *agreement, Error *error)
+bool comparison_run(size_t index, Backend *backend, DType dtype, bool quick, Agreement *agreement,
+                    Error *error)
 {
-    /* Columns that are multiples of 8 take the fast ways. The last has more rows than a grid can
-     * have. */
+    /*
+     * Column counts that are multiples of 8 take the fast paths. The last size has more rows than a
+     * CUDA grid can have.
+     */
     static const size_t sizes[][2] = {{97, 33},  {19, 1032}, {140, 64}, {35, 24},   {150, 120},
                                       {3, 1025}, {1, 1},     {33, 31},  {1025, 31}, {65537, 2}};
-    const TriedOperation *operation = &tried_operations[index];
-    *agreement = (Agreement){operation->name, .tolerance = tolerance_for(operation, backend, form),
-                             .fast_way = operation->fast_way};
+    const CheckedOperation *operation = &checked_operations[index];
+    *agreement = (Agreement){operation->name, .tolerance = tolerance_for(operation, backend, dtype),
+                             .fast_path = operation->fast_path};
     Backend *cpu = cpu_open(1, error);
     bool ok = cpu != NULL;
     for (size_t i = 0; ok && i < (quick ? QUICK_SIZES : COUNT_OF(sizes)); i++) {
-        Trial wanted = {cpu, sizes[i][0], sizes[i][1], .coarse = form != FLOAT_32}, got = wanted;
+        OpCheck wanted = {cpu, sizes[i][0], sizes[i][1], .coarse = dtype != FLOAT_32}, got = wanted;
         got.backend = backend;
-        got.form = form;
-        if ((ok = run_trial(&wanted, index, error) && run_trial(&got, index, error)))
+        got.dtype = dtype;
+        if ((ok = run_check(&wanted, index, error) && run_check(&got, index, error)))
             compare(&wanted, &got, agreement);
         buffer_free(&wanted.results);
         buffer_free(&got.results);

@@ -56,11 +56,11 @@ Backend *gpu_open_unchecked(int index, Precision precision, Error *error)
 /* Stops at the first operation that disagrees. */
 static bool compare_all(Backend *backend, Agreement *agreement, Error *error)
 {
-    for (FloatForm form = FLOAT_32; form <= backend_form(backend); form++) {
+    for (DType dtype = FLOAT_32; dtype <= backend_dtype(backend); dtype++) {
         for (size_t i = 0; i < comparison_count; i++) {
-            if (!comparison_applies(i, form))
+            if (!comparison_applies(i, dtype))
                 continue;
-            if (!comparison_run(i, backend, form, true, agreement, error))
+            if (!comparison_run(i, backend, dtype, true, agreement, error))
                 return false;
             if (!agreement->holds)
                 return true;
@@ -69,24 +69,27 @@ static bool compare_all(Backend *backend, Agreement *agreement, Error *error)
     return true;
 }
 
-/* Gives up each fast way that disagrees, and starts again, since other operations then take plain
- * ways that have not been tried. `names` gets those that disagreed. */
-static bool find_trusted_ways(Backend *backend, Buffer *names, Error *error)
+/*
+ * Disables each fast path that disagrees with the CPU. The comparison then starts again, because
+ * other operations now take plain paths that have not been checked. `names` gets the operations
+ * that disagreed.
+ */
+static bool find_trusted_paths(Backend *backend, Buffer *names, Error *error)
 {
     for (Agreement agreement = {0}; compare_all(backend, &agreement, error);) {
         if (agreement.holds)
             return true;
-        if (backend->distrusted & agreement.fast_way)
+        if (backend->disabled_paths & agreement.fast_path)
             return error_failed(
                 error, "%s disagrees with the CPU in %s; `stoker devices --check` shows more",
                 backend->device.text, agreement.name);
-        backend->distrusted |= agreement.fast_way;
+        backend->disabled_paths |= agreement.fast_path;
         buffer_printf(names, "%s%s", names->length ? ", " : "", agreement.name);
     }
     return false;
 }
 
-/* Only a clean result is remembered, so a fault is looked for, and told of, every time. */
+/* Only a clean result is cached, so a faulty GPU is checked and reported on every start. */
 static bool passes_quick_check(Backend *backend, Error *error)
 {
     Path module = find_module();
@@ -98,7 +101,7 @@ static bool passes_quick_check(Backend *backend, Error *error)
     if (path_exists(mark.text))
         return true;
     Buffer names = {0};
-    bool ok = find_trusted_ways(backend, &names, error);
+    bool ok = find_trusted_paths(backend, &names, error);
     if (names.length)
         text_format(backend->remark, sizeof backend->remark,
                     "%s takes slower, plain kernels for %s: the fast ones disagree with the CPU; "

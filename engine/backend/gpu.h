@@ -1,20 +1,25 @@
-/* The program's side of the CUDA module: finding it, and trusting a GPU only once it has agreed
- * with the CPU. */
+/* Finds and loads the CUDA module. A GPU is used only after its results agree with the CPU's. */
 #ifndef STOKER_BACKEND_GPU_H
 #define STOKER_BACKEND_GPU_H
 
 #include "engine/backend/backend.h"
 
-/* Whether there is any sign of a GPU. This is quick, and loads nothing where there is none. */
+/*
+ * Whether an NVIDIA driver is installed or a module is named. It is quick, and loads nothing
+ * otherwise.
+ */
 bool gpu_is_likely(void);
-/* With none, `error` says why. */
+/* Returns the number of GPUs. If that is 0, `error` says why. */
 int gpu_count(Error *error);
 Backend *gpu_open_unchecked(int index, Precision precision, Error *error);
-/* Runs the quick comparison first, unless this GPU, driver and build have passed it before. A fast
- * way that fails it gives way to the plain one, with a remark. */
+/*
+ * Opens a GPU and runs the quick comparison, unless this GPU, driver and build have passed it
+ * before. A fast path that fails is replaced by the plain path, and the back end's `remark` says
+ * so.
+ */
 Backend *gpu_open(int index, Precision precision, Error *error);
 
-/* From NVML; NaN for what it does not tell, or where the driver has none. */
+/* Readings from NVML. A reading is NaN if NVML does not report it, or is not installed. */
 typedef struct GpuGauges {
     double percent, memory_bytes, celsius, watts;
 } GpuGauges;

@@ -1,5 +1,7 @@
-/* A GPU's gauges, from the driver's NVML. Not every toolkit has its header, so the few calls that
- * are used are declared here. Each returns 0 for success. */
+/*
+ * A GPU's gauges, from the driver's NVML. Not every toolkit has nvml.h, so the few functions that
+ * are needed are declared here. Each returns 0 for success.
+ */
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -41,7 +43,7 @@ GpuGauges gpu_gauges(const Backend *backend)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     void *device;
-    /* By its place on the bus: CUDA and NVML number devices differently. */
+    /* Find the GPU by its PCI address, because CUDA and NVML number devices differently. */
     if (!*backend->bus.text || pthread_once(&once, load) != 0 || !nvml.ready ||
         nvml.by_bus(backend->bus.text, &device) != 0)
         return (GpuGauges){NAN, NAN, NAN, NAN};

@@ -1,6 +1,7 @@
-/* What each operation of backend.h is given, besides its memory. A `form` is that of the
- * activations and their gradients: 32 bits or bf16. Sums, statistics and parameters' gradients are
- * in 32. */
+/*
+ * The arguments of the operations in backend.h. A `dtype` member is the dtype of the activations
+ * and their gradients: fp32 or bf16. Sums, statistics and parameters' gradients are always fp32.
+ */
 #ifndef STOKER_BACKEND_SHAPES_H
 #define STOKER_BACKEND_SHAPES_H
 
@@ -9,16 +10,17 @@
 
 #include "engine/base/half.h"
 
-/* c[m, n] = a[m, k] b[k, n], where a transposed operand is stored the other way round. */
+/* c[m, n] = a[m, k] b[k, n], where a transposed operand is stored with its dimensions swapped. */
 typedef struct Matmul {
     size_t m, n, k;
     bool transpose_a, transpose_b;
-    bool accumulate;  /* add to c */
-    FloatForm b_form; /* any, where a is in 32 bits; else bf16 */
-    /* Of the product. 0 stands for 1, and on the CPU leaves the work to the library if it can do
-     * it. */
+    bool accumulate; /* add to c */
+    DType b_dtype;   /* any dtype if a is fp32; otherwise bf16 */
+    /*
+     * Multiplies the product. 0 means 1, and also lets the CPU use the BLAS library where it can.
+     */
     float scale;
-    FloatForm a_form, c_form; /* c may be in bf16 only if a is */
+    DType a_dtype, c_dtype; /* c may be bf16 only if a is */
 } Matmul;
 
 typedef enum Activation {
@@ -40,26 +42,32 @@ typedef struct Pointwise {
     size_t rows, columns;
     Activation activation;
     Dropout dropout;
-    FloatForm form;
+    DType dtype;
 } Pointwise;
 
-/* Whether y may be x: the backward pass then gets all it needs from the output. */
+/* Whether y may alias x, which is so if the backward pass needs only the output. */
 static inline bool activation_works_in_place(Activation activation)
 {
     return activation == ACTIVATION_NONE || activation == ACTIVATION_RELU;
 }
 
-/* Where a parameter's gradient goes. The first writer of an update overwrites, so nothing is
- * spent on zeroing. */
+/*
+ * Where a parameter's gradient goes. The first write in each update overwrites, so gradients never
+ * need zeroing.
+ */
 typedef struct GradientSink {
-    float *values; /* NULL: not wanted. An activation's gradient has the activation's form. */
+    /* NULL if the gradient is not needed. An activation's gradient has the activation's dtype. */
+    float *values;
     bool accumulate;
 } GradientSink;
 
-/* What a layer norm may do first: x becomes residual + dropout(x + bias). The backward pass then
- * gives the residual's gradient in the usual place, and the earlier x's in `gradient`. */
+/*
+ * An optional residual connection fused before a layer norm: x becomes residual + dropout(x +
+ * bias). The backward pass then writes the residual's gradient where x's would go, and the gradient
+ * of the original x to `gradient`.
+ */
 typedef struct Branch {
-    const void *residual; /* NULL: there is no such step */
+    const void *residual; /* NULL if there is no residual connection */
     const float *bias;
     Dropout dropout;
     void *gradient;
@@ -70,25 +78,28 @@ typedef struct Branch {
 typedef struct Normalization {
     size_t rows, columns;
     float eps;
-    const float *gain,
-        *shift; /* [columns]. A layer norm with no shift is RMS norm: its mean is 0. */
-    float *mean,
-        *inverse_deviation; /* kept for the backward pass: [rows], or [columns] for batch */
-    FloatForm form;         /* these two: for a layer norm alone */
+    /* [columns]. A layer norm with no shift is RMS norm: its mean is 0. */
+    const float *gain, *shift;
+    /* Saved for the backward pass: [rows] for layer norm, [columns] for batch norm. */
+    float *mean, *inverse_deviation;
+    DType dtype; /* `dtype` and `branch` apply only to layer norm */
     Branch branch;
 } Normalization;
 
 typedef struct RunningStatistics {
     float *mean, *variance; /* [columns] */
     float momentum;
-    bool frozen; /* normalise by these, instead of moving them toward the batch's */
+    bool frozen; /* normalise by these statistics, and do not update them */
 } RunningStatistics;
 
-/* Row r of y is dense[r], then the table's row ids[r, f] for each field f. Fields share no ids. */
+/*
+ * An embedding lookup. Row r of y is dense[r], followed by the table's row ids[r, f] for each field
+ * f. No two fields share an id.
+ */
 typedef struct Lookup {
     size_t rows, dense_columns, fields, width;
     const int32_t *ids;
-    FloatForm table_form, form; /* with dense columns, both are 32 bits */
+    DType table_dtype, dtype; /* both are fp32 if there are dense columns */
 } Lookup;
 
 /* Row ids[i] of a table becomes values[i] + scales[i] steps[i]. The ids are distinct. */
@@ -99,14 +110,16 @@ typedef struct RowWrite {
     const float *steps, *scales; /* may be NULL */
 } RowWrite;
 
-/* Some columns, from a matrix of one width to a matrix of another. */
+/* Copies `columns` columns between two matrices of different widths. */
 typedef struct ColumnCopy {
     size_t rows, columns, to_columns, from_columns;
     bool accumulate;
 } ColumnCopy;
 
-/* A row of x is some skipped columns and then a vector for each field. A row of y is the dot
- * products of the pairs (0, 1), (0, 2) and so on, or their sum. */
+/*
+ * Pairwise feature interactions. A row of x has `skipped` columns and then a vector for each field.
+ * A row of y is the dot products of the pairs (0, 1), (0, 2) and so on, or their sum.
+ */
 typedef struct Pairs {
     size_t rows, skipped, fields, width;
     bool summed;
@@ -122,50 +135,56 @@ static inline ANY_DEVICE size_t pairs_outputs(const Pairs *p)
     return p->summed ? 1 : p->fields * (p->fields - 1) / 2;
 }
 
-/* For a < b. */
+/* The column of y for the pair of fields a < b. */
 static inline ANY_DEVICE size_t pair_index(const Pairs *p, size_t a, size_t b)
 {
     return a * (2 * p->fields - a - 1) / 2 + b - a - 1;
 }
 
-/* y = x + x0 u, over [rows, columns]; or, with a bias, y = x + x0 u + bias where u is [rows, 1]. */
+/*
+ * A cross layer of a Deep & Cross network: y = x + x0 u, over [rows, columns]. With a bias, it is y
+ * = x + x0 u + bias, and u is [rows, 1].
+ */
 typedef struct Cross {
     size_t rows, columns;
     const float *x0, *u, *bias;
 } Cross;
 
-/* Rotary positions (Su et al. 2021): turns elements i and i + width / 2 of each head by an angle.
- */
+/* Rotary position embedding (Su et al. 2021): rotates elements i and i + width / 2 of each head. */
 typedef struct Rotation {
     size_t rows, heads, width;
-    const float *turns; /* [rows, width]: the cosines of a row's angles, then their sines */
-    bool backward;      /* turn the other way */
-    FloatForm form;
+    const float *cos_sin; /* [rows, width]: the cosines of a row's angles, then their sines */
+    bool backward;        /* rotate by the opposite angles */
+    DType dtype;
 } Rotation;
 
-/* The rows of one sequence: at least one of each. */
+/* The query rows and key rows of one sequence. There is at least one of each. */
 typedef struct AttentionSpan {
     int32_t first_query, queries, first_key, keys;
 } AttentionSpan;
 
-/* y = dropout(softmax(q k' / sqrt(width))) v, for each head of each sequence. The matrices are
- * [rows, heads * width]. Head h of sequence s has its own mask, over [queries, keys], whose key is
- * random_bits(dropout.key, dropout.first + s * heads + h). */
+/*
+ * y = dropout(softmax(q k' / sqrt(width))) v, for each head of each sequence. The matrices are
+ * [rows, heads * width]. Head h of sequence s has its own dropout mask over [queries, keys], whose
+ * random key is random_bits(dropout.key, dropout.first + s * heads + h).
+ */
 typedef struct Attention {
     size_t sequences, heads, width;
-    size_t query_rows, longest; /* of all sequences; of one, in queries or keys */
+    size_t query_rows, longest; /* the total queries; the most queries or keys in a sequence */
     const AttentionSpan *spans;
     const void *queries, *keys, *values;
-    bool causal; /* query i sees keys 0 to i, and as many more as the keys outnumber the queries */
+    bool causal; /* query i sees keys 0 to i + max(keys - queries, 0) */
     Dropout dropout;
-    float *statistics; /* [query_rows, heads, 2]: the back end's own, kept for the backward pass */
-    size_t group;  /* heads that share one of the keys' and values', which then have fewer; 0 stands
-                      for 1 */
-    size_t window; /* if not 0, a causal query sees only so many keys, its own included */
-    /* From row to row of the queries, and of the keys and values, which may be columns of a wider
-     * matrix. Their gradients lie the same way. 0 stands for their own width. */
+    /* [query_rows, heads, 2]: private to the back end, saved for the backward pass */
+    float *statistics;
+    size_t group;  /* Grouped-query attention: the query heads per key and value head. 0 means 1. */
+    size_t window; /* If not 0, a causal query sees only this many keys, including its own. */
+    /*
+     * The row strides of the queries, and of the keys and values, which may be columns of a wider
+     * matrix. Their gradients have the same strides. 0 means that the rows are contiguous.
+     */
     size_t query_stride, key_stride;
-    FloatForm form;
+    DType dtype;
 } Attention;
 
 static inline ANY_DEVICE size_t attention_group(const Attention *a)
@@ -183,7 +202,7 @@ static inline ANY_DEVICE size_t attention_key_stride(const Attention *a)
     return a->key_stride ? a->key_stride : a->heads / attention_group(a) * a->width;
 }
 
-/* The end of the keys that a query sees, and their start. */
+/* A query sees the keys from attention_start up to, but not including, attention_end. */
 static inline ANY_DEVICE int attention_end(const Attention *a, AttentionSpan span, int query)
 {
     int end = query + 1 + (span.keys > span.queries ? span.keys - span.queries : 0);
@@ -195,15 +214,16 @@ static inline ANY_DEVICE int attention_start(const Attention *a, int end)
     return a->window && (size_t)end > a->window ? end - (int)a->window : 0;
 }
 
-/* All but the first are overwritten, so no two spans may share a key. */
+/* `of_y` is the input. The other three are overwritten, so no two spans may share a key. */
 typedef struct AttentionGradients {
     const void *of_y;
     void *of_queries, *of_keys, *of_values;
 } AttentionGradients;
 
 typedef enum LossKind {
-    LOSS_CROSS_ENTROPY,        /* targets: [rows], each a class's number */
-    LOSS_BINARY_CROSS_ENTROPY, /* on logits; this and the rest take the mean over columns */
+    LOSS_CROSS_ENTROPY, /* targets: [rows], each a class index */
+    /* Takes logits. This loss and those below are means over the columns. */
+    LOSS_BINARY_CROSS_ENTROPY,
     LOSS_MSE,
     LOSS_L1,
 } LossKind;
@@ -211,20 +231,24 @@ typedef enum LossKind {
 typedef struct Loss {
     LossKind kind;
     size_t rows, columns;
-    float gradient_scale;       /* one over the examples, or their weights, in the whole batch */
-    float smoothing;            /* these two: for the cross-entropies, as PyTorch has them */
+    float gradient_scale; /* 1 / the whole batch's example count, or its total weight */
+    /* `smoothing` and `class_weights` apply to the cross-entropies, as in PyTorch. */
+    float smoothing;
     const float *class_weights; /* may be NULL */
-    float *nll_and_hits; /* NULL, or [rows, 2] for cross-entropy: -log p(label), and 1 if the label
-                            has the largest logit */
-    FloatForm gradient_form; /* bf16 is for cross-entropy, and overwrites the outputs too */
+    /*
+     * NULL, or [rows, 2] for cross-entropy: -log p(label), and 1 if the label has the largest
+     * logit.
+     */
+    float *nll_and_hits;
+    DType gradient_dtype; /* bf16 is only for cross-entropy, and also overwrites the outputs */
 } Loss;
 
-/* The `count` largest logits of each row, in falling order; of equal ones, the first. */
+/* The `count` largest logits of each row, in descending order. Ties go to the first column. */
 typedef struct TopK {
     size_t rows, columns, count;
 } TopK;
 
-/* An entry that could not be found, as among NaN, has probability 0 and column 0. */
+/* An entry that cannot be found, as in a row of NaN, has probability 0 and column 0. */
 typedef struct TopKEntry {
     float log_probability, column;
 } TopKEntry;
@@ -240,26 +264,26 @@ typedef enum UpdateRule {
     UPDATE_RMSPROP,
 } UpdateRule;
 
-/* A stretch of the flat buffers with its own rate and decay. */
+/* A range of the flat buffers with its own learning rate and weight decay. */
 typedef struct Segment {
     Range range;
     float lr;
-    float gradient_scale; /* clipping */
-    float decay;          /* added to the gradient, times the weight */
+    float gradient_scale; /* for gradient clipping */
+    float decay;          /* L2 penalty: decay * weight is added to the gradient */
     float shrink;         /* multiplies the weight first: AdamW's decay */
-    bool rounds;          /* also writes the working copy */
+    bool writes_bf16;     /* also write the bf16 working copy */
 } Segment;
 
 typedef struct Update {
     UpdateRule rule;
     float *weights, *moments[2];
     const float *gradients;
-    float beta1, beta2; /* for SGD and RMSprop, beta1 is the momentum */
-    float rest1, rest2; /* 1 - beta, rounded from double precision */
+    float beta1, beta2;                     /* for SGD and RMSprop, beta1 is the momentum */
+    float one_minus_beta1, one_minus_beta2; /* rounded from double precision */
     float eps;
     float of_moment, of_gradient, of_root;
     bool nesterov;
-    uint16_t *working; /* the weights in bf16, laid out the same way; may be NULL */
+    uint16_t *working; /* the weights in bf16, with the same layout; may be NULL */
 } Update;
 
 /* How far an update moved a segment: the sums of squares of the change and of the weights. */

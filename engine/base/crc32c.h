@@ -8,10 +8,10 @@
 /* Extends `crc`, which starts at 0, over more bytes. */
 uint32_t crc32c(uint32_t crc, const void *bytes, size_t length);
 
-/* The same without the processor's instruction. */
+/* crc32c in plain C, without the processor's CRC instruction. */
 uint32_t crc32c_portable(uint32_t crc, const void *bytes, size_t length);
 
-/* The form in which TensorFlow's files, event files among them, store a checksum. */
+/* The masked CRC that TensorFlow's files store, including event files. */
 uint32_t crc32c_masked(const void *bytes, size_t length);
 
 #endif

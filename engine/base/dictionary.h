@@ -12,14 +12,14 @@
 typedef struct Dictionary {
     const char **words;
     size_t count, capacity;
-    uint32_t *slots; /* open addressing: a word's number plus one, or 0 */
+    uint32_t *slots; /* open addressing: a word's index plus one, or 0 if empty */
     size_t slot_count;
     Arena arena;
 } Dictionary;
 
-/* The word's number, or DICTIONARY_ABSENT. */
+/* Returns the index of `word`, or DICTIONARY_ABSENT. */
 size_t dictionary_find(const Dictionary *dictionary, const char *word);
-/* The word's number, old or new; DICTIONARY_ABSENT when memory is out. */
+/* Returns the index of `word`, adding it if it is new; DICTIONARY_ABSENT when out of memory. */
 size_t dictionary_add(Dictionary *dictionary, const char *word);
 void dictionary_free(Dictionary *dictionary);
 

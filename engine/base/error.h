@@ -1,11 +1,11 @@
-/* Failures that come from outside: a kind, and a one-line message that callers can add to. */
+/* Failures with an outside cause: a kind, and a one-line message that callers can extend. */
 #ifndef STOKER_BASE_ERROR_H
 #define STOKER_BASE_ERROR_H
 
 #include <stdbool.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-/* For the few functions that GPU kernels share. */
+/* Marks a function that GPU kernels call too. */
 #ifdef __CUDACC__
 #define ANY_DEVICE __host__ __device__
 #else
@@ -13,12 +13,15 @@
 #endif
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The values are the program's exit statuses. `stoker run` passes on a script's, up to 255. */
+/*
+ * The values are the program's exit statuses. `stoker run` passes on the script's own status, up to
+ * 255.
+ */
 typedef enum ErrorKind {
     ERROR_NONE = 0,
     ERROR_FAILED = 1,       /* the work itself went wrong: memory, disk, a diverged model */
     ERROR_INPUT = 2,        /* bad usage, recipe or data */
-    ERROR_CANNOT_RUN = 126, /* these two: as a shell has them */
+    ERROR_CANNOT_RUN = 126, /* 126 and 127 mean what they do in a shell */
     ERROR_NOT_FOUND = 127,
     ERROR_HIGHEST = 255,
 } ErrorKind;
@@ -38,8 +41,10 @@ static inline bool error_false(void)
     return false;
 }
 
-/* These record a failure and are false, so that a function can end in `return error_input(...)`.
- * They are macros so that the compiler and the analyzer see the value. */
+/*
+ * These record a failure and evaluate to false, so that a function can end in
+ * `return error_input(...)`. They are macros so that the compiler and the analyzer see the value.
+ */
 #define error_input(error, ...) (error_set(error, ERROR_INPUT, __VA_ARGS__), error_false())
 #define error_failed(error, ...) (error_set(error, ERROR_FAILED, __VA_ARGS__), error_false())
 #define error_memory(error) error_failed(error, "out of memory")

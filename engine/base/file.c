@@ -128,7 +128,7 @@ bool file_write(File *file, const void *bytes, size_t length, Error *error)
         file->size += length;
         return true;
     }
-    /* Should this fail too, the next write still starts where the torn one did. */
+    /* If the truncation fails too, the next write still overwrites the partial one. */
     int ignored = ftruncate(file->descriptor, (off_t)file->size);
     (void)ignored;
     return false;
@@ -138,7 +138,7 @@ bool file_lock(File *file, const char *path, Error *error)
 {
     if (!file_open(file, path, error))
         return false;
-    /* A file system with no locks leaves the work unguarded, not undone. */
+    /* On a file system with no locks, the work goes ahead without one. */
     while (flock(file->descriptor, LOCK_EX) != 0 && errno == EINTR)
         continue;
     return true;
@@ -208,7 +208,7 @@ bool file_replace_private(const char *path, const void *bytes, size_t length, Er
 {
     File file;
     Path temporary = temporary_for(path);
-    /* A temporary file that a crash left behind may be open to others. */
+    /* A temporary file that a crash left behind may be readable by others. */
     unlink(temporary.text);
     return open_to_write(&file, path, temporary.text, O_EXCL, FOR_OWNER, error) &&
            write_and_commit(&file, bytes, length, FILE_DURABLE, error);

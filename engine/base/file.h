@@ -11,7 +11,7 @@
  */
 bool file_read(const char *path, size_t limit, Buffer *contents, Error *error);
 
-/* Appends up to `limit` bytes from `offset` on, of a file that may be growing. */
+/* Appends up to `limit` bytes, starting at `offset`. The file may still be growing. */
 bool file_read_from(const char *path, uint64_t offset, size_t limit, Buffer *contents,
                     Error *error);
 
@@ -33,17 +33,17 @@ typedef struct File {
 
 /* Opens `path` to write at its end, making it if needed. */
 bool file_open(File *file, const char *path, Error *error);
-/* Writes all of the bytes or, on failure, none: a torn tail is cut off again. */
+/* Writes all of the bytes or none: after a failure, the partly written tail is truncated. */
 bool file_write(File *file, const void *bytes, size_t length, Error *error);
 bool file_write_at(File *file, uint64_t offset, const void *bytes, size_t length, Error *error);
-/* Opens `path`, and waits until no other process holds it. Closing it lets go. */
+/* Opens `path`, and waits for an exclusive lock on it. file_close releases the lock. */
 bool file_lock(File *file, const char *path, Error *error);
 bool file_sync(File *file, Error *error);
 void file_close(File *file);
 
 typedef enum Durability {
-    FILE_ATOMIC,  /* readers see the old file or the new one */
-    FILE_DURABLE, /* and so does the machine after a power cut */
+    FILE_ATOMIC,  /* readers see either the old file or the new one */
+    FILE_DURABLE, /* atomic, and also survives a power cut */
 } Durability;
 
 /* Replaces a file in three steps: begin, write, then commit or abandon. A failed commit abandons.
@@ -51,39 +51,42 @@ typedef enum Durability {
 bool file_begin_replace(File *file, const char *path, Error *error);
 bool file_commit(File *file, Durability durability, Error *error);
 void file_abandon(File *file);
-/* All three steps at once. */
+/* Begins, writes and commits a replacement in one call. */
 bool file_replace(const char *path, const void *bytes, size_t length, Durability durability,
                   Error *error);
-/* The same, durably, for a file that only its owner can read from the moment it exists. */
+/* A durable file_replace for a file that only its owner can read, from the moment it exists. */
 bool file_replace_private(const char *path, const void *bytes, size_t length, Error *error);
 
 /* Adds text to a file that other writers may be adding to as well. */
 bool file_append(const char *path, const char *text, Error *error);
-/* Durably, as a replacement. */
+/* Replaces `to` with a copy of `from`, durably. */
 bool file_copy(const char *from, const char *to, Error *error);
 bool file_rename(const char *from, const char *to, Error *error);
-/* Removes a file, or a folder and all in it. Links are not followed, and absence is no error. */
+/*
+ * Removes a file, or a folder with everything in it. Links are not followed, and a missing path is
+ * not an error.
+ */
 bool file_remove(const char *path, Error *error);
 /* Makes a folder and its parents. */
 bool folder_make(const char *path, Error *error);
-/* Whether nothing is there, or only an empty folder. */
+/* Whether `path` does not exist, or is an empty folder. */
 bool folder_is_vacant(const char *path);
 bool folder_sync(const char *path, Error *error);
 
 /* When the file was last written; NaN when unknown. */
 double file_time(const char *path);
-/* Bytes that can still be written there; infinite when unknown. */
+/* The free bytes on the file system of `path`; infinite when unknown. */
 double folder_room(const char *path);
 
-/* The names in a folder, hidden ones aside, with numbers in numeric order. */
+/* The names in a folder, sorted with numbers in numeric order. */
 typedef struct Listing {
     struct dirent **entries;
     size_t count;
 } Listing;
 
-/* A folder that cannot be read lists as empty. */
+/* Lists a folder without its hidden names. A folder that cannot be read lists as empty. */
 Listing folder_list(const char *path);
-/* The same, with the hidden names too. */
+/* Like folder_list, but includes hidden names. */
 Listing folder_list_all(const char *path);
 const char *listing_name(const Listing *listing, size_t index);
 void listing_free(Listing *listing);

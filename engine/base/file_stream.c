@@ -11,7 +11,7 @@
 #include "engine/base/path.h"
 #include "engine/base/random.h"
 
-/* Real data packs to a fiftieth at best. */
+/* Real data compresses by a factor of 50 at most. */
 enum { BLOCK_BYTES = 1 << 16, ALWAYS_FITS = 64 << 20, MOST_EXPANSION = 200 };
 
 uint64_t file_stream_stamp(const char *path, uint64_t *size)
@@ -58,8 +58,8 @@ static bool fetch(FileStream *stream, size_t length, Buffer *contents, Error *er
     z_off_t packed = stream->given > ALWAYS_FITS ? gzoffset(stream->file) : 0;
     if (packed > 0 && stream->given / (uint64_t)packed >= MOST_EXPANSION)
         return error_input(error,
-                           "%s unpacks to over %d times its size, which is the limit; if it is "
-                           "sound, unpack it first",
+                           "%s unpacks to over %d times its size, which is the limit; if you trust "
+                           "it, unpack it first",
                            stream->path, MOST_EXPANSION);
     int code;
     gzerror(stream->file, &code);
@@ -91,7 +91,7 @@ bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error
     return ok;
 }
 
-/* A file that is not packed says how much room it needs. */
+/* Reserves memory for the whole file, whose size is known unless it is compressed. */
 static void expect_rest(const FileStream *stream, Buffer *contents)
 {
     if (stream->size > contents->capacity && !file_stream_is_packed(stream) &&

@@ -9,34 +9,42 @@
 typedef struct FileStream {
     const char *path; /* borrowed */
     struct gzFile_s *file;
-    Buffer ahead; /* what a peek has seen, and no read has taken yet */
+    Buffer ahead; /* bytes that were peeked at but not yet read */
     bool ended;
-    uint64_t given; /* bytes so far */
-    /* Of a regular file; else 0. The stamp differs once the file has been written or replaced. */
+    uint64_t given; /* bytes returned so far */
+    /*
+     * Both are 0 unless this is a regular file. The stamp changes when the file is written or
+     * replaced.
+     */
     uint64_t size, stamp;
 } FileStream;
 
 /* Close the stream even on failure. */
 bool file_stream_open(FileStream *stream, const char *path, Error *error);
-/* Has at least that many bytes in `ahead`, or all that are left. */
+/* Fills `ahead` with at least `length` bytes, or with the rest of the file. */
 bool file_stream_peek(FileStream *stream, size_t length, Error *error);
-/* Appends that many bytes, or all that are left. */
+/* Appends the next `length` bytes to `contents`, or the rest of the file if that is shorter. */
 bool file_stream_read(FileStream *stream, size_t length, Buffer *contents, Error *error);
-/* More than `limit` bytes in all, or than memory could work with, is an error. */
+/*
+ * Appends the rest of the file. It is an error if the whole file is larger than `limit`, or too
+ * large for the free memory.
+ */
 bool file_stream_read_rest(FileStream *stream, size_t limit, Buffer *contents, Error *error);
-/* Writes all that is left. */
+/* Writes the rest of the stream to `to`. */
 bool file_stream_copy(FileStream *stream, File *to, Error *error);
 bool file_stream_is_packed(const FileStream *stream);
-/* How much of a regular file has been read, from 0 to 1. */
+/* The fraction of a regular file that has been read, from 0 to 1. */
 double file_stream_share(const FileStream *stream);
 void file_stream_close(FileStream *stream);
 
-/* The stamp and size that a stream of that file would have. */
+/* Returns the stamp that a stream of `path` would have, and sets *size. */
 uint64_t file_stream_stamp(const char *path, uint64_t *size);
-/* Whether it is a pipe, or names one of this process's descriptors, as /dev/stdin does. No other
- * process, and no later one, can read it again by that name. */
+/*
+ * Whether `path` is a pipe, or names one of this process's descriptors, as /dev/stdin does. No
+ * other process can read the data again by that name.
+ */
 bool file_stream_is_passing(const char *path);
-/* How the name starts of the copy that a run keeps of such a file. */
+/* The prefix of the file in which a run keeps its copy of such input. */
 #define PIPED_COPY "piped-"
 
 #endif

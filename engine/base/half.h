@@ -1,4 +1,4 @@
-/* The two 16-bit forms of floating-point numbers. */
+/* The floating-point dtypes, and conversions between float and the two 16-bit ones. */
 #ifndef STOKER_BASE_HALF_H
 #define STOKER_BASE_HALF_H
 
@@ -8,17 +8,17 @@
 
 #include "engine/base/error.h"
 
-typedef enum FloatForm { FLOAT_32, FLOAT_BF16, FLOAT_F16 } FloatForm;
+typedef enum DType { FLOAT_32, FLOAT_BF16, FLOAT_F16 } DType;
 
-static inline ANY_DEVICE size_t float_form_bytes(FloatForm form)
+static inline ANY_DEVICE size_t dtype_bytes(DType dtype)
 {
-    return form == FLOAT_32 ? 4 : 2;
+    return dtype == FLOAT_32 ? 4 : 2;
 }
 
 /* The address of element `index`. */
-static inline ANY_DEVICE void *float_at(const void *values, size_t index, FloatForm form)
+static inline ANY_DEVICE void *float_at(const void *values, size_t index, DType dtype)
 {
-    return (char *)values + index * float_form_bytes(form);
+    return (char *)values + index * dtype_bytes(dtype);
 }
 
 static inline ANY_DEVICE float float_from_bits(uint32_t bits)
@@ -35,12 +35,14 @@ static inline ANY_DEVICE uint32_t float_bits(float value)
     return bits;
 }
 
-/* For a finite number. It has no branch, and no step with a subnormal float, which would be
- * flushed. */
-static inline ANY_DEVICE float half_widen(uint16_t half, FloatForm form)
+/*
+ * Converts a finite 16-bit number to float. There is no branch, and no intermediate is a subnormal
+ * float, which would be flushed to zero.
+ */
+static inline ANY_DEVICE float half_widen(uint16_t half, DType dtype)
 {
     uint32_t bits = half, size = bits & 0x7FFF;
-    if (form == FLOAT_BF16)
+    if (dtype == FLOAT_BF16)
         return float_from_bits(bits << 16);
     uint32_t tiny = float_bits((float)(int32_t)size * 0x1p-24F),
              is_tiny = -(uint32_t)(size < 0x400);
@@ -48,18 +50,18 @@ static inline ANY_DEVICE float half_widen(uint16_t half, FloatForm form)
                            (((size << 13) + (112U << 23)) & ~is_tiny));
 }
 
-/* To nearest, ties to even. NaN stays NaN. */
+/* Rounds to nearest, ties to even. NaN stays NaN. */
 static inline uint16_t bf16_round(float value)
 {
     uint32_t bits = float_bits(value);
     return (uint16_t)((value == value ? bits + 0x7FFF + (bits >> 16 & 1) : 0x7FC00000) >> 16);
 }
 
-/* The same for either form. What is too large for f16 becomes its largest number. */
-static inline uint16_t half_round(float value, FloatForm form)
+/* Rounds a float to either 16-bit dtype. A value too large for f16 becomes its largest number. */
+static inline uint16_t half_round(float value, DType dtype)
 {
     uint32_t bits = float_bits(value), size = bits & 0x7FFFFFFF, sign = bits >> 16 & 0x8000;
-    if (form == FLOAT_BF16)
+    if (dtype == FLOAT_BF16)
         return bf16_round(value);
     if (size < 113U << 23)
         return (uint16_t)(sign | (uint32_t)lrintf(fabsf(value) * 0x1p24F));
@@ -67,11 +69,11 @@ static inline uint16_t half_round(float value, FloatForm form)
     return (uint16_t)(sign | (rounded < 0x7BFF ? rounded : 0x7BFF));
 }
 
-/* Rounds floats to that form, which then fills the start of their memory. */
-static inline void halves_pack(float *values, size_t count, FloatForm form)
+/* Converts floats to `dtype` in place. The results are packed at the start of `values`. */
+static inline void halves_pack(float *values, size_t count, DType dtype)
 {
-    for (size_t i = 0; form != FLOAT_32 && i < count; i++) {
-        uint16_t half = half_round(values[i], form);
+    for (size_t i = 0; dtype != FLOAT_32 && i < count; i++) {
+        uint16_t half = half_round(values[i], dtype);
         memcpy((char *)values + i * sizeof half, &half, sizeof half);
     }
 }

@@ -10,12 +10,12 @@
 #include "engine/base/error.h"
 
 enum {
-    HISTOGRAM_LEAST_EXPONENT = -44, /* smaller sizes count as zero */
-    HISTOGRAM_SIDE = 128,           /* up to 2^20; larger sizes count in the outermost bucket */
+    HISTOGRAM_LEAST_EXPONENT = -44, /* smaller magnitudes count as zero */
+    HISTOGRAM_SIDE = 128,           /* up to 2^20; larger magnitudes go in the outermost bucket */
     HISTOGRAM_BUCKETS = 2 * HISTOGRAM_SIDE + 1,
 };
 
-/* The statistics are of the finite values alone. */
+/* The statistics cover only the finite values. */
 typedef struct Histogram {
     double min, max, sum, sum_squares;
     uint64_t nonfinite;

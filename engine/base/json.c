@@ -10,7 +10,7 @@
 enum { JSON_FILE_LIMIT = 1 << 30 };
 #define LARGEST_COUNT ((int64_t)1 << 53)
 
-/* About what Jansson allocates for the text's first value. Counting stops above `most`. */
+/* Estimates the bytes that Jansson allocates for the first value in `text`. Stops above `most`. */
 static double parsed_bytes(const char *text, size_t length, double most)
 {
     static const unsigned char costs[256] = {
@@ -49,7 +49,7 @@ const char *json_reason(const json_error_t *problem)
     return *problem->text ? problem->text : "out of memory";
 }
 
-/* Jansson calls a string that it had no memory for an invalid token, so errno is asked too. */
+/* Jansson reports a string that it could not allocate as an invalid token, so check errno too. */
 static json_t *load(const char *text, size_t length, size_t flags, json_error_t *problem)
 {
     errno = 0;
@@ -107,7 +107,7 @@ json_t *json_read_foreign_file(const char *path, Error *error)
     return value;
 }
 
-/* The bytes of a JSON file, to free(). They end in a newline, with no NUL after it. */
+/* Returns the contents of a JSON file, to free(). They end in a newline and have no NUL. */
 static char *file_contents(const json_t *value, size_t *length, Error *error)
 {
     char *text = json_dumps(value, JSON_INDENT(1));

@@ -15,32 +15,40 @@ enum { JSON_MOST_TEXT = 100000000, JSON_MOST_MEMORY = 400000000 };
 
 /* Fails if the text's first value would take more than JSON_MOST_MEMORY once it is parsed. */
 bool json_check_size(const char *text, size_t length, Error *error);
-/* json_loadb within that limit. Returns NULL with the limit, or the line and the reason. */
+/*
+ * json_loadb after json_check_size. On failure it returns NULL, and `error` gives the limit, or the
+ * line and the reason.
+ */
 json_t *json_parse(const char *text, size_t length, size_t flags, Error *error);
-/* Jansson's reason for a failure. It gives none when memory has run out. */
+/* Jansson's reason for a failure, or "out of memory", for which Jansson gives no text. */
 const char *json_reason(const json_error_t *problem);
 
-/* The object in a file that Stoker has written, or NULL. */
+/* Reads the JSON object in a file that Stoker wrote. Returns NULL on failure. */
 json_t *json_read_file(const char *path, Error *error);
-/* The same for a file from elsewhere, such as a model's config.json, within the limits above. */
+/*
+ * Like json_read_file, for a file from elsewhere, such as a model's config.json. The limits above
+ * apply.
+ */
 json_t *json_read_foreign_file(const char *path, Error *error);
 bool json_write_file(const char *path, const json_t *value, Durability durability, Error *error);
-/* Writes durably a file that only its owner can read, such as one that holds a command's tokens. */
+/* Durably writes a file that only its owner can read, such as a command line with API tokens. */
 bool json_write_private_file(const char *path, const json_t *value, Error *error);
 
 /* Parses JSON as Python writes it: NaN, Infinity and -Infinity become strings, which
  * json_to_python_number reads. Returns NULL with the line and the reason in `error`. */
 json_t *json_parse_python(const char *text, size_t length, Error *error);
-/* The first step of that: appends the text, with those three words in quotes. */
+/*
+ * The first step of json_parse_python: appends `text` with NaN, Infinity and -Infinity in quotes.
+ */
 void json_quote_python_words(const char *text, size_t length, Buffer *quoted);
-/* False for anything but a number, or one of those three. */
+/* Reads a number, or the string "NaN", "Infinity" or "-Infinity". False for any other value. */
 bool json_to_python_number(const json_t *value, double *number);
 
 /* A number, or null for one that is not finite. */
 json_t *json_from_number(double value);
-/* A string, with any bytes that are not UTF-8 spelt out. */
+/* A JSON string. Bytes that are not valid UTF-8 are written as escapes, such as \xff. */
 json_t *json_from_text(const char *text);
-/* A number or a flag if the text spells one, and otherwise a string. */
+/* A JSON number or boolean if `text` spells one, and otherwise a string. */
 json_t *json_from_setting(const char *text);
 /* NaN for anything but a number. */
 double json_to_number(const json_t *value);
@@ -48,10 +56,13 @@ double json_to_number(const json_t *value);
 const char *json_to_text(const json_t *value);
 
 json_t *json_from_numbers(const double *numbers, size_t count);
-/* Returns how many were stored, at most `most`. */
+/* Copies at most `most` numbers from `array`, and returns how many it copied. */
 size_t json_to_numbers(const json_t *array, double *numbers, size_t most);
 
-/* Between a dictionary and an array of strings; false for anything but distinct strings. */
+/*
+ * Convert between a dictionary and an array of strings. json_to_words returns false unless the
+ * array holds distinct strings.
+ */
 json_t *json_from_words(const Dictionary *words);
 bool json_to_words(Dictionary *words, const json_t *array);
 

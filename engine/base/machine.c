@@ -89,7 +89,7 @@ static double quota_in(const char *folder)
     return quota > 0 && period > 0 ? quota / period : INFINITY;
 }
 
-/* The least of a limit over the process's cgroups and their parents. */
+/* The smallest value of a limit over the process's cgroups and their parents. */
 static double tightest(const char *membership, const char *root, const char *controller,
                        double (*limit_in)(const char *folder))
 {

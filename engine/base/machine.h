@@ -6,13 +6,13 @@
 
 #include "engine/base/text.h"
 
-/* Seconds that never go back, for durations. */
+/* Monotonic seconds, for durations. */
 double machine_clock(void);
 /* Seconds since 1970. */
 double machine_time(void);
 /* Processor time of all this process's threads. */
 double machine_cpu_seconds(void);
-/* How often its threads have been made to give up a processor. */
+/* The number of involuntary context switches of this process's threads. */
 long machine_preemptions(void);
 /* How long this thread has been ready to run with no processor free; 0 if that is not known. */
 double machine_preempted_seconds(void);
@@ -20,8 +20,11 @@ Label machine_name(void);
 /* Whether a signal or a debugger has stopped the process. */
 bool machine_is_suspended(pid_t process);
 
-/* Under OMP_PROC_BIND or OMP_PLACES, OpenMP ties the first thread to one processor before main, and
- * every thread and program that it starts inherits that. This gives it all the places again. */
+/*
+ * Under OMP_PROC_BIND or OMP_PLACES, OpenMP ties the first thread to one processor before main, and
+ * every thread and program that it starts inherits that. This function lets the thread run on all
+ * of OpenMP's places again.
+ */
 void machine_unbind(void);
 /* Processors that this process can keep busy: its affinity mask, capped by its cgroup's quota. */
 int machine_processors(void);
@@ -29,10 +32,12 @@ int machine_processors(void);
  * lists and their parents under `root`. Infinite when there is none. */
 double machine_cpu_quota(const char *membership, const char *root);
 
-/* Bytes that this process could still use: the least that the machine, its cgroups and its own
- * limit leave. */
+/*
+ * Bytes that this process could still allocate, within the machine's free memory, its cgroups'
+ * limits and its own address-space limit.
+ */
 double machine_available_bytes(void);
-/* Bytes of this process in memory. */
+/* The resident set size of this process. */
 double machine_resident_bytes(void);
 
 #endif

@@ -13,14 +13,20 @@
 #define CLAMP(value, low, high) MAX(low, MIN(value, high))
 #define CEIL_DIV(value, by) (((value) + (by)-1) / (by))
 
-/* A zeroed array to free(), or NULL with the size that was wanted in `error`. */
+/* Returns a zeroed array to free(). On failure it returns NULL, and `error` gives the size. */
 void *memory_array(size_t count, size_t size, Error *error);
 
 enum { HUGE_PAGE = 2 << 20 };
-/* Small pages cost a table walk every four kilobytes, which is dear in a virtual machine. */
+/*
+ * Asks for huge pages. Small pages cost a page-table walk every 4 kB, which is slow in a virtual
+ * machine.
+ */
 void memory_prefer_huge_pages(void *memory, size_t bytes);
 
-/* Zeroes allocated memory, and gives its whole pages back to the system until they are written. */
+/*
+ * Zeroes allocated memory, and gives its whole pages back to the system until they are next
+ * written.
+ */
 void memory_vacate(void *memory, size_t bytes);
 
 /* Makes room for `needed` items in the malloc'ed array whose pointer is at `array`. */
@@ -28,15 +34,17 @@ bool memory_reserve(void *array, size_t *capacity, size_t needed, size_t size);
 #define RESERVE(array, capacity, needed) \
     memory_reserve(&(array), &(capacity), needed, sizeof *(array))
 
-/* Bytes that grow, always followed by a NUL. Start from {0}. After a failed allocation every append
- * does nothing, so a caller checks `failed` once, at the end. */
+/*
+ * A growing array of bytes, always followed by a NUL. Start from {0}. After a failed allocation
+ * every append does nothing, so a caller checks `failed` once, at the end.
+ */
 typedef struct Buffer {
     char *data;
     size_t length, capacity;
     bool failed;
 } Buffer;
 
-/* Lengthens the buffer and returns the new, unset part. */
+/* Lengthens the buffer by `length` bytes, and returns the new, uninitialised part. */
 char *buffer_extend(Buffer *buffer, size_t length);
 void buffer_append(Buffer *buffer, const void *bytes, size_t length);
 void buffer_add(Buffer *buffer, const char *text);
@@ -44,7 +52,7 @@ void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_truncate(Buffer *buffer, size_t length);
 void buffer_free(Buffer *buffer);
 
-/* Many small objects with one lifetime. Start from {0}. */
+/* An allocator for many small objects with one lifetime. Start from {0}. */
 typedef struct Arena {
     struct ArenaBlock *first, *current;
 } Arena;
@@ -52,7 +60,7 @@ typedef struct Arena {
 /* Zeroed and aligned for any type; NULL when memory is out. */
 void *arena_alloc(Arena *arena, size_t count, size_t size);
 char *arena_string(Arena *arena, const char *text);
-/* Forgets the objects and keeps the memory: the same requests again call no allocator. */
+/* Drops the objects but keeps the memory, so repeating the same requests does not call malloc. */
 void arena_reset(Arena *arena);
 void arena_free(Arena *arena);
 

@@ -22,18 +22,19 @@ void metrics_add(Metrics *metrics, const char *name, const char *unit, double va
 
 void metrics_append(char *out, size_t size, const Metrics *metrics)
 {
-    for (const Metric *f = metrics->items; f < metrics->items + metrics->count; f++)
-        text_append(out, size, "%s%s %s%s%s", f == metrics->items ? "" : "  ", f->name,
-                    number_brief(f->value).text, *f->unit ? " " : "", f->unit);
+    for (const Metric *metric = metrics->items; metric < metrics->items + metrics->count; metric++)
+        text_append(out, size, "%s%s %s%s%s", metric == metrics->items ? "" : "  ", metric->name,
+                    number_brief(metric->value).text, *metric->unit ? " " : "", metric->unit);
 }
 
 void metrics_to_json(const Metrics *metrics, json_t *object)
 {
     json_t *values = json_object(), *units = json_object();
-    for (const Metric *f = metrics->items; f < metrics->items + metrics->count; f++) {
-        json_object_set_new(values, f->name, json_from_number(f->value));
-        if (*f->unit)
-            json_object_set_new(units, f->name, json_from_text(f->unit));
+    for (const Metric *metric = metrics->items; metric < metrics->items + metrics->count;
+         metric++) {
+        json_object_set_new(values, metric->name, json_from_number(metric->value));
+        if (*metric->unit)
+            json_object_set_new(units, metric->name, json_from_text(metric->unit));
     }
     json_object_set_new(object, "metrics", values);
     json_object_set_new(object, "units", units);

@@ -20,9 +20,9 @@ typedef struct Metrics {
 /* NULL when absent. */
 const Metric *metrics_find(const Metrics *metrics, const char *name);
 void metrics_add(Metrics *metrics, const char *name, const char *unit, double value);
-/* Adds "loss 0.29  mae 3.1 Å" to `out`. */
+/* Appends the metrics to `out` as text, such as "loss 0.29  mae 3.1 Å". */
 void metrics_append(char *out, size_t size, const Metrics *metrics);
-/* Between metrics and an object's "metrics" and "units". */
+/* Write and read the "metrics" and "units" members of `object`. */
 void metrics_to_json(const Metrics *metrics, json_t *object);
 void metrics_from_json(Metrics *metrics, const json_t *object);
 

@@ -6,10 +6,10 @@
 
 #include "engine/base/path.h"
 
-/* How every module's table of functions starts. */
+/* The first member of every module's table of functions. */
 typedef struct ModuleHead {
     const char *version;
-    size_t table_bytes; /* with the version, this tells a module of another build */
+    size_t table_bytes; /* with `version`, detects a module from another build */
 } ModuleHead;
 
 #define MODULE_SYMBOL "stoker_module"
@@ -19,9 +19,15 @@ typedef struct ModuleHead {
 #define MODULE_EXPORT __attribute__((visibility("default")))
 #endif
 
-/* Beside the program, as in a build folder; in a bundle; or where it was installed. */
+/*
+ * Looks for `file` beside the program (as in a build folder), then in a bundle's lib/stoker, then
+ * in the installed folder.
+ */
 Path module_find(const char *file);
-/* Its table, or NULL. `needs` says what building it takes. It stays loaded. */
+/*
+ * Loads a module for good, and returns its table or NULL. If the module is missing, the error says
+ * "build Stoker " followed by `needs`.
+ */
 const void *module_load(const char *path, size_t table_bytes, const char *needs, Error *error);
 
 #endif

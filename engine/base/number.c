@@ -4,8 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Such digits and such a power of ten are both exact as doubles, so their quotient is rounded once,
- * as strtod's result is (Clinger 1990). */
+/*
+ * Up to 15 digits and a power of ten up to 1e15 are both exact as doubles. Their quotient is thus
+ * rounded once, and equals strtod's result (Clinger 1990).
+ */
 bool number_parse_short(const char *text, char decimal, double *value)
 {
     enum { MOST_DIGITS = 15 };

@@ -4,20 +4,20 @@
 
 #include "engine/base/text.h"
 
-/* The whole of `text` as a finite decimal number: no hexadecimal, "inf" or "nan". */
+/* Parses all of `text` as a finite decimal number. Hexadecimal, "inf" and "nan" are refused. */
 bool number_parse(const char *text, double *value);
-/* Quickly, for up to 15 digits with at most a minus and that decimal mark. */
+/* A fast path that accepts only up to 15 digits, a minus sign and the `decimal` mark. */
 bool number_parse_short(const char *text, char decimal, double *value);
-/* A whole number, which may be written as 1e6. */
+/* Parses an integer, which may be written as 1e6. */
 bool number_parse_integer(const char *text, int64_t *value);
 
 /* The fewest digits that read back as the same double, or the same float. */
 Label number_exact(double value);
 Label number_exact_float(float value);
 
-/* For people. */
+/* Formats for display. */
 Label number_brief(double value);      /* 0.2813, 48213, 2.10e-05, n/a */
-Label number_logged(double value);     /* the same, but NaN is a value: it is not "n/a" */
+Label number_logged(double value);     /* like number_brief, but NaN shows as "NaN" */
 Label number_rate(double value);       /* 1.25e-03 */
 Label number_count(double count);      /* 312, 48.2k, 22.7M */
 Label number_bytes(double bytes);      /* 640 MB */

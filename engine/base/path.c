@@ -8,7 +8,9 @@
 
 #include "engine/base/text.h"
 
-/* The dots tell it from a name that a user gives, and make it the folder rather than a link to it.
+/*
+ * The first dot distinguishes this path from one that a user gives. The last dot makes it name the
+ * folder itself, not the link to it.
  */
 #define DESCRIPTOR_START "/proc/self/./fd/"
 #define DESCRIPTOR_END "/."
@@ -114,7 +116,7 @@ void path_reveal(char *text, size_t size)
     }
 }
 
-/* By its own name if the file is still there, so that `ps` shows it as stoker. */
+/* Prefers the file's real name, if it still exists, so that `ps` shows "stoker". */
 Path path_of_program(void)
 {
     Path program = {""};

@@ -7,44 +7,51 @@
 
 #include "engine/base/error.h"
 
-/* Longer than the system allows, so that a name that was cut is refused, not taken for another. */
+/*
+ * The buffer is longer than the system allows, so the system refuses a truncated name instead of
+ * opening another file.
+ */
 typedef struct Path {
     char text[PATH_MAX + 8];
 } Path;
 
 Path path_format(const char *format, ...) PRINTF_LIKE(1, 2);
-/* `name` within `folder`; an absolute `name` stands alone. */
+/* Returns `name` within `folder`, or `name` itself if it is absolute. */
 Path path_join(const char *folder, const char *name);
-/* From the root, with the folder's links and ".." resolved where it exists. */
+/* Makes `path` absolute. If its folder exists, links and ".." in the folder are resolved. */
 Path path_absolute(const char *path);
 Path path_folder(const char *path);
-/* The last part, whatever slashes follow it. */
+/* The last component of `path`, ignoring trailing slashes. */
 Path path_name(const char *path);
-/* Such as ".onnx", in either case. */
+/* Whether `path` ends in `extension`, such as ".onnx", ignoring case. */
 bool path_has_extension(const char *path, const char *extension);
 /* The last part without its extensions: "data/a.csv.gz" gives "a". */
 Path path_stem(const char *path);
 
-/* What path_join added to `folder` to make `path`. */
+/* The inverse of path_join: returns the part of `path` after `folder`. */
 const char *path_within(const char *path, const char *folder);
-/* An absolute path as the user would type it: from the working folder, if it is within that. */
+/* Shortens an absolute path for display: a path within the working folder becomes relative. */
 Path path_nearby(const char *path);
 
-/* A name under this user's folder of Stoker's state. */
+/*
+ * Returns `name` within the user's state folder: $XDG_STATE_HOME/stoker or ~/.local/state/stoker.
+ */
 Path path_of_state(const char *name);
-/* The same for what can be made again: $STOKER_CACHE, or the usual place. */
+/* Returns `name` within the cache: $STOKER_CACHE, $XDG_CACHE_HOME/stoker or ~/.cache/stoker. */
 Path path_of_cache(const char *name);
 
-/* Names an open folder, wherever it is moved to. It holds for this process alone: path_absolute
- * gives the name for others. */
+/*
+ * A path to the open folder `folder` that stays valid if the folder is moved. It works only in this
+ * process; path_absolute turns it into a path for other processes.
+ */
 Path path_of_descriptor(int folder);
-/* Replaces each such name in a message with the folder's present one. */
+/* Replaces each path_of_descriptor path in `text` with the folder's current name. */
 void path_reveal(char *text, size_t size);
 
-/* This program's own file. */
+/* The path of this program's executable. */
 Path path_of_program(void);
 
-/* Printable, and as one word for a shell. */
+/* Returns `path` with control codes escaped, and quoted as one shell word if necessary. */
 Path path_quoted(const char *path);
 
 bool path_exists(const char *path);

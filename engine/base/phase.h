@@ -1,8 +1,8 @@
-/* Hearing what slow work, such as reading or downloading, is busy with. */
+/* Progress reports from slow work, such as reading or downloading. */
 #ifndef STOKER_BASE_PHASE_H
 #define STOKER_BASE_PHASE_H
 
-/* `hear` may be NULL. */
+/* `hear` is called with a description of each new phase. It may be NULL. */
 typedef struct PhaseListener {
     void (*hear)(void *context, const char *phase);
     void *context;

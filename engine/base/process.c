@@ -1,13 +1,17 @@
 #include "engine/base/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-/* Destroys the actions. A program that stays in this session starts with every signal blocked. */
+#include "engine/base/text.h"
+
+/* Destroys `actions`. A program that stays in this session starts with every signal blocked. */
 static int spawn(pid_t *pid, const char *program, const char *const *words,
                  char *const *environment, posix_spawn_file_actions_t *actions, bool new_session)
 {
@@ -52,6 +56,27 @@ int process_start_sharing(pid_t *pid, const char *program, const char *const *wo
     for (size_t i = 0; i < count; i++)
         posix_spawn_file_actions_adddup2(&actions, descriptors[i], descriptors[i]);
     return spawn(pid, program, words, environment, &actions, false);
+}
+
+bool process_output(const char *const *words, char *const *environment, Buffer *output,
+                    Error *error)
+{
+    int ends[2], status = 0;
+    pid_t pid;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_failed(error, "cannot run %s: %s", words[0], strerror(errno));
+    int failure = environment ? process_start(&pid, words[0], words, environment, ends[1]) : ENOMEM;
+    close(ends[1]);
+    char bytes[4096];
+    buffer_add(output, "\n");
+    for (ssize_t length; (length = read(ends[0], bytes, sizeof bytes)) > 0;)
+        buffer_append(output, bytes, (size_t)length);
+    close(ends[0]);
+    if (failure)
+        return error_input(error, "cannot run %s: %s", words[0], strerror(failure));
+    waitpid(pid, &status, 0);
+    return (!output->failed || error_memory(error)) &&
+           (status == 0 || error_failed(error, "%s failed: %s", words[0], text_trim(output->data)));
 }
 
 char **process_environment(const Buffer *values)

@@ -16,11 +16,13 @@ typedef enum RandomUse {
     RANDOM_TRAIN_EXAMPLES,
     RANDOM_VALID_EXAMPLES,
     RANDOM_SWEEP,
-    RANDOM_SPEECH,
+    RANDOM_GENERATION,
 } RandomUse;
 
-/* 64 bits for `index` under `key`; also the way to derive one key from another. The constants are
- * those of SplitMix64 (Steele, Lea and Flood 2014). */
+/*
+ * Returns 64 random bits for `index` under `key`. It also derives one key from another. The
+ * constants are those of SplitMix64 (Steele, Lea and Flood 2014).
+ */
 static inline ANY_DEVICE uint64_t random_bits(uint64_t key, uint64_t index)
 {
     uint64_t x = key + (index + 1) * 0x9E3779B97F4A7C15U;
@@ -34,7 +36,7 @@ static inline uint64_t random_key(uint64_t seed, RandomUse use, uint64_t counter
     return random_bits(random_bits(random_bits(0, seed), use), counter);
 }
 
-/* 32 bits from 32-bit arithmetic alone, which vectorises: for dropout masks. */
+/* Returns 32 random bits for dropout masks. It uses only 32-bit arithmetic, so it vectorises. */
 static inline ANY_DEVICE uint32_t random_bits32(uint64_t key, uint32_t index)
 {
     uint32_t x = index + (uint32_t)key;

@@ -27,7 +27,7 @@ typedef enum Suspicion {
 static const char services[] = "|access|account|anthropic|api|app|auth|aws|azure|bearer|bot|client|"
                                "comet|db|encryption|gh|github|gitlab|hf|hub|huggingface|kaggle|"
                                "license|mlflow|neptune|openai|private|secret|session|wandb";
-/* The words before "token" that make it a piece of a vocabulary. */
+/* The words before "token" that make it a tokenizer's token. */
 static const char vocabulary[] = "blank|bos|class|cls|delimiter|end|eod|eos|eot|first|image|"
                                  "initializer|instance|last|mask|modifier|new|next|pad|padding|per|"
                                  "placeholder|sep|sos|special|start|stop|trigger|unk|unknown";
@@ -105,7 +105,7 @@ static bool looks_random(Span text)
     return false;
 }
 
-/* A flag's setting and the name of a shell variable are no secrets, whatever they are given to. */
+/* Booleans, null and references to shell variables are never secret, whatever `name` is. */
 static bool is_secret(Span name, Span value)
 {
     Label plain = lower_case(value);
@@ -120,8 +120,10 @@ static bool is_secret(Span name, Span value)
     return suspicion == SECRET || (suspicion == SECRET_IF_RANDOM && looks_random(value));
 }
 
-/* Whether `next` is the value of `name`, when only a space parts them. A name with no dash before
- * it is mostly a word of a sentence, as in "set HF_TOKEN to". */
+/*
+ * Whether `next` is the value of `name`, when only a space separates them. A name with no dash
+ * before it is usually a word of a sentence, as in "set HF_TOKEN to".
+ */
 static bool is_given_to(Span name, Span next)
 {
     if (*next.start == '-' || text_among(lower_case(next).text, "and|is|must|needs|or|to"))
@@ -167,7 +169,7 @@ static bool precedes_command(Span flag)
            flag.end[-1] == 'c';
 }
 
-/* The value that the line gives to `name`, which follows `previous`; empty if it gives none. */
+/* The value that `line` gives to `name`, or an empty span. `previous` is the word before `name`. */
 static Span value_of(const char *line, Span previous, Span name)
 {
     const char *at = name.end;
@@ -176,6 +178,10 @@ static Span value_of(const char *line, Span previous, Span name)
         return (Span){at + 1, closing_quote(at + 1, "'")};
     if (*at == '=')
         return value_at(at + 1);
+    /* An assignment in code: token = "x", or environ["TOKEN"] = "x". */
+    const char *sign = at + strspn(at, "\"'] "), *assigned = sign + strspn(sign, "= ");
+    if (*sign == '=' && *quote_at(assigned))
+        return value_at(assigned);
     /* After a colon, a value is quoted as in JSON, or follows a header such as X-Api-Key. */
     const char *colon = at + strlen(quote_at(at));
     if (*colon == ':') {

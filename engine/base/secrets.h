@@ -9,11 +9,11 @@
 
 #define SECRET_MASK "***"
 
-/* One word of a command, unquoted. `previous` is the word before it, or "" for the first. */
+/* Masks one unquoted word of a command. `previous` is the word before it, or "" for the first. */
 Path secrets_mask_word(const char *previous, const char *word);
-/* Masks in place a command as a shell would take it, or a message that may quote one. */
+/* Masks a shell command line in place, or a message that may quote one. */
 void secrets_mask_line(char *line, size_t size);
-/* The same for each line of a text, such as a log. */
+/* Masks each line of a text, such as a log. */
 void secrets_mask_text(Buffer *text);
 
 #endif

@@ -74,14 +74,14 @@ bool staging_open(Staging *staging, const char *destination, bool is_folder, Err
         return cannot_write(staging, error);
     staging->hidden = hidden;
     staging->path = path_join(hidden.text, "new");
-    /* The lock gets its name only once it is held. */
+    /* The lock file is renamed into place only after it is locked, so it never looks abandoned. */
     Path unnamed = path_join(hidden.text, LOCK ".tmp");
     return file_lock(&staging->lock, unnamed.text, error) &&
            file_rename(unnamed.text, path_join(hidden.text, LOCK).text, error) &&
            (!is_folder || folder_make(staging->path.text, error));
 }
 
-/* NFS cannot rename without replacing, but it has hard links; a few file systems have neither. */
+/* NFS lacks RENAME_NOREPLACE but has hard links. A few file systems have neither. */
 static bool move_to_free_name(const char *from, const char *to)
 {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 ||
@@ -90,8 +90,10 @@ static bool move_to_free_name(const char *from, const char *to)
     return !is_taken(to) && rename(from, to) == 0;
 }
 
-/* The user's own empty folder is filled and not replaced: it may be a mount point, or someone's
- * working folder. */
+/*
+ * Fills the user's empty folder instead of replacing it, since it may be a mount point or someone's
+ * working folder.
+ */
 static bool move_contents(const Staging *staging)
 {
     const char *from = staging->path.text, *to = staging->destination.text;

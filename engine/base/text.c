@@ -177,7 +177,7 @@ bool text_among(const char *word, const char *choices)
     }
 }
 
-/* Edits between two names, ignoring case; swapping neighbours counts as one. */
+/* The edit distance between two names, ignoring case. Swapping neighbours counts as one edit. */
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t rows = strnlen(a, LONGEST_COMPARED), columns = strnlen(b, LONGEST_COMPARED);

@@ -14,7 +14,7 @@ typedef struct Label {
     char text[96];
 } Label;
 
-/* As snprintf, but a cut never splits a character. */
+/* Like snprintf, but truncation never splits a character. */
 void text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 void text_vformat(char *out, size_t size, const char *format, va_list arguments) PRINTF_LIKE(3, 0);
 void text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -25,7 +25,7 @@ Label text_label(const char *format, ...) PRINTF_LIKE(1, 2);
 int32_t text_next(const char **text);
 /* Whether a terminal would act on this result of text_next instead of showing it. */
 bool text_is_control(int32_t character);
-/* Copies `text` with control codes and invalid bytes spelt out, such as \x1b. */
+/* Copies `text` with control codes and invalid bytes escaped, such as \x1b. */
 void text_printable(char *out, size_t size, const char *text);
 
 /* The start of a user's value, to quote in a message. */
@@ -34,13 +34,18 @@ Label text_excerpt(const char *text);
 char *text_trim(char *text);
 /* Turns no-break spaces into plain ones, in place. */
 void text_plain_spaces(char *text);
-/* The next word between any of Unicode's white space, or NULL. Steps *text past it. */
+/*
+ * Returns the next word and sets *length, or returns NULL. Words are separated by any Unicode white
+ * space. Steps *text past the word.
+ */
 const char *text_word(const char **text, size_t *length);
-/* The next line, without its end, or NULL after the last. Steps *text, which may be NULL, past it.
+/*
+ * Returns the next line and sets *length, which excludes the newline; NULL after the last line.
+ * Steps *text past the line. *text may be NULL.
  */
 const char *text_line(const char **text, int *length);
 bool text_ends_with(const char *text, const char *end);
-/* Whether `word` is one of those in "a|b|c". */
+/* Whether `word` is one of `choices`, which has the form "a|b|c". */
 bool text_among(const char *word, const char *choices);
 
 static inline bool text_equal(const char *a, const char *b)
@@ -61,7 +66,7 @@ static inline const char *text_plural(size_t count)
 /* Finds the name that a misspelt one was meant to be. Start from {.wanted = name}. */
 typedef struct Nearest {
     const char *wanted;
-    const char *found; /* NULL while no offer has come close */
+    const char *found; /* NULL until a close candidate is offered */
     size_t distance;
 } Nearest;
 

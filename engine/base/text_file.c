@@ -58,7 +58,8 @@ static size_t count_line_feeds(const char *text, size_t length)
     return count;
 }
 
-/* The first `good` bytes of `text`, which starts the stream's next block, come before the fault. */
+/* Reports a byte that is not text. `text` starts the stream's next block, and its first `good`
+ * bytes come before the fault. */
 static bool not_text(const TextStream *stream, const Buffer *text, size_t good, Error *error)
 {
     const TextDecoding *decoding = &stream->decoding;
@@ -76,16 +77,17 @@ static bool not_text(const TextStream *stream, const Buffer *text, size_t good, 
                         : good            ? "utf-16le"
                                           : "utf-16be";
     if (!decoding->setting || stream->has_mark)
-        text_append(error->message, sizeof error->message, "; mend it, or save the file as UTF-8");
+        text_append(error->message, sizeof error->message, "; fix it, or save the file as UTF-8");
     else
         text_append(error->message, sizeof error->message,
-                    "; mend it or, if the whole file has another encoding, name that: for %s --set "
+                    "; fix it or, if the whole file has another encoding, name that: for %s --set "
                     "%s=%s",
                     example, decoding->setting, other);
     return false;
 }
 
-/* `start` has the file's first bytes. */
+/* Takes the encoding from the byte-order mark in `start`, the file's first bytes, or else from the
+ * caller. */
 static bool choose_encoding(TextStream *stream, const Buffer *start, Error *error)
 {
     TextDecoding *decoding = &stream->decoding;
@@ -109,7 +111,7 @@ static bool choose_encoding(TextStream *stream, const Buffer *start, Error *erro
     iconv_t converter = iconv_open("UTF-8", decoding->encoding);
     stream->converter = (intptr_t)converter == -1 ? NULL : converter;
     return stream->converter ||
-           error_input(error, "%s: \"%s\" is no encoding; `iconv -l` lists them",
+           error_input(error, "%s: \"%s\" is not an encoding; `iconv -l` lists them",
                        decoding->setting ? decoding->setting : stream->file.path,
                        text_excerpt(decoding->encoding).text);
 }
@@ -120,7 +122,8 @@ static void drop_start(Buffer *buffer, size_t length)
     buffer_truncate(buffer, buffer->length - length);
 }
 
-/* Moves `raw` to the end of `text`. Unless it is the last, an unfinished character stays. */
+/* Converts `raw`, and moves it to the end of `text`. An unfinished character stays in `raw`, unless
+ * these are the file's last bytes. */
 static bool convert(const TextStream *stream, Buffer *raw, bool last, Buffer *text, Error *error)
 {
     size_t unread = raw->length, room = 3 * raw->length;
@@ -143,7 +146,8 @@ static bool convert_in_place(const TextStream *stream, Buffer *text, Error *erro
     return ok;
 }
 
-/* Writes at `to` what a run of CRs with no LF after it stands for, and returns the end of that. */
+/* Replaces a run of CRs that no LF follows. It writes the replacement at `to`, and returns its
+ * end. */
 static char *put_lone_returns(const TextDecoding *decoding, const Buffer *text, char *to,
                               const char *run, size_t length)
 {
@@ -180,7 +184,8 @@ static void tidy_marks_and_line_ends(TextStream *stream, Buffer *text)
     buffer_truncate(text, (size_t)(to - text->data));
 }
 
-/* For text that has been through the converter, if there is one. */
+/* Checks that the text is UTF-8 with no NUL, and makes its line ends plain. Any converter has
+ * already run. */
 static bool check_and_tidy(TextStream *stream, Buffer *text, Error *error)
 {
     const char *foreign = stream->converter ? NULL : first_foreign_byte(text);
@@ -218,13 +223,9 @@ bool text_file_decode(const char *path, size_t limit, TextDecoding *decoding, Bu
     return ok;
 }
 
-bool text_file_read(const char *path, size_t limit, Buffer *text, const char **encoding,
-                    Error *error)
+bool text_file_read(const char *path, size_t limit, Buffer *text, Error *error)
 {
-    TextDecoding decoding = {0};
-    bool ok = text_file_decode(path, limit, &decoding, text, error);
-    *encoding = decoding.encoding;
-    return ok;
+    return text_file_decode(path, limit, &(TextDecoding){0}, text, error);
 }
 
 static bool too_long(const char *path, size_t line, Error *error)
@@ -243,7 +244,8 @@ bool text_check_lines(const Buffer *text, const char *path, Error *error)
     return true;
 }
 
-/* The raw bytes up to the last line's end. CRs at the very end may be the start of one. */
+/* The number of raw bytes up to the end of the last whole line. CRs at the very end do not count,
+ * since an LF may follow them. */
 static size_t whole_lines(const TextStream *stream)
 {
     const char *raw = stream->raw.data;

@@ -1,4 +1,4 @@
-/* Which Stoker this is. */
+/* The version of this build. */
 #ifndef STOKER_BASE_VERSION_H
 #define STOKER_BASE_VERSION_H
 

@@ -12,11 +12,11 @@ typedef struct BatchShape {
     size_t fields;   /* inputs that are ids */
     size_t ids;      /* distinct ids over all fields, or distinct tokens */
     size_t targets;
-    size_t tokens, predicted; /* the most that an example of text has */
+    size_t tokens, predicted; /* the most tokens, and predicted tokens, in an example */
     size_t usual_tokens;
 } BatchShape;
 
-/* A text is in two parts, of which the second may be empty. */
+/* The token counts of a text example. It has two parts, and the second may be empty. */
 typedef struct TokenCounts {
     size_t first, second, predicted;
 } TokenCounts;
@@ -30,25 +30,25 @@ typedef struct Batch {
     BatchShape shape;
     size_t rows;
     uint64_t epoch;     /* from 0; always 0 outside training */
-    uint64_t *examples; /* [rows]: which examples of their split these are */
+    uint64_t *examples; /* [rows]: each row's index in its split */
     float *features;    /* [rows, features] */
     int32_t *ids;       /* [rows, fields] */
     float *targets;     /* [rows, targets]: a class's number, or standardised values */
 
     TokenCounts *lengths; /* [rows] */
-    TokenCounts before;   /* of the rows that a slice has left behind */
+    TokenCounts before;   /* for a slice: the tokens of the rows before it */
     int32_t *tokens;      /* [rows, tokens] */
     int32_t *places;      /* [rows, predicted]: where each predicted token is in its example */
-    float *answers;       /* [rows, predicted]: and what it is */
+    float *answers;       /* [rows, predicted]: the id of each predicted token */
 } Batch;
 
-/* Room for `rows`. Free it even on failure. */
+/* Allocates a batch of `rows` rows. Free it even on failure. */
 bool batch_init(Batch *batch, BatchShape shape, size_t rows, Error *error);
 void batch_free(Batch *batch);
 
-/* Up to `rows` rows from `first` on, sharing the batch's memory. */
+/* A view of up to `rows` rows from `first` on. It shares the batch's memory. */
 Batch batch_slice(const Batch *batch, size_t first, size_t rows);
-/* Of all rows. */
+/* The token counts of all rows together. */
 TokenCounts batch_count(const Batch *batch);
 
 static inline int32_t *batch_tokens(const Batch *batch, size_t row)

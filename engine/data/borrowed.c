@@ -7,7 +7,7 @@
 
 typedef struct HeldRow {
     int64_t hash;
-    size_t taken; /* of the rows with this hash; kept in the first */
+    size_t taken; /* how many rows with this hash were found; kept in the first */
 } HeldRow;
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
@@ -17,7 +17,7 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
     return hash;
 }
 
-/* [rows], to free(); or NULL. */
+/* Returns a hash of each row's inputs, to free(); or NULL. */
 static int64_t *hash_rows(const Source *source, const Split *split, Error *error)
 {
     const BatchShape *shape = &source->shape;
@@ -32,7 +32,7 @@ static int64_t *hash_rows(const Source *source, const Split *split, Error *error
             hash = mix(hash, batch.tokens,
                        (shape->predicted ? batch.lengths->first : token_total(*batch.lengths)) *
                            sizeof(int32_t));
-        hashes[row] = (int64_t)(hash >> 11); /* as much as any reader of JSON keeps */
+        hashes[row] = (int64_t)(hash >> 11); /* 53 bits, which any JSON reader keeps exactly */
     }
     batch_free(&batch);
     if (!ok)
@@ -56,7 +56,7 @@ static int by_hash(const void *a, const void *b)
            (((const HeldRow *)a)->hash < ((const HeldRow *)b)->hash);
 }
 
-/* Whether a held row with that hash is still to be found. If so, it now has been. */
+/* Claims a held-out row with this hash. Returns false if there is none left to claim. */
 static bool take(HeldRow *rows, size_t count, int64_t hash)
 {
     size_t low = 0;

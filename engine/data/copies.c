@@ -5,7 +5,7 @@
 #include "engine/base/memory.h"
 
 enum { ROWS_WORTH_THREADS = 1 << 14, CROWDED_GROUP = 8 };
-#define COMMON_SHARE 0.25 /* of the rows: repeats below this can be kept together at no cost */
+#define COMMON_SHARE 0.25 /* of the rows; fewer repeats can be kept together at no cost */
 #define AS_VARIED_AS_CHANCE 0.85
 #define DISSENTING_SHARE 0.1
 
@@ -62,8 +62,9 @@ static bool repeats_are_common(const Copies *copies, const RowSet *rows)
     return (double)(rows->count - copies->groups) > COMMON_SHARE * (double)rows->count;
 }
 
-/* `mixed` has the groups that independent columns would give. Columns that depend on each other,
- * such as a town and its country, give fewer groups than that, but large ones. */
+/* Whether equal rows are mere coincidence. `mixed` has the groups that independent columns would
+ * give. Columns that depend on each other, such as a town and its country, give fewer and larger
+ * groups. */
 static bool agree_by_chance(const Copies *copies, const Copies *mixed, const RowSet *rows)
 {
     bool has_few_possible_rows = repeats_are_common(mixed, rows);

@@ -16,7 +16,7 @@ typedef struct RowSet {
      * `mixed`, each column comes from another row, which shows how often rows agree by chance. */
     uint64_t (*hash)(const void *context, size_t row, bool mixed);
     const void *context;
-    bool has_columns; /* if not, as for texts, rows never agree by chance and are never mixed */
+    bool has_columns; /* false for texts, which never agree by chance and are never mixed */
 } RowSet;
 
 /* Leaves `copies` empty if there are none. Free it even on failure. */

@@ -20,8 +20,9 @@ static bool is_guessed(const Source *source, uint32_t crc, size_t length)
     return strstr(source->guessed.text, split.fingerprint.text);
 }
 
-/* A stream ends its last line, which the text of a fingerprint may not have done, so the text is
- * also tried without its last byte. A test file has no fingerprint: it only has to have lines. */
+/* A stream adds a missing final line end, which the fingerprinted text may lack. So the text is
+ * also tried without its last byte. A test file has no fingerprint, and only has to contain
+ * lines. */
 static Outcome try_decoding(const Source *source, const char *path, TextDecoding *decoding)
 {
     TextStream stream = {.decoding = *decoding, .splits_lines = true};
@@ -44,8 +45,8 @@ static Outcome try_decoding(const Source *source, const char *path, TextDecoding
     return !ok ? NOT_TEXT : known ? STORED_TEXT : OTHER_TEXT;
 }
 
-/* Finds the choices that give one of a stored run's own files the text that the run has a
- * fingerprint of. Any other file is left to the settings. */
+/* Finds the decoding under which a stored run's file matches the run's fingerprint. Any other file
+ * is decoded as the settings say. */
 static void recall(TextDecoding *decoding, const char *path)
 {
     const char *const encodings[] = {decoding->given,
@@ -77,8 +78,9 @@ TextDecoding source_decoding(const Source *source)
 void source_warn_of_decoding(Source *source, const char *path, const TextDecoding *decoding)
 {
     if (decoding->return_line)
-        source_warn(
-            source, "%s:%zu: a carriage return %s", path_name(path).text, decoding->return_line,
-            decoding->returns_are_spaces ? "within this line is read as a space"
-                                         : "ends this line, though others end in line feeds");
+        source_warn(source, "carriage-return", "%s:%zu: a carriage return %s", path_name(path).text,
+                    decoding->return_line,
+                    decoding->returns_are_spaces
+                        ? "within this line is read as a space"
+                        : "ends this line, though others end in line feeds");
 }

@@ -4,11 +4,11 @@
 
 #include "engine/data/source.h"
 
-/* The key, in what source_save gives, of Source.guessed. */
+/* The key under which source_save stores Source.guessed. */
 #define GUESSED_KEY "guessed"
 
-/* The fingerprints of the files whose encoding and line ends a stored run has not recorded, because
- * the release that stored it guessed them. `saved` is what source_save gave, or NULL. */
+/* Returns the fingerprints of the files whose encoding and line ends were guessed, and not
+ * recorded, by the release that stored the run. `saved` is from source_save, or NULL. */
 Label decoding_guessed(const json_t *saved);
 
 #endif

@@ -20,17 +20,20 @@ void dropped_add(Dropped *dropped, const char *path, size_t line, const char *re
         buffer_append(&dropped->items[i].lines, &line, sizeof line);
 }
 
-void dropped_describe(const Dropped *dropped, Buffer *lines)
+void dropped_describe(const Dropped *dropped, Warnings *warnings)
 {
     for (size_t d = 0; d < dropped->count; d++) {
         const Drops *drops = &dropped->items[d];
-        buffer_printf(lines, "%s: leaving out %zu row%s (%s): line%s", drops->file.text,
-                      drops->count, text_plural(drops->count), drops->reason,
-                      text_plural(drops->count));
-        for (size_t i = 0; i < MIN(drops->lines.length / sizeof(size_t), MOST_SHOWN); i++)
-            buffer_printf(lines, "%s %zu", i ? "," : "", ((const size_t *)drops->lines.data)[i]);
-        buffer_add(lines, drops->count > MOST_SHOWN ? ", ...; `stoker inspect --json` lists them\n"
-                                                    : "\n");
+        const size_t *lines = (const size_t *)drops->lines.data;
+        char text[1024];
+        text_format(text, sizeof text, "%s: leaving out %zu row%s (%s): line%s", drops->file.text,
+                    drops->count, text_plural(drops->count), drops->reason,
+                    text_plural(drops->count));
+        for (size_t i = 0; i < MIN(drops->lines.length / sizeof *lines, MOST_SHOWN); i++)
+            text_append(text, sizeof text, "%s %zu", i ? "," : "", lines[i]);
+        if (drops->count > MOST_SHOWN)
+            text_append(text, sizeof text, ", ...; `stoker inspect --json` lists them");
+        warnings_add(warnings, "rows-dropped", text);
     }
 }
 

@@ -1,16 +1,17 @@
-/* The rows that reading has left out, and why. */
+/* The rows that were left out while reading a file, and why. */
 #ifndef STOKER_DATA_DROPPED_H
 #define STOKER_DATA_DROPPED_H
 
 #include "engine/base/json.h"
 #include "engine/base/text.h"
+#include "engine/base/warnings.h"
 
-/* Those of one file, for one reason. */
+/* The rows that one file has lost for one reason. */
 typedef struct Drops {
     Label file;
-    const char *reason; /* a constant */
+    const char *reason; /* a string constant */
     size_t count;
-    Buffer lines; /* size_t: of the first million */
+    Buffer lines; /* size_t: the line numbers of the first million */
 } Drops;
 
 /* Start from {0}. */
@@ -20,8 +21,8 @@ typedef struct Dropped {
 } Dropped;
 
 void dropped_add(Dropped *dropped, const char *path, size_t line, const char *reason);
-/* Appends a line for each file and reason. */
-void dropped_describe(const Dropped *dropped, Buffer *lines);
+/* Adds a warning for each file and reason. */
+void dropped_describe(const Dropped *dropped, Warnings *warnings);
 json_t *dropped_to_json(const Dropped *dropped);
 void dropped_free(Dropped *dropped);
 

@@ -12,13 +12,13 @@ enum { FEWEST_DISTINCT_ROWS = 10 };
 #define ENOUGH_DISTINCT_ROWS 50.0
 #define LARGEST_GROWN_SHARE (1.0 / 3)
 
-Holding source_holding(const Source *source)
+HoldOutPlan source_hold_out_plan(const Source *source)
 {
     const DataSettings *data = &source->recipe->data;
-    return (Holding){.share = *data->valid ? 0 : data->valid_share,
-                     .seed = (uint64_t)source->recipe->seed,
-                     .folds = (size_t)data->folds,
-                     .fold = (size_t)data->fold};
+    return (HoldOutPlan){.share = *data->valid ? 0 : data->valid_share,
+                         .seed = (uint64_t)source->recipe->seed,
+                         .folds = (size_t)data->folds,
+                         .fold = (size_t)data->fold};
 }
 
 static bool has_setting(const Recipe *recipe)
@@ -52,31 +52,31 @@ static size_t count_held(const bool *held, size_t rows)
     return count;
 }
 
-/* If the rows just chosen are a fold to score at the end, makes them that, and changes `holding` so
- * that it chooses the validation rows among the others. */
-static bool set_fold_aside(const Source *source, size_t rows, HeldRows *held, Holding *holding)
+/* If the rows just chosen are a fold to score at the end, moves them to held->fold. It then changes
+ * the plan to choose validation rows among the other rows, and returns true. */
+static bool set_fold_aside(const Source *source, size_t rows, HeldRows *held, HoldOutPlan *plan)
 {
-    if (!held->valid || !holding->folds || !text_equal(source->recipe->data.fold_use, "test"))
+    if (!held->valid || !plan->folds || !text_equal(source->recipe->data.fold_use, "test"))
         return false;
     held->fold = held->valid;
     held->valid = NULL;
     size_t others = rows - count_held(held->fold, rows);
-    holding->share = fmax(holding->share > 0 ? holding->share : SHARE_WITHOUT_SETTING,
-                          1 / (double)MAX(others, 1));
-    holding->folds = 0;
-    holding->taken = held->fold;
+    plan->share =
+        fmax(plan->share > 0 ? plan->share : SHARE_WITHOUT_SETTING, 1 / (double)MAX(others, 1));
+    plan->folds = 0;
+    plan->taken = held->fold;
     return true;
 }
 
 bool hold_out_choose_groups(const Source *source, const uint64_t *groups, size_t rows,
                             HeldRows *held, Error *error)
 {
-    Holding holding = source_holding(source);
-    held->valid = split_choose_groups(groups, rows, holding, error);
+    HoldOutPlan plan = source_hold_out_plan(source);
+    held->valid = split_choose_groups(groups, rows, plan, error);
     /* The other folds may be a single group, which can only be split row by row. */
-    if (set_fold_aside(source, rows, held, &holding) &&
-        !(held->valid = split_choose_groups(groups, rows, holding, &(Error){0})))
-        held->valid = split_choose_held_out(NULL, rows, 0, holding, error);
+    if (set_fold_aside(source, rows, held, &plan) &&
+        !(held->valid = split_choose_groups(groups, rows, plan, &(Error){0})))
+        held->valid = split_choose_held_out(NULL, rows, 0, plan, error);
     return held->valid;
 }
 
@@ -91,21 +91,21 @@ static bool choose_last(const Source *source, size_t rows, HeldRows *held, Error
     return ok;
 }
 
-/* If there are too few distinct rows to hold any out, it drops the copies from `holding` and
+/* If there are too few distinct rows to hold any out, this removes the copies from the plan and
  * chooses row by row. */
-static bool *choose_at_random(const Source *source, const RowSet *rows, Holding *holding,
+static bool *choose_at_random(const Source *source, const RowSet *rows, HoldOutPlan *plan,
                               Error *error)
 {
     size_t classes = task_classes(&source->task);
-    bool *held = split_choose_held_out(rows->targets, rows->count, classes, *holding, error);
-    if (!held || !holding->copies || holding->folds || count_held(held, rows->count))
+    bool *held = split_choose_held_out(rows->targets, rows->count, classes, *plan, error);
+    if (!held || !plan->copies || plan->folds || count_held(held, rows->count))
         return held;
     free(held);
-    holding->copies = NULL;
-    return split_choose_held_out(rows->targets, rows->count, classes, *holding, error);
+    plan->copies = NULL;
+    return split_choose_held_out(rows->targets, rows->count, classes, *plan, error);
 }
 
-/* A validation score is only as precise as the number of distinct rows allows, so that is said. */
+/* Notes how many distinct rows validation has, since that limits the precision of its scores. */
 static void tell_of_copies(Source *source, const Copies *copies, const bool *valid, size_t rows)
 {
     size_t repeats = rows - copies->groups, distinct = 0;
@@ -117,8 +117,8 @@ static void tell_of_copies(Source *source, const Copies *copies, const bool *val
                 repeats, repeats == 1 ? " repeats" : "s repeat", distinct, text_plural(distinct));
 }
 
-/* Copies add nothing to a score's precision. Where they leave the share with few distinct rows, it
- * grows toward the number that it would have had without them. */
+/* Copies add nothing to a score's precision. If the validation share would have few distinct rows,
+ * it is enlarged toward the number of rows that it would have had without copies. */
 static double share_despite_copies(double share, size_t rows, size_t distinct)
 {
     double wanted = fmin(share * (double)rows, ENOUGH_DISTINCT_ROWS);
@@ -129,23 +129,23 @@ bool hold_out_choose(Source *source, const RowSet *rows, HeldRows *held, Error *
 {
     if (method_is(source->recipe, "last") && rows->count > 1)
         return choose_last(source, rows->count, held, error);
-    Holding holding = source_holding(source);
+    HoldOutPlan plan = source_hold_out_plan(source);
     Copies copies = {0};
     bool keeps_copies_together =
-        method_is(source->recipe, "distinct") && (holding.share > 0 || holding.folds);
+        method_is(source->recipe, "distinct") && (plan.share > 0 || plan.folds);
     if (!keeps_copies_together || copies_find(&copies, rows, error)) {
-        holding.copies = copies.groups >= FEWEST_DISTINCT_ROWS ? &copies : NULL;
-        if (holding.copies && !holding.folds)
-            holding.share = share_despite_copies(holding.share, rows->count, copies.groups);
+        plan.copies = copies.groups >= FEWEST_DISTINCT_ROWS ? &copies : NULL;
+        if (plan.copies && !plan.folds)
+            plan.share = share_despite_copies(plan.share, rows->count, copies.groups);
         held->manner = task_classes(&source->task) ? " (stratified)" : "";
-        held->valid = choose_at_random(source, rows, &holding, error);
-        if (set_fold_aside(source, rows->count, held, &holding))
-            held->valid = choose_at_random(source, rows, &holding, error);
+        held->valid = choose_at_random(source, rows, &plan, error);
+        if (set_fold_aside(source, rows->count, held, &plan))
+            held->valid = choose_at_random(source, rows, &plan, error);
     }
-    if (held->valid && holding.copies)
+    if (held->valid && plan.copies)
         tell_of_copies(source, &copies, held->valid, rows->count);
     else if (held->valid && copies.groups && count_held(held->valid, rows->count))
-        source_warn(source,
+        source_warn(source, "few-distinct-rows",
                     "there are too few distinct rows to hold any out, so the validation rows are "
                     "copies of training rows, and the scores will be too good");
     copies_free(&copies);
@@ -176,9 +176,9 @@ static bool move_fold(Source *source, HeldRows *held, Error *error)
             held->valid[kept++] = held->valid[row];
     if (!split_hold_out(&source->train, held->fold, &source->fold, error))
         return false;
-    Holding holding = source_holding(source);
-    source_note(source, "keeping fold %zu of %zu, with %zu row%s, to score at the end",
-                holding.fold, holding.folds, source->fold.rows, text_plural(source->fold.rows));
+    HoldOutPlan plan = source_hold_out_plan(source);
+    source_note(source, "keeping fold %zu of %zu, with %zu row%s, to score at the end", plan.fold,
+                plan.folds, source->fold.rows, text_plural(source->fold.rows));
     return source->fold.rows || refuse_folds(source, error);
 }
 

@@ -149,7 +149,7 @@ static bool idx_open(Source *source, Error *error)
         return read_images(source, data->valid, valid, error) &&
                read_labels(source, data->valid_labels, valid, error);
     bool *held = split_choose_held_out(train->targets, train->rows, task_classes(&source->task),
-                                       source_holding(source), error);
+                                       source_hold_out_plan(source), error);
     bool ok = held && split_hold_out(train, held, valid, error);
     free(held);
     source_note(source, "holding out %zu examples for validation", valid->rows);
@@ -169,7 +169,7 @@ static bool idx_restore(Source *source, const json_t *saved, Error *error)
            error_input(error, "the image size is damaged");
 }
 
-/* Labels lie beside their images, under MNIST's names. */
+/* The labels' file lies beside the images' file, and both are named as in MNIST. */
 static bool idx_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
 {
     static const char images[] = "images-idx3", labels[] = "labels-idx1";
@@ -197,7 +197,7 @@ static void idx_fill(const Source *source, const Split *split, uint64_t example,
         memcpy(features, record, split->record_bytes);
         return;
     }
-    for (size_t i = 0; i < count; i += CACHE_LINE) /* a shuffled record is in no cache */
+    for (size_t i = 0; i < count; i += CACHE_LINE) /* a shuffled record is not in the CPU's cache */
         __builtin_prefetch(record + i);
 #pragma omp simd
     for (size_t i = 0; i < count; i++)

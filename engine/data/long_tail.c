@@ -18,14 +18,14 @@ enum { FEWEST_ROWS = 40, MOST_SAMPLED = 20000, FEWEST_IN_TAIL = 8 };
 typedef struct FarRow {
     size_t row;
     double distance;
-    float code; /* of the input that is being tried */
+    float code; /* the row's value of the input that is being tried */
 } FarRow;
 
 typedef struct Tail {
     const Split *train;
     size_t sampled;
     double median, far_distance;
-    double index; /* of a Pareto tail: how fast the logarithm of the distance grows with rarity */
+    double index; /* Pareto index: how fast the log of the distance grows with rarity */
     FarRow *far;
     size_t count;
 } Tail;
@@ -93,8 +93,8 @@ static float code_of(const Tail *tail, size_t row, size_t input)
     return isnan(code) ? -INFINITY : code;
 }
 
-/* Marks far rows that share a value of the input which few ordinary rows have. `ordinary` is that
- * input in the sample's other rows, sorted. */
+/* Marks the far rows that share a value of an input, if few ordinary rows have that value.
+ * `ordinary` holds that input for the sample's other rows, sorted. */
 static void mark_rare_values(const Tail *tail, const double *ordinary, size_t count, bool *genuine)
 {
     for (size_t first = 0, end = 0, at = 0; first < tail->count; first = end) {
@@ -114,8 +114,8 @@ static void mark_rare_values(const Tail *tail, const double *ordinary, size_t co
     }
 }
 
-/* Also marks the far rows that a straight line through the ordinary rows reaches most of the way
- * to, such as the price of a house with ten times the area. */
+/* Marks the far rows that this input explains. Besides a rare value, a straight line through the
+ * ordinary rows may predict most of a row's distance, as for a house with ten times the area. */
 static void mark_explained(Tail *tail, size_t input, double *ordinary, bool *genuine)
 {
     size_t count = 0;

@@ -1,7 +1,7 @@
-/* Telling the far values of a number to predict that are genuine from those that look broken.
+/* Telling genuine outliers of a regression target from those that look broken.
  *
- * A far value is genuine if a long tail leads up to it with no gap, as with incomes, or if the
- * row's inputs explain it, as the cabin explains a business fare. */
+ * A far value is genuine if a long tail leads up to it with no gap, as with incomes. It is also
+ * genuine if the row's inputs explain it, as the cabin explains a business fare. */
 #ifndef STOKER_DATA_LONG_TAIL_H
 #define STOKER_DATA_LONG_TAIL_H
 

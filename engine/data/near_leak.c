@@ -7,7 +7,7 @@
 
 enum { FEWEST_ROWS = 100 };
 #define MOST_ERROR 0.15
-#define MOST_ERROR_AMONG_SEVERAL 0.05 /* of the best of them */
+#define MOST_ERROR_AMONG_SEVERAL 0.05 /* for the best of several suspects */
 #define LEAST_RIVAL_ERROR 0.3
 #define RIVAL_FACTOR 4
 
@@ -28,8 +28,8 @@ static double gap(bool classes, float a, float b)
     return classes ? a != b : (double)(a - b) * (a - b);
 }
 
-/* The error of predicting each target from its neighbour's, over that of predicting from any row;
- * NaN if there is no telling. Sorts the pairs. */
+/* The error of predicting each target from its neighbour's, divided by that of predicting it from a
+ * random row; NaN if it cannot be judged. Sorts the pairs. */
 static double neighbour_error(Pair *pairs, size_t count, bool classes, bool is_category)
 {
     enum { STRANGERS = 8 };
@@ -101,7 +101,8 @@ void near_leak_offer(LeakSearch *search, const char *name, ColumnSample column, 
         search->best[search->count++] = candidate;
 }
 
-/* How many of the best columns stand apart from all the others. Some input must be left over. */
+/* How many of the best columns are far better than all the others. At least one input must
+ * remain. */
 static size_t count_suspects(const LeakSearch *search)
 {
     const Source *source = search->source;
@@ -124,8 +125,8 @@ void near_leak_conclude(const LeakSearch *search)
     for (const LeakCandidate *suspect = search->best; suspect < search->best + count; suspect++) {
         text_append(suspicions->leak, sizeof suspicions->leak, "%s%s", *suspicions->leak ? "," : "",
                     suspect->name);
-        source_warn(search->source,
-                    "column \"%s\" all but gives the target away; if it will not be known when "
+        source_warn(search->source, "label-leak",
+                    "column \"%s\" almost gives the target away; if it will not be known when "
                     "predicting, list it in data.ignore",
                     text_excerpt(suspect->name).text);
     }

@@ -4,9 +4,9 @@
 
 #include "engine/base/random.h"
 #include "engine/data/parratt.h"
+#include "engine/data/sheet/sheet.h"
 #include "engine/data/source.h"
-#include "engine/data/table/cell.h"
-#include "engine/data/table/sheet.h"
+#include "engine/data/values/cell.h"
 
 enum { POINTS = 128, THICKNESS = 0, ROUGHNESS, DENSITY, PROPERTIES };
 #define FIRST_Q 0.02

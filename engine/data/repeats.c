@@ -33,7 +33,7 @@ static int by_hash(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Marks the samples, sorted by hash, that have this one. */
+/* Marks the samples that have this hash. They are sorted by hash. */
 static void mark(Sample *samples, size_t count, uint64_t hash)
 {
     Sample *found = bsearch(&(Sample){.hash = hash}, samples, count, sizeof *samples, by_hash);
@@ -75,12 +75,13 @@ void repeats_warn(Source *source)
     }
     for (size_t i = 0; i < count; i++)
         *(samples[i].mixed ? &by_chance : &repeats) += samples[i].in_training;
-    /* A table of a few categories has few possible rows, and then repeats are no fault. */
+    /* A table of a few categories has few possible rows, so repeats that chance explains are
+     * fine. */
     if (repeats >= FEWEST_REPEATS &&
         (double)repeats > 2 * (double)by_chance + HARMLESS_SHARE * (double)sampled)
         source->suspicions.overlap = (double)repeats / (double)sampled;
     if (source->suspicions.overlap > 0)
-        source_warn(source,
+        source_warn(source, "split-overlap",
                     "%s%.0f%% of the validation rows are also in training, so the scores will be "
                     "too good; %s",
                     sampled < valid->rows ? "about " : "", 100 * source->suspicions.overlap,

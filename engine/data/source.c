@@ -30,7 +30,7 @@ static bool count_classes(Source *source, Error *error)
     Task *task = &source->task;
     if (task->kind != TASK_CLASSIFICATION || !source->train.targets)
         return true;
-    free(task->counts); /* those of the run that this one was forked from */
+    free(task->counts); /* a fork has its origin's counts */
     task->counts = memory_array(task_classes(task), sizeof(double), error);
     for (size_t row = 0; task->counts && row < source->train.rows; row++)
         task->counts[(size_t)source->train.targets[row]]++;
@@ -90,7 +90,7 @@ void source_close(Source *source)
         free_data(source);
     json_decref(source->base);
     buffer_free(&source->notes);
-    buffer_free(&source->warnings);
+    warnings_free(&source->warnings);
     *source = (Source){0};
 }
 
@@ -185,44 +185,54 @@ bool source_read_others(Source *source, Error *error)
            (!*data->test || source->kind->read(source, data->test, true, &source->test, error));
 }
 
-static void add_line(Buffer *lines, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+enum { LINE_BYTES = 1024 };
 
-static void add_line(Buffer *lines, const char *format, va_list arguments)
+static bool write_new_line(char line[LINE_BYTES], const Buffer *earlier, const char *format,
+                           va_list arguments) PRINTF_LIKE(3, 0);
+
+/* Formats a printable line. Returns false if it is among the earlier lines, since each piece of a
+ * long file would say the same again. */
+static bool write_new_line(char line[LINE_BYTES], const Buffer *earlier, const char *format,
+                           va_list arguments)
 {
-    char raw[1024], printable[1024];
+    char raw[LINE_BYTES];
     text_vformat(raw, sizeof raw, format, arguments);
-    text_printable(printable, sizeof printable - 1, raw);
-    text_append(printable, sizeof printable, "\n");
-    /* Each piece of a long file would say the same again. */
-    const char *earlier = lines->data ? strstr(lines->data, printable) : NULL;
-    if (!earlier || (earlier > lines->data && earlier[-1] != '\n'))
-        buffer_add(lines, printable);
+    text_printable(line, LINE_BYTES - 1, raw);
+    int length;
+    for (const char *rest = earlier->data, *old; (old = text_line(&rest, &length));)
+        if ((size_t)length == strlen(line) && text_starts_with(old, line))
+            return false;
+    return true;
 }
 
 void source_note(Source *source, const char *format, ...)
 {
+    char line[LINE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    add_line(&source->notes, format, arguments);
+    if (write_new_line(line, &source->notes, format, arguments))
+        buffer_printf(&source->notes, "%s\n", line);
     va_end(arguments);
 }
 
-void source_warn(Source *source, const char *format, ...)
+void source_warn(Source *source, const char *id, const char *format, ...)
 {
+    char line[LINE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    add_line(&source->warnings, format, arguments);
+    if (write_new_line(line, &source->warnings.lines, format, arguments))
+        warnings_add(&source->warnings, id, line);
     va_end(arguments);
 }
 
-void source_warn_of_twins(Source *source, const char *column, const Dictionary *values)
+void source_warn_of_similar_values(Source *source, const char *column, const Dictionary *values)
 {
     for (size_t i = 0; i < values->count; i++) {
         const char *value = values->words[i];
         Label stem =
             text_label("%.*s", text_ends_with(value, ".") ? (int)strlen(value) - 1 : 0, value);
         if (*stem.text && dictionary_find(values, stem.text) != DICTIONARY_ABSENT) {
-            source_warn(source,
+            source_warn(source, "similar-values",
                         "column \"%s\" has both \"%s\" and \"%s\", which count as different",
                         text_excerpt(column).text, stem.text, text_excerpt(value).text);
             return;

@@ -49,9 +49,9 @@ bool source_cache_lend(SourceCache *cache, Source *source, const Recipe *recipe,
     source->base = json_incref(json_object_get(earlier, "base"));
     source->recipe = recipe;
     source->listener = listener;
-    source->notes = source->warnings = (Buffer){0};
+    source->notes = (Buffer){0};
     buffer_append(&source->notes, cache->source.notes.data, cache->source.notes.length);
-    buffer_append(&source->warnings, cache->source.warnings.data, cache->source.warnings.length);
+    source->warnings = warnings_copy(&cache->source.warnings);
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* One source, kept open for the next run of this process that would read the same data the same
- * way. */
+/* Keeps one source open, so that the next run in this process can reuse it if its data settings are
+ * the same. */
 #ifndef STOKER_DATA_SOURCE_CACHE_H
 #define STOKER_DATA_SOURCE_CACHE_H
 
@@ -8,11 +8,12 @@
 /* Start from {0}. */
 typedef struct SourceCache {
     Buffer key;    /* the settings that it was opened with */
-    Recipe recipe; /* a copy, into which it may point */
+    Recipe recipe; /* a copy, which the source may point into */
     Source source;
 } SourceCache;
 
-/* As source_open. The source that is lent must be closed before the next is asked for. */
+/* Like source_open, but the source is borrowed from the cache. Close it before borrowing the
+ * next. */
 bool source_cache_lend(SourceCache *cache, Source *source, const Recipe *recipe,
                        const json_t *earlier, PhaseListener listener, Error *error);
 void source_cache_free(SourceCache *cache);

@@ -31,18 +31,18 @@ void split_sign(Split *split, uint32_t crc, size_t length)
                 *split->fingerprint.text ? " " : "", length, crc);
 }
 
-/* A random choice of rows, while it is made. A row without copies is a group of one. */
+/* A random choice of rows in progress. A row without copies is a group of one. */
 typedef struct Draw {
     const float *targets; /* NULL unless they are classes */
     size_t rows, strata;
-    Holding holding;
-    size_t *counts; /* [strata]: each class's rows, less those that have been given to a share */
+    HoldOutPlan plan;
+    size_t *counts; /* [strata]: each class's rows that are not held out yet */
     bool *held;
 } Draw;
 
-static bool is_taken(const Holding *holding, size_t row)
+static bool is_taken(const HoldOutPlan *plan, size_t row)
 {
-    return holding->taken && holding->taken[row];
+    return plan->taken && plan->taken[row];
 }
 
 static size_t class_of(const Draw *draw, size_t row)
@@ -53,28 +53,29 @@ static size_t class_of(const Draw *draw, size_t row)
 /* The size of the group that starts at the row; 0 if none starts there, or it is taken. */
 static size_t group_size(const Draw *draw, size_t row)
 {
-    const Copies *copies = draw->holding.copies;
-    return is_taken(&draw->holding, row) ? 0 : copies ? copies->sizes[row] : 1;
+    const Copies *copies = draw->plan.copies;
+    return is_taken(&draw->plan, row) ? 0 : copies ? copies->sizes[row] : 1;
 }
 
 /* Goes on to the group's next row. Returns false after its last. */
 static bool next_in_group(const Draw *draw, size_t *row)
 {
-    return draw->holding.copies && (*row = draw->holding.copies->next[*row]);
+    return draw->plan.copies && (*row = draw->plan.copies->next[*row]);
 }
 
-/* Each of the shuffled groups goes to the fold that has the fewest rows of its class. Ties go round
- * the folds, from where the class before left off. A class of one group is in no fold. */
+/* Gives each of the shuffled groups to the fold that has the fewest rows of its class. Ties rotate
+ * through the folds, from where the previous class left off. A class with only one group is in no
+ * fold. */
 static bool mark_fold(const Draw *draw, Error *error)
 {
-    size_t folds = draw->holding.folds;
+    size_t folds = draw->plan.folds;
     size_t *starts = memory_array(draw->strata, (1 + folds) * sizeof *starts, error);
     if (!starts)
         return false;
     size_t *loads = starts + draw->strata; /* [strata, folds] */
     for (size_t i = 1; i < draw->strata; i++)
         starts[i] = starts[i - 1] + (draw->counts[i - 1] > 1 ? draw->counts[i - 1] : 0);
-    uint64_t key = random_key(draw->holding.seed, RANDOM_HOLD_OUT, 0);
+    uint64_t key = random_key(draw->plan.seed, RANDOM_HOLD_OUT, 0);
     for (size_t i = 0; i < draw->rows; i++) {
         size_t row = random_permuted(key, i, draw->rows), class = class_of(draw, row);
         if (!group_size(draw, row) || group_size(draw, row) == draw->counts[class])
@@ -87,7 +88,7 @@ static bool mark_fold(const Draw *draw, Error *error)
         }
         do {
             loads[class_of(draw, row) * folds + emptiest]++;
-            draw->held[row] = emptiest + 1 == draw->holding.fold;
+            draw->held[row] = emptiest + 1 == draw->plan.fold;
         } while (next_in_group(draw, &row));
     }
     free(starts);
@@ -98,7 +99,8 @@ typedef struct Quota {
     size_t wanted, given;
 } Quota;
 
-/* Holds a group out, unless that would leave a class with no row to train on. Returns its rows. */
+/* Holds a group out, unless that would leave a class with no row to train on. Returns how many rows
+ * it held out. */
 static size_t give_group(const Draw *draw, size_t first, Quota *quotas)
 {
     bool empties_a_class = false;
@@ -120,8 +122,9 @@ static size_t shortfall(Quota quota)
     return quota.wanted - MIN(quota.given, quota.wanted);
 }
 
-/* The largest group that a class may be given beyond its quota: one that brings both the class and
- * the whole nearer to theirs, or up to a third of a class that has been given nothing. */
+/* The largest group that may be held out beyond a class's quota. The group must bring both the
+ * class and the total nearer to their quotas. A class that has no held-out rows yet may give up to
+ * a third of its rows. */
 static size_t overshoot(Quota own, Quota whole, size_t class_rows)
 {
     return MAX(2 * MIN(shortfall(own), shortfall(whole)),
@@ -137,12 +140,12 @@ static bool mark_share(const Draw *draw, Error *error)
     Quota whole = {0};
     for (size_t i = 0, seen = 0; i < draw->strata; i++) {
         seen += draw->counts[i];
-        quotas[i].wanted = MIN((size_t)llround((double)seen * draw->holding.share) - whole.wanted,
+        quotas[i].wanted = MIN((size_t)llround((double)seen * draw->plan.share) - whole.wanted,
                                MAX(draw->counts[i], 1) - 1);
         whole.wanted += quotas[i].wanted;
     }
-    uint64_t key = random_key(draw->holding.seed, RANDOM_HOLD_OUT,
-                              draw->holding.taken ? 1 + draw->holding.fold : 0);
+    uint64_t key =
+        random_key(draw->plan.seed, RANDOM_HOLD_OUT, draw->plan.taken ? 1 + draw->plan.fold : 0);
     /* The second pass is for the quotas that whole groups could not fill exactly. */
     for (size_t i = 0; i < 2 * draw->rows && shortfall(whole); i++) {
         size_t row = random_permuted(key, i % draw->rows, draw->rows), class = class_of(draw, row);
@@ -155,41 +158,41 @@ static bool mark_share(const Draw *draw, Error *error)
     return true;
 }
 
-bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, Holding holding,
+bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, HoldOutPlan plan,
                             Error *error)
 {
-    Draw draw = {classes ? targets : NULL, rows, MAX(classes, 1), .holding = holding};
+    Draw draw = {classes ? targets : NULL, rows, MAX(classes, 1), .plan = plan};
     bool ok = (draw.counts = memory_array(draw.strata, sizeof *draw.counts, error)) &&
               (draw.held = memory_array(rows, sizeof *draw.held, error));
     for (size_t row = 0; ok && row < rows; row++)
-        draw.counts[class_of(&draw, row)] += !is_taken(&holding, row);
-    ok = ok && (holding.folds ? mark_fold : mark_share)(&draw, error);
+        draw.counts[class_of(&draw, row)] += !is_taken(&plan, row);
+    ok = ok && (plan.folds ? mark_fold : mark_share)(&draw, error);
     free(draw.counts);
     if (!ok)
         free(draw.held);
     return ok ? draw.held : NULL;
 }
 
-bool *split_choose_groups(const uint64_t *groups, size_t rows, Holding holding, Error *error)
+bool *split_choose_groups(const uint64_t *groups, size_t rows, HoldOutPlan plan, Error *error)
 {
     uint64_t *sorted = memory_array(rows, sizeof *sorted, error);
     if (!sorted)
         return NULL;
     size_t count = 0;
     for (size_t row = 0; row < rows; row++)
-        if (!is_taken(&holding, row))
+        if (!is_taken(&plan, row))
             sorted[count++] = groups[row];
     qsort(sorted, count, sizeof *sorted, order_uint64);
-    /* A group is held out if its first row, in that order, is from `first` to before `end`. */
-    size_t first = holding.folds ? count * (holding.fold - 1) / holding.folds : 0;
-    size_t end = holding.folds ? count * holding.fold / holding.folds
-                               : (size_t)llround((double)count * holding.share);
+    /* A group is held out if its first row, in sorted order, lies in [first, end). */
+    size_t first = plan.folds ? count * (plan.fold - 1) / plan.folds : 0;
+    size_t end =
+        plan.folds ? count * plan.fold / plan.folds : (size_t)llround((double)count * plan.share);
     bool *held =
         count && sorted[0] < sorted[count - 1] ? memory_array(rows, sizeof *held, error) : NULL;
     if (!count || sorted[0] == sorted[count - 1])
         error_set(error, ERROR_INPUT, "all rows are of one group");
     for (size_t row = 0; held && end && row < rows; row++)
-        held[row] = !is_taken(&holding, row) && groups[row] <= sorted[end - 1] &&
+        held[row] = !is_taken(&plan, row) && groups[row] <= sorted[end - 1] &&
                     (first ? groups[row] > sorted[first - 1] : groups[row] < sorted[count - 1]);
     free(sorted);
     return held;

@@ -1,4 +1,4 @@
-/* A set of examples: for training, for validation, or to predict. */
+/* A set of examples: for training, for validation, or for prediction. */
 #ifndef STOKER_DATA_SPLIT_H
 #define STOKER_DATA_SPLIT_H
 
@@ -8,14 +8,14 @@
 typedef struct Split {
     size_t rows;
     bool endless; /* generated without end: no rows and no epochs */
-    uint64_t key; /* of generated examples */
+    uint64_t key; /* the random key of generated examples */
 
     /* Stored examples, each a record in its source's own form. */
     size_t record_bytes;
     uint8_t *records;
     float *targets;         /* [rows] */
-    uint32_t *token_counts; /* [rows]: the tokens that each has to predict; or NULL */
-    uint64_t *lines;        /* [rows]: where each was in its file */
+    uint32_t *token_counts; /* [rows]: how many tokens each example predicts; or NULL */
+    uint64_t *lines;        /* [rows]: each example's line in its file */
     Label fingerprint;      /* of the files that it came from */
 } Split;
 
@@ -31,21 +31,21 @@ typedef struct Copies {
     size_t *next;  /* [rows]: another row of the group, or 0 when all have been listed */
 } Copies;
 
-/* Which rows to hold out: a share of them or, if there are folds, one of those, from 1. */
-typedef struct Holding {
+/* Which rows to hold out: a share of them or, if there are folds, fold number `fold`, from 1. */
+typedef struct HoldOutPlan {
     double share;
     uint64_t seed;
     size_t folds, fold;
     const Copies *copies; /* rows that must stay on one side, or NULL */
-    const bool *taken;    /* [rows] to pass over, as the share is of the others; or NULL */
-} Holding;
+    const bool *taken;    /* [rows] to skip, and to leave out of the share; or NULL */
+} HoldOutPlan;
 
-/* Marks such rows at random: of each class, when the targets are classes. Every class keeps a row
- * for training. Returns [rows] flags to free(), or NULL. */
-bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, Holding holding,
+/* Chooses rows at random, stratified if the targets are classes. Every class keeps a row for
+ * training. Returns [rows] flags to free(), or NULL. */
+bool *split_choose_held_out(const float *targets, size_t rows, size_t classes, HoldOutPlan plan,
                             Error *error);
-/* The same for whole groups, given each row's group as a number: those with the lowest. */
-bool *split_choose_groups(const uint64_t *groups, size_t rows, Holding holding, Error *error);
+/* The same for whole groups. `groups` has a number for each row, and the lowest are held out. */
+bool *split_choose_groups(const uint64_t *groups, size_t rows, HoldOutPlan plan, Error *error);
 /* Moves the marked rows of `train` to the empty `valid`. */
 bool split_hold_out(Split *train, const bool *held, Split *valid, Error *error);
 

@@ -23,16 +23,15 @@ typedef enum TaskKind {
     TASK_KINDS,
 } TaskKind;
 
-/* Start from {0}. Its source says which kind it is. */
+/* Start from {0}. The data source sets `kind`. */
 typedef struct Task {
     TaskKind kind;
     Dictionary labels; /* in class order; empty for regression. Of two, the second is positive. */
-    double *counts;    /* of each class in the training rows, where those are stored; else NULL */
+    double *counts;    /* the training rows of each class; NULL if rows are generated */
     Target targets[TASK_MOST_TARGETS];
     size_t target_count;
     bool alike; /* any number of targets, all described by the first and scored as one */
-    bool predicts_probability; /* the prediction is the probability of the second class, not a label
-                                */
+    bool predicts_probability; /* the prediction is the second class's probability, not a label */
 
 } Task;
 

@@ -7,7 +7,7 @@
 #include "engine/run/events.h"
 
 #define VALIDATION_WORDS "val|valid|validation|eval|evaluation|test|dev|valloss|testloss"
-/* Words that leave a loss the whole loss, and not one of its terms. */
+/* A tag made only of these words is the whole loss, and not one of its terms. */
 #define WHOLE_LOSS_WORDS \
     VALIDATION_WORDS "|script|train|training|loss|total|avg|average|mean|running|batch|step|epoch"
 /* Terms that may well rise in a healthy run. */
@@ -69,7 +69,8 @@ Line line_after(Line line, int64_t step)
     return (Line){.points = line.points + first, .count = line.count - first};
 }
 
-/* Stoker's own tag; or else the longest whole loss; or else the longest term of the loss. */
+/* Prefers Stoker's own tag, then the longest curve of a whole loss, then that of a term of the
+ * loss. */
 Line curves_loss(const History *history, bool of_validation)
 {
     const Series *own = history_find(history, of_validation ? "valid/loss" : "train/loss");

@@ -1,25 +1,25 @@
-/* Faults of the data: a few broken rows, a long-tailed target, a column that tells the target, and
- * copies across the split. */
+/* The rows behind the spikes of the loss: a few broken ones, or the long tail of the target. */
 #include <inttypes.h>
 
 #include "engine/base/number.h"
-#include "engine/diagnose/findings.h"
+#include "engine/diagnose/rules.h"
 #include "engine/run/events.h"
 #include "engine/run/read/spike_rows.h"
 
-#define BAD_ROW_FACTOR 25 /* of the loss of guessing: a number five deviations out */
-/* A long tail can put the validation loss of guessing far below that of an untrained model. */
+#define BAD_ROW_FACTOR 25 /* of the baseline's loss: a target five deviations out */
+/* A long tail can put the baseline's validation loss far below that of an untrained model. */
 #define LEAST_BAD_LOSS 4
 #define SANE_FACTOR 2
 enum { MOST_IN_ONE_SPIKE = 3, MOST_LINES = 24 };
 
-/* The rows that made spikes alone: either those in the long tail of the target, or the others. */
+/* The rows that caused spikes on their own: either those in the target's long tail, or the
+ * others. */
 typedef struct BadRows {
     bool in_long_tail;
     SpikeRow rows[MOST_LINES];
-    char lines[REMEDY_WORD_BYTES - 16]; /* theirs, with commas between */
+    char lines[REMEDY_WORD_BYTES - 16]; /* their line numbers, separated by commas */
     size_t count, spikes;
-    int64_t step; /* of the worst */
+    int64_t step; /* of the worst spike */
     double worst;
 } BadRows;
 
@@ -27,10 +27,11 @@ static void take_spike(BadRows *bad, const Symptoms *s, const Note *note)
 {
     SpikeRow rows[SPIKE_ROWS];
     size_t count = spike_rows_read(note, rows), few = 0;
-    double rest = 1, sane = fmax(s->guess, s->first_loss);
-    for (; few < count && rows[few].loss > fmax(BAD_ROW_FACTOR * s->guess, LEAST_BAD_LOSS); few++)
+    double rest = 1, sane = fmax(s->baseline, s->first_loss);
+    for (; few < count && rows[few].loss > fmax(BAD_ROW_FACTOR * s->baseline, LEAST_BAD_LOSS);
+         few++)
         rest -= rows[few].share;
-    if (!few || isnan(s->guess) || few > MOST_IN_ONE_SPIKE || few == count || rest > 0.5 ||
+    if (!few || isnan(s->baseline) || few > MOST_IN_ONE_SPIKE || few == count || rest > 0.5 ||
         rest * symptoms_train_loss(s, note->step - 1, note->step) >
             SANE_FACTOR * sane + 1e-3 * rows->loss)
         return;
@@ -55,8 +56,7 @@ static void take_spike(BadRows *bad, const Symptoms *s, const Note *note)
 static BadRows find_rows(const Symptoms *s, bool in_long_tail)
 {
     BadRows bad = {.in_long_tail = in_long_tail};
-    int64_t since =
-        MAX(symptoms_last_event(s, "dropped "), symptoms_last_event(s, "going on with the data"));
+    int64_t since = symptoms_last_marked(s, MARK_ROWS_CHANGED);
     for (const Note *note = s->history->notes;
          s->is_trainer && note < s->history->notes + s->history->note_count; note++)
         if (!note->abandoned && note->step > since && text_equal(note->tag, TAG_SPIKE_ROWS))
@@ -66,9 +66,8 @@ static BadRows find_rows(const Symptoms *s, bool in_long_tail)
     return bad;
 }
 
-bool rule_bad_rows(Finding *finding, const Symptoms *s, const char *run)
+bool rule_bad_rows(Finding *finding, const Symptoms *s)
 {
-    (void)run;
     const BadRows bad = find_rows(s, false);
     const char *lines = bad.lines;
     if (!bad.count)
@@ -77,75 +76,37 @@ bool rule_bad_rows(Finding *finding, const Symptoms *s, const char *run)
     FINDING_WRITE(finding->summary, "%zu row%s of the training data look%s broken.", bad.count,
                   text_plural(bad.count), bad.count == 1 ? "s" : "");
     FINDING_WRITE(finding->evidence,
-                  "Line%s %s alone made %zu spike%s, with a loss of up to %s in update %" PRId64
-                  ", where guessing gives %s.",
+                  "Line%s %s alone caused %zu spike%s, with a loss of up to %s in update %" PRId64
+                  ". The baseline's loss is %s.",
                   text_plural(bad.count), lines, bad.spikes, text_plural(bad.spikes),
-                  number_logged(bad.worst).text, bad.step, number_brief(s->guess).text);
+                  number_logged(bad.worst).text, bad.step, number_brief(s->baseline).text);
     const char *dropped = s->status->facts.dropped;
     finding->remedy =
         symptoms_can(s, COMMAND_DROP)
             ? remedy_make(REMEDY_STEER, "drop them", path_format("drop %s", lines).text, NULL)
         : strlen(dropped) + strlen(lines) + sizeof "data.drop=," > sizeof s->status->facts.dropped
-            ? remedy_make(REMEDY_ADVICE, "mend or delete those lines, and train again", NULL, NULL)
+            ? remedy_make(REMEDY_ADVICE, "fix or delete those lines, and train again", NULL, NULL)
             : remedy_make(REMEDY_RETRAIN, "start again without them",
                           path_format("data.drop=%s%s%s", dropped, *dropped ? "," : "", lines).text,
                           NULL);
     return true;
 }
 
-bool rule_long_tail(Finding *finding, const Symptoms *s, const char *run)
+bool rule_long_tail(Finding *finding, const Symptoms *s)
 {
-    (void)run;
     const BadRows tail = find_rows(s, true);
     if (!tail.count)
         return false;
     finding->step = tail.step;
     FINDING_WRITE(finding->summary, "The target is long-tailed, so a few rows dominate the loss.");
-    FINDING_WRITE(finding->evidence,
-                  "Line%s %s made %zu spike%s. Such values look genuine: the inputs explain them, "
-                  "or other rows lead up to them.",
-                  text_plural(tail.count), tail.lines, tail.spikes, text_plural(tail.spikes));
+    FINDING_WRITE(
+        finding->evidence,
+        "Line%s %s caused %zu spike%s. Such values look genuine: the inputs explain them, "
+        "or other targets lead up to them without a gap.",
+        text_plural(tail.count), tail.lines, tail.spikes, text_plural(tail.spikes));
     finding->remedy = remedy_make(
         REMEDY_ADVICE,
         "keep those rows; if relative errors matter most, train on the target's logarithm", NULL,
         NULL);
-    return true;
-}
-
-bool rule_label_leak(Finding *finding, const Symptoms *s, const char *run)
-{
-    (void)run;
-    const RunFacts *facts = s->is_trainer ? &s->status->facts : NULL;
-    if (!facts || !*facts->leak)
-        return false;
-    FINDING_WRITE(finding->summary, "The target is given away by %s.",
-                  text_excerpt(facts->leak).text);
-    FINDING_WRITE(finding->evidence,
-                  "Predicting from that alone makes %.0f%% of the errors of guessing. If it will "
-                  "not be known when "
-                  "predicting, the scores mean nothing.",
-                  100 * facts->leak_error);
-    finding->remedy = remedy_make(REMEDY_RETRAIN, "start again without it",
-                                  path_format("data.ignore=%s", facts->ignored).text, NULL);
-    return true;
-}
-
-bool rule_split_overlap(Finding *finding, const Symptoms *s, const char *run)
-{
-    (void)run;
-    const RunFacts *facts = s->is_trainer ? &s->status->facts : NULL;
-    if (!facts || !(facts->overlap > 0))
-        return false;
-    FINDING_WRITE(finding->summary, "%.0f%% of the validation rows are also in training.",
-                  100 * facts->overlap);
-    FINDING_WRITE(
-        finding->evidence,
-        "That is far more than chance would repeat, so the scores reward memory and are too good.");
-    finding->remedy =
-        facts->can_split_by
-            ? remedy_make(REMEDY_RETRAIN, "start again with copies on one side",
-                          "data.hold_out=distinct", NULL)
-            : remedy_make(REMEDY_ADVICE,
-                          "remove those rows from the training data, and train again", NULL, NULL);
     return true;
 }

@@ -1,110 +1,70 @@
 #include "engine/diagnose/findings.h"
 
-#include <inttypes.h>
-
+#include "engine/diagnose/rules.h"
 #include "engine/run/directory.h"
+#include "engine/run/events.h"
 
-#define BIT(cause) (1U << (cause))
-#define OF_LEARNING (BIT(CAUSE_NO_SIGNAL) | BIT(CAUSE_OVERFITTING) | BIT(CAUSE_CUT_SHORT))
+#define POOR_LEARNING "no-signal|overfitting|cut-short"
 
-static const struct {
-    const char *name;
-    Rule rule;
-    unsigned excuses;        /* the causes whose signs this one gives too */
-    const char *warnings[4]; /* parts of those that it explains */
-} causes[CAUSES] = {
-    [CAUSE_FAILED] = {"failed", rule_failed, BIT(CAUSE_WAITING), {0}},
-    [CAUSE_LOST] = {"lost", rule_lost, 0, {0}},
-    [CAUSE_PAUSED] = {"paused", rule_paused, 0, {0}},
-    [CAUSE_LR_TOO_HIGH] = {"lr-too-high",
-                           rule_lr_too_high,
-                           BIT(CAUSE_BAD_ROWS) | BIT(CAUSE_NONFINITE) | BIT(CAUSE_LR_TOO_LOW) |
-                               OF_LEARNING,
-                           {"loss spike", "the gradient of", "non-finite", "overfitting:"}},
-    [CAUSE_BAD_ROWS] = {"bad-rows",
-                        rule_bad_rows,
-                        BIT(CAUSE_NONFINITE) | BIT(CAUSE_LR_TOO_LOW) | OF_LEARNING,
-                        {"loss spike", "has exploded", "non-finite"}},
-    [CAUSE_NONFINITE] = {"non-finite", rule_nonfinite, BIT(CAUSE_LR_TOO_LOW) | OF_LEARNING, {0}},
-    [CAUSE_LABEL_LEAK] = {"label-leak", rule_label_leak, BIT(CAUSE_CUT_SHORT), {"the target away"}},
-    [CAUSE_SPLIT_OVERLAP] = {"split-overlap",
-                             rule_split_overlap,
-                             BIT(CAUSE_CUT_SHORT),
-                             {"are also in training"}},
-    [CAUSE_LR_ZERO] = {"lr-zero", rule_lr_zero, BIT(CAUSE_LR_TOO_LOW) | OF_LEARNING, {0}},
-    [CAUSE_LR_TOO_LOW] = {"lr-too-low", rule_lr_too_low, OF_LEARNING, {0}},
-    [CAUSE_NO_SIGNAL] = {"no-signal", rule_no_signal, OF_LEARNING, {"overfitting:"}},
-    [CAUSE_OVERFITTING] = {"overfitting", rule_overfitting, BIT(CAUSE_CUT_SHORT), {"overfitting:"}},
-    [CAUSE_CUT_SHORT] = {"cut-short", rule_cut_short, 0, {0}},
-    [CAUSE_LONG_TAIL] = {"long-tail", rule_long_tail, 0, {"loss spike", "has exploded"}},
-    [CAUSE_WAITING] = {"waiting", rule_waiting, 0, {0}},
+typedef struct Cause {
+    const char *id;
+    Rule *rule;           /* NULL if a trainer stores this finding itself */
+    const char *explains; /* the ids of later findings that are then left out, since this cause
+                             gives their signs too */
+    const char *warnings; /* the ids of the warnings that are its symptoms */
+} Cause;
+
+/* How a run died or halted. */
+static const Cause endings[] = {
+    {"failed", rule_failed, "waiting", ""},
+    {"lost", rule_lost, "", ""},
+    {"paused", rule_paused, "", ""},
 };
 
-const char *cause_name(Cause cause)
+/* In the order of the report. A cause explains those after it more often than the reverse. */
+static const Cause causes[] = {
+    {"lr-too-high", rule_lr_too_high, "bad-rows|non-finite|lr-too-low|" POOR_LEARNING,
+     "loss-spike|gradient-exploded|gradient-vanished|non-finite|overfitting"},
+    {"bad-rows", rule_bad_rows, "non-finite|lr-too-low|" POOR_LEARNING,
+     "loss-spike|gradient-exploded|non-finite"},
+    {"non-finite", rule_nonfinite, "lr-too-low|" POOR_LEARNING, ""},
+    {"label-leak", NULL, "cut-short", "label-leak"},
+    {"split-overlap", NULL, "cut-short", "split-overlap"},
+    {"lr-zero", rule_lr_zero, "lr-too-low|" POOR_LEARNING, ""},
+    {"lr-too-low", rule_lr_too_low, POOR_LEARNING, ""},
+    {"no-signal", rule_no_signal, POOR_LEARNING, "overfitting"},
+    {"overfitting", rule_overfitting, "cut-short", "overfitting"},
+    {"cut-short", rule_cut_short, "", ""},
+    {"long-tail", rule_long_tail, "", "loss-spike|gradient-exploded"},
+    {"waiting", rule_waiting, "", ""},
+};
+
+/* NULL for a finding that has no row, such as any of an agent's. */
+static const Cause *cause_of(const Finding *finding)
 {
-    return causes[cause].name;
+    for (size_t i = 0; !finding->is_from_script && i < COUNT_OF(causes); i++)
+        if (text_equal(causes[i].id, finding->id))
+            return &causes[i];
+    return NULL;
 }
 
-typedef struct Check {
-    const char *subject;
-    bool is_possible;
-    const char *obstacle; /* NULL if it is not worth a mention */
-} Check;
-
-static void append_checks(Findings *findings, const Check *checks, size_t count, bool possible)
+static bool is_explained(const FindingList *list, const char *id)
 {
-    const char *lead = possible ? "\nChecked: " : "\nNot checked: ";
-    for (const Check *check = checks; check < checks + count; check++) {
-        if (check->is_possible != possible || (!possible && !check->obstacle))
-            continue;
-        text_append(findings->verdict, sizeof findings->verdict, "%s%s%s%s", lead, check->subject,
-                    possible ? "" : ", because ", possible ? "" : check->obstacle);
-        lead = "; ";
+    for (size_t i = 0; i < list->count; i++)
+        if (text_among(id, list->items[i].explains))
+            return true;
+    return false;
+}
+
+static bool find_stored(Finding *finding, const Cause *cause, const FindingList *stored)
+{
+    for (size_t i = 0; i < stored->count; i++) {
+        if (cause_of(&stored->items[i]) == cause) {
+            *finding = stored->items[i];
+            return true;
+        }
     }
-    text_append(findings->verdict, sizeof findings->verdict, *lead == ';' ? "." : "");
-}
-
-static void write_verdict(Findings *findings, const Symptoms *s)
-{
-    const RunStatus *status = s->status;
-    const char *no_loss = "there is no curve of the training loss";
-    const Check checks[] = {
-        {"how the run ended", status && !state_is_live(status->state), NULL},
-        {"a loss that is not finite", s->train.count, NULL},
-        {"a rate that is too high or too low", s->block_count >= FEWEST_BLOCKS && s->loss_tells,
-         !s->train.count  ? no_loss
-         : !s->loss_tells ? "the loss of a GAN, or beside a rising reward, says little"
-                          : "the loss has too few points"},
-        {"a rate that has decayed to 0", s->rate.count && s->rate_is_exact, NULL},
-        {"overfitting", s->train.count && s->valid.count >= FEWEST_VALIDATIONS && s->loss_tells,
-         !s->train.count ? no_loss
-         : s->loss_tells ? "that takes three validation losses"
-                         : NULL},
-        {"an end that came too soon",
-         (!status || s->has_ended) && s->valid.count > 1 && s->loss_tells && !s->began, NULL},
-        {"broken rows, leaks, and where the time goes", s->is_trainer && s->train.count, NULL},
-    };
-    if (status && status->is_sweep) {
-        FINDING_WRITE(findings->verdict, "The sweep is %s. Each trial has findings of its own.",
-                      state_name(status->state));
-        return;
-    }
-    FINDING_WRITE(findings->verdict, "%s%s.",
-                  s->train.count ? "Nothing looks wrong" : "There is little to judge",
-                  s->since ? text_label(" since step %" PRId64, s->since).text : "");
-    append_checks(findings, checks, COUNT_OF(checks), true);
-    append_checks(findings, checks, COUNT_OF(checks), false);
-}
-
-/* Going on as before would fail again, so a failure takes the fix of the finding that explains it.
- */
-static void share_remedy(Findings *findings, const Symptoms *s)
-{
-    Finding *failure = findings->items;
-    if (findings->count < 2 || failure->cause != CAUSE_FAILED || !s->nonfinite_step)
-        return;
-    finding_quote_trouble(failure, s->status->trouble);
-    failure->remedy = failure[1].remedy;
+    return false;
 }
 
 /* Commands reach a run only from its own machine, and a live run cannot be resumed. */
@@ -118,35 +78,69 @@ static void withhold_if_refused(Remedy *remedy, const RunStatus *status)
         *remedy = remedy_make(REMEDY_ADVICE, remedy->advice, NULL, NULL);
 }
 
-const Finding *findings_first_cause(const Findings *findings)
+/* A mistake in a script may be what bends its curves, so it is to be fixed before the settings are
+ * changed. A command for a live run is still offered, since that saves the run as it is. */
+static void put_script_first(Remedy *remedy, const FindingList *earlier)
 {
-    for (size_t i = 0; i < findings->count; i++)
-        if (findings->items[i].cause > CAUSE_PAUSED)
-            return &findings->items[i];
-    return NULL;
+    for (size_t i = 0; remedy->kind == REMEDY_ADVICE && i < earlier->count; i++) {
+        const Finding *mistake = &earlier->items[i];
+        if (mistake->is_from_script && *mistake->explains) {
+            Path advice = path_format("fix the script first (%s); if this remains, %s", mistake->id,
+                                      remedy->advice);
+            TEXT_COPY(remedy->advice, advice.text);
+            return;
+        }
+    }
+}
+
+static void try_causes(FindingList *list, const Cause *table, size_t count,
+                       const Symptoms *symptoms, const FindingList *stored)
+{
+    for (const Cause *cause = table; cause < table + count; cause++) {
+        Finding finding = {0};
+        if (is_explained(list, cause->id) ||
+            !(cause->rule ? cause->rule(&finding, symptoms) : find_stored(&finding, cause, stored)))
+            continue;
+        TEXT_COPY(finding.id, cause->id);
+        TEXT_COPY(finding.explains, cause->explains);
+        withhold_if_refused(&finding.remedy, symptoms->status);
+        put_script_first(&finding.remedy, list);
+        finding_list_add(list, &finding);
+    }
+}
+
+/* A run that a non-finite value has ended would fail again if it were resumed. So the failure takes
+ * the fix of the finding that explains that value, which is the one at `index`. */
+static void share_remedy(FindingList *list, size_t index, const Symptoms *symptoms)
+{
+    const RunStatus *status = symptoms->status;
+    if (index >= list->count || !status || status->state != RUN_FAILED || !symptoms->nonfinite_step)
+        return;
+    finding_quote_trouble(&list->items[0], status->trouble);
+    list->items[0].remedy = list->items[index].remedy;
 }
 
 void findings_make(Findings *findings, const char *run, const History *history,
                    const RunStatus *status)
 {
-    const Symptoms symptoms = symptoms_measure(history, status);
-    unsigned excused = 0;
-    findings->count = 0;
-    for (Cause cause = 0; cause < CAUSES; cause++) {
-        Finding *finding = &findings->items[findings->count];
-        *finding = (Finding){.cause = cause};
-        if (!(excused & BIT(cause)) && causes[cause].rule(finding, &symptoms, run)) {
-            excused |= causes[cause].excuses;
-            withhold_if_refused(&finding->remedy, status);
-            findings->count++;
-        }
-    }
-    share_remedy(findings, &symptoms);
-    write_verdict(findings, &symptoms);
+    const Symptoms symptoms = symptoms_measure(run, history, status);
+    FindingList stored = stored_findings(history), *list = &findings->list;
+    list->count = 0;
+    try_causes(list, endings, COUNT_OF(endings), &symptoms, &stored);
+    findings->ending_count = list->count;
+    for (size_t i = 0; i < stored.count; i++)
+        if (!cause_of(&stored.items[i]))
+            finding_list_add(list, &stored.items[i]);
+    size_t first_of_table = list->count;
+    try_causes(list, causes, COUNT_OF(causes), &symptoms, &stored);
+    share_remedy(list, first_of_table, &symptoms);
+    verdict_write(findings->verdict, sizeof findings->verdict, &symptoms);
+    finding_list_free(&stored);
 }
 
 bool findings_read(Findings *findings, const char *folder, Error *error)
 {
+    *findings = (Findings){0};
     RunStatus status;
     bool ours = run_exists(folder);
     if (ours && !status_read(folder, &status, error))
@@ -159,42 +153,26 @@ bool findings_read(Findings *findings, const char *folder, Error *error)
     return true;
 }
 
-bool finding_explains(const Finding *finding, const char *warning)
+void findings_free(Findings *findings)
 {
-    const char *const *parts = causes[finding->cause].warnings;
-    for (size_t i = 0; i < COUNT_OF(causes->warnings) && parts[i]; i++)
-        if (strstr(warning, parts[i]))
+    finding_list_free(&findings->list);
+    *findings = (Findings){0};
+}
+
+const Finding *findings_first_cause(const Findings *findings)
+{
+    const FindingList *list = &findings->list;
+    return findings->ending_count < list->count ? &list->items[findings->ending_count] : NULL;
+}
+
+bool findings_explain(const Findings *findings, const Note *note)
+{
+    if (note->abandoned || !text_equal(note->tag, TAG_WARNING) || !*note_id(note))
+        return false;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const Cause *cause = cause_of(&findings->list.items[i]);
+        if (cause && text_among(note_id(note), cause->warnings))
             return true;
-    return false;
-}
-
-Remedy remedy_make(RemedyKind kind, const char *advice, const char *first, const char *second)
-{
-    Remedy remedy = {.kind = kind};
-    TEXT_COPY(remedy.advice, advice);
-    TEXT_COPY(remedy.words[0], first ? first : "");
-    TEXT_COPY(remedy.words[1], second ? second : "");
-    return remedy;
-}
-
-Path finding_fix(const Finding *finding, const char *name, const char *run)
-{
-    const Remedy *remedy = &finding->remedy;
-    Path word = path_quoted(name);
-    Path fix =
-        remedy->kind == REMEDY_ADVICE   ? path_format("%s", remedy->advice)
-        : remedy->kind == REMEDY_RESUME ? path_format("stoker resume %s", word.text)
-        : remedy->kind == REMEDY_FORK
-            ? path_format("stoker fork %s --from %" PRId64, word.text, remedy->from)
-        : remedy->kind == REMEDY_RETRAIN
-            ? path_format("stoker train %s", path_quoted(path_join(run, RUN_RECIPE).text).text)
-            : (Path){""};
-    for (size_t i = 0; i < REMEDY_WORDS && *remedy->words[i]; i++) {
-        if (remedy->kind == REMEDY_STEER)
-            text_append(fix.text, sizeof fix.text, "%sstoker ctl %s %s", i ? " && " : "", word.text,
-                        remedy->words[i]);
-        else
-            text_append(fix.text, sizeof fix.text, " --set %s", path_quoted(remedy->words[i]).text);
     }
-    return fix;
+    return false;
 }

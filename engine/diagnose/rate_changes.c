@@ -1,16 +1,15 @@
-/* A rate that was raised by hand, after which the loss blew up. Lowering the rate again would leave
- * the damaged weights, so the fix takes back both. */
+/* A rate that was raised by hand, after which the loss blew up. Lowering the rate again would keep
+ * the damaged weights, so the fix restores both the weights and the rate. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "engine/base/number.h"
 #include "engine/diagnose/curves.h"
-#include "engine/diagnose/findings.h"
+#include "engine/diagnose/rules.h"
+#include "engine/run/control/rates.h"
 #include "engine/run/directory.h"
 #include "engine/run/events.h"
-#include "engine/run/rates.h"
 
-#define LOST_SHARE 0.5   /* of what had been learnt */
+#define LOST_SHARE 0.5   /* of the loss's earlier fall, which a harmful rise undoes */
 #define WORSE_SHARE 0.25 /* of the loss before the rise */
 #define SPIKE_FACTOR 3
 #define CHANCE_SHARE 0.9 /* of the first loss */
@@ -22,23 +21,19 @@ typedef struct RateChange {
     Label group; /* "" for all */
 } RateChange;
 
-/* From "lr 1.00e-03 -> 1.00e-01 for head", or from "set optimizer.lr=0.1" and the rate's curve. */
+/* A change of the setting optimizer.lr does not record the earlier rate, which is therefore read
+ * from the rate's curve. */
 static bool read_change(RateChange *change, const Symptoms *s, const Note *note)
 {
-    if (note->abandoned || !text_starts_with(note->tag, TAG_EVENT))
+    if (note->abandoned || !note_has(note, MARK_RATE_TO))
         return false;
-    const char *arrow = strstr(note->text, " -> "), *group = strstr(note->text, " for "),
-               *setting = strstr(note->text, " optimizer.lr=");
-    *change = (RateChange){.note = note};
-    if (text_starts_with(note->text, "lr ") && arrow && !strstr(note->text, "(plateau)")) {
-        change->from = strtod(note->text + strlen("lr "), NULL);
-        change->to = strtod(arrow + strlen(" -> "), NULL);
-        group = group ? group + strlen(" for ") : "";
-        change->group = text_label("%.*s", (int)strcspn(group, " "), group);
-    } else if (text_starts_with(note->text, "set ") && setting && s->rate.count) {
+    *change = (RateChange){.note = note,
+                           .from = json_number_at(note->marks, MARK_RATE_FROM),
+                           .to = json_number_at(note->marks, MARK_RATE_TO)};
+    text_printable(change->group.text, sizeof change->group.text,
+                   json_text_at(note->marks, MARK_RATE_GROUP));
+    if (!note_has(note, MARK_RATE_FROM) && s->rate.count)
         change->from = s->rate.points[line_index_at(&s->rate, note->step)].value;
-        change->to = strtod(setting + strlen(" optimizer.lr="), NULL);
-    }
     return change->from > 0 && change->to > 0;
 }
 
@@ -71,7 +66,7 @@ static LossBlock last_level(const Point *points, size_t count)
 /* The level above which the median of `count` losses is clearly worse than `before`. */
 static double damage_level(const Symptoms *s, LossBlock before, size_t count)
 {
-    double learnt = fmax(s->first_loss, s->guess) - before.median,
+    double learnt = fmax(s->first_loss, s->baseline) - before.median,
            noise = hypot(before.standard_error, before.deviation / sqrt((double)count));
     return before.median +
            fmax(DEVIATIONS * noise, fmax(LOST_SHARE * learnt, WORSE_SHARE * fabs(before.median)));
@@ -105,8 +100,8 @@ static bool has_blown_up(Finding *finding, const Symptoms *s, const RateChange *
         return s->nonfinite_step > step &&
                (went_bad || s->nonfinite_step - step <= RISE_BLAME_STEPS);
     }
-    double start = fmax(s->first_loss, s->guess), peak = -INFINITY;
-    if (after.count < FEWEST_POINTS || !(start > 0) || !s->loss_tells)
+    double start = fmax(s->first_loss, s->baseline), peak = -INFINITY;
+    if (after.count < FEWEST_POINTS || !(start > 0) || !s->loss_is_informative)
         return false;
     for (size_t i = 0; i < soon.count; i++)
         peak = fmax(peak, soon.points[i].value);
@@ -133,22 +128,22 @@ static bool holds_earlier_rate(const Symptoms *s, int64_t checkpoint, const Rate
     return holds;
 }
 
-static Remedy undo_rise(const Symptoms *s, const RateChange *rise, const char *run)
+static Remedy undo_rise(const Symptoms *s, const RateChange *rise)
 {
-    int64_t from = symptoms_checkpoint_before(s, run, rise->note->step + 1);
+    int64_t from = symptoms_checkpoint_before(s, rise->note->step + 1);
     Label rate = text_label("%.3g", rise->from),
           lower =
               text_label("lr %s%s%s", rate.text, *rise->group.text ? " " : "", rise->group.text);
     if (from == NO_CHECKPOINT || (!s->is_trainer && !symptoms_can(s, COMMAND_ROLLBACK)))
         return !s->nonfinite_step && symptoms_can(s, COMMAND_LR) && s->since == rise->note->step
-                   ? remedy_make(REMEDY_STEER, "take the rate back", lower.text, NULL)
+                   ? remedy_make(REMEDY_STEER, "restore the rate", lower.text, NULL)
                    : remedy_make(REMEDY_ADVICE,
                                  text_label("start again, and keep the rate at %s", rate.text).text,
                                  NULL, NULL);
     bool holds = holds_earlier_rate(s, from, rise);
     Remedy remedy =
         symptoms_can(s, COMMAND_ROLLBACK)
-            ? remedy_make(REMEDY_STEER, "roll back, and take the rate back",
+            ? remedy_make(REMEDY_STEER, "roll back, and restore the rate",
                           text_label("rollback %" PRId64, from).text, holds ? NULL : lower.text)
             : remedy_make(REMEDY_FORK, "fork from before the rise",
                           holds ? NULL : text_label("optimizer.lr=%s", rate.text).text, NULL);
@@ -156,7 +151,7 @@ static Remedy undo_rise(const Symptoms *s, const RateChange *rise, const char *r
     return remedy;
 }
 
-bool rule_lr_raised(Finding *finding, const Symptoms *s, const char *run)
+bool rule_lr_raised(Finding *finding, const Symptoms *s)
 {
     if (!s->first_note)
         return false;
@@ -169,7 +164,7 @@ bool rule_lr_raised(Finding *finding, const Symptoms *s, const char *run)
         finding->step = rise.note->step + 1;
         FINDING_WRITE(finding->summary, "Raising the learning rate to %.3g blew the loss up.",
                       rise.to);
-        finding->remedy = undo_rise(s, &rise, run);
+        finding->remedy = undo_rise(s, &rise);
         return true;
     }
     return false;

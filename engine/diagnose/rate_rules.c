@@ -1,22 +1,23 @@
-/* A learning rate that is too high, or too low. No rate is either in itself: the measures are the
- * loss against the run's own start and guess, and each update's size against its weights'. */
+/* A learning rate that is too high or too low. No value is either in itself. The rules compare the
+ * loss with the run's first loss and its baseline, and the size of updates with that of the
+ * weights. */
 #include <inttypes.h>
 
 #include "engine/base/number.h"
 #include "engine/diagnose/curves.h"
-#include "engine/diagnose/findings.h"
+#include "engine/diagnose/rules.h"
 
 #define BLOW_UP_FACTOR 2.0 /* over where the loss started */
-#define STUCK_SHARE 0.97   /* of the loss of guessing */
+#define STUCK_SHARE 0.97   /* of the baseline's loss */
 #define RECOVERED_SHARE 0.8
 #define LARGE_RATIO 0.05
 #define SOUND_RATIO 5e-3
 #define TINY_RATIO 5e-4
-#define FINE_TUNING_SCALE 0.02 /* of those two, for weights that are good already */
+#define FINE_TUNING_SCALE 0.02 /* scales the two ratios above for pretrained weights */
 #define MOSTLY_DEAD 0.8
 #define ALL_DEAD 0.98
 #define CREEP_SHARE 0.1
-#define LOWER 0.2 /* these two: factors for a rate that is too high */
+#define LOWER 0.2 /* this and FAR_LOWER multiply a rate that is too high */
 #define FAR_LOWER 0.01
 #define USUAL_RATE 1e-3
 #define SPIKE_FACTOR 4.0 /* over the first loss */
@@ -33,11 +34,11 @@ static double last_loss(const Symptoms *s)
 /* The first step of a rise from which the loss has not recovered, or 0. */
 static int64_t find_divergence(const Symptoms *s, char *evidence, size_t size)
 {
-    double start = fmax(s->first_loss, s->guess);
+    double start = fmax(s->first_loss, s->baseline);
     const LossBlock *last = &s->blocks[s->block_count - 1], *lowest = s->blocks;
     for (const LossBlock *block = s->blocks; start > 0 && block <= last; block++) {
         if (block->median > BLOW_UP_FACTOR * start &&
-            last->median > RECOVERED_SHARE * fmin(s->first_loss, s->guess)) {
+            last->median > RECOVERED_SHARE * fmin(s->first_loss, s->baseline)) {
             text_format(evidence, size, "The loss grew from %s to %s after step %" PRId64,
                         number_brief(s->first_loss).text, number_brief(block->median).text,
                         block->first_step);
@@ -73,7 +74,7 @@ static int64_t find_collapse(const Symptoms *s, char *evidence, size_t size)
     /* A loss that is noisy by nature has high peaks, and its first value may be a lucky one. */
     LossBlock calm = loss_block_measure(end - calm_count, calm_count),
               last = loss_block_measure(end - CEIL_DIV(calm_count, 4), CEIL_DIV(calm_count, 4));
-    if (!(last.median > CHANCE_SHARE * fmin(first, s->guess) &&
+    if (!(last.median > CHANCE_SHARE * fmin(first, s->baseline) &&
           peak->value > SPIKE_FACTOR * calm.median && calm.deviation < CALM_SPREAD * calm.mean))
         return 0;
     text_format(evidence, size,
@@ -86,33 +87,33 @@ static int64_t find_collapse(const Symptoms *s, char *evidence, size_t size)
 
 static int64_t find_stall(const Symptoms *s, char *evidence, size_t size)
 {
-    bool knows_guess = !isnan(s->guess), is_large = s->update_ratio > LARGE_RATIO;
-    double level = knows_guess ? s->guess : s->first_loss;
+    bool knows_baseline = !isnan(s->baseline), is_large = s->update_ratio > LARGE_RATIO;
+    double level = knows_baseline ? s->baseline : s->first_loss;
     size_t first = s->block_count;
     while (first > 0 && s->blocks[first - 1].mean > STUCK_SHARE * level)
         first--;
     if (first + 2 <= s->block_count && s->updates >= FEWEST_UPDATES / 2 &&
         (is_large || s->dead_share > ALL_DEAD)) {
         text_format(evidence, size, "The loss has been no better than %s (%s) since step %" PRId64,
-                    knows_guess ? "guessing" : "at the start", number_brief(level).text,
+                    knows_baseline ? "the baseline" : "at the start", number_brief(level).text,
                     s->blocks[first].first_step);
         return MAX(s->blocks[first].first_step, 1);
     }
     if (!(is_large && s->dead_share > MOSTLY_DEAD))
         return 0;
-    text_format(evidence, size, "The loss is %s, where guessing gives %s",
+    text_format(evidence, size, "The loss is %s, against the baseline's %s",
                 number_brief(last_loss(s)).text, number_brief(level).text);
     return s->since + 1;
 }
 
-/* A share of a rate that was absurd would be absurd too. */
+/* A fraction of an absurd rate may still be absurd, so the usual rate is offered instead. */
 static double better_rate(const Symptoms *s, double factor)
 {
     return factor < 1 && s->peak_rate * factor > 1 ? USUAL_RATE : s->peak_rate * factor;
 }
 
-/* A script's `lr` replaces the present rate, or during a warm-up the peak. */
-static Remedy mend_script_rate(const Symptoms *s, double factor, int64_t from)
+/* In a script, the `lr` command replaces the present rate or, during a warm-up, the peak rate. */
+static Remedy fix_script_rate(const Symptoms *s, double factor, int64_t from)
 {
     const RunStatus *status = s->status;
     double present = status->group_count ? status->groups[0].lr : NAN;
@@ -132,7 +133,7 @@ static Remedy mend_script_rate(const Symptoms *s, double factor, int64_t from)
                        NULL);
 }
 
-static Remedy mend_rate(const Symptoms *s, double factor, int64_t from)
+static Remedy fix_rate(const Symptoms *s, double factor, int64_t from)
 {
     Label rate = text_label("%.1g", better_rate(s, factor));
     bool lowers = factor < 1;
@@ -141,7 +142,7 @@ static Remedy mend_rate(const Symptoms *s, double factor, int64_t from)
                          : text_label("start again at a far %s rate", lowers ? "lower" : "higher");
     Remedy remedy = {REMEDY_ADVICE};
     if (!s->is_trainer && s->status && known)
-        remedy = mend_script_rate(s, factor, from);
+        remedy = fix_script_rate(s, factor, from);
     else if (s->is_trainer && symptoms_can(s, COMMAND_TRY_LR) && lowers)
         remedy = remedy_make(REMEDY_STEER, "roll back and try rates",
                              text_label("rollback %" PRId64, from).text, "try-lr");
@@ -162,9 +163,10 @@ static void summarise(Finding *finding, const Symptoms *s, const char *verdict)
                   s->peak_rate > 0 ? text_label(" (%.3g)", s->peak_rate).text : "");
 }
 
-static int64_t find_bad_course(const Symptoms *s, char *evidence, size_t size)
+static int64_t find_bad_loss(const Symptoms *s, char *evidence, size_t size)
 {
-    if (!s->loss_tells || (!s->is_trainer && curves_score_rises(s->history, SCORE_WORDS, s->since)))
+    if (!s->loss_is_informative ||
+        (!s->is_trainer && curves_score_rises(s->history, SCORE_WORDS, s->since)))
         return 0;
     bool is_long = s->block_count >= FEWEST_BLOCKS;
     int64_t step = is_long ? find_divergence(s, evidence, size) : 0;
@@ -172,8 +174,8 @@ static int64_t find_bad_course(const Symptoms *s, char *evidence, size_t size)
     return step || !is_long ? step : find_stall(s, evidence, size);
 }
 
-/* A rate that is too high makes the loss overflow within a few updates, or throws it up first. A
- * value that is not finite in the first update, or out of a calm loss, has another cause. */
+/* A rate that is too high makes the loss overflow within a few updates, or makes it climb first. A
+ * non-finite value in the first update, or after a calm loss, has another cause. */
 static bool rate_explains_nonfinite(const Symptoms *s)
 {
     size_t count = s->train.count - line_after(s->train, s->nonfinite_step - 1).count;
@@ -184,12 +186,11 @@ static bool rate_explains_nonfinite(const Symptoms *s)
     size_t recent = MIN(count, SETTLING_UPDATES);
     LossBlock usual = loss_block_measure(s->train.points + count - recent, recent);
     double last = s->train.points[count - 1].value;
-    return last > fmax(SPIKE_FACTOR * usual.median, fmax(s->first_loss, s->guess)) && last > 0;
+    return last > fmax(SPIKE_FACTOR * usual.median, fmax(s->first_loss, s->baseline)) && last > 0;
 }
 
-bool rule_nonfinite(Finding *finding, const Symptoms *s, const char *run)
+bool rule_nonfinite(Finding *finding, const Symptoms *s)
 {
-    (void)run;
     if (!s->nonfinite_step)
         return false;
     finding->step = s->nonfinite_step;
@@ -203,8 +204,7 @@ bool rule_nonfinite(Finding *finding, const Symptoms *s, const char *run)
                       ? "The loss had not been rising"
                       : "No finite loss came before it");
     const RunStatus *status = s->status;
-    if (status && status->state == RUN_PAUSED && *status->trouble &&
-        !strstr(status->trouble, "reached the weights"))
+    if (status && status->state == RUN_PAUSED && status->trouble_kind == TROUBLE_NONFINITE)
         finding->remedy = remedy_make(REMEDY_STEER, "skip the update", "continue", NULL);
     else
         finding->remedy = remedy_make(
@@ -212,22 +212,22 @@ bool rule_nonfinite(Finding *finding, const Symptoms *s, const char *run)
     return true;
 }
 
-bool rule_lr_too_high(Finding *finding, const Symptoms *s, const char *run)
+bool rule_lr_too_high(Finding *finding, const Symptoms *s)
 {
     char *evidence = finding->evidence;
     size_t size = sizeof finding->evidence;
-    if (rule_lr_raised(finding, s, run))
+    if (rule_lr_raised(finding, s))
         return true;
-    finding->step = find_bad_course(s, evidence, size);
+    finding->step = find_bad_loss(s, evidence, size);
     if (!finding->step && s->nonfinite_step && rate_explains_nonfinite(s)) {
         finding->step = s->nonfinite_step;
         FINDING_WRITE(finding->evidence,
                       "The loss or its gradient was not finite in update %" PRId64,
                       s->nonfinite_step);
     }
-    /* Broken rows also throw the loss about, but with updates of a sound size. */
+    /* Broken rows also make the loss jump, but with updates of a normal size. */
     if (!finding->step || (!(s->update_ratio > LARGE_RATIO) && !(s->dead_share > MOSTLY_DEAD) &&
-                           rule_bad_rows(&(Finding){0}, s, run)))
+                           rule_bad_rows(&(Finding){0}, s)))
         return false;
     if (s->update_ratio > LARGE_RATIO)
         text_append(evidence, size, "; an update has moved the weights by %.0f%% of their size",
@@ -239,19 +239,18 @@ bool rule_lr_too_high(Finding *finding, const Symptoms *s, const char *run)
     summarise(finding, s, "high");
     /* A run that learnt for a while was near a good rate. One that never did was far from it. */
     bool learnt = s->block_count >= FEWEST_BLOCKS &&
-                  s->blocks[0].median < RECOVERED_SHARE * fmin(s->first_loss, s->guess) &&
+                  s->blocks[0].median < RECOVERED_SHARE * fmin(s->first_loss, s->baseline) &&
                   !(s->update_ratio > LARGE_RATIO);
     finding->remedy =
-        mend_rate(s, learnt ? LOWER : FAR_LOWER,
-                  symptoms_checkpoint_before(s, run, learnt ? finding->step : s->since + 1));
+        fix_rate(s, learnt ? LOWER : FAR_LOWER,
+                 symptoms_checkpoint_before(s, learnt ? finding->step : s->since + 1));
     return true;
 }
 
-bool rule_lr_too_low(Finding *finding, const Symptoms *s, const char *run)
+bool rule_lr_too_low(Finding *finding, const Symptoms *s)
 {
-    (void)run;
     if (s->block_count < FEWEST_BLOCKS || s->updates < FEWEST_UPDATES || s->is_warming_up ||
-        !s->loss_tells)
+        !s->loss_is_informative)
         return false;
     const LossBlock *first = s->blocks, *middle = &s->blocks[s->block_count / 2],
                     *last = &s->blocks[s->block_count - 1];
@@ -264,8 +263,9 @@ bool rule_lr_too_low(Finding *finding, const Symptoms *s, const char *run)
     bool tiny = s->update_ratio < TINY_RATIO * scale && s->update_ratio * planned < scale;
     bool creeps =
         hardly_moved && still_falls && middle->mean - last->mean > (first->mean - middle->mean) / 2;
-    /* A script may be fine-tuning, so its small updates are not enough. */
-    bool is_stuck = hardly_moved && !(last->mean < RECOVERED_SHARE * fmax(s->guess, s->first_loss));
+    /* A script may be fine-tuning, so small updates alone do not prove that its rate is too low. */
+    bool is_stuck =
+        hardly_moved && !(last->mean < RECOVERED_SHARE * fmax(s->baseline, s->first_loss));
     if (!(s->is_trainer            ? tiny && (is_stuck || loss_block_is_above(first + 1, last))
           : isnan(s->update_ratio) ? creeps
                                    : tiny && is_stuck) ||
@@ -273,7 +273,7 @@ bool rule_lr_too_low(Finding *finding, const Symptoms *s, const char *run)
         return false;
     finding->step = s->since;
     summarise(finding, s, "low");
-    FINDING_WRITE(finding->evidence, "The loss has crept from %s to %s in %" PRId64 " updates",
+    FINDING_WRITE(finding->evidence, "The loss has only moved from %s to %s in %" PRId64 " updates",
                   number_brief(first->mean).text, number_brief(last->mean).text, s->updates);
     if (tiny)
         text_append(finding->evidence, sizeof finding->evidence,
@@ -281,6 +281,6 @@ bool rule_lr_too_low(Finding *finding, const Symptoms *s, const char *run)
                     s->update_ratio, SOUND_RATIO * scale);
     text_append(finding->evidence, sizeof finding->evidence, ".");
     finding->remedy =
-        mend_rate(s, tiny && s->is_trainer ? SOUND_RATIO * scale / s->update_ratio : 30, 0);
+        fix_rate(s, tiny && s->is_trainer ? SOUND_RATIO * scale / s->update_ratio : 30, 0);
     return true;
 }

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "engine/diagnose/curves.h"
-#include "engine/diagnose/findings.h"
+#include "engine/diagnose/rules.h"
 
-#define NO_RATE_SHARE 5e-5 /* of the peak rate: less than four cuts by ten leave */
+#define NO_RATE_SHARE 5e-5 /* of the peak rate: lower than four tenfold cuts leave it */
 #define WASTED_SHARE 0.2   /* of the updates: far more than the end of any schedule takes */
 enum { FEWEST_POINTS = 3, FEWEST_UPDATES = 20 };
 
@@ -17,9 +17,8 @@ static bool any_group_moves(const RunStatus *status, double least)
     return false;
 }
 
-bool rule_lr_zero(Finding *finding, const Symptoms *s, const char *run)
+bool rule_lr_zero(Finding *finding, const Symptoms *s)
 {
-    (void)run;
     Line rate = s->since ? line_after(s->rate, s->since) : s->rate;
     double least = NO_RATE_SHARE * s->peak_rate;
     size_t first = rate.count;
@@ -41,7 +40,7 @@ bool rule_lr_zero(Finding *finding, const Symptoms *s, const char *run)
     }
     finding->step = from;
     FINDING_WRITE(finding->summary, "The learning rate has been %s0 since step %" PRId64 ".",
-                  rate.points[first].value > 0 ? "next to " : "", from);
+                  rate.points[first].value > 0 ? "almost " : "", from);
     FINDING_WRITE(finding->evidence,
                   "It %s %.3g, so the last %" PRId64 " updates have taught the model nothing.",
                   first ? text_label("has decayed from %.3g to", s->peak_rate).text

@@ -16,20 +16,20 @@ static double median(double *values, size_t count)
     return count ? (values[count / 2] + values[(count - 1) / 2]) / 2 : NAN;
 }
 
-static const Note *last_event(const History *history, const char *tag, const char *start)
+/* The latest surviving event that has this mark, or this tag; NULL if there is none. */
+static const Note *last_event(const History *history, const char *mark, const char *tag)
 {
     for (size_t i = history->note_count; i-- > 0;) {
         const Note *note = &history->notes[i];
-        if (!note->abandoned && text_starts_with(note->tag, tag) &&
-            text_starts_with(note->text, start))
+        if (!note->abandoned && (*mark ? note_has(note, mark) : text_equal(note->tag, tag)))
             return note;
     }
     return NULL;
 }
 
-int64_t symptoms_last_event(const Symptoms *s, const char *start)
+int64_t symptoms_last_marked(const Symptoms *s, const char *mark)
 {
-    const Note *note = last_event(s->history, TAG_EVENT, start);
+    const Note *note = last_event(s->history, mark, "");
     return note ? note->step : 0;
 }
 
@@ -75,10 +75,11 @@ static void measure_loss(Symptoms *s)
         size_t from = i * count / s->block_count, to = (i + 1) * count / s->block_count;
         s->blocks[i] = loss_block_measure(train->points + first + from, to - from);
     }
-    /* Weights that are not finite stay so, whatever the rate is set to. */
-    size_t unmended =
+    /* Non-finite weights stay non-finite, whatever the rate is set to. */
+    size_t unrepaired =
         s->is_trainer || !s->first_note ? first : index_after(train, s->first_note->step);
-    for (size_t i = train->count; i-- > MIN(first, unmended) && !isfinite(train->points[i].value);)
+    for (size_t i = train->count;
+         i-- > MIN(first, unrepaired) && !isfinite(train->points[i].value);)
         s->nonfinite_step = train->points[i].step;
 }
 
@@ -95,7 +96,7 @@ static void measure_rate(Symptoms *s)
     s->is_warming_up = peak > first && peak + 1 == rate->count;
 }
 
-/* The layers are logged together, so the first one's steps are those of all. */
+/* The layers are logged together, so the first layer's steps stand for all of them. */
 static void measure_updates(Symptoms *s)
 {
     enum { MOST_LAYERS = 256, MOST_STEPS = 64 };
@@ -127,12 +128,13 @@ static void measure_updates(Symptoms *s)
     }
 }
 
-/* A rollback takes a stretch out of the curves of Stoker's own runs, but a script's steps go on. */
+/* Chooses the part of the curves to judge. A rollback removes a stretch from a built-in run's
+ * curves, but a script's steps keep counting. */
 static void choose_stretch(Symptoms *s)
 {
     const History *history = s->history;
-    const Note *training = last_event(history, TAG_NOTE, "the script trains again"),
-               *rollback = s->is_trainer ? NULL : last_event(history, TAG_ROLLBACK, "");
+    const Note *training = last_event(history, MARK_NEW_TRAINING, ""),
+               *rollback = s->is_trainer ? NULL : last_event(history, "", TAG_ROLLBACK);
     s->train = curves_loss(history, false);
     s->valid = curves_loss(history, true);
     s->rate = curves_rate(history);
@@ -147,13 +149,14 @@ static void choose_stretch(Symptoms *s)
         s->first_note = fresh;
         s->valid = line_after(s->valid, fresh->step);
     }
-    s->since = MAX(symptoms_last_event(s, "lr "), symptoms_last_event(s, "set optimizer.lr"));
+    s->since = symptoms_last_marked(s, MARK_RATE_CHANGED);
     s->since = MAX(s->since, fresh ? fresh->step : 0);
 }
 
-Symptoms symptoms_measure(const History *history, const RunStatus *status)
+Symptoms symptoms_measure(const char *run, const History *history, const RunStatus *status)
 {
-    Symptoms s = {history,
+    Symptoms s = {run,
+                  history,
                   status,
                   status && !status_is_script(status) && !status->is_sweep,
                   status && status->state == RUN_FINISHED,
@@ -161,17 +164,17 @@ Symptoms symptoms_measure(const History *history, const RunStatus *status)
                   .peak_rate = NAN,
                   .update_ratio = NAN,
                   .dead_share = NAN};
-    const Metric *guess = status ? metrics_find(&status->baselines, "loss") : NULL;
-    s.guess = guess ? guess->value : NAN;
+    const Metric *baseline = status ? metrics_find(&status->baselines, "loss") : NULL;
+    s.baseline = baseline ? baseline->value : NAN;
     choose_stretch(&s);
-    s.loss_tells = s.is_trainer || !(curves_are_adversarial(history) ||
-                                     curves_score_rises(history, REWARD_WORDS, s.since));
+    s.loss_is_informative = s.is_trainer || !(curves_are_adversarial(history) ||
+                                              curves_score_rises(history, REWARD_WORDS, s.since));
     s.rate_is_exact = !status || history_find(history, "train/lr");
     measure_loss(&s);
     measure_rate(&s);
     measure_updates(&s);
-    if (status && !s.nonfinite_step && text_starts_with(status->trouble, "non-finite"))
-        s.nonfinite_step = MAX(1, status->step + !strstr(status->trouble, "reached the weights"));
+    if (status && !s.nonfinite_step && status_has_diverged(status))
+        s.nonfinite_step = MAX(1, status->step + (status->trouble_kind == TROUBLE_NONFINITE));
     return s;
 }
 
@@ -179,14 +182,14 @@ bool symptoms_can(const Symptoms *s, CommandKind command)
 {
     const RunStatus *status = s->status;
     return status && (status->state == RUN_RUNNING || status->state == RUN_PAUSED) &&
-           !*status->script.refusals[command];
+           !*status->refusals[command];
 }
 
-int64_t symptoms_checkpoint_before(const Symptoms *s, const char *run, int64_t step)
+int64_t symptoms_checkpoint_before(const Symptoms *s, int64_t step)
 {
-    CheckpointList list = run_checkpoints(run);
+    CheckpointList list = run_checkpoints(s->run);
     int64_t found = s->is_trainer ? 0 : NO_CHECKPOINT;
-    /* Those of a script's earlier trainings are of other models. */
+    /* The checkpoints of a script's earlier trainings hold other models. */
     for (size_t i = 0; i < list.count && list.steps[i] < step; i++)
         found = !s->began || list.steps[i] > s->began ? list.steps[i] : found;
     free(list.steps);
@@ -217,8 +220,8 @@ size_t symptoms_best_validation(const Symptoms *s)
     return best;
 }
 
-/* From second differences, which a straight trend leaves at 0 and noise spreads by the root of 6.
- */
+/* Estimated from second differences, which cancel a straight trend and multiply noise by
+ * sqrt(6). */
 double symptoms_valid_noise(const Symptoms *s)
 {
     enum { FEWEST = 6 };

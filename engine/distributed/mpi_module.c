@@ -45,7 +45,7 @@ static int post_piece(Collective collective, void *piece, int words, int root, M
         return MPI_Ireduce(rank == root ? MPI_IN_PLACE : piece, rank == root ? piece : NULL, words,
                            MPI_FLOAT, MPI_SUM, root, all, request);
     default: {
-        int from = collective == COLLECTIVE_HAND_IN ? root : 0, to = root - from;
+        int from = collective == COLLECTIVE_GATHER ? root : 0, to = root - from;
         return rank == from ? MPI_Isend(piece, words, MPI_UINT32_T, to, 0, all, request)
                             : MPI_Irecv(piece, words, MPI_UINT32_T,
                                         rank == to ? from : MPI_PROC_NULL, 0, all, request);
@@ -89,7 +89,7 @@ static int receive_text(char text[MESSAGE_BYTES])
     int waiting = 0;
     MPI_Status status;
     memset(text, 0, MESSAGE_BYTES);
-    /* A probe that finds nothing may itself bring a message in. */
+    /* A probe that finds nothing may itself make a message arrive, so probe twice. */
     for (int tries = 0; tries < 2 && !waiting; tries++)
         MPI_Iprobe(MPI_ANY_SOURCE, 0, messages, &waiting, &status);
     return waiting && MPI_Recv(text, MESSAGE_BYTES - 1, MPI_CHAR, status.MPI_SOURCE, 0, messages,

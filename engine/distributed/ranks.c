@@ -9,14 +9,14 @@
 #include "engine/base/memory.h"
 #include "engine/base/number.h"
 
-/* A wait spins at first, and then sleeps for a share of the time that it has taken. */
+/* A wait spins at first, and then sleeps for a fraction of the time waited so far. */
 #define SPIN_SECONDS 0.03
 #define SLEEP_SHARE 0.02
 #define LONGEST_SLEEP_IN_WORK 1e-4
 #define LONGEST_SLEEP 0.02
 enum { ABORT_SECONDS = 10, USUAL_ALL_REDUCE_TIMEOUT = 600 };
 
-/* 1 unless both variables are set. */
+/* The number in the variable `size_name`; 1 unless that and the variable `witness` are both set. */
 static int count_in(const char *witness, const char *size_name)
 {
     const char *text = getenv(size_name);
@@ -26,7 +26,7 @@ static int count_in(const char *witness, const char *size_name)
                : 1;
 }
 
-/* Not SLURM_NTASKS, which a batch script has too. */
+/* SLURM_NTASKS is no use here, because a batch script has it too. */
 int ranks_slurm_tasks(void)
 {
     return count_in("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
@@ -76,14 +76,14 @@ bool ranks_start(Ranks *ranks, Error *error)
     *ranks = (Ranks){.lock = PTHREAD_MUTEX_INITIALIZER,
                      .all_reduce_timeout =
                          ranks_timeout("STOKER_ALL_REDUCE_TIMEOUT", USUAL_ALL_REDUCE_TIMEOUT)};
-    /* An NVLink switch sums in no fixed order, so a resumed run would not repeat. */
+    /* An NVLink switch sums in no fixed order, so a resumed run would not give the same bits. */
     setenv("NCCL_NVLS_ENABLE", "0", 0);
     if (!(ranks->mpi =
               module_load(module_find("stoker-mpi.so").text, sizeof(MpiModule),
                           "with MPI (Debian: libopenmpi-dev) to train on several ranks", error)))
         return false;
     if (!ranks->mpi->start(&ranks->rank, &ranks->size))
-        return error_failed(error, "MPI did not start, or has no threads");
+        return error_failed(error, "MPI did not start, or does not support threads");
     if (ranks->size != ranks_launched_count())
         return error_input(
             error,
@@ -95,7 +95,7 @@ bool ranks_start(Ranks *ranks, Error *error)
 
 void ranks_finish(Ranks *ranks, int status)
 {
-    /* A launcher ends the job at the first exit, so rank 0 must have had its say by then. */
+    /* A launcher ends the job when any rank exits, so wait for rank 0 to report the failure. */
     while (ranks->broken && ranks->rank && !ranks->leaderless)
         ranks_sleep(LONGEST_SLEEP);
     ranks->ending = true;

@@ -1,6 +1,8 @@
-/* The thread that finds dead ranks, and the way that failures travel. An empty message is a beat;
- * any other tells of a failure. Silence is counted in beats, not by the clock, so a job that is
- * suspended as a whole goes on afterwards. */
+/*
+ * The thread that detects dead ranks and passes failures on. An empty message is a heartbeat, and
+ * any other message reports a failure. Silence is counted in heartbeats, not by the clock, so a job
+ * that is suspended as a whole continues afterwards.
+ */
 #include <stdlib.h>
 #include <time.h>
 
@@ -21,8 +23,8 @@ static bool is_partner(const Ranks *ranks, int other)
     return (ranks->rank == 0) != (other == 0);
 }
 
-/* With the lock held. */
-static void break_up(Ranks *ranks, int culprit, const char *why, ErrorKind kind)
+/* Marks the ranks as broken, and tells the others. The caller holds the lock. */
+static void mark_broken(Ranks *ranks, int culprit, const char *why, ErrorKind kind)
 {
     if (ranks->broken)
         return;
@@ -38,7 +40,7 @@ bool ranks_fail(Ranks *ranks, const Error *error)
     if (!ranks)
         return false;
     pthread_mutex_lock(&ranks->lock);
-    break_up(ranks, ranks->rank, error->message, error->kind);
+    mark_broken(ranks, ranks->rank, error->message, error->kind);
     pthread_mutex_unlock(&ranks->lock);
     return false;
 }
@@ -57,7 +59,8 @@ static void listen_for_all(Ranks *ranks)
     for (int from; (from = ranks->mpi->receive(text)) >= 0;) {
         ranks->silences[from] = 0;
         if (*text)
-            break_up(ranks, from, strstr(text, ": ") ? strstr(text, ": ") + 2 : text, ERROR_FAILED);
+            mark_broken(ranks, from, strstr(text, ": ") ? strstr(text, ": ") + 2 : text,
+                        ERROR_FAILED);
     }
 }
 
@@ -70,9 +73,10 @@ static void beat(Ranks *ranks, double timeout)
             ranks->mpi->send(other, "");
             continue;
         }
-        break_up(ranks, other,
-                 text_label("no word from it for %g s; it has died, or is cut off", timeout).text,
-                 ERROR_FAILED);
+        mark_broken(
+            ranks, other,
+            text_label("no word from it for %g s; it has died, or is cut off", timeout).text,
+            ERROR_FAILED);
         ranks->leaderless = other == 0;
     }
 }

@@ -19,7 +19,7 @@ static double weight_of(const Prior *prior, size_t index)
     return prior->weights ? prior->weights[index] : 1;
 }
 
-/* `log_shares` come as counts. */
+/* Turns `log_shares`, which start as counts, into log probabilities. */
 static void normalise(Prior *prior)
 {
     float *shares = prior->log_shares;
@@ -42,7 +42,7 @@ static double loss_of(const Prior *prior, size_t answer)
            (1 - prior->smoothing) * weight_of(prior, answer) * prior->log_shares[answer];
 }
 
-/* The step between the first rows of batches that are spread over a split. */
+/* The distance between batches that are spread evenly over a split. */
 static size_t batch_stride(const Split *split)
 {
     return MAX(EVAL_BATCH_ROWS, split->rows / MOST_BATCHES);
@@ -74,7 +74,7 @@ static void add_tokens(MetricSums *totals, const Prior *tokens, const Batch *bat
     }
 }
 
-/* For numbers, `classes` has no count, and its shares are the zeros to predict. */
+/* For regression, `classes->count` is 0, and its `log_shares` are zeros: the standardised mean. */
 static void add_row(MetricSums *totals, const Model *model, const Prior *classes,
                     const float *targets)
 {

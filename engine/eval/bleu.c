@@ -7,7 +7,7 @@
 #include "engine/base/random.h"
 #include "engine/base/text.h"
 
-/* `with` is never the longer. */
+/* Replaces in place, so `with` must not be longer than `what`. */
 static void replace_all(char *text, const char *what, const char *with)
 {
     char *to = text;

@@ -6,7 +6,7 @@
 
 enum { BLEU_ORDER = 4 };
 
-/* Words are what lies between spaces; or, as by default in sacreBLEU, marks are split off first. */
+/* Words are split at spaces. BLEU_13A, sacreBLEU's default, first splits off punctuation. */
 typedef enum BleuTokens { BLEU_AS_GIVEN, BLEU_13A, BLEU_KINDS } BleuTokens;
 
 /* Start from {0}. */

@@ -9,15 +9,15 @@
 #include "engine/learner/learner.h"
 
 typedef struct Evaluator {
-    MetricList metrics; /* those that the monitor names among them */
-    /* Without eval.monitor it picks no weights: it is then the first metric after the loss or, for
-     * the plateau schedule, the loss. */
+    MetricList metrics; /* includes those that the monitor names */
+    /* Without eval.monitor, this picks no best weights. It is then the first metric after the loss
+     * or, for the plateau schedule, the loss itself. */
     Monitor monitor;
     double threshold; /* eval.threshold, if it is given; else NaN */
 } Evaluator;
 
 bool evaluator_init(Evaluator *evaluator, const Recipe *recipe, const Task *task, Error *error);
-/* Has it use the threshold that a validation chose, if that chose one and none is given. */
+/* Adopts the threshold that a validation has chosen, unless eval.threshold is given. */
 void evaluator_keep_threshold(Evaluator *evaluator, const Metrics *validation);
 /* `report` may be NULL. */
 bool evaluator_run(const Evaluator *evaluator, Learner *learner, const Split *split,

@@ -40,7 +40,7 @@ static void take_column(Batch *batch, const Batch *donors, const Input *input)
     }
 }
 
-/* `input` is NULL for the sample as it is. */
+/* Scores the sample with one input shuffled, or with none if `input` is NULL. */
 static bool score(Shuffler *s, const Input *input, uint64_t key, Metrics *metrics, Error *error)
 {
     metric_sums_clear(&s->totals);
@@ -58,7 +58,8 @@ static bool score(Shuffler *s, const Input *input, uint64_t key, Metrics *metric
     return true;
 }
 
-/* Accuracy moves only with the rows near a threshold, so it is passed over for a later metric. */
+/* Chooses the metric to show beside the loss. AUC is preferred to accuracy, which moves only with
+ * the rows near the threshold. */
 static size_t telling_metric(const Metrics *metrics)
 {
     const Metric *auc = metrics_find(metrics, "auc");

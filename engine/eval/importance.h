@@ -5,12 +5,12 @@
 
 #include "engine/eval/evaluator.h"
 
-/* Limits on the rows that pass through the model in all. */
+/* Limits on the total number of rows that pass through the model. */
 enum { IMPORTANCE_QUICK = 50000, IMPORTANCE_THOROUGH = 2000000 };
 enum { IMPORTANCE_COLUMNS = 4 };
 
 typedef struct ColumnImportance {
-    const char *name;    /* the source's */
+    const char *name;    /* borrowed from the source */
     double loss, spread; /* the loss's rise: its mean and deviation over the shuffles */
     double score;        /* how much worse the first other metric gets */
 } ColumnImportance;
@@ -22,12 +22,12 @@ typedef struct Importance {
     Label metric;
 } Importance;
 
-/* On a sample of the split, in this process alone. Free it even on failure. */
+/* Measures on a sample of the split, without the other ranks. Free the result even on failure. */
 bool importance_measure(Importance *importance, const Evaluator *evaluator, Learner *learner,
                         const Split *split, size_t limit, Error *error);
 void importance_free(Importance *importance);
 
-/* As a table, whose line 0 has the headings. */
+/* A cell of the result as a table, whose line 0 has the headings. */
 Label importance_cell(const Importance *importance, size_t line, size_t column);
 json_t *importance_to_json(const Importance *importance);
 /* Appends that table's event record. */

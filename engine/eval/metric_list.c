@@ -60,7 +60,7 @@ static double mean_score(const MetricSums *totals, double w, size_t first)
     return totals->rows ? total / fmax(classes, 1) : NAN;
 }
 
-/* Two classes are scored by the positive one, more by their mean. */
+/* With two classes the score is the positive class's, and with more it is the mean over classes. */
 #define SCORE(name, w, macro)                                                      \
     static double name(const MetricSums *totals, size_t target)                    \
     {                                                                              \
@@ -183,7 +183,7 @@ const MetricKind *metric_kind_of(const char *name)
     return NULL;
 }
 
-/* For each kind of task: the metrics that suit it, and those that it reports unless told. */
+/* For each kind of task: the metrics that suit it, and those that it reports by default. */
 static const struct {
     unsigned suited;
     const char *usual[5];
@@ -210,7 +210,7 @@ bool metric_list_add(MetricList *list, const char *name, const Task *task, Error
         for (const MetricKind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
             if (suits(kind, task))
                 text_append(names, sizeof names, "%s%s", *names ? ", " : "", kind->name);
-        return error_input(error, "\"%s\" is no metric for %s; choose from %s",
+        return error_input(error, "\"%s\" is not a metric for %s; choose from %s",
                            text_excerpt(name).text, task_summary(task).text, names);
     }
     for (size_t i = 0; i < list->count; i++)

@@ -15,7 +15,8 @@ enum {
     FOR_ANY = 255
 };
 
-/* Listing this one has the threshold chosen, unless it is given, and the others computed at it. */
+/* If this metric is listed, the best threshold is chosen, unless one is given. The other metrics
+ * are then computed at that threshold. */
 #define METRIC_THRESHOLD "threshold"
 
 typedef struct MetricKind {
@@ -23,7 +24,7 @@ typedef struct MetricKind {
     unsigned suits;
     double (*compute)(const MetricSums *totals, size_t target);
     bool higher_is_better;
-    bool in_units; /* the target's, so several targets each get a metric, NAME_TARGET */
+    bool in_units; /* it has the target's unit, so each target gets its own metric, NAME_TARGET */
     bool needs_scores;
 } MetricKind;
 
@@ -34,12 +35,12 @@ typedef struct MetricList {
     bool needs_scores, translates, has_threshold;
 } MetricList;
 
-/* The metric behind a metric such as "auc" or "mae_density", or NULL. */
+/* The kind of metric that gives a name such as "auc" or "mae_density", or NULL. */
 const MetricKind *metric_kind_of(const char *name);
 
 /* Adds a metric, unless the list has it. */
 bool metric_list_add(MetricList *list, const char *name, const Task *task, Error *error);
-/* The loss, then those named or, with none named, the usual ones for the task. */
+/* Lists the loss, and then the named metrics or, if none is named, the task's usual ones. */
 bool metric_list_choose(MetricList *list, const char *const *names, size_t count, const Task *task,
                         Error *error);
 /* May reorder totals->scored, and choose totals->threshold. */

@@ -6,7 +6,7 @@
 #include "engine/eval/bleu.h"
 #include "engine/learner/learner.h"
 
-/* Checkpoints hold the sums in this order: add at the ends only with a new format. */
+/* Checkpoints store the sums in this order, so adding one needs a new format. */
 enum {
     SUM_LOSS,
     SUM_WEIGHT,
@@ -37,7 +37,7 @@ typedef struct MetricSums {
     const Bleu *bleu; /* [BLEU_KINDS], or NULL where nothing was translated */
 } MetricSums;
 
-/* `ranked_rows` is the most rows that will be added, if a metric ranks them, and else 0. */
+/* `ranked_rows` is the most rows that will be added if a metric ranks them, and otherwise 0. */
 bool metric_sums_init(MetricSums *totals, const Task *task, size_t outputs, size_t ranked_rows,
                       Error *error);
 void metric_sums_clear(MetricSums *totals);
@@ -55,10 +55,11 @@ static inline double *metric_sums_of(const MetricSums *totals, size_t index)
            index * (task_classes(totals->task) ? SUMS_PER_CLASS : SUMS_PER_TARGET);
 }
 
-/* What one example's logits say. A single logit is that of the second of two classes. */
+/* The class that one example's logits predict. A single logit belongs to the second of two
+ * classes. */
 size_t logits_class(const float *logits, size_t count);
-/* The same, but of two classes the second if its probability is above the threshold. NaN is a half.
- */
+/* Like logits_class, but with two classes it picks the second if its probability is above the
+ * threshold. A threshold of NaN means 0.5. */
 size_t logits_decide(const float *logits, size_t count, double threshold);
 double logits_log_total(const float *logits, size_t count);
 

@@ -1,4 +1,4 @@
-/* The metric that says which weights are best: a metric, or a weighted sum of them. */
+/* The monitor decides which weights are best. It is a metric, or a weighted sum of metrics. */
 #ifndef STOKER_EVAL_MONITOR_H
 #define STOKER_EVAL_MONITOR_H
 

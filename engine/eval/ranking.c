@@ -19,7 +19,7 @@ bool ranking_sort(const MetricSums *totals)
     return true;
 }
 
-/* The rows down to some score, and the latest of them, which tie. Start from {0}. */
+/* The rows at or above some score, with counts of those that tie at that score. Start from {0}. */
 typedef struct Cut {
     size_t rows;
     double positives, tied_positives, tied_negatives;

@@ -1,9 +1,9 @@
 /* How badly each training row has been predicted, over all of training.
  *
- * A class's score is minus its margin, the best other logit less its own (Pleiss et al. 2020), with
- * a bound on its size. A number's is its standardised error, and a sentence's its loss. A wrong
- * label scores high for as long as the model resists it. A row's Nth visit weighs 1/N, so that this
- * still shows after many epochs in which it was memorised. */
+ * In classification, a row's score is the best other logit minus its own (Pleiss et al. 2020),
+ * squeezed into -1 to 1. In regression it is the standardised error, and for a sentence it is the
+ * loss. A wrong label scores high for as long as the model resists it. A row's Nth visit has a
+ * weight of 1/N, so that this still shows after the row has been memorised. */
 #ifndef STOKER_EVAL_ROW_SCORES_H
 #define STOKER_EVAL_ROW_SCORES_H
 
@@ -18,7 +18,7 @@ typedef struct RowScore {
     float guess; /* the best other class at the latest visit, or the sum of the predicted numbers */
 } RowScore;
 
-/* Start from {0}. It stays empty where examples are generated, masked afresh, or too many. */
+/* Start from {0}. It stays empty if examples are generated, masked afresh, or too many. */
 typedef struct RowScores {
     RowScore *rows;
     size_t count;
@@ -26,7 +26,7 @@ typedef struct RowScores {
 
 bool row_scores_init(RowScores *scores, const Source *source, Error *error);
 void row_scores_clear(RowScores *scores);
-/* Takes in the learner's latest training pass. */
+/* Adds the learner's latest training pass. */
 void row_scores_add(RowScores *scores, const Learner *learner);
 
 #endif

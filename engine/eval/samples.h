@@ -4,7 +4,7 @@
 
 #include "engine/learner/learner.h"
 
-/* Appends the event record of their table. */
+/* Appends an event with a table of the prompts and replies. */
 bool samples_log(Learner *learner, int64_t step, Buffer *records, Error *error);
 
 #endif

@@ -25,7 +25,7 @@ static struct {
 
 static void load(void)
 {
-    /* Debian 12 gives the same interface an older number. */
+    /* Debian 12 ships the same interface as libzip.so.4. */
     void *library = dlopen("libzip.so.5", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         library = dlopen("libzip.so.4", RTLD_NOW | RTLD_LOCAL);
@@ -90,8 +90,10 @@ static bool pass_over(zip_file_t *stream, uint64_t bytes)
     return read_exactly(stream, unused, bytes);
 }
 
-/* libzip compares the CRC when a read meets the member's end. PyTorch can be told not to compute
- * them, and then writes 0. */
+/*
+ * libzip checks the CRC when a read reaches the member's end. PyTorch can be told not to compute
+ * CRCs, and then writes 0.
+ */
 static bool read_verified(zip_file_t *stream, const zip_stat_t *about, uint64_t skip, size_t bytes,
                           void *to)
 {
@@ -108,7 +110,7 @@ bool archive_read(Archive *archive, uint64_t member, uint64_t skip, size_t bytes
     zip_file_t *stream = NULL;
     bool ok = libzip.stat_index(archive->zip, member, 0, &about) == 0 && skip <= about.size &&
               bytes <= about.size - skip && (stream = libzip.fopen_index(archive->zip, member, 0));
-    /* A whole model may be views of one member, which is then read through only once. */
+    /* A whole model may be views of one member, so the member's CRC is checked only once. */
     if (ok && archive->verified == member + 1 && about.comp_method == ZIP_CM_STORE)
         ok = libzip.fseek(stream, (zip_int64_t)skip, SEEK_SET) == 0 &&
              read_exactly(stream, to, bytes);

@@ -58,9 +58,9 @@ static void add_key(Buffer *out, const char *key, const json_t *value)
         add_scalar(out, json_array_get(value, i));
 }
 
-static FloatForm form_of(const Gguf *gguf, const GgufTensor *tensor)
+static DType dtype_of(const Gguf *gguf, const GgufTensor *tensor)
 {
-    return tensor->rows ? gguf->form : FLOAT_32;
+    return tensor->rows ? gguf->dtype : FLOAT_32;
 }
 
 static size_t count_of(const GgufTensor *tensor)
@@ -70,7 +70,7 @@ static size_t count_of(const GgufTensor *tensor)
 
 static size_t bytes_of(const Gguf *gguf, const GgufTensor *tensor)
 {
-    return count_of(tensor) * float_form_bytes(form_of(gguf, tensor));
+    return count_of(tensor) * dtype_bytes(dtype_of(gguf, tensor));
 }
 
 static bool write_padded(File *file, const void *bytes, size_t length, Error *error)
@@ -97,7 +97,7 @@ static bool write_header(const Gguf *gguf, File *file, Error *error)
         add_64(&out, tensor->columns);
         if (tensor->rows)
             add_64(&out, tensor->rows);
-        add_32(&out, tensor_types[form_of(gguf, tensor)]);
+        add_32(&out, tensor_types[dtype_of(gguf, tensor)]);
         add_64(&out, offset);
         offset += CEIL_DIV(bytes_of(gguf, tensor), ALIGNMENT) * ALIGNMENT;
     }
@@ -116,7 +116,7 @@ bool gguf_write(const Gguf *gguf, const char *path, Error *error)
         const GgufTensor *tensor = &gguf->tensors[i];
         float *values = gguf->values(gguf->context, i, error);
         if (values)
-            halves_pack(values, count_of(tensor), form_of(gguf, tensor));
+            halves_pack(values, count_of(tensor), dtype_of(gguf, tensor));
         ok = values && write_padded(&file, values, bytes_of(gguf, tensor), error);
         free(values);
     }

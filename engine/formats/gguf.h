@@ -8,17 +8,19 @@
 
 typedef struct GgufTensor {
     Label name;
-    size_t rows, columns; /* no rows for a vector, which stays in 32 bits */
+    size_t rows, columns; /* `rows` is 0 for a vector, which is written in fp32 */
 } GgufTensor;
 
 typedef struct Gguf {
-    /* Texts, flags, numbers and lists of one of those. Numbers take 32 bits, and whole ones are
-     * unsigned except in a list. */
+    /*
+     * The metadata: strings, booleans, numbers, and arrays of one of those. Numbers are written in
+     * 32 bits. Integers are unsigned, except in an array.
+     */
     const json_t *keys;
     const GgufTensor *tensors;
     size_t count;
-    FloatForm form; /* of matrices */
-    /* A tensor's values, to free(); or NULL. */
+    DType dtype; /* of matrices */
+    /* Returns the values of tensor `index`, to free(), or NULL. */
     float *(*values)(const void *context, size_t index, Error *error);
     const void *context;
 } Gguf;

@@ -22,8 +22,8 @@ struct Onnx {
     Buffer nodes, constants, inputs, outputs; /* pointers to their messages */
     Onnx__Node *latest;
     Buffer description;
-    Dictionary ports; /* their names */
-    Label clash;      /* a name that two would have */
+    Dictionary ports; /* the names of inputs and outputs */
+    Label clash;      /* a name that was used twice */
     size_t values;
     bool failed;
 };
@@ -287,7 +287,7 @@ OnnxValue onnx_split_strings(Onnx *onnx, OnnxValue x, const char *delimiter)
 {
     OnnxValue pieces = ONNX(onnx, "StringSplit", x);
     onnx_set_text(onnx, "delimiter", delimiter);
-    if (pieces) /* the operator must also have a name for the counts of pieces */
+    if (pieces) /* StringSplit has a second output, the counts, which needs a name */
         onnx->latest->output[onnx->latest->n_output++] = new_name(onnx);
     return pieces;
 }
@@ -304,8 +304,11 @@ static Onnx__Node *new_inner_node(Onnx *onnx, char *operation, char **inputs, si
     return keep(onnx, &node, sizeof node);
 }
 
-/* A graph that appends a piece to the text so far. Flatten only copies: ONNX Runtime reuses the
- * memory of a Scan's output, and its StringConcat would append to what it finds there. */
+/*
+ * A graph that appends a piece to the text so far. The Flatten is there only to make a copy: ONNX
+ * Runtime reuses the memory of a Scan's output, and its StringConcat would append to what it finds
+ * there.
+ */
 static Onnx__Graph *new_appender(Onnx *onnx)
 {
     char *names[] = {new_name(onnx), new_name(onnx), new_name(onnx)}, *joined = new_name(onnx);

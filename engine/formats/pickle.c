@@ -1,5 +1,7 @@
-/* The opcodes are those of Python's pickletools module. None of them jumps, so the work is bounded
- * by the input's length, and nesting lives on a stack of our own, not the processor's. */
+/*
+ * The opcodes are those of Python's pickletools module. None of them jumps, so the work is bounded
+ * by the input's length, and nesting uses an explicit stack, not recursion.
+ */
 #include "engine/formats/pickle.h"
 
 #include <stdlib.h>

@@ -14,8 +14,8 @@ typedef enum PickleKind {
     PICKLE_SEQUENCE,  /* a tuple, list or set: `items` */
     PICKLE_DICT,      /* keys and values alternate in `items` */
     PICKLE_NAME,      /* `text` is "module.name" */
-    PICKLE_OBJECT,    /* what calling `text` with `arguments` would make; may have `items` too */
-    PICKLE_REFERENCE, /* to something outside the pickle, described by `arguments` */
+    PICKLE_OBJECT,    /* the result of calling `text` with `arguments`; may also have `items` */
+    PICKLE_REFERENCE, /* a persistent id, described by `arguments` */
 } PickleKind;
 
 /* Values may be shared and may contain themselves, so a walk must bound its own depth. */
@@ -39,7 +39,7 @@ typedef struct Pickle {
 const PickleValue *pickle_read(Pickle *pickle, Cursor *input, const char *path, Error *error);
 void pickle_free(Pickle *pickle);
 
-/* These give a PICKLE_NONE for what is absent, so that they can be chained. */
+/* These return a PICKLE_NONE for an absent item, so calls can be chained. */
 const PickleValue *pickle_item(const PickleValue *value, size_t index);
 const PickleValue *pickle_lookup(const PickleValue *dict, const char *key);
 

@@ -1,6 +1,8 @@
-/* The files of a run directory, for those who take weights or a tokenizer from one as well as
- * for engine/run. stoker(1) describes them. `stoker rm` deletes only the names that
- * engine/run/contents.c lists. */
+/*
+ * The files of a run directory. They are declared here, not in engine/run, because lower layers
+ * also read weights and tokenizers from runs. stoker(1) describes the files. `stoker rm` deletes
+ * only the names that engine/run/contents.c lists.
+ */
 #ifndef STOKER_FORMATS_RUN_FILES_H
 #define STOKER_FORMATS_RUN_FILES_H
 
@@ -12,13 +14,16 @@ enum { RUN_FORMAT = 1 };
 #define RUN_STATUS "status.json"
 #define RUN_JOURNAL "journal.json"
 #define RUN_LOG "run.log"
-#define RUN_COMMAND "command.json" /* these three: of `stoker run` */
+#define RUN_COMMAND "command.json" /* this file and the next five are `stoker run`'s */
 #define RUN_SCRIPT "script.json"
 #define RUN_OUTPUT "output.log"
-#define RUN_SWEEP "sweep.json" /* these two: of `stoker sweep` */
+#define RUN_RESUME "resume"    /* what a restart needs besides a checkpoint, such as the seeds */
+#define RUN_MIRROR ".mirror"   /* the working folder of a fork or a replay, while it runs */
+#define RUN_FILES "files"      /* what the script has written there, or in a sweep's trial */
+#define RUN_SWEEP "sweep.json" /* this file and the next are `stoker sweep`'s */
 #define RUN_TRIALS "trials.json"
 #define RUN_TAGS "tags.txt"
-#define RUN_ORIGIN ".origin" /* of a fork or a replay: the path of the run that it starts from */
+#define RUN_ORIGIN ".origin" /* in a fork or a replay: the path of the run that it starts from */
 #define RUN_LOCK ".lock"
 #define RUN_SOCKET ".control"
 #define RUN_CHECKPOINTS "checkpoints"

@@ -10,8 +10,10 @@
 
 typedef enum ElementType { ELEMENT_F32, ELEMENT_F64, ELEMENT_BF16, ELEMENT_F16 } ElementType;
 
-/* Copies from memory that the writer cannot read itself, such as a device's. For a tensor with no
- * `data`, it is asked for one piece after another, from NULL. */
+/*
+ * Copies from memory that the writer cannot read itself, such as a device's. For a tensor with no
+ * `data`, it is called for consecutive pieces, and `from` is NULL.
+ */
 typedef bool (*TensorFetch)(void *context, void *to, const void *from, size_t bytes, Error *error);
 
 typedef struct StoredTensor {
@@ -35,11 +37,11 @@ typedef struct Safetensors {
     size_t data_offset;
 } Safetensors;
 
-/* Reads the header alone. Close the file even on failure. */
+/* Reads only the header. Close the file even on failure. */
 bool safetensors_open(Safetensors *file, const char *path, Error *error);
-/* Reads every byte against the checksum; a file with none fails. */
+/* Checks the whole file against its checksum. A file with no checksum fails. */
 bool safetensors_verify(const Safetensors *file, Error *error);
-/* The same, but a file that another program wrote passes. */
+/* Like safetensors_verify, but a file with no checksum, as other programs write, passes. */
 bool safetensors_verify_if_ours(const Safetensors *file, Error *error);
 void safetensors_close(Safetensors *file);
 

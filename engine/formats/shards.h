@@ -6,7 +6,7 @@
 
 /* Start from {0}, and free it even on failure. */
 typedef struct Shards {
-    Dictionary files; /* plain names, beside the index: none can lead to another folder */
+    Dictionary files; /* plain file names in the index's folder; none leads elsewhere */
     Dictionary tensors;
 } Shards;
 

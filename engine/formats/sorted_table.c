@@ -34,7 +34,10 @@ static bool damaged(const Walk *walk, const char *why, Error *error)
     return error_input(error, "%s is damaged: %s", walk->path, why);
 }
 
-/* A block is its entries, their restart points, the number of those, a type and a checksum. */
+/*
+ * A block holds its entries, their restart points, the number of restart points, a type and a
+ * checksum.
+ */
 static bool open_block(const Walk *walk, Cursor handle, Cursor *entries, Error *error)
 {
     Cursor rest = {walk->mapping.bytes, walk->mapping.size, false};
@@ -58,7 +61,10 @@ static bool open_block(const Walk *walk, Cursor handle, Cursor *entries, Error *
     return true;
 }
 
-/* Each key is stored as what it does not share with the one before. */
+/*
+ * Keys are prefix-compressed: each stores only what follows the prefix it shares with the previous
+ * key.
+ */
 static bool walk_entries(const Walk *walk, Cursor entries, TableVisitor visit, void *context,
                          Error *error)
 {
@@ -99,7 +105,7 @@ static bool walk_table(Walk *walk, Error *error)
     if (!sorted_table_recognize(&walk->mapping))
         return damaged(walk, "it is cut short", error);
     Cursor footer = {walk->mapping.bytes + walk->mapping.size - FOOTER_BYTES, FOOTER_BYTES, false};
-    /* The first handle is of filters, which only speed up searches. */
+    /* Skip the first handle, which points to filters that only speed up searches. */
     cursor_varint(&footer);
     cursor_varint(&footer);
     Cursor index;

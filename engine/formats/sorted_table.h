@@ -1,12 +1,14 @@
-/* LevelDB's table format, in which TensorFlow keeps a checkpoint's index: blocks of keys and
- * values, a block that points to those, and a footer that points to that. */
+/*
+ * LevelDB's table format, in which TensorFlow keeps a checkpoint's index. It has data blocks of
+ * keys and values, an index block that points to them, and a footer that points to the index block.
+ */
 #ifndef STOKER_FORMATS_SORTED_TABLE_H
 #define STOKER_FORMATS_SORTED_TABLE_H
 
 #include "engine/base/file.h"
 #include "engine/formats/cursor.h"
 
-/* A key may hold NULs. Both it and the value last only for the call. */
+/* A key may contain NULs. The key and the value are valid only during the call. */
 typedef bool (*TableVisitor)(void *context, const Buffer *key, Cursor value, Error *error);
 
 bool sorted_table_recognize(const Mapping *mapping);

@@ -33,7 +33,7 @@ static bool read_size(const PickleValue *value, size_t *size)
     return value->kind == PICKLE_INTEGER && value->integer >= 0;
 }
 
-/* ("storage", type, key, device, count), and in the legacy layout a None that once held a view. */
+/* The description is ("storage", type, key, device, count). The legacy layout adds a None. */
 bool state_dict_storage(const PickleValue *description, TorchStorage *storage)
 {
     const PickleValue *type = pickle_item(description, 1), *key = pickle_item(description, 2);
@@ -85,7 +85,10 @@ static bool is_module(const PickleValue *value)
            pickle_lookup(value->state, "_modules")->kind != PICKLE_NONE;
 }
 
-/* The nested dictionaries come first, as a checkpoint may keep a loss or a seed as a tensor. */
+/*
+ * Searches nested dictionaries first, because a checkpoint's top level may hold a loss or a seed as
+ * a tensor.
+ */
 static const PickleValue *search(const PickleValue *dict, int depth, bool *met_module)
 {
     static const char *const keys[] = {"state_dict", "model_state_dict", "model", "module"};
@@ -120,7 +123,7 @@ const PickleValue *state_dict_find(const PickleValue *root, const char *path, Er
     return NULL;
 }
 
-/* The call that makes the tensor itself, from within a Parameter or a tensor with attributes. */
+/* Unwraps a Parameter, or a tensor with attributes, to the call that builds the tensor itself. */
 static PickleValue unwrap(PickleValue call)
 {
     for (int depth = 0; depth < DEEPEST; depth++)

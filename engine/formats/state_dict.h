@@ -1,4 +1,4 @@
-/* Finds the tensors in what torch.save pickled. Its two layouts share this. */
+/* Finds the tensors in the pickle that torch.save wrote, for both the zip and the legacy layout. */
 #ifndef STOKER_FORMATS_STATE_DICT_H
 #define STOKER_FORMATS_STATE_DICT_H
 
@@ -12,10 +12,10 @@ typedef struct TorchStorage {
     uint64_t count, bytes;
 } TorchStorage;
 
-/* From the arguments of a PICKLE_REFERENCE. */
+/* Parses the `arguments` of a PICKLE_REFERENCE. */
 bool state_dict_storage(const PickleValue *description, TorchStorage *storage);
 
-/* One layout's way to say where a storage is; false when the file lacks it. */
+/* Each layout's function for locating a storage. It returns false if the file lacks the storage. */
 typedef struct StorageFinder {
     bool (*find)(const void *context, const TorchStorage *wanted, Storage *found);
     const void *context;

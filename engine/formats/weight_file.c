@@ -11,7 +11,9 @@ enum {
     MOST_TENSORS = 200000,
     LONGEST_NAME = 1000,
     READ_AT_ONCE = 1 << 20,
-    /* A stride of 0 repeats elements, by which a small file could ask for any amount of memory. */
+    /*
+     * A stride of 0 repeats elements, so a small file could otherwise ask for any amount of memory.
+     */
     MOST_REPEATED = 1 << 24,
 };
 
@@ -155,7 +157,7 @@ static bool read_plain(const char *path, uint64_t offset, size_t bytes, uint8_t 
     return ok;
 }
 
-/* The view's span, as it is stored. */
+/* Reads the view's span of stored bytes, without converting them. */
 static bool fetch(WeightFile *file, const WeightView *view, void *to, Error *error)
 {
     const Storage *storage = &view->storage;
@@ -214,13 +216,13 @@ bool weight_file_read(WeightFile *file, const ForeignTensor *tensor, float *to, 
     return ok;
 }
 
-FloatForm weight_file_form(const ForeignTensor *tensor)
+DType weight_file_dtype(const ForeignTensor *tensor)
 {
     Encoding encoding = ((const WeightView *)tensor)->encoding;
     return encoding == ENCODING_BF16 ? FLOAT_BF16 : encoding == ENCODING_F16 ? FLOAT_F16 : FLOAT_32;
 }
 
-/* A checksum is of a whole tensor, or a whole member of an archive. */
+/* A checksum covers a whole tensor or a whole zip member, so those cannot be read in parts. */
 bool weight_file_is_plain(const ForeignTensor *tensor)
 {
     const WeightView *view = (const WeightView *)tensor;

@@ -16,11 +16,11 @@ typedef enum Encoding {
     ENCODING_F64,
 } Encoding;
 
-/* A run of bytes that one tensor or several look into. */
+/* A range of stored bytes, of which one or more tensors are views. */
 typedef struct Storage {
     const char *path;
     bool zipped;
-    uint64_t place; /* an offset in the file, or the number of a zip member */
+    uint64_t place; /* an offset in the file, or the index of a zip member */
     uint64_t bytes;
     bool has_crc;
     uint32_t crc; /* masked CRC-32C, for a storage that is exactly one tensor */
@@ -29,16 +29,16 @@ typedef struct Storage {
 typedef struct WeightView {
     ForeignTensor tensor; /* first, so that its address is the view's */
     Encoding encoding;
-    const char *kind; /* what it is instead, for ENCODING_OTHER */
+    const char *kind; /* the type's name, for messages about ENCODING_OTHER */
     Storage storage;
-    bool strided;                             /* or else it fills its storage, row-major */
+    bool strided; /* if false, the tensor fills its storage, row-major */
     size_t first, strides[FOREIGN_MOST_RANK]; /* in elements */
-    size_t count, span; /* elements in the tensor, and from its first stored one to its last */
+    size_t count, span; /* the tensor's elements; the stored elements from its first to its last */
 } WeightView;
 
 struct WeightFile {
     Path path;
-    Dictionary names, texts; /* `names` numbers the views; `texts` owns their other strings */
+    Dictionary names, texts; /* `names` indexes the views; `texts` owns their other strings */
     WeightView *views;
     size_t capacity;
     Archive archive; /* the zip file that was read last */
@@ -55,10 +55,10 @@ bool weights_list_torch_zip(WeightFile *file, const char *path, Error *error);
 bool weights_list_torch_legacy(WeightFile *file, const char *path, Error *error);
 bool weights_list_tensorflow(WeightFile *file, const char *index, Error *error);
 
-/* The file that a user means by `path`. */
+/* Finds the file that lists the weights, given a file, a folder or a TensorFlow prefix. */
 bool weights_locate(const char *path, Path *found, Error *error);
 
-/* The hub's names for a model's weights, best first, then NULL. */
+/* The hub's names for a model's weights, in order of preference, ending in NULL. */
 extern const char *const WEIGHTS_USUAL_NAMES[];
 
 #endif

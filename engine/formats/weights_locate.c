@@ -11,7 +11,7 @@ const char *const WEIGHTS_USUAL_NAMES[] = {"model.safetensors", "model.safetenso
 /* These are the extended patterns of fnmatch(3), best first. */
 static const char *const CANDIDATES[] = {"*.safetensors", "*.@(bin|pt|pth)",
                                          "?(bert_)model.ckpt.index", "*.index"};
-/* What trainers leave beside the weights, other runtimes' files, and single shards. */
+/* Files to ignore: training state beside the weights, other runtimes' files, and single shards. */
 static const char BYSTANDERS[] = "@(training_args|optimizer|scheduler|scaler|rng_state|"
                                  "random_states|trainer_state|openvino_|*-+([0-9])-of-[0-9])*";
 static const char UNREADABLE[] = "*.@(h5|keras|msgpack|onnx|ot|gguf|tflite)";

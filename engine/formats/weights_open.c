@@ -11,7 +11,7 @@ typedef struct Signature {
     const char *refusal;
 } Signature;
 
-/* Safetensors starts with a length, which could pass for a short signature, so it precedes them. */
+/* Safetensors comes first, because it starts with a length that could match a short signature. */
 static const Signature signatures[] = {
     {8, "{", weights_list_safetensors, NULL},
     {0, "PK\3\4", weights_list_torch_zip, NULL},

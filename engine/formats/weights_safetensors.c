@@ -1,4 +1,4 @@
-/* Lists the tensors of anyone's safetensors file. */
+/* Lists the tensors of a safetensors file from any writer. */
 #include "engine/formats/safetensors.h"
 #include "engine/formats/weight_formats.h"
 

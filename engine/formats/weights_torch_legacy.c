@@ -12,7 +12,7 @@ static const char MAGIC[] = "\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
 
 typedef struct Located {
     TorchStorage storage;
-    uint64_t offset; /* 0 until its bytes are met */
+    uint64_t offset; /* 0 until its bytes are found */
 } Located;
 
 typedef struct Storages {
@@ -20,8 +20,10 @@ typedef struct Storages {
     Located *located; /* by the key's number */
 } Storages;
 
-/* Only the pickle knows how wide a storage's elements are, and so where the next one starts. That
- * makes the storages of an optimizer's state matter too. */
+/*
+ * Only the pickle gives a storage's element size, and so where the next storage starts. All
+ * storages must therefore be described, even those of an optimizer's state.
+ */
 static bool describe_storages(Storages *storages, const PickleValue *references, const char *path,
                               Error *error)
 {

@@ -37,8 +37,8 @@ typedef struct Transfer {
     Error *error;
     double heard_at;
     size_t ignored;
-    uint64_t passed; /* of the bytes before the request's first, from a server that sends all */
-    bool refused;    /* by the request's `body`, which has said why */
+    uint64_t passed; /* bytes skipped before `from`, if the server sends the whole file */
+    bool refused;    /* the request's `body` has failed, and set the error */
     char problem[CURL_ERROR_SIZE];
 } Transfer;
 
@@ -153,7 +153,7 @@ static CURLcode perform(Transfer *transfer)
     const HttpRequest *request = transfer->request;
     Path authorization = path_format("Authorization: Bearer %s", request->token);
     struct curl_slist secret = {authorization.text, NULL};
-    /* Sizes and checksums are of the file as it is stored. */
+    /* Sizes and checksums refer to the file as stored, so ask for no compression. */
     struct curl_slist headers = {"Accept-Encoding: identity", *request->token ? &secret : NULL};
     curl.easy_setopt(handle, CURLOPT_HTTPHEADER, &headers);
     curl.easy_setopt(handle, CURLOPT_USERAGENT, "stoker/" PACKAGE_VERSION);

@@ -16,20 +16,22 @@ typedef struct Http {
 typedef struct HttpRequest {
     const char *url;
     const char *token; /* "" for none */
-    double patience;   /* seconds that may pass with nothing received */
+    double patience;   /* the timeout: seconds that may pass with nothing received */
     void *context;
     void (*header)(void *context, const char *name, const char *value); /* may be NULL */
     uint64_t from; /* the first byte that is wanted */
-    /* Takes the body of a good reply piece by piece, from that byte on even if the server sends
-     * all. NULL makes the request a HEAD. */
+    /*
+     * Receives the body of a successful reply in pieces, starting at byte `from` even if the server
+     * sends the whole file. NULL makes the request a HEAD.
+     */
     bool (*body)(void *context, const void *bytes, size_t length, Error *error);
 } HttpRequest;
 
-/* Why no whole reply came. */
+/* Why a request got no complete reply. */
 typedef enum HttpFault {
-    HTTP_OTHER_FAULT, /* one that asking again would not mend, or none */
+    HTTP_OTHER_FAULT, /* no fault, or one that a retry would not fix */
     HTTP_UNREACHABLE, /* the server was not found, or refused the connection */
-    HTTP_SILENT,      /* nothing came for as long as the request's patience */
+    HTTP_SILENT,      /* nothing arrived within the request's `patience` */
     HTTP_DROPPED,     /* the connection broke */
 } HttpFault;
 
@@ -39,7 +41,7 @@ typedef struct HttpReply {
     uint64_t received;   /* the bytes that the request's `body` took */
     double retry_after;  /* the seconds that Retry-After asks for, or -1 */
     double quota_reset;  /* the seconds until a used-up quota in RateLimit is renewed, or -1 */
-    char location[8192]; /* where a redirect leads, or ""; none is followed */
+    char location[8192]; /* a redirect's target, or ""; redirects are not followed */
 } HttpReply;
 
 /* True when a whole reply came, whatever its status. `reply` is filled in either way. */

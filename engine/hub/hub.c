@@ -1,5 +1,7 @@
-/* Asks which commit "main" is, then takes every file from that commit, so that a snapshot never
- * mixes two. The reference moves last: an interrupted fetch leaves the old snapshot in use. */
+/*
+ * Asks which commit "main" is, then takes every file from that commit, so that a snapshot never
+ * mixes two. refs/main is updated last, so an interrupted fetch leaves the old snapshot in use.
+ */
 #include "engine/hub/hub.h"
 
 #include "engine/formats/shards.h"
@@ -7,7 +9,7 @@
 #include "engine/hub/hub_download.h"
 
 static const char CONFIG[] = "config.json";
-/* The vocabularies come last, so that one of them vouches for the settings before it. */
+/* The vocabularies come last, so that having one of them implies having the files before it. */
 static const char *const TOKENIZER_FILES[] = {"tokenizer_config.json",
                                               "special_tokens_map.json",
                                               "added_tokens.json",
@@ -58,7 +60,7 @@ static bool is_known_absent(const HubCache *cache, const char *commit, const cha
     return path_exists(hub_cache_absence(cache, commit, file).text);
 }
 
-/* Judges the weights that weight_file_open would choose. */
+/* Whether the cache has all of the weights that weight_file_open would choose. */
 static bool has_weights(const HubCache *cache, const char *commit)
 {
     const char *const *name = WEIGHTS_USUAL_NAMES;
@@ -92,7 +94,7 @@ static bool store(Fetch *fetch, const HubFile *file, Error *error)
             hub_cache_link(&fetch->cache, commit, file->name, file->etag.text, error));
 }
 
-/* Afterwards the snapshot has the file, if the commit has. */
+/* Afterwards the snapshot has the file, if the commit contains it. */
 static bool fetch_file(Fetch *fetch, const char *name, Error *error)
 {
     HubFile file = {.revision = fetch->commit.text, .name = name};
@@ -103,7 +105,10 @@ static bool fetch_file(Fetch *fetch, const char *name, Error *error)
         return false;
     if (file.exists)
         return store(fetch, &file, error);
-    /* The mark is for ever, so it takes a 404 that names the commit. It only saves a request. */
+    /*
+     * The .no_exist mark is permanent, so write it only after a 404 that names the commit. It only
+     * saves a request, so failures are ignored.
+     */
     Path mark = hub_cache_absence(&fetch->cache, file.revision, name);
     Error ignored;
     if (text_equal(file.commit.text, file.revision) &&
@@ -189,7 +194,7 @@ static bool resolve(Fetch *fetch, const char *name, bool with_weights, PhaseList
         return false;
     HubFile config = {.revision = "main", .name = CONFIG};
     Error problem;
-    /* With a copy at hand, a busy hub is not worth waiting for. */
+    /* With a cached copy, a busy hub is not worth waiting for. */
     fetch->client.retries = !cached;
     bool answered = ask_for_config(&fetch->client, &config, &problem);
     fetch->client.retries = true;

@@ -8,7 +8,10 @@
 
 enum { COMMIT_DIGITS = 40, LONGEST_PLAIN = 96 };
 
-/* The variable's folder and then `within`; "" when it is unset. Python expands a leading "~". */
+/*
+ * The folder in the variable `name`, followed by `within`; "" if it is unset. A leading "~" is
+ * expanded, as in Python.
+ */
 static Path from_variable(const char *name, const char *within)
 {
     const char *value = getenv(name), *home = getenv("HOME");
@@ -90,7 +93,9 @@ Label hub_cache_commit(const HubCache *cache)
     return commit;
 }
 
-/* Made among the blobs, where Python would not take a leftover for a reference or a model's file.
+/*
+ * A temporary name among the blobs, where Python would not mistake a leftover for a reference or a
+ * model's file.
  */
 static Path staging(const HubCache *cache)
 {

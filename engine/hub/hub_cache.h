@@ -21,7 +21,7 @@ typedef struct HubCache {
 Path hub_home(void);
 bool hub_cache_locate(HubCache *cache, const char *name, Error *error);
 
-/* What a server says must pass these before it becomes part of a path. */
+/* Text from a server must pass one of these checks before it becomes part of a path. */
 bool hub_is_commit(const char *text);
 bool hub_is_plain(const char *text);
 
@@ -29,7 +29,7 @@ Path hub_cache_snapshot(const HubCache *cache, const char *commit);
 Path hub_cache_blob(const HubCache *cache, const char *etag);
 Path hub_cache_absence(const HubCache *cache, const char *commit, const char *file);
 
-/* The commit that "main" stood for last; "" when there is none. */
+/* The commit that "main" last pointed to, or "". */
 Label hub_cache_commit(const HubCache *cache);
 bool hub_cache_set_commit(const HubCache *cache, const char *commit, Error *error);
 bool hub_cache_link(const HubCache *cache, const char *commit, const char *file, const char *etag,

@@ -109,7 +109,10 @@ void hub_client_tell(HubClient *client, const char *format, ...)
     client->listener.hear(client->listener.context, phase);
 }
 
-/* Compares the text, up to and with the slash, so any other spelling counts as another server. */
+/*
+ * Compares the URL's text up to and including the slash, so any other spelling counts as another
+ * server.
+ */
 static bool is_own_server(const HubClient *client, const char *url)
 {
     size_t length = origin_length(client->endpoint.text);
@@ -137,8 +140,10 @@ static bool is_worth_retrying(long status)
     return status == TIMED_OUT || status == TOO_MANY_REQUESTS || status >= SERVER_ERRORS;
 }
 
-/* A machine that has never reached the hub is most likely offline, and is told so at once. Silence
- * takes long to notice, so it gets one more try, on a new connection. */
+/*
+ * Whether a fault may be transient. A machine that has never reached the hub is most likely
+ * offline, so it fails at once. A timeout is slow, so it gets only one retry, on a new connection.
+ */
 static bool may_pass(const HubClient *client, HttpFault fault, int retry)
 {
     return fault == HTTP_DROPPED ||
@@ -164,8 +169,10 @@ static void wait_aloud(HubClient *client, double seconds, const char *reason)
     }
 }
 
-/* Asks again after a passing fault: when the server says to, or else after twice as long each time.
- * A download that broke after some bytes is left to the caller, who asks for the rest. */
+/*
+ * Retries after a transient fault: when the server says to, or else with exponential backoff. A
+ * download that broke after some bytes is left to the caller, which asks for the rest.
+ */
 static bool request_patiently(HubClient *client, const HttpRequest *request, HttpReply *reply,
                               Error *error)
 {
@@ -191,8 +198,10 @@ static bool request_patiently(HubClient *client, const HttpRequest *request, Htt
     }
 }
 
-/* Follows redirects itself, to decide for each whether the token goes along. With `headers`, it
- * stops as soon as they describe the file. */
+/*
+ * Follows redirects here, not in libcurl, to decide for each one whether to send the token. With
+ * `headers`, it stops as soon as they describe the file.
+ */
 static bool follow(HubClient *client, const HubFile *file, HttpRequest request, Headers *headers,
                    long *status, Error *error)
 {
@@ -220,11 +229,11 @@ static bool follow(HubClient *client, const HubFile *file, HttpRequest request, 
 
 static bool check_status(const HubClient *client, long status, Error *error)
 {
-    const char *remedy = *client->token
-                             ? "check that your token (HF_TOKEN) is valid and may read it"
-                         : hub_variable_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")
-                             ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN, which keeps your token back"
-                             : "set HF_TOKEN to a token that may read it";
+    const char *remedy =
+        *client->token ? "check that your token (HF_TOKEN) is valid and may read it"
+        : hub_variable_is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")
+            ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN, which stops your token from being sent"
+            : "set HF_TOKEN to a token that may read it";
     switch (status) {
     case OK:
     case PARTIAL:
@@ -270,7 +279,7 @@ static bool read_headers(const Headers *headers, HubFile *file, Error *error)
     const Label *etag = *headers->linked_etag.text ? &headers->linked_etag : &headers->etag;
     const Label *size = *headers->linked_size.text ? &headers->linked_size : &headers->size;
     file->etag = bare_etag(etag->text);
-    /* A dot could make one blob's name that of another's unfinished copy. */
+    /* With a dot, one blob's name could equal that of another blob's partial download. */
     if (*file->commit.text && hub_is_plain(file->etag.text) && !strchr(file->etag.text, '.') &&
         number_parse_integer(size->text, &file->size) && file->size >= 0)
         return true;

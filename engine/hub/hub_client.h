@@ -13,14 +13,14 @@ typedef struct HubClient {
     double told_at;
     Http http;
     Path endpoint; /* with no slash at its end */
-    Label host;    /* for messages: without any password */
+    Label host;    /* for messages, without any password */
     char token[2048];
-    Path token_place; /* the variable or file that it came from */
-    bool retries;     /* whether a busy or failing server is asked again */
+    Path token_place; /* the variable or file that the token came from */
+    bool retries;     /* whether to retry a busy or failing server */
     bool was_reached; /* some reply has come, so the machine is not offline */
 } HubClient;
 
-/* The commit and the etag are safe in a path. */
+/* `commit` and `etag` have been checked, and are safe in a path. */
 typedef struct HubFile {
     const char *revision, *name;
     bool exists;
@@ -29,17 +29,17 @@ typedef struct HubFile {
     int64_t size;
 } HubFile;
 
-/* As Hugging Face's libraries read a switch in the environment. */
+/* Reads a boolean environment variable as Hugging Face's libraries do. */
 bool hub_variable_is_true(const char *name);
 
 /* Close the client even on failure. */
 bool hub_client_open(HubClient *client, const char *name, PhaseListener listener, Error *error);
 void hub_client_close(HubClient *client);
 
-/* Tells the listener, unless it was told a moment ago. */
+/* Reports progress to the listener, at most a few times a second. */
 void hub_client_tell(HubClient *client, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Fills in the rest of `file` from its revision and name. That it does not exist is no error. */
+/* Fills in the rest of `file` from its revision and name. A missing file is not an error. */
 bool hub_client_describe(HubClient *client, HubFile *file, Error *error);
 /* Sends the file's bytes to the `body` of `request`. */
 bool hub_client_get(HubClient *client, const HubFile *file, HttpRequest request, Error *error);

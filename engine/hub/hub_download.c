@@ -17,7 +17,7 @@ typedef struct Download {
     const HubFile *file;
     File output;
     struct sha256_ctx hash;
-    bool spoilt; /* what has come is no start to go on from */
+    bool spoilt; /* the bytes so far are bad, and cannot be resumed from */
 } Download;
 
 static bool is_whole(const char *blob, const HubFile *file)
@@ -68,7 +68,7 @@ static bool check(Download *download, Error *error)
                         download->client->name, whole ? "fails its SHA-256 check" : "is cut short");
 }
 
-/* Goes on from what an earlier download left. */
+/* Opens the partial file, and hashes what an earlier download left in it. */
 static bool open_partial(Download *download, const char *partial, Error *error)
 {
     Mapping earlier = {0};
@@ -82,7 +82,7 @@ static bool open_partial(Download *download, const char *partial, Error *error)
     return true;
 }
 
-/* Asks for the rest for as long as each try brings more. */
+/* Keeps requesting the rest of the file for as long as each request brings more bytes. */
 static bool complete(Download *download, Error *error)
 {
     const uint64_t *have = &download->output.size, size = (uint64_t)download->file->size;
@@ -99,7 +99,10 @@ static bool complete(Download *download, Error *error)
     return check(download, error);
 }
 
-/* With `lasting`, the partial file is kept for a later try, where a hash can vouch for the sum. */
+/*
+ * With `lasting`, the partial file is kept for a later attempt, provided that a hash can verify the
+ * finished file.
+ */
 static bool transfer(HubClient *client, const HubFile *file, const char *partial, bool lasting,
                      const char *blob, Error *error)
 {
@@ -146,7 +149,7 @@ bool hub_download(HubClient *client, const HubCache *cache, const HubFile *file,
     Error ignored;
     bool locked = folder_make(cache->locks.text, &ignored) &&
                   file_open(&lock, lock_path.text, &ignored) && await_lock(client, &lock, file);
-    /* Under the lock the name is fixed, so that a killed download can be taken up again. */
+    /* Under the lock the name is fixed, so that a killed download can be resumed. */
     Path partial = locked ? path_format("%s.incomplete", blob.text) : hub_cache_private(blob.text);
     bool ok =
         is_whole(blob.text, file) || transfer(client, file, partial.text, locked, blob.text, error);

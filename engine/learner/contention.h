@@ -1,8 +1,11 @@
-/* Sharing the processors with other programs.
+/*
+ * Detects contention for the processors, and switches to one thread when that is faster.
  *
- * Threads meet many times in a short update, and when one has lost its processor the rest wait for
- * it. One thread alone can then be three times as fast. So a run that is being preempted tries that
- * for a moment now and then, and keeps whichever is faster. Results are the same either way. */
+ * Threads synchronise many times in a short update, and if one is preempted the rest wait for it. A
+ * single thread can then be three times as fast. So a run that is being preempted now and then
+ * probes the other mode for a moment, and keeps whichever is faster. Results are the same in both
+ * modes.
+ */
 #ifndef STOKER_LEARNER_CONTENTION_H
 #define STOKER_LEARNER_CONTENTION_H
 
@@ -10,15 +13,15 @@
 
 /* Start from {0}. */
 typedef struct Contention {
-    bool serial;              /* the verdict: the next update should use one thread */
-    bool is_trial;            /* the present measurement is of the other way */
-    double examples, seconds; /* of the present measurement */
-    double settled_speed;     /* examples a second before the trial */
-    long preemptions;         /* when the measurement began */
-    int lost_trials;          /* in a row; each doubles the time to the next */
+    bool serial;              /* the next update should use one thread */
+    bool is_probe;            /* the current measurement is a probe of the other mode */
+    double examples, seconds; /* totals of the current measurement */
+    double settled_speed;     /* examples per second before the probe */
+    long preemptions;         /* the count when the measurement began */
+    int lost_probes;          /* consecutive; each doubles the time to the next probe */
 } Contention;
 
-/* Counts one update. `preemptions` gives the process's total so far. */
+/* Records one update, and may change `serial`. `preemptions` returns the process's total so far. */
 void contention_add(Contention *contention, double examples, double seconds,
                     long (*preemptions)(void));
 

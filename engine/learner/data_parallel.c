@@ -7,7 +7,7 @@ static size_t cost_of(const Batch *batch, size_t row)
     return batch->shape.tokens ? token_total(batch->lengths[row]) : 1;
 }
 
-/* A row goes to the rank in whose part of the whole its middle lies. */
+/* A row goes to the rank whose share of the total cost contains the row's midpoint. */
 Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows)
 {
     if (!ranks)
@@ -24,13 +24,15 @@ Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows)
     return own;
 }
 
-/* Buckets run from the last parameter to the first. Where they are cut depends on sizes alone, so
- * all ranks make the same ones. */
+/*
+ * Buckets are filled from the last parameter to the first. Their boundaries depend only on sizes,
+ * so all ranks make the same buckets.
+ */
 typedef struct Buckets {
     const Parameters *parameters;
     Ranks *ranks;
     const Sharding *sharding;
-    size_t left; /* parameters in no bucket yet */
+    size_t left; /* parameters not yet in a bucket */
     Range filling;
 } Buckets;
 
@@ -67,8 +69,8 @@ void data_parallel_backward(Tape *tape, const Parameters *parameters, const Shar
         if (step->owner)
             steps_left[step->owner->layer]++;
     Buckets buckets = {parameters, tape->pass.ranks, sharding, .left = parameters->count};
-    for (const TapeStep *step = tape->last; step && !tape->lacked; step = step->previous) {
-        tape_retrace(tape, step);
+    for (const TapeStep *step = tape->last; step && !tape->failed_bytes; step = step->previous) {
+        tape_backward_step(tape, step);
         if (step->owner)
             steps_left[step->owner->layer]--;
         while (buckets.left && !steps_left[parameters->items[buckets.left - 1]->layer])

@@ -8,12 +8,14 @@
 #include "engine/nn/tape.h"
 #include "engine/optim/sharding.h"
 
-/* This rank's part of those rows, which may be empty. Text is split by its number of tokens. */
+/* Returns this rank's part of `rows`, which may be empty. Text is divided by token count. */
 Range data_parallel_rows(const Ranks *ranks, const Batch *batch, Range rows);
 
-/* The backward pass of an update's last micro-batch. It starts the all-reduce of the gradient, a
- * bucket at a time, as the layers are finished. With shards it is a reduce-scatter. Sparse tables
- * are left out. */
+/*
+ * The backward pass of an update's last micro-batch. As layers finish, it starts the all-reduce of
+ * their gradients, a bucket at a time. With a sharded optimizer, this is a reduce-scatter. Sparse
+ * tables are left out.
+ */
 void data_parallel_backward(Tape *tape, const Parameters *parameters, const Sharding *sharding);
 
 #endif

@@ -6,10 +6,13 @@
 #include "engine/models/base_weights.h"
 #include "engine/nn/lora.h"
 
-#define LONGEST_BATCH 1.5 /* times the usual one */
+#define LONGEST_BATCH 1.5 /* relative to a typical batch */
 #define ROOMY_SHARE 0.8
 
-/* Text's batches vary in length, and the longest sets the need. */
+/*
+ * The memory for activations and batches. Text batches vary in length, so this allows for the
+ * longest.
+ */
 static double row_bytes(const Learner *learner)
 {
     const Model *model = &learner->model;
@@ -41,18 +44,21 @@ static const char *remedy(const Learner *learner, bool rows_are_larger)
                                       : "train adapters alone with lora.rank=16";
 }
 
-/* `copies` of the weights are still to be allocated, and with them any base. `trains` is false
- * where there will be no backward pass. */
-static bool check_room(Learner *learner, size_t copies, bool trains, Error *error)
+/*
+ * Checks that the model fits in the device's memory, turning on recomputation if memory is short.
+ * `copies` of the weights are still to be allocated; if that is not 0, so is any LoRA base.
+ * `trains` is false if there will be no backward pass.
+ */
+static bool check_memory(Learner *learner, size_t copies, bool trains, Error *error)
 {
     Model *model = &learner->model;
     const Parameters *parameters = &model->parameters;
-    bool mixed = backend_form(learner->backend) == FLOAT_BF16;
+    bool mixed = backend_dtype(learner->backend) == FLOAT_BF16;
     double of_weights =
         (double)parameters_size(parameters) * ((double)copies + (copies && mixed ? 0.5 : 0)) *
             sizeof(float) +
-        (copies ? lora_base_bytes(parameters, base_form(learner->source.config), mixed) : 0);
-    double room = learner->backend->ops->room(learner->backend);
+        (copies ? lora_base_bytes(parameters, base_dtype(learner->source.config), mixed) : 0);
+    double room = learner->backend->ops->available_bytes(learner->backend);
     if (!model->recomputes && model->family->token_floats &&
         (!trains || of_weights + row_bytes(learner) > ROOMY_SHARE * room)) {
         model->recomputes = true;
@@ -87,7 +93,7 @@ static void free_batches(Learner *learner)
     float **host[] = {&learner->losses, &learner->parts, &learner->token_results,
                       &learner->outputs};
     if (backend)
-        backend->ops->wait(backend); /* after a failure, results may still be on their way */
+        backend->ops->wait(backend); /* after a failure, downloads may still be pending */
     for (size_t i = 0; backend && i < COUNT_OF(device); *device[i++] = NULL)
         backend->ops->release(backend, *device[i]);
     for (size_t i = 0; i < COUNT_OF(host); *host[i++] = NULL)
@@ -118,7 +124,10 @@ static bool allocate_batches(Learner *learner, Error *error)
                 backend_floats(learner->backend, rows * model->outputs, error));
 }
 
-/* The weights are looked at only once the model is known to fit, since that may download them. */
+/*
+ * The pretrained weights are inspected only once the model is known to fit, because that may
+ * download them.
+ */
 static bool lay_out(Learner *learner, const Recipe *recipe, size_t copies, bool trains,
                     Error *error)
 {
@@ -127,7 +136,7 @@ static bool lay_out(Learner *learner, const Recipe *recipe, size_t copies, bool 
     for (;;) {
         bool changed = false;
         if (!model_build(model, recipe, learner->supplied.family, source, error) ||
-            !check_room(learner, copies, trains, error))
+            !check_memory(learner, copies, trains, error))
             return false;
         if (learner->is_new && *recipe->model.pretrained && model->family->correct_config &&
             !model->family->correct_config(model, source, &changed, error))
@@ -160,7 +169,7 @@ bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, E
     learner->capacity = capacity;
     if (!same)
         free_batches(learner);
-    return (!grows || check_room(learner, 0, true, error)) &&
+    return (!grows || check_memory(learner, 0, true, error)) &&
            (same || allocate_batches(learner, error));
 }
 

@@ -70,13 +70,14 @@ static void request_results(Learner *learner)
     Backend *backend = learner->backend;
     const Model *model = &learner->model;
     size_t bytes = learner->batch.rows * sizeof(float);
-    backend->ops->request(backend, learner->outputs, learner->device_outputs,
-                          bytes * model->outputs);
+    backend->ops->download_async(backend, learner->outputs, learner->device_outputs,
+                                 bytes * model->outputs);
     for (size_t part = 0, at = 0; part < model->part_count; part++, at += learner->capacity)
         if (model->parts[part].kind == PART_OF_EXAMPLES)
-            backend->ops->request(backend, learner->parts + at, learner->device_parts + at, bytes);
-    backend->ops->request(backend, learner->token_results, learner->device_token_results,
-                          3 * learner->tokens.predicted * sizeof(float));
+            backend->ops->download_async(backend, learner->parts + at, learner->device_parts + at,
+                                         bytes);
+    backend->ops->download_async(backend, learner->token_results, learner->device_token_results,
+                                 3 * learner->tokens.predicted * sizeof(float));
 }
 
 static TokenSums sum_tokens(const float *results, size_t count)
@@ -148,7 +149,7 @@ bool learner_gradient(Learner *learner, uint64_t dropout_key, bool repeated, Err
                  .dropout_key = dropout_key,
                  .repeated = repeated,
                  .ranks = learner->ranks,
-                 .form = backend_form(learner->backend)};
+                 .dtype = backend_dtype(learner->backend)};
     weigh_batch(learner);
     clear_results(learner, 0, &learner->batch);
     learner->own_rows = 0;

@@ -33,7 +33,10 @@ static bool plan_by_tokens(Plan *plan, Recipe *recipe, const Split *train, Error
     return (plan->cuts = memory_array(steps + 1, sizeof *plan->cuts, error));
 }
 
-/* With blocks, the whole ones come in a random order, and then the rest. */
+/*
+ * The row at `place` in a shuffled epoch. With block shuffling, the full blocks come in random
+ * order, followed by the remainder.
+ */
 static uint64_t shuffled(const Plan *plan, uint64_t key, uint64_t place, uint64_t rows)
 {
     uint64_t size = plan->shuffle_rows;
@@ -169,7 +172,9 @@ PlanPosition plan_position(Plan *plan, const Split *train, uint64_t seed, int64_
                                                (size_t)(batches % plan->epoch_steps))};
 }
 
-/* The other rows keep their batches. A batch that would be empty takes the next row that is left.
+/*
+ * Removes dropped rows, so that the other rows stay in the same batches. A batch that would be
+ * empty takes the next row that is not dropped.
  */
 static void leave_out_dropped(const Plan *plan, const Split *train, Batch *batch)
 {

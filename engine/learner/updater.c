@@ -42,7 +42,7 @@ bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const Lear
                                     setup->listener, error)
                 : source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,
                               setup->listener, error)) ||
-        !model_suit(recipe, &learner->source, error) ||
+        !model_fill_data_defaults(recipe, &learner->source, error) ||
         !plan_make(&updater->plan, recipe, &learner->source.train, error))
         return false;
     source_set_phase(&learner->source, "building the model");
@@ -169,8 +169,10 @@ static double gradient_norm(Updater *updater)
     return sqrt(total);
 }
 
-/* Starts an all-gather of each rank's RankWork. It completes in learner_collect, together with the
- * batch's losses, so it adds no wait. */
+/*
+ * Starts an all-gather of each rank's RankWork. It completes in learner_collect, together with the
+ * batch's losses, so it needs no wait of its own.
+ */
 static void gather_work(Updater *updater)
 {
     Ranks *ranks = updater->learner->ranks;
@@ -208,10 +210,10 @@ bool updater_gradient(Updater *updater, int64_t finished, Error *error)
         !optimizer_all_reduce_rows(&updater->optimizer, learner->ranks, error))
         return false;
     optimizer_request_squares(&updater->optimizer);
-    learner->backend->ops->start(learner->backend);
+    learner->backend->ops->flush(learner->backend);
     prefetch(updater, finished + 1);
     gather_work(updater);
-    if (!learner_collect(learner, error)) /* the update's one wait for the device */
+    if (!learner_collect(learner, error)) /* the only wait for the device in an update */
         return false;
     gradient->norm = gradient_norm(updater);
     if (!ranks_check(learner->ranks, error))
@@ -247,7 +249,7 @@ void updater_apply(Updater *updater, const OptimizerStep *step)
     optimizer_step(&updater->optimizer, step);
     parameters_commit_statistics(&updater->learner->model.parameters);
     parameters_update_averages(&updater->learner->model.parameters, step->count);
-    updater->learner->backend->ops->start(updater->learner->backend);
+    updater->learner->backend->ops->flush(updater->learner->backend);
     updater->own_work.seconds += working_clock(updater) - began;
     share_processors(updater);
 }

@@ -1,5 +1,7 @@
-/* What makes a learner's updates: the order of its batches, the schedule and the optimizer. It
- * knows no run directory, loop or callback, and every rank has one. */
+/*
+ * An Updater makes a learner's updates. It holds the order of batches, the schedule and the
+ * optimizer. It knows nothing of the run directory, the loop or callbacks. Every rank has one.
+ */
 #ifndef STOKER_LEARNER_UPDATER_H
 #define STOKER_LEARNER_UPDATER_H
 
@@ -9,33 +11,33 @@
 #include "engine/optim/optimizer.h"
 #include "engine/optim/schedule.h"
 
-/* Of the latest gradient. */
+/* The loss and norms of the latest gradient. */
 typedef struct GradientStats {
     double loss, parts[MOST_LOSS_PARTS], norm;
     double *layer_squares; /* [layers] */
 } GradientStats;
 
-/* What a rank has done in updates, without the time that it waited for others. */
+/* The work that a rank has done in updates. `seconds` excludes waiting for other ranks. */
 typedef struct RankWork {
     double examples, seconds, matmul_flops;
 } RankWork;
 
 /* Start from {0}. */
 typedef struct Updater {
-    Learner *learner; /* these two are borrowed */
+    Learner *learner; /* `learner` and `recipe` are borrowed */
     Recipe *recipe;
     Plan plan;
     Schedule schedule;
     Groups groups;
     Optimizer optimizer;
-    size_t optimizer_rows; /* the largest batch that it has room for */
+    size_t optimizer_rows; /* the largest batch that the optimizer has buffers for */
 
     GradientStats gradient;
     UpdateSize *layer_update_sizes; /* [layers], for an OptimizerStep that measures them */
-    int64_t prefetched_update;      /* that the learner's prefetched batch is for, or 0 */
+    int64_t prefetched_update;      /* the update that learner->prefetched is for, or 0 */
     Contention contention;
-    double counted_seconds;   /* of own_work, by `contention` */
-    RankWork own_work, *work; /* [ranks], or NULL for a lone process */
+    double counted_seconds;   /* the part of own_work.seconds that `contention` has seen */
+    RankWork own_work, *work; /* `work`: [ranks], or NULL for one process */
 } Updater;
 
 typedef struct LearnerSetup {
@@ -45,24 +47,28 @@ typedef struct LearnerSetup {
     PhaseListener listener;
 } LearnerSetup;
 
-/* Opens the learner too: its device, data and model, with the weights not yet set. Even on failure,
- * free the updater and then the learner. */
+/*
+ * Opens the updater, and also the learner's device, data and model. The weights are not
+ * initialised. Even on failure, free the updater and then the learner.
+ */
 bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const LearnerSetup *setup,
                   Error *error);
-/* Follows the recipe's adjustable settings. */
+/* Applies the recipe's current values of the settings that may change during a run. */
 bool updater_configure(Updater *updater, Error *error);
 void updater_free(Updater *updater);
 
-/* A group's rate for the update after `finished` ones, without its manual factor. */
+/* A group's learning rate for the update after `finished` updates, without its manual factor. */
 double updater_scheduled_rate(const Updater *updater, const Group *group, int64_t finished);
 
-/* The three stages of the update after `finished` ones. All ranks go through them together. */
+/* The three stages of the update after `finished` updates. All ranks call them together. */
 bool updater_load_batch(Updater *updater, int64_t finished, Error *error);
 bool updater_gradient(Updater *updater, int64_t finished, Error *error);
 void updater_apply(Updater *updater, const OptimizerStep *step);
 
-/* How updater_gradient begins: it clears the gradient of the previous batch's rows of the sparse
- * tables, and finds this batch's rows. */
+/*
+ * The first part of updater_gradient. It clears the sparse tables' gradient in the previous batch's
+ * rows, and finds the rows that this batch touches.
+ */
 void updater_find_touched_rows(Updater *updater);
 
 static inline bool gradient_is_finite(const GradientStats *gradient)

@@ -13,18 +13,18 @@
 
 enum { READ_AT_ONCE = 1 << 20 };
 
-Adapting base_adapting(const Recipe *recipe)
+LoraConfig base_lora_config(const Recipe *recipe)
 {
     const LoraSettings *lora = &recipe->lora;
     double alpha = lora->alpha > 0 ? lora->alpha : 2 * (double)lora->rank;
-    return (Adapting){
+    return (LoraConfig){
         (size_t)lora->rank,
         {.scale = (float)(alpha / (double)MAX(lora->rank, 1)), .dropout = &lora->dropout},
         lora->targets.items,
         .target_count = lora->targets.count};
 }
 
-bool base_end_adapting(Parameters *parameters, const Recipe *recipe, Error *error)
+bool base_end_lora(Parameters *parameters, const Recipe *recipe, Error *error)
 {
     const char *unmatched = lora_end(parameters);
     if (!unmatched)
@@ -51,7 +51,7 @@ Label base_summary(const Recipe *recipe)
     return recipe->lora.rank ? text_label(", LoRA %" PRId64, recipe->lora.rank) : (Label){""};
 }
 
-/* They are set as if given, so that the run's recipe shows them. */
+/* The rank is set as if the user gave it, so that the run's recipe shows it. */
 void base_default_lora(Recipe *recipe, int64_t rank)
 {
     if (rank && !recipe_given(recipe, "lora.rank"))
@@ -59,7 +59,7 @@ void base_default_lora(Recipe *recipe, int64_t rank)
                    &(Error){0});
 }
 
-FloatForm base_form(const json_t *config)
+DType base_dtype(const json_t *config)
 {
     const char *type =
         json_text_at(config, json_object_get(config, "dtype") ? "dtype" : "torch_dtype");
@@ -83,12 +83,15 @@ static bool check_run(const char *run, Error *error)
     bool ok =
         assets &&
         (!json_object_get(assets, "base") ||
-         error_input(error, "%s has only adapters; name what `stoker export` makes of it", run));
+         error_input(error,
+                     "%s has only adapters; merge them with `stoker export`, and name its output",
+                     run));
     json_decref(assets);
     return ok &&
            (path_exists(path_join(run, RUN_MODEL).text) ||
-            error_input(
-                error, "%s has not ended; stop it, or name what `stoker export` makes of it", run));
+            error_input(error,
+                        "%s has not ended; stop it, or run `stoker export` and name its output",
+                        run));
 }
 
 WeightFile *base_open(Model *model, const Source *source, bool *is_run, Error *error)
@@ -115,10 +118,10 @@ WeightFile *base_open(Model *model, const Source *source, bool *is_run, Error *e
                : weight_file_open(path.text, error);
 }
 
-static bool are_finite(const void *values, size_t count, FloatForm form)
+static bool are_finite(const void *values, size_t count, DType dtype)
 {
-    uint16_t exponent = form == FLOAT_F16 ? 0x7C00 : 0x7F80, all_ones = 0;
-    size_t step = form == FLOAT_32 ? 2 : 1; /* a float's upper half is its bf16 */
+    uint16_t exponent = dtype == FLOAT_F16 ? 0x7C00 : 0x7F80, all_ones = 0;
+    size_t step = dtype == FLOAT_32 ? 2 : 1; /* a float's upper half is its bf16 */
 #pragma omp simd reduction(| : all_ones)
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
@@ -137,13 +140,13 @@ static bool blame_values(const WeightFile *file, const ForeignTensor *stored, Er
 static bool load_pieces(Parameters *parameters, const Tensor *tensor, WeightFile *file,
                         const ForeignTensor *stored, uint32_t *crc, Error *error)
 {
-    size_t size = float_form_bytes(tensor->form), count = tensor_count(tensor);
+    size_t size = dtype_bytes(tensor->dtype), count = tensor_count(tensor);
     void *piece = memory_array(MIN(count, READ_AT_ONCE), size, error);
     bool ok = piece != NULL;
     for (size_t first = 0; ok && first < count; first += READ_AT_ONCE) {
         size_t length = MIN(READ_AT_ONCE, count - first);
         ok = weight_file_read_plain(file, stored, first, length, piece, error) &&
-             (are_finite(piece, length, tensor->form) || blame_values(file, stored, error));
+             (are_finite(piece, length, tensor->dtype) || blame_values(file, stored, error));
         *crc = crc32c(*crc, piece, length * size);
         parameters->backend->ops->upload(parameters->backend, (char *)tensor->data + first * size,
                                          piece, length * size);
@@ -153,32 +156,33 @@ static bool load_pieces(Parameters *parameters, const Tensor *tensor, WeightFile
 }
 
 static bool load_whole(Parameters *parameters, const Parameter *parameter, WeightFile *file,
-                       const ForeignTensor *stored, bool turned, uint32_t *crc, Error *error)
+                       const ForeignTensor *stored, bool transposed, uint32_t *crc, Error *error)
 {
     const Tensor *tensor = &parameter->tensor;
     float *values = memory_array(tensor_count(tensor), sizeof *values, error);
     bool ok =
         values && weight_file_read(file, stored, values, error) &&
         (are_finite(values, tensor_count(tensor), FLOAT_32) || blame_values(file, stored, error)) &&
-        (!turned || (values = weights_turned(values, tensor->columns, tensor->rows, error)));
+        (!transposed ||
+         (values = weights_transposed(values, tensor->columns, tensor->rows, error)));
     if (ok) {
         lora_set(parameters, parameter, values);
-        *crc = crc32c(0, values, tensor_count(tensor) * float_form_bytes(tensor->form));
+        *crc = crc32c(0, values, tensor_count(tensor) * dtype_bytes(tensor->dtype));
     }
     free(values);
     return ok;
 }
 
 bool base_load(Parameters *parameters, Parameter *parameter, WeightFile *file,
-               const ForeignTensor *stored, bool turned, Error *error)
+               const ForeignTensor *stored, bool transposed, Error *error)
 {
-    FloatForm form = weight_file_form(stored);
+    DType dtype = weight_file_dtype(stored);
     uint32_t crc = 0;
-    if (parameter->is_base && !lora_place(parameters, parameter, form, error))
+    if (parameter->is_base && !lora_place(parameters, parameter, dtype, error))
         return false;
-    bool ok = !turned && form == parameter->tensor.form && weight_file_is_plain(stored)
+    bool ok = !transposed && dtype == parameter->tensor.dtype && weight_file_is_plain(stored)
                   ? load_pieces(parameters, &parameter->tensor, file, stored, &crc, error)
-                  : load_whole(parameters, parameter, file, stored, turned, &crc, error);
+                  : load_whole(parameters, parameter, file, stored, transposed, &crc, error);
     if (parameter->is_base)
         parameters->base_hash = text_label(
             "%016" PRIx64, random_bits(strtoull(parameters->base_hash.text, NULL, 16), crc));
@@ -198,8 +202,8 @@ bool base_compare(WeightFile *file, const ForeignTensor *a, const ForeignTensor 
         return true;
     /* Tensors that are stored alike can be compared a piece at a time, in little memory. */
     bool alike = weight_file_is_plain(a) && weight_file_is_plain(b) &&
-                 weight_file_form(a) == weight_file_form(b);
-    size_t size = float_form_bytes(alike ? weight_file_form(a) : FLOAT_32),
+                 weight_file_dtype(a) == weight_file_dtype(b);
+    size_t size = dtype_bytes(alike ? weight_file_dtype(a) : FLOAT_32),
            piece = alike ? MIN(count, READ_AT_ONCE) : count;
     void *of_a = memory_array(piece, size, error), *of_b = memory_array(piece, size, error);
     bool ok = of_a && of_b;

@@ -5,11 +5,13 @@
 
 #include "engine/base/names.h"
 #include "engine/base/number.h"
-#include "engine/data/table/cell.h"
+#include "engine/data/values/cell.h"
 #include "engine/formats/run_files.h"
 #include "engine/models/base_weights.h"
 
-/* A run's config is that of the model that it began from, so its own labels are in its task. */
+/*
+ * A run's config is that of the model it started from, so read the run's own labels from its task.
+ */
 static bool labels_of_run(const char *run, Task *theirs, Error *error)
 {
     json_t *assets = json_read_file(path_join(run, RUN_ASSETS).text, error);
@@ -50,7 +52,7 @@ static bool by_number(const char *label, const Dictionary *theirs, size_t output
     return text_equal(label, text_label("%zu", output).text);
 }
 
-/* Whether every class matches exactly one output, and no two the same. */
+/* Whether every class matches exactly one output, and no two classes match the same output. */
 static bool match_all(const Dictionary *ours, const Dictionary *theirs, Match match,
                       size_t *outputs)
 {
@@ -84,8 +86,11 @@ static bool are_numbers(const Dictionary *labels)
     return true;
 }
 
-/* Data sets often give a class as its id in the model's id2label, which is the only way to match
- * LABEL_0 and LABEL_1. A run has no such ids, and labels that are numbers stand for themselves. */
+/*
+ * Data sets often give a class as its id in the model's id2label, which is the only way to match
+ * LABEL_0 and LABEL_1. That does not apply to a run, which has no such ids, or to a model whose
+ * labels are themselves numbers.
+ */
 static void decide(ClassMatch *match, const Dictionary *ours, const Dictionary *theirs,
                    bool has_ids)
 {
@@ -125,7 +130,7 @@ bool classes_match(ClassMatch *match, const Task *task, const char *weights, con
     return ok;
 }
 
-/* Two classes may share one output, whose sign then tells them apart. */
+/* Two classes may share one output. Swapping them then negates it. */
 static bool reorder_tensor(const Model *model, const Tensor *tensor, const size_t *outputs,
                            Error *error)
 {

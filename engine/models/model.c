@@ -56,10 +56,10 @@ static bool choose_loss(Model *model, const Recipe *recipe, const Task *task, Er
     return model_configure(model, recipe, task, error);
 }
 
-bool model_suit(Recipe *recipe, const Source *source, Error *error)
+bool model_fill_data_defaults(Recipe *recipe, const Source *source, Error *error)
 {
     const ModelFamily *family = (const ModelFamily *)recipe_kind(recipe, SECTION_MODEL);
-    return !family->suit || family->suit(recipe, source, error);
+    return !family->fill_data_defaults || family->fill_data_defaults(recipe, source, error);
 }
 
 bool model_build(Model *model, const Recipe *recipe, const ModelFamily *supplied,
@@ -89,8 +89,11 @@ size_t model_activations(const Model *model, const BatchShape *shape)
 {
     if (model->family->token_floats)
         return model->family->token_floats(model, model->recomputes) * shape->usual_tokens;
-    /* Each vector, a bias or a norm's, goes with an activation of its width and that one's
-     * gradient. A transformer's layers reuse their gradients, and its logits come in slices. */
+    /*
+     * Each bias or norm vector implies an activation of its width, and that activation's gradient.
+     * A transformer needs less: its layers reuse gradient memory, and its logits are computed in
+     * slices.
+     */
     size_t floats = shape->features + model->outputs;
     for (size_t i = 0; i < model->parameters.base_count + model->parameters.count; i++) {
         const Parameter *parameter = parameters_any(&model->parameters, i);

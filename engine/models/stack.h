@@ -1,4 +1,4 @@
-/* Hidden layers of linear, norm, activation and dropout, as the recipe has them. */
+/* A stack of hidden layers: linear, norm, activation and dropout, as the recipe sets them. */
 #ifndef STOKER_MODELS_STACK_H
 #define STOKER_MODELS_STACK_H
 
@@ -13,7 +13,7 @@ typedef struct Hidden {
 
 typedef struct Stack {
     Hidden *hidden;
-    size_t depth, width; /* the second: of its output */
+    size_t depth, width; /* `width` is the output's */
     Activation activation;
     const ModelSettings *settings; /* its dropout may change during a run */
 } Stack;
@@ -24,15 +24,17 @@ typedef Linear (*LinearDeclarer)(Parameters *parameters, const char *name, size_
 /* Its layers are "LAYER 1" and so on, and its parameters "NAME.0.linear.weight" and so on. */
 Stack stack_declare(Parameters *parameters, const ModelSettings *settings, const char *layer,
                     const char *name, size_t inputs, IntegerList widths, LinearDeclarer declare);
-/* The same for an ensemble, whose members share each layer's name. The parameters of member 1 and
- * later ones, from 0, start with "member.1." and so on. */
+/*
+ * Like stack_declare, for an ensemble, whose members share each layer's name. Members count from 0,
+ * and the parameters of member 1 and later start with "member.1." and so on.
+ */
 void stacks_declare(Stack *stacks, size_t members, Parameters *parameters,
                     const ModelSettings *settings, const char *layer, const char *name,
                     size_t inputs, IntegerList widths, LinearDeclarer declare);
 Label stack_member_name(size_t member, const char *name);
 Tensor *stack_forward(Tape *tape, const Stack *stack, Tensor *x);
 OnnxValue stack_to_onnx(OnnxNet net, const Stack *stack, OnnxValue x);
-/* "-512-256" */
+/* The layers' widths, such as "-512-256". */
 Label stack_summary(const Stack *stack);
 
 #endif

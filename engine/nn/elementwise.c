@@ -1,4 +1,4 @@
-/* Steps that take each element by itself. */
+/* Elementwise layers. */
 #include "engine/nn/layers.h"
 
 typedef struct CastStep {
@@ -12,20 +12,20 @@ static void cast_backward(Tape *tape, const TapeStep *step)
     void *gradient = tape_bytes(tape, tensor_bytes(x));
     if (!gradient)
         return;
-    tape->backend->ops->convert(tape->backend, gradient, x->form, y->gradient, y->form,
+    tape->backend->ops->convert(tape->backend, gradient, x->dtype, y->gradient, y->dtype,
                                 tensor_count(x));
-    tape_give(tape, x, gradient);
+    tape_add_gradient(tape, x, gradient);
 }
 
-Tensor *cast_forward(Tape *tape, Tensor *x, FloatForm form)
+Tensor *cast_forward(Tape *tape, Tensor *x, DType dtype)
 {
-    if (!x || x->form == form)
+    if (!x || x->dtype == dtype)
         return x;
-    Tensor *y = tape_tensor_in(tape, x->rows, x->columns, form);
+    Tensor *y = tape_tensor_in(tape, x->rows, x->columns, dtype);
     if (!y)
         return NULL;
     y->first_row = x->first_row;
-    tape->backend->ops->convert(tape->backend, y->data, form, x->data, x->form, tensor_count(x));
+    tape->backend->ops->convert(tape->backend, y->data, dtype, x->data, x->dtype, tensor_count(x));
     CastStep step = {{cast_backward, .output = y}, x};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
@@ -41,7 +41,7 @@ static void activation_backward(Tape *tape, const TapeStep *step)
     const ActivationStep *s = (const ActivationStep *)step;
     tape->backend->ops->pointwise_backward(tape->backend, step->output->gradient, (GradientSink){0},
                                            s->x->data, &s->pointwise);
-    tape_give(tape, s->x, step->output->gradient);
+    tape_add_gradient(tape, s->x, step->output->gradient);
 }
 
 Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout)
@@ -50,7 +50,7 @@ Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double 
     if (!y)
         return NULL;
     Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y),
-                           x->form};
+                           x->dtype};
     tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, NULL, &pointwise);
     ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -64,31 +64,33 @@ typedef struct AddStep {
 static void add_backward(Tape *tape, const TapeStep *step)
 {
     const AddStep *s = (const AddStep *)step;
-    /* Backward steps work in place, so only one input may take the memory as its own. */
+    /*
+     * Backward steps work in place, so only one of the inputs may take over the gradient's memory.
+     */
     if (s->a->wants_gradient && !s->a->gradient)
         s->a->gradient = tape_bytes(tape, tensor_bytes(s->a));
-    tape_give(tape, s->a, step->output->gradient);
-    tape_give(tape, s->b, step->output->gradient);
+    tape_add_gradient(tape, s->a, step->output->gradient);
+    tape_add_gradient(tape, s->b, step->output->gradient);
 }
 
 static Tensor *add_into(Tape *tape, Tensor *y, Tensor *a, Tensor *b)
 {
     if (!y)
         return NULL;
-    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y), y->form);
+    tape->backend->ops->add(tape->backend, y->data, a->data, b->data, tensor_count(y), y->dtype);
     AddStep step = {{add_backward, .output = y}, a, b};
     return tape_record(tape, &step.step, sizeof step, a->wants_gradient || b->wants_gradient);
 }
 
 Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b)
 {
-    a = b ? cast_forward(tape, a, b->form) : NULL;
+    a = b ? cast_forward(tape, a, b->dtype) : NULL;
     return add_into(tape, a ? tape_tensor_like(tape, a, a->columns) : NULL, a, b);
 }
 
 Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b)
 {
-    a = b ? cast_forward(tape, a, b->form) : NULL;
+    a = b ? cast_forward(tape, a, b->dtype) : NULL;
     return add_into(tape, a ? tape_alias(tape, b) : NULL, a, b);
 }
 
@@ -104,19 +106,19 @@ static void gate_backward(Tape *tape, const TapeStep *step)
     if (!of_gate)
         return;
     tape->backend->ops->gate_backward(tape->backend, of_gate, step->output->gradient, s->gate->data,
-                                      s->up->data, tensor_count(s->gate), s->gate->form);
-    tape_give(tape, s->gate, of_gate);
-    tape_give(tape, s->up, step->output->gradient);
+                                      s->up->data, tensor_count(s->gate), s->gate->dtype);
+    tape_add_gradient(tape, s->gate, of_gate);
+    tape_add_gradient(tape, s->up, step->output->gradient);
 }
 
 Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up)
 {
-    gate = up ? cast_forward(tape, gate, up->form) : NULL;
+    gate = up ? cast_forward(tape, gate, up->dtype) : NULL;
     Tensor *y = gate ? tape_tensor_like(tape, gate, gate->columns) : NULL;
     if (!y)
         return NULL;
     tape->backend->ops->gate_forward(tape->backend, y->data, gate->data, up->data, tensor_count(y),
-                                     y->form);
+                                     y->dtype);
     GateStep step = {{gate_backward, .output = y}, gate, up};
     return tape_record(tape, &step.step, sizeof step, gate->wants_gradient || up->wants_gradient);
 }

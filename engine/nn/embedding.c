@@ -1,4 +1,4 @@
-/* A vector for each id, and other selections of rows. */
+/* Embeddings, and other gathers of rows. */
 #include "engine/nn/layers.h"
 
 Embedding embedding_declare(Parameters *parameters, const char *name, size_t ids, size_t width,
@@ -15,21 +15,21 @@ typedef struct EmbeddingStep {
     Lookup lookup;
 } EmbeddingStep;
 
-/* An id's rows are summed in 32 bits, also where the table is an activation in 16. */
+/* Gradients are summed in fp32, even when the table is a bf16 activation. */
 static void embedding_backward(Tape *tape, const TapeStep *step)
 {
     const EmbeddingStep *s = (const EmbeddingStep *)step;
     Backend *backend = tape->backend;
     Tensor *table = s->table,
            wide = {.rows = table->rows, .columns = table->columns, .wants_gradient = true};
-    float *sums = tape_accumulator(tape, table->form == FLOAT_32 ? table : &wide);
+    float *sums = tape_accumulator(tape, table->dtype == FLOAT_32 ? table : &wide);
     if (sums)
         backend->ops->lookup_backward(backend, sums, step->output->gradient, &s->lookup);
     void *rounded = wide.gradient ? tape_bytes(tape, tensor_bytes(table)) : NULL;
     if (!rounded)
         return;
-    backend->ops->convert(backend, rounded, table->form, sums, FLOAT_32, tensor_count(table));
-    tape_give(tape, table, rounded);
+    backend->ops->convert(backend, rounded, table->dtype, sums, FLOAT_32, tensor_count(table));
+    tape_add_gradient(tape, table, rounded);
 }
 
 Tensor *embedding_forward(Tape *tape, const Embedding *embedding, Tensor *dense, const int32_t *ids,
@@ -43,7 +43,7 @@ Tensor *embedding_forward(Tape *tape, const Embedding *embedding, Tensor *dense,
                      fields,
                      table->columns,
                      tape_upload(tape, ids, dense->rows * fields * sizeof *ids),
-                     table->form,
+                     table->dtype,
                      FLOAT_32};
     Tensor *y = tape_tensor(tape, dense->rows, dense->columns + fields * table->columns);
     if (!y)
@@ -60,13 +60,13 @@ Selection selection_upload(Tape *tape, const int32_t *rows, size_t count, size_t
 }
 
 static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Selection selection,
-                           FloatForm form)
+                           DType dtype)
 {
-    Tensor *y = tape_tensor_in(tape, selection.count, x->columns, form);
+    Tensor *y = tape_tensor_in(tape, selection.count, x->columns, dtype);
     if (!y)
         return NULL;
     y->first_row = selection.first_row;
-    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows, x->form, form};
+    Lookup lookup = {selection.count, 0, 1, x->columns, selection.rows, x->dtype, dtype};
     tape->backend->ops->lookup_forward(tape->backend, y->data, NULL, x->data, &lookup);
     EmbeddingStep step = {{embedding_backward, y, .owner = owner}, x, lookup};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -74,10 +74,10 @@ static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Select
 
 Tensor *select_forward(Tape *tape, Tensor *x, Selection selection)
 {
-    return x ? select_rows(tape, x, NULL, selection, x->form) : NULL;
+    return x ? select_rows(tape, x, NULL, selection, x->dtype) : NULL;
 }
 
-Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids, FloatForm form)
+Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids, DType dtype)
 {
-    return select_rows(tape, &embedding->table->tensor, embedding->table, ids, form);
+    return select_rows(tape, &embedding->table->tensor, embedding->table, ids, dtype);
 }

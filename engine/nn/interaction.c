@@ -83,14 +83,14 @@ static void cross_backward(Tape *tape, const TapeStep *step)
     Backend *backend = tape->backend;
     float *dy = step->output->gradient, *du = tape_floats(tape, tensor_count(s->u)),
           *dx0 = tape_accumulator(tape, s->x0);
-    if (tape->lacked)
+    if (tape->failed_bytes)
         return;
     backend->ops->cross_backward(backend, du, dx0, dy, &s->cross);
     if (s->bias)
         backend->ops->pointwise_backward(backend, dy, tape_sink(tape, s->bias), dy,
                                          &(Pointwise){s->x->rows, .columns = s->x->columns});
-    tape_give(tape, s->u, du);
-    tape_give(tape, s->x, dy);
+    tape_add_gradient(tape, s->u, du);
+    tape_add_gradient(tape, s->x, dy);
 }
 
 Tensor *cross_forward(Tape *tape, const Linear *layer, Tensor *x, Tensor *x0)

@@ -1,7 +1,7 @@
 /* The linear layer. */
 #include "engine/nn/layers.h"
+#include "engine/nn/linear_matmul.h"
 #include "engine/nn/lora.h"
-#include "engine/nn/product.h"
 
 Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t inputs,
                                size_t outputs, Initializer weights)
@@ -29,12 +29,12 @@ Linear linear_declare(Parameters *parameters, const char *name, size_t inputs, s
 
 typedef struct LinearStep {
     TapeStep step;
-    Product product;
+    LinearMatmul matmul;
     Tensor *bias, *x;
     const void *before_activation; /* NULL with no bias, activation or dropout */
     Pointwise pointwise;
-    Tensor *narrow; /* with an adapter: x down' */
-    Product up;
+    Tensor *low_rank; /* with an adapter: x times down' */
+    LinearMatmul up;
 } LinearStep;
 
 static void linear_backward(Tape *tape, const TapeStep *step)
@@ -45,40 +45,46 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     if (s->before_activation)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    product_backward(tape, &s->product, tape_sink(tape, s->x), s->x->data, dy, rows);
-    if (s->narrow)
-        product_backward(tape, &s->up, tape_sink(tape, s->narrow), s->narrow->data, dy, rows);
+    linear_matmul_backward(tape, &s->matmul, tape_sink(tape, s->x), s->x->data, dy, rows);
+    if (s->low_rank)
+        linear_matmul_backward(tape, &s->up, tape_sink(tape, s->low_rank), s->low_rank->data, dy,
+                               rows);
 }
 
-/* An adapter's thin matrices, like frozen ones, are best left to the back end's own kernels. */
+/*
+ * A scale of 1 selects the back end's own kernels, which are faster for frozen matrices and
+ * adapters' thin ones.
+ */
 static float scale_for(const Parameter *weight)
 {
     return weight && (weight->is_base || weight->is_adapter) ? 1 : 0;
 }
 
-/* Tensor cores want sides that are multiples of 8. Other layers, which mostly read raw features or
- * give a model's outputs, stay in 32 bits. */
-static FloatForm form_for(const Tape *tape, const Tensor *weight)
+/*
+ * Tensor cores want sides that are multiples of 8. Layers of other sizes stay in fp32; they are
+ * mostly a model's first and last.
+ */
+static DType dtype_for(const Tape *tape, const Tensor *weight)
 {
-    return weight->rows % 8 || weight->columns % 8 ? FLOAT_32 : tape->pass.form;
+    return weight->rows % 8 || weight->columns % 8 ? FLOAT_32 : tape->pass.dtype;
 }
 
-/* In the form of x. */
+/* x W', computed in the dtype of x. */
 static Tensor *project(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
 {
     Tensor *y = tape_tensor_like(tape, x, weight->rows);
     if (!x || !y)
         return NULL;
     LinearStep step = {{linear_backward, y, .owner = owner},
-                       product_with(tape, weight, x->form, scale_for(owner)),
+                       linear_matmul_with(tape, weight, x->dtype, scale_for(owner)),
                        .x = x};
-    product_forward(tape, &step.product, y, x->data, false);
+    linear_matmul_forward(tape, &step.matmul, y, x->data, false);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
 {
-    return weight ? project(tape, weight, owner, cast_forward(tape, x, form_for(tape, weight)))
+    return weight ? project(tape, weight, owner, cast_forward(tape, x, dtype_for(tape, weight)))
                   : NULL;
 }
 
@@ -98,8 +104,8 @@ static void multiply_backward(Tape *tape, const TapeStep *step)
     backend->ops->copy(backend, da, db, count * sizeof(float));
     backend->ops->multiply(backend, da, s->b->data, count);
     backend->ops->multiply(backend, db, s->a->data, count);
-    tape_give(tape, s->a, da);
-    tape_give(tape, s->b, db);
+    tape_add_gradient(tape, s->a, da);
+    tape_add_gradient(tape, s->b, db);
 }
 
 /* The weights with each column times its input's scale, which costs less than scaling a batch. */
@@ -119,39 +125,42 @@ static Tensor *scaled_weights(Tape *tape, const Linear *linear)
     return tape_record(tape, &step.step, sizeof step, scales->wants_gradient);
 }
 
-static Tensor *adapter_narrow(Tape *tape, const Adapter *adapter, Tensor *x)
+static Tensor *adapter_down(Tape *tape, const Adapter *adapter, Tensor *x)
 {
     if (tape->pass.training && *adapter->dropout > 0)
         x = activation_forward(tape, x, ACTIVATION_NONE, *adapter->dropout);
     return project(tape, &adapter->down->tensor, adapter->down, x);
 }
 
-/* `own` is the weights' parameter, or the first of them. `bias` may be NULL. */
+/*
+ * `own` is the parameter behind `weight`, or the first of several adjacent ones. `bias` may be
+ * NULL.
+ */
 static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *bias, Tensor *x,
                      Activation activation, double dropout)
 {
     const Adapter *adapter = own->adapter.up ? &own->adapter : NULL;
-    x = weight ? cast_forward(tape, x, form_for(tape, weight)) : NULL;
-    Tensor *narrow = adapter ? adapter_narrow(tape, adapter, x) : NULL;
-    Tensor *y = x && (narrow || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    x = weight ? cast_forward(tape, x, dtype_for(tape, weight)) : NULL;
+    Tensor *low_rank = adapter ? adapter_down(tape, adapter, x) : NULL;
+    Tensor *y = x && (low_rank || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
     Tensor *sums =
         !y || activation_works_in_place(activation) ? y : tape_tensor_like(tape, y, y->columns);
     if (!sums)
         return NULL;
     Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y),
-                           y->form};
+                           y->dtype};
     bool plain = !bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
     LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : own},
-                       product_with(tape, weight, x->form, scale_for(own)),
+                       linear_matmul_with(tape, weight, x->dtype, scale_for(own)),
                        bias,
                        x,
                        plain ? NULL : sums->data,
                        pointwise,
-                       .narrow = narrow};
-    product_forward(tape, &step.product, sums, x->data, false);
+                       .low_rank = low_rank};
+    linear_matmul_forward(tape, &step.matmul, sums, x->data, false);
     if (adapter) {
-        step.up = product_with(tape, &adapter->up->tensor, x->form, adapter->scale);
-        product_forward(tape, &step.up, sums, narrow->data, true);
+        step.up = linear_matmul_with(tape, &adapter->up->tensor, x->dtype, adapter->scale);
+        linear_matmul_forward(tape, &step.up, sums, low_rank->data, true);
     }
     if (!plain)
         tape->backend->ops->pointwise_forward(tape->backend, y->data, sums->data,
@@ -189,7 +198,7 @@ typedef struct AdjacentStep {
     size_t count;
 } AdjacentStep;
 
-/* The gradient is in its place already. */
+/* The matmul has already written the gradient into the parameters' own buffers. */
 static void adjacent_backward(Tape *tape, const TapeStep *step)
 {
     const AdjacentStep *s = (const AdjacentStep *)step;
@@ -209,7 +218,7 @@ static Tensor *as_one(Tape *tape, const Linear *const *linears, size_t count, bo
     for (size_t i = 0; i < count; i++) {
         step.parts[i] = biases ? linears[i]->bias : linears[i]->weight;
         if (!biases)
-            product_with(tape, &step.parts[i]->tensor, tape->pass.form, 0);
+            linear_matmul_with(tape, &step.parts[i]->tensor, tape->pass.dtype, 0);
     }
     step.step.owner = biases ? linears[0]->bias : linears[0]->weight;
     *all = step.step.owner->tensor;

@@ -6,15 +6,15 @@
 
 enum { MOST_TARGETS = 64 };
 
-void lora_begin(Parameters *parameters, Adapting adapting)
+void lora_begin(Parameters *parameters, LoraConfig lora)
 {
-    parameters->adapting = adapting;
+    parameters->lora = lora;
 }
 
 const char *lora_end(Parameters *parameters)
 {
-    const Adapting was = parameters->adapting;
-    parameters->adapting.rank = 0;
+    const LoraConfig was = parameters->lora;
+    parameters->lora.rank = 0;
     if (!was.rank || parameters->failed)
         return NULL;
     if (parameters->layer_count > 1 && !parameters->layers[parameters->layer_count - 1].range.count)
@@ -27,34 +27,33 @@ const char *lora_end(Parameters *parameters)
     return NULL;
 }
 
-/* A target is the end of a layer's name, from a dot on. */
-static bool is_target(Adapting *adapting, const char *name)
+/* A target matches a whole layer name, or the end of one after a dot. */
+static bool is_target(LoraConfig *lora, const char *name)
 {
     uint64_t matched = 0;
-    for (size_t i = 0; i < MIN(adapting->target_count, MOST_TARGETS); i++)
-        if (text_among(adapting->targets[i], "all-linear") ||
-            text_equal(name, adapting->targets[i]) ||
-            text_ends_with(name, text_label(".%s", adapting->targets[i]).text))
+    for (size_t i = 0; i < MIN(lora->target_count, MOST_TARGETS); i++)
+        if (text_among(lora->targets[i], "all-linear") || text_equal(name, lora->targets[i]) ||
+            text_ends_with(name, text_label(".%s", lora->targets[i]).text))
             matched |= (uint64_t)1 << i;
-    adapting->matched |= matched;
-    return matched || !adapting->target_count;
+    lora->matched |= matched;
+    return matched || !lora->target_count;
 }
 
 void lora_adapt(Parameters *parameters, Parameter *weight, const char *name)
 {
-    size_t rank = parameters->adapting.rank;
-    if (!rank || !weight || !is_target(&parameters->adapting, name))
+    size_t rank = parameters->lora.rank;
+    if (!rank || !weight || !is_target(&parameters->lora, name))
         return;
-    Adapter adapter = parameters->adapting.like;
+    Adapter adapter = parameters->lora.like;
     size_t inputs = weight->tensor.columns;
-    parameters->adapting.rank = 0;
+    parameters->lora.rank = 0;
     adapter.down =
         parameters_declare(parameters, text_label("%s.lora_A.weight", name).text, ROLE_MATRIX, rank,
                            inputs, (Initializer){INIT_UNIFORM, 1 / sqrt((double)inputs)});
     adapter.up =
         parameters_declare(parameters, text_label("%s.lora_B.weight", name).text, ROLE_MATRIX,
                            weight->tensor.rows, rank, (Initializer){INIT_CONSTANT, 0});
-    parameters->adapting.rank = rank;
+    parameters->lora.rank = rank;
     if (!adapter.down || !adapter.up)
         return;
     adapter.down->is_adapter = adapter.up->is_adapter = true;
@@ -69,24 +68,24 @@ size_t lora_base_count(const Parameters *parameters)
     return count;
 }
 
-double lora_base_bytes(const Parameters *parameters, FloatForm form, bool mixed)
+double lora_base_bytes(const Parameters *parameters, DType dtype, bool mixed)
 {
-    bool copied = form != FLOAT_BF16 && mixed;
+    bool copied = dtype != FLOAT_BF16 && mixed;
     return (double)lora_base_count(parameters) *
-           (double)(float_form_bytes(form) + (copied ? sizeof(uint16_t) : 0));
+           (double)(dtype_bytes(dtype) + (copied ? sizeof(uint16_t) : 0));
 }
 
-bool lora_place(Parameters *parameters, Parameter *parameter, FloatForm form, Error *error)
+bool lora_place(Parameters *parameters, Parameter *parameter, DType dtype, Error *error)
 {
     Backend *backend = parameters->backend;
     Tensor *tensor = &parameter->tensor;
-    tensor->form = parameter->role == ROLE_MATRIX ? form : FLOAT_32;
+    tensor->dtype = parameter->role == ROLE_MATRIX ? dtype : FLOAT_32;
     size_t bytes = tensor_bytes(tensor);
     backend->ops->release(backend, tensor->data);
     tensor->data = NULL;
     tensor->working_is_current = false;
-    if (backend_form(backend) == FLOAT_BF16 && parameter->role == ROLE_MATRIX &&
-        form != FLOAT_BF16 && !tensor->working &&
+    if (backend_dtype(backend) == FLOAT_BF16 && parameter->role == ROLE_MATRIX &&
+        dtype != FLOAT_BF16 && !tensor->working &&
         !(tensor->working =
               backend_memory(backend, tensor_count(tensor) * sizeof(uint16_t), error)))
         return false;
@@ -101,12 +100,11 @@ static float *download(Backend *backend, const Tensor *tensor, Error *error)
     size_t count = tensor_count(tensor);
     float *values = memory_array(count, sizeof *values, error);
     if (values)
-        backend->ops->download(backend, values, tensor->data,
-                               count * float_form_bytes(tensor->form));
-    for (size_t i = count; values && tensor->form != FLOAT_32 && i-- > 0;) {
+        backend->ops->download(backend, values, tensor->data, count * dtype_bytes(tensor->dtype));
+    for (size_t i = count; values && tensor->dtype != FLOAT_32 && i-- > 0;) {
         uint16_t half;
         memcpy(&half, (const char *)values + i * sizeof half, sizeof half);
-        values[i] = half_widen(half, tensor->form);
+        values[i] = half_widen(half, tensor->dtype);
     }
     return values;
 }
@@ -153,21 +151,22 @@ float *lora_merged(const Parameters *parameters, const Parameter *parameter, Err
 void lora_set(const Parameters *parameters, const Parameter *parameter, float *values)
 {
     const Tensor *tensor = &parameter->tensor;
-    halves_pack(values, tensor_count(tensor), tensor->form);
+    halves_pack(values, tensor_count(tensor), tensor->dtype);
     parameters->backend->ops->upload(parameters->backend, tensor->data, values,
                                      tensor_bytes(tensor));
 }
 
-bool lora_merge_all(Parameters *parameters, FloatForm form, Error *error)
+bool lora_merge_all(Parameters *parameters, DType dtype, Error *error)
 {
     for (size_t i = 0; i < parameters->base_count + parameters->count; i++) {
         Parameter *parameter = parameters_any(parameters, i);
         if (parameter->is_adapter)
             continue;
         float *values = lora_merged(parameters, parameter, error);
-        bool ok = values && (!parameter->is_base || lora_place(parameters, parameter, form, error));
-        for (size_t at = 0; ok && form != FLOAT_32 && at < tensor_count(&parameter->tensor); at++)
-            values[at] = half_widen(half_round(values[at], form), form);
+        bool ok =
+            values && (!parameter->is_base || lora_place(parameters, parameter, dtype, error));
+        for (size_t at = 0; ok && dtype != FLOAT_32 && at < tensor_count(&parameter->tensor); at++)
+            values[at] = half_widen(half_round(values[at], dtype), dtype);
         if (ok)
             lora_set(parameters, parameter, values);
         parameter->adapter = (Adapter){0};

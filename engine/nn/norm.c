@@ -1,6 +1,6 @@
 /* Batch, layer and RMS normalisation. */
 #include "engine/nn/layers.h"
-#include "engine/nn/shared_norm.h"
+#include "engine/nn/sync_norm.h"
 
 #define DEFAULT_EPS 1e-5F
 #define BATCH_MOMENTUM 0.1F
@@ -34,7 +34,7 @@ typedef struct NormStep {
     const Norm *norm;
     Tensor *x;
     Normalization normalization;
-    Tensor *residual, *bias; /* of the branch, if there is one */
+    Tensor *residual, *bias; /* of the fused residual connection, if any */
 } NormStep;
 
 static void batch_norm_backward(Tape *tape, const TapeStep *step)
@@ -43,12 +43,12 @@ static void batch_norm_backward(Tape *tape, const TapeStep *step)
     Tensor *gain = &s->norm->gain->tensor, *shift = &s->norm->shift->tensor;
     float *gradient = step->output->gradient;
     if (tape->pass.ranks)
-        shared_norm_backward(tape, gradient, gain, shift, s->x->data, &s->normalization);
+        sync_norm_backward(tape, gradient, gain, shift, s->x->data, &s->normalization);
     else
         tape->backend->ops->batch_norm_backward(tape->backend, gradient, tape_sink(tape, gain),
                                                 tape_sink(tape, shift), s->x->data,
                                                 &s->normalization);
-    tape_give(tape, s->x, gradient);
+    tape_add_gradient(tape, s->x, gradient);
 }
 
 static void layer_norm_backward(Tape *tape, const TapeStep *step)
@@ -62,8 +62,8 @@ static void layer_norm_backward(Tape *tape, const TapeStep *step)
         tape->backend, step->output->gradient, tape_sink(tape, &s->norm->gain->tensor),
         tape_sink(tape, s->norm->shift ? &s->norm->shift->tensor : NULL), s->x->data, &n);
     if (s->residual)
-        tape_give(tape, s->x, n.branch.gradient);
-    tape_give(tape, s->residual ? s->residual : s->x, step->output->gradient);
+        tape_add_gradient(tape, s->x, n.branch.gradient);
+    tape_add_gradient(tape, s->residual ? s->residual : s->x, step->output->gradient);
 }
 
 static RunningStatistics running_statistics(const Norm *norm, const Pass *pass)
@@ -75,7 +75,7 @@ static RunningStatistics running_statistics(const Norm *norm, const Pass *pass)
     return (RunningStatistics){mean->tensor.data, variance->tensor.data, 0, true};
 }
 
-/* Its output is NULL when memory is out. */
+/* The step's output is NULL when out of memory. */
 static NormStep prepare(Tape *tape, const Norm *norm, Tensor *x)
 {
     bool batch = norm->kind == NORM_BATCH;
@@ -95,7 +95,7 @@ static NormStep prepare(Tape *tape, const Norm *norm, Tensor *x)
                           .shift = norm->shift ? norm->shift->tensor.data : NULL,
                           .mean = statistics,
                           .inverse_deviation = statistics + kept,
-                          .form = x->form,
+                          .dtype = x->dtype,
                       }};
 }
 
@@ -112,7 +112,7 @@ Tensor *norm_forward(Tape *tape, const Norm *norm, Tensor *x)
     if (norm->kind == NORM_BATCH) {
         RunningStatistics running = running_statistics(norm, &tape->pass);
         if (tape->pass.ranks)
-            shared_norm_forward(tape, y->data, x->data, &step.normalization, &running);
+            sync_norm_forward(tape, y->data, x->data, &step.normalization, &running);
         else
             backend->ops->batch_norm_forward(backend, y->data, x->data, &step.normalization,
                                              &running);
@@ -126,7 +126,7 @@ Tensor *residual_norm_forward(Tape *tape, const Norm *norm, Tensor *residual, co
                               Tensor *x, double dropout)
 {
     x = linear_forward(tape, &(Linear){.weight = linear->weight}, x, ACTIVATION_NONE, 0);
-    residual = x ? cast_forward(tape, residual, x->form) : NULL;
+    residual = x ? cast_forward(tape, residual, x->dtype) : NULL;
     NormStep step = residual ? prepare(tape, norm, x) : (NormStep){0};
     if (!step.step.output)
         return NULL;

@@ -74,7 +74,7 @@ OnnxValue sum_to_onnx(OnnxNet net, OnnxValue x)
     return ONNX(net.onnx, "ReduceSum", x, onnx_constant(net.onnx, ONNX_INT64, 0, 1, &(int64_t){1}));
 }
 
-/* All products of two vectors, from which those above the diagonal are picked. */
+/* Computes the dot products of all pairs of vectors, and picks those above the diagonal. */
 OnnxValue pairs_to_onnx(OnnxNet net, OnnxValue x, size_t fields, size_t width)
 {
     Onnx *onnx = net.onnx;

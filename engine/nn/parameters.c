@@ -43,7 +43,7 @@ Parameter *parameters_declare(Parameters *parameters, const char *name, Paramete
         .layer = parameters->layer_count - 1,
         .offset = *used,
     };
-    if (parameters->adapting.rank) {
+    if (parameters->lora.rank) {
         parameter->is_base = true;
         parameter->tensor.wants_gradient = false;
         return parameters->base[parameters->base_count++] = parameter;
@@ -80,9 +80,11 @@ bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error)
         !(parameters->gradients = backend_floats(backend, parameters->trained, error)) ||
         !(parameters->staged = backend_floats(backend, parameters->statistics, error)))
         return false;
-    /* It is left unset, so that on a CPU the part of a table that no matmul reads takes no memory.
+    /*
+     * The working copy is left uninitialised, so that on a CPU the parts that no matmul reads take
+     * no memory.
      */
-    size_t halves = backend_form(backend) == FLOAT_BF16 ? parameters->trained : 0;
+    size_t halves = backend_dtype(backend) == FLOAT_BF16 ? parameters->trained : 0;
     if (halves &&
         !(parameters->working = backend_memory(backend, halves * sizeof(uint16_t), error)))
         return false;
@@ -117,7 +119,7 @@ bool parameters_initialize_one(Parameters *parameters, const Parameter *paramete
     float *host = memory_array(MIN(count, INITIALIZED_AT_ONCE), sizeof *host, error);
     if (!host)
         return false;
-    /* Keyed by name, so that adding a layer leaves the others' start as it was. */
+    /* Keyed by name, so that adding a layer does not change the other layers' initial values. */
     const char *name = (parameter->average_of ? parameter->average_of : parameter)->name.text;
     uint64_t key = random_key(seed, RANDOM_WEIGHTS, crc32c(0, name, strlen(name)));
     for (size_t start = 0; start < count; start += INITIALIZED_AT_ONCE) {

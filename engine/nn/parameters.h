@@ -1,5 +1,7 @@
-/* A model's parameters. They are declared first, layer by layer, and then placed end to end in one
- * flat buffer, so that norms, updates and histograms are passes over ranges. */
+/*
+ * A model's parameters. They are declared first, layer by layer, and then placed end to end in one
+ * flat buffer, so that norms, updates and histograms operate on ranges.
+ */
 #ifndef STOKER_NN_PARAMETERS_H
 #define STOKER_NN_PARAMETERS_H
 
@@ -10,29 +12,29 @@
 typedef enum ParameterRole {
     ROLE_MATRIX,    /* trained, with weight decay */
     ROLE_VECTOR,    /* a bias or a norm's parameter: trained, and by default not decayed */
-    ROLE_STATISTIC, /* moved by the forward pass or by averaging, and by no optimizer */
+    ROLE_STATISTIC, /* updated by the forward pass or by averaging, not by the optimizer */
 } ParameterRole;
 
 typedef struct Initializer {
     enum { INIT_CONSTANT, INIT_UNIFORM, INIT_NORMAL } kind;
-    double scale; /* the value, the bound on either side of 0, or the deviation */
+    double scale; /* the constant, the uniform bound, or the standard deviation */
 } Initializer;
 
-/* LoRA (Hu et al. 2021): a frozen matrix W acts as W + scale up down. */
+/* LoRA (Hu et al. 2021): a frozen matrix W acts as W + scale * up * down. */
 typedef struct Adapter {
     struct Parameter *down, *up; /* [rank, inputs] and [outputs, rank]; NULL for none */
     float scale;
-    const double *dropout; /* of its inputs; it may change during a run */
+    const double *dropout; /* the rate for its inputs, which may change during a run */
 } Adapter;
 
-/* What lora.h is to make of the declarations that follow. */
-typedef struct Adapting {
-    size_t rank; /* 0: nothing */
+/* How lora.h adapts the parameters that are declared next. */
+typedef struct LoraConfig {
+    size_t rank; /* 0: no adapters */
     Adapter like;
     const char *const *targets;
     size_t target_count;
-    uint64_t matched; /* a bit for each of those */
-} Adapting;
+    uint64_t matched; /* a bit for each target that has matched a layer */
+} LoraConfig;
 
 typedef struct Parameter {
     Tensor tensor;
@@ -40,22 +42,27 @@ typedef struct Parameter {
     ParameterRole role;
     Initializer initializer;
     size_t layer;  /* its index in Parameters.layers */
-    size_t offset; /* in the weights; statistics follow all that is trained */
-    bool is_table; /* it has a row for each id of a click log */
-    /* Only the rows of a batch's ids or tokens get a gradient, and the optimizer keeps the others'
-     * at 0. Such a parameter is the first of its layer. */
+    size_t offset; /* in Parameters.weights; statistics come after all trained parameters */
+    bool is_table; /* an embedding table with a row for each id of a click log */
+    /*
+     * Only the rows for a batch's ids or tokens get a gradient; the optimizer keeps the other rows'
+     * gradient at 0. A sparse parameter is the first of its layer.
+     */
     bool is_sparse;
-    float *staged; /* a statistic as this update's passes have left it, until the commit */
-    /* If not 0: a factor on its group's rate, and a decoupled weight decay besides the group's. */
+    float *staged; /* a statistic's new value from this update's passes, until it is committed */
+    /*
+     * If not 0: a factor on the group's learning rate, and a decoupled weight decay in addition to
+     * the group's.
+     */
     double rate_factor, own_decay;
-    struct Parameter *average_of; /* for the running average of another parameter */
-    bool is_base;                 /* it is frozen for good: see Parameters.base */
+    struct Parameter *average_of; /* set if this is another parameter's running average */
+    bool is_base;                 /* permanently frozen: see Parameters.base */
     bool is_adapter;
-    bool is_turned; /* its ecosystem's files have it as [inputs, outputs] */
+    bool is_transposed; /* pretrained files store it as [inputs, outputs] */
     Adapter adapter;
 } Parameter;
 
-/* The unit of histograms and parameter groups. */
+/* A named run of parameters. Histograms and parameter groups work on whole layers. */
 typedef struct Layer {
     Label name;
     Range range;
@@ -70,7 +77,7 @@ typedef struct Parameters {
     Layer *layers;
     size_t layer_count, layer_capacity;
     Parameter *field_table;     /* the embeddings of a click log's fields, or NULL */
-    size_t trained, statistics; /* floats */
+    size_t trained, statistics; /* counts of floats */
     bool failed;                /* a declaration ran out of memory */
     Arena arena;
 
@@ -79,22 +86,28 @@ typedef struct Parameters {
     Parameter **base;
     size_t base_count, base_capacity;
     Label base_revision, base_hash;
-    Adapting adapting;
+    LoraConfig lora;
 
     Backend *backend;
     float *weights;    /* [trained + statistics] */
     float *gradients;  /* [trained] */
     float *staged;     /* [statistics] */
-    uint16_t *working; /* [trained], under mixed precision; else NULL */
+    uint16_t *working; /* [trained] in bf16 under mixed precision; otherwise NULL */
 } Parameters;
 
-/* Later declarations belong to this layer. It takes the place of one that has stayed empty. */
+/*
+ * Starts a layer, to which later declarations belong. Under LoRA, it replaces a previous layer that
+ * has no trained parameters.
+ */
 void parameters_begin_layer(Parameters *parameters, const char *name);
-/* NULL when memory is out, which parameters_allocate then reports. */
+/* Returns NULL when out of memory, which parameters_allocate then reports. */
 Parameter *parameters_declare(Parameters *parameters, const char *name, ParameterRole role,
                               size_t rows, size_t columns, Initializer initializer);
 
-/* Once all are declared: gives each, but for sparse tables, a running average, NAME.average. */
+/*
+ * Call after all other declarations. Gives each trained parameter, except sparse tables, a running
+ * average called NAME.average.
+ */
 void parameters_declare_averages(Parameters *parameters);
 
 bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error);
@@ -108,27 +121,33 @@ static inline size_t parameters_size(const Parameters *parameters)
     return parameters->trained + parameters->statistics;
 }
 
-/* Those of the base, and then the rest. */
+/* Indexes all parameters: first those of the base, and then `items`. */
 static inline Parameter *parameters_any(const Parameters *parameters, size_t index)
 {
     return index < parameters->base_count ? parameters->base[index]
                                           : parameters->items[index - parameters->base_count];
 }
 
-/* To be called when anything but an update has changed them. */
+/* Marks the working copies as stale. Call it when anything but an update changes the weights. */
 void parameters_note_change(Parameters *parameters);
 
-/* Around the passes that make one gradient. A repeated one keeps the first's statistics, and
- * its gradients of the parameters that now want none. */
+/*
+ * Call these before and after the passes that compute one gradient. A `repeated` gradient keeps the
+ * first one's statistics, and keeps the first one's gradients for parameters that no longer want
+ * any.
+ */
 void parameters_begin_gradient(Parameters *parameters, bool repeated);
 void parameters_end_gradient(Parameters *parameters);
-/* The part of that which concerns one parameter. */
+/* parameters_end_gradient for one parameter: zeroes its gradient if no pass wrote to it. */
 void parameters_end_one(const Parameters *parameters, Parameter *parameter);
-/* Keeps the statistics of those passes. Without this the next gradient forgets them. */
+/* Commits the batch-norm statistics of those passes. Otherwise the next gradient discards them. */
 void parameters_commit_statistics(Parameters *parameters);
-/* After that, for update number `count`. An average reaches back about a tenth of the run. */
+/*
+ * Updates the running averages for update number `count`; call it after the commit. An average
+ * covers about the last tenth of the run.
+ */
 void parameters_update_averages(Parameters *parameters, int64_t count);
-/* Has the layers compute with the averages, or with the weights again. */
+/* Makes the layers use the running averages, or the weights again. */
 void parameters_use_averages(Parameters *parameters, bool averaged);
 
 #endif

@@ -1,6 +1,6 @@
 #include "engine/nn/penalty.h"
 
-/* The tables come before all else. */
+/* The tables come first in the flat buffer. */
 static Range range_of(const Parameters *parameters, bool of_tables)
 {
     size_t tables = 0;

@@ -15,9 +15,9 @@ static void recompute_backward(Tape *tape, const TapeStep *step)
         s->x->gradient = tape_bytes(tape, tensor_bytes(s->x));
     TapeMark mark = tape_mark(tape);
     tape->dropout_uses = s->dropout_uses;
-    Tensor *y = cast_forward(tape, s->block.forward(tape, s->block.context, s->x), s->x->form);
+    Tensor *y = cast_forward(tape, s->block.forward(tape, s->block.context, s->x), s->x->dtype);
     if (y) {
-        tape_give(tape, y, step->output->gradient);
+        tape_add_gradient(tape, y, step->output->gradient);
         tape_backward(tape);
     }
     tape_rewind(tape, &mark);
@@ -25,13 +25,13 @@ static void recompute_backward(Tape *tape, const TapeStep *step)
 
 Tensor *recompute_forward(Tape *tape, Recomputed block, Tensor *x)
 {
-    Tensor *kept = x ? tape_tensor_in(tape, block.rows, x->columns, x->form) : NULL;
+    Tensor *kept = x ? tape_tensor_in(tape, block.rows, x->columns, x->dtype) : NULL;
     if (!kept)
         return NULL;
     RecomputeStep step = {
         {recompute_backward, kept, .owner = block.owner}, block, x, tape->dropout_uses};
     TapeMark mark = tape_mark(tape);
-    Tensor *y = cast_forward(tape, block.forward(tape, block.context, x), x->form);
+    Tensor *y = cast_forward(tape, block.forward(tape, block.context, x), x->dtype);
     if (y) {
         tape->backend->ops->copy(tape->backend, kept->data, y->data, tensor_bytes(y));
         kept->first_row = y->first_row;

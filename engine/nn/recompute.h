@@ -8,12 +8,14 @@
 
 typedef struct Recomputed {
     Tensor *(*forward)(Tape *tape, const void *context, Tensor *x);
-    const void *context;    /* lasts as long as the pass */
-    const Parameter *owner; /* any of the block's layer */
+    const void *context;    /* must last as long as the pass */
+    const Parameter *owner; /* any parameter of the block's layer */
     size_t rows;            /* of the output, which is as wide as the input */
 } Recomputed;
 
-/* Gives the bits that `forward` gives. In training, the backward pass calls that again. */
+/*
+ * Gives the same bits as block.forward. In training, the backward pass calls block.forward again.
+ */
 Tensor *recompute_forward(Tape *tape, Recomputed block, Tensor *x);
 
 #endif

@@ -29,21 +29,27 @@ void tape_begin(Tape *tape, Pass pass)
     tape->pass = pass;
     tape->dropout_uses = tape->spare_count = 0;
     tape->last = NULL;
-    tape->complaint.text[0] = '\0';
+    tape->input_error.text[0] = '\0';
     arena_reset(&tape->records);
     size_t used = 0;
     for (size_t i = 0; i < tape->block_count; i++) {
         used += tape->blocks[i].most_used;
         tape->blocks[i].used = tape->blocks[i].most_used = 0;
     }
-    /* Blocks cut to one batch's sizes would suit no other. One block suits all that are smaller. */
+    /*
+     * Merge the blocks. Several blocks sized for one batch may not fit another batch, but one block
+     * fits every smaller batch.
+     */
     if (tape->block_count > 1) {
         release_blocks(tape);
         add_block(tape, used + used / 8);
     }
 }
 
-/* The next gradient of its size goes where the cache is warm. */
+/*
+ * Keeps a finished gradient's memory for the next gradient of that size, while it is still in the
+ * cache.
+ */
 static void keep_spare(Tape *tape, const Tensor *tensor)
 {
     if (tape->spare_count == MOST_SPARES)
@@ -51,9 +57,9 @@ static void keep_spare(Tape *tape, const Tensor *tensor)
     tape->spares[tape->spare_count++] = (Spare){tensor->gradient, tensor_bytes(tensor)};
 }
 
-void tape_retrace(Tape *tape, const TapeStep *step)
+void tape_backward_step(Tape *tape, const TapeStep *step)
 {
-    if (tape->lacked || !step->output->has_gradient)
+    if (tape->failed_bytes || !step->output->has_gradient)
         return;
     tape->adopted = NULL;
     step->backward(tape, step);
@@ -64,29 +70,29 @@ void tape_retrace(Tape *tape, const TapeStep *step)
 void tape_backward(Tape *tape)
 {
     for (const TapeStep *step = tape->last; step; step = step->previous)
-        tape_retrace(tape, step);
+        tape_backward_step(tape, step);
 }
 
 bool tape_check(Tape *tape, Error *error)
 {
-    if (*tape->complaint.text)
-        return error_failed(error, "%s", tape->complaint.text);
-    if (!tape->lacked)
+    if (*tape->input_error.text)
+        return error_failed(error, "%s", tape->input_error.text);
+    if (!tape->failed_bytes)
         return tape->backend->ops->check(tape->backend, error);
     return error_failed(error,
                         "out of memory on %s: activations needed %s more; lower train.batch_size "
                         "and raise train.accumulate",
-                        tape->backend->device.text, number_bytes((double)tape->lacked).text);
+                        tape->backend->device.text, number_bytes((double)tape->failed_bytes).text);
 }
 
 static bool is_finite(Backend *backend, const Tensor *tensor)
 {
     size_t count = tensor_count(tensor);
-    bool wide = tensor->form == FLOAT_32;
+    bool wide = tensor->dtype == FLOAT_32;
     float *floats = wide ? tensor->data : backend->ops->allocate(backend, count * sizeof *floats);
     Histogram histogram = {0};
     if (floats && !wide)
-        backend->ops->convert(backend, floats, FLOAT_32, tensor->data, tensor->form, count);
+        backend->ops->convert(backend, floats, FLOAT_32, tensor->data, tensor->dtype, count);
     if (floats)
         backend->ops->histogram(backend, &histogram, floats, count);
     if (!wide)
@@ -122,9 +128,9 @@ static DeviceBlock *block_with_room(Tape *tape, size_t bytes)
 static void *take_device(Tape *tape, size_t bytes)
 {
     bytes = CEIL_DIV(bytes, ALIGNMENT) * ALIGNMENT;
-    DeviceBlock *block = tape->lacked ? NULL : block_with_room(tape, bytes);
+    DeviceBlock *block = tape->failed_bytes ? NULL : block_with_room(tape, bytes);
     if (!block) {
-        tape->lacked = MAX(tape->lacked, bytes);
+        tape->failed_bytes = MAX(tape->failed_bytes, bytes);
         return NULL;
     }
     block->used += bytes;
@@ -136,7 +142,7 @@ void *tape_host(Tape *tape, size_t count, size_t size)
 {
     void *memory = arena_alloc(&tape->records, count, size);
     if (!memory)
-        tape->lacked = MAX(tape->lacked, count * size);
+        tape->failed_bytes = MAX(tape->failed_bytes, count * size);
     return memory;
 }
 
@@ -165,12 +171,12 @@ void *tape_upload(Tape *tape, const void *host, size_t bytes)
     return memory;
 }
 
-Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, FloatForm form)
+Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, DType dtype)
 {
-    void *data = tape_bytes(tape, rows * columns * float_form_bytes(form));
+    void *data = tape_bytes(tape, rows * columns * dtype_bytes(dtype));
     Tensor *tensor = data ? tape_host(tape, 1, sizeof *tensor) : NULL;
     if (tensor)
-        *tensor = (Tensor){data, NULL, rows, columns, tape->pass.first_row, .form = form};
+        *tensor = (Tensor){data, NULL, rows, columns, tape->pass.first_row, .dtype = dtype};
     return tensor;
 }
 
@@ -181,7 +187,7 @@ Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns)
 
 Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns)
 {
-    Tensor *tensor = like ? tape_tensor_in(tape, like->rows, columns, like->form) : NULL;
+    Tensor *tensor = like ? tape_tensor_in(tape, like->rows, columns, like->dtype) : NULL;
     if (tensor)
         tensor->first_row = like->first_row;
     return tensor;
@@ -191,7 +197,8 @@ Tensor *tape_alias(Tape *tape, const Tensor *of)
 {
     Tensor *tensor = of ? tape_host(tape, 1, sizeof *tensor) : NULL;
     if (tensor)
-        *tensor = (Tensor){of->data, NULL, of->rows, of->columns, of->first_row, .form = of->form};
+        *tensor =
+            (Tensor){of->data, NULL, of->rows, of->columns, of->first_row, .dtype = of->dtype};
     return tensor;
 }
 
@@ -246,7 +253,7 @@ void *tape_accumulator(Tape *tape, Tensor *tensor)
     return sink.values;
 }
 
-void tape_give(Tape *tape, Tensor *tensor, void *gradient)
+void tape_add_gradient(Tape *tape, Tensor *tensor, void *gradient)
 {
     if (tensor->wants_gradient && !tensor->gradient)
         tape->adopted = tensor->gradient = gradient;
@@ -254,7 +261,7 @@ void tape_give(Tape *tape, Tensor *tensor, void *gradient)
     GradientSink sink = tape_sink(tape, tensor);
     if (sink.accumulate)
         backend->ops->add(backend, sink.values, sink.values, gradient, tensor_count(tensor),
-                          tensor->form);
+                          tensor->dtype);
     else if (sink.values && sink.values != gradient)
         backend->ops->copy(backend, sink.values, gradient, tensor_bytes(tensor));
 }

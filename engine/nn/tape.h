@@ -1,9 +1,11 @@
-/* The reverse-mode tape. Layers record a step as they run forward; tape_backward replays the steps
+/*
+ * The reverse-mode tape. Layers record a step as they run forward; tape_backward replays the steps
  * last to first. The tape owns every activation until the next tape_begin, which keeps the memory:
  * once the largest micro-batch has been seen, no allocator is called again.
  *
- * When memory runs out, the call returns NULL, every layer passes a NULL input on, and tape_check
- * reports it, so that a model's forward pass needs no error handling. */
+ * When memory runs out, the call returns NULL. A layer given a NULL input returns NULL, and
+ * tape_check reports the failure, so a model's forward pass needs no error handling.
+ */
 #ifndef STOKER_NN_TAPE_H
 #define STOKER_NN_TAPE_H
 
@@ -13,30 +15,31 @@
 
 typedef struct Tape Tape;
 
-/* One micro-batch's place in its update. */
+/* The settings of one micro-batch's forward and backward pass. */
 typedef struct Pass {
-    bool training;        /* record steps, drop out, use batch statistics */
-    uint64_t dropout_key; /* the update's */
-    size_t first_row;     /* in the batch */
+    bool training;        /* record steps, apply dropout, use batch statistics */
+    uint64_t dropout_key; /* the same for a whole update */
+    size_t first_row;     /* the micro-batch's offset in the batch */
     double batch_weight;  /* what the sum of the batch's losses is divided by */
-    bool repeated;        /* the batch has been through once, and has moved the statistics */
-    float *losses;        /* on the device: gets each row's loss, a part at a time */
+    bool repeated;        /* a second pass over the batch, which must not update the statistics */
+    float *losses;        /* on the device: receives each row's loss, for each term of the loss */
     size_t part_stride;
-    /* The same for the tokens that are predicted. */
+    /* For the predicted tokens: their count in the batch, and where their results go. */
     double predicted_tokens;
     float *token_losses, *token_nll_and_hits;
     /* The ranks that split the micro-batch, or NULL. A rank that gets no row runs a padding row
      * with weight 0, so that it still takes part in every collective. */
     struct Ranks *ranks;
     bool is_padding;
-    FloatForm form; /* of activations, in the layers that can take bf16 */
+    DType dtype; /* of activations, in the layers that can take bf16 */
 } Pass;
 
-/* The start of a layer's own record of what its backward pass needs. */
+/* The first member of the record in which a layer saves what its backward pass needs. */
 typedef struct TapeStep {
     void (*backward)(Tape *tape, const struct TapeStep *step);
     Tensor *output;
-    const struct Parameter *owner; /* of the layer whose gradient this step adds to, or NULL */
+    /* a parameter of the layer that this step computes gradients for, or NULL */
+    const struct Parameter *owner;
     struct TapeStep *previous;
 } TapeStep;
 
@@ -45,7 +48,7 @@ typedef struct DeviceBlock {
     size_t size, used, most_used;
 } DeviceBlock;
 
-/* A gradient that the backward pass is done with. */
+/* A gradient's memory that the backward pass has finished with, and can reuse. */
 typedef struct Spare {
     void *memory;
     size_t bytes;
@@ -64,39 +67,39 @@ struct Tape {
     size_t block_count, block_capacity;
     Spare spares[MOST_SPARES];
     size_t spare_count;
-    const void *adopted; /* by the latest tape_give */
-    size_t lacked;       /* bytes of the request that failed, or 0 */
-    Label complaint;     /* what a layer found wrong with this pass's input, or "" */
+    const void *adopted; /* the memory that the latest tape_add_gradient took over */
+    size_t failed_bytes; /* the size of the allocation that failed, or 0 */
+    Label input_error;   /* what a layer found wrong with this pass's input, or "" */
 };
 
 void tape_begin(Tape *tape, Pass pass);
 void tape_backward(Tape *tape);
-/* One step of it. */
-void tape_retrace(Tape *tape, const TapeStep *step);
+/* Runs the backward pass of one step. */
+void tape_backward_step(Tape *tape, const TapeStep *step);
 bool tape_check(Tape *tape, Error *error);
 void tape_free(Tape *tape);
 
-/* The parameter of the first recorded step whose output is not finite, or NULL. */
+/* The owner of the first recorded step whose output is not finite, or NULL. */
 const struct Parameter *tape_first_nonfinite(const Tape *tape);
 
 /* A copy of host memory on the device. */
 void *tape_upload(Tape *tape, const void *host, size_t bytes);
 Tensor *tape_input(Tape *tape, const float *host, size_t rows, size_t columns);
 
-/* The rest is for those who write layers. */
+/* The remaining functions are for use in layers. */
 
 void *tape_bytes(Tape *tape, size_t bytes);
 float *tape_floats(Tape *tape, size_t count);
-/* In 32 bits. */
+/* An uninitialised fp32 tensor. */
 Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns);
-Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, FloatForm form);
-/* With the rows and form of `like`, which may be NULL after a failure. */
+Tensor *tape_tensor_in(Tape *tape, size_t rows, size_t columns, DType dtype);
+/* With the rows and dtype of `like`, which may be NULL after a failure. */
 Tensor *tape_tensor_like(Tape *tape, const Tensor *like, size_t columns);
-/* Another tensor in the same memory, for a step that works in place. Takes NULL too. */
+/* A new tensor that shares the memory of `of`, for a step that works in place. `of` may be NULL. */
 Tensor *tape_alias(Tape *tape, const Tensor *of);
 /* Zeroed host memory. */
 void *tape_host(Tape *tape, size_t count, size_t size);
-/* The next mask of this pass. */
+/* The next dropout mask of this pass, for the tensor `of`. */
 Dropout tape_dropout(Tape *tape, double rate, const Tensor *of);
 
 /* Copies a record that starts with a TapeStep onto the tape, if training. Returns its output, which
@@ -105,12 +108,18 @@ Tensor *tape_record(Tape *tape, const TapeStep *step, size_t size, bool input_wa
 
 /* Where to write or add a contribution to the tensor's gradient. */
 GradientSink tape_sink(Tape *tape, Tensor *tensor);
-/* The same for an operation that only adds: NULL, or memory that is 0 if it was unset. */
+/*
+ * Like tape_sink, for an operation that can only add. Returns the gradient's memory, zeroed if
+ * nothing has been written yet, or NULL if no gradient is wanted.
+ */
 void *tape_accumulator(Tape *tape, Tensor *tensor);
-/* Contributes a finished gradient. An activation that has none yet takes the memory as its own. */
-void tape_give(Tape *tape, Tensor *tensor, void *gradient);
+/*
+ * Adds `gradient` to the tensor's gradient. An activation that has no gradient yet takes over the
+ * memory instead of copying it.
+ */
+void tape_add_gradient(Tape *tape, Tensor *tensor, void *gradient);
 
-/* A place in a pass, to go back to. */
+/* A position in a pass, to rewind to. */
 typedef struct TapeMark {
     TapeStep *last;
     size_t *used, block_count;
@@ -118,8 +127,10 @@ typedef struct TapeMark {
     size_t spare_count;
 } TapeMark;
 
-/* Between these two, the tape has only the steps recorded since the first. The second forgets
- * those, and takes back their device memory. */
+/*
+ * After tape_mark, the tape shows only the steps recorded since the mark. tape_rewind discards
+ * those steps, frees their device memory for reuse, and restores the earlier steps.
+ */
 TapeMark tape_mark(Tape *tape);
 void tape_rewind(Tape *tape, const TapeMark *mark);
 

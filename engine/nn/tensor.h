@@ -9,12 +9,15 @@
 
 typedef struct Tensor {
     void *data;
-    void *gradient; /* a parameter's is always there; an activation's comes in the backward pass */
+    void *gradient; /* always allocated for a parameter; for an activation, in the backward pass */
     size_t rows, columns;
-    size_t first_row; /* its place in the whole batch, so that masks do not depend on the cut */
+    /*
+     * Its offset in the whole batch, so that dropout masks do not depend on how the batch is split.
+     */
+    size_t first_row;
     bool wants_gradient;
     bool has_gradient; /* `gradient` holds something, so further contributions add to it */
-    FloatForm form;    /* of both. Of parameters, only a frozen matrix can be in 16 bits. */
+    DType dtype; /* of the data and gradient. The only 16-bit parameters are frozen matrices. */
     /* Under mixed precision, a parameter's working copy in bf16. It is made when a matmul first
      * needs it, and from then on the optimizer keeps it current. */
     uint16_t *working;
@@ -28,7 +31,7 @@ static inline size_t tensor_count(const Tensor *tensor)
 
 static inline size_t tensor_bytes(const Tensor *tensor)
 {
-    return tensor_count(tensor) * float_form_bytes(tensor->form);
+    return tensor_count(tensor) * dtype_bytes(tensor->dtype);
 }
 
 #endif

@@ -9,7 +9,7 @@ Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count,
     return sequences;
 }
 
-/* The queries, keys and values: each is some columns of a tensor. */
+/* The queries, keys and values are each a range of columns of `inputs`, starting at `firsts`. */
 typedef struct AttentionStep {
     TapeStep step;
     Tensor *inputs[3];
@@ -25,14 +25,14 @@ static void attention_backward(Tape *tape, const TapeStep *step)
         if (!(wholes[i] =
                   i && s->firsts[i] ? wholes[i - 1] : tape_bytes(tape, tensor_bytes(s->inputs[i]))))
             return;
-        parts[i] = float_at(wholes[i], s->firsts[i], s->attention.form);
+        parts[i] = float_at(wholes[i], s->firsts[i], s->attention.dtype);
     }
     tape->backend->ops->attention_backward(
         tape->backend, &(AttentionGradients){step->output->gradient, parts[0], parts[1], parts[2]},
         step->output->data, &s->attention);
     for (size_t i = 0; i < 3; i++)
         if (!s->firsts[i])
-            tape_give(tape, s->inputs[i], wholes[i]);
+            tape_add_gradient(tape, s->inputs[i], wholes[i]);
 }
 
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
@@ -42,8 +42,8 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         return NULL;
     size_t columns = q == k ? q->columns / 3 : q->columns, keys_at = q == k ? columns : 0,
            values_at = k == v ? keys_at + (k->columns - keys_at) / 2 : 0;
-    Tensor *keys = cast_forward(tape, k, q->form),
-           *values = k == v ? keys : cast_forward(tape, v, q->form);
+    Tensor *keys = cast_forward(tape, k, q->dtype),
+           *values = k == v ? keys : cast_forward(tape, v, q->dtype);
     float *statistics = tape_floats(tape, 2 * q->rows * heads);
     Tensor *y = tape_tensor_like(tape, q, columns);
     if (!y || !keys || !values)
@@ -56,8 +56,8 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         .longest = sequences->longest,
         .spans = sequences->spans,
         .queries = q->data,
-        .keys = float_at(keys->data, keys_at, y->form),
-        .values = float_at(values->data, values_at, y->form),
+        .keys = float_at(keys->data, keys_at, y->dtype),
+        .values = float_at(values->data, values_at, y->dtype),
         .causal = sequences->causal,
         .dropout = tape_dropout(tape, dropout,
                                 &(Tensor){.columns = heads, .first_row = tape->pass.first_row}),
@@ -66,7 +66,7 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         .window = sequences->window,
         .query_stride = q->columns,
         .key_stride = k->columns,
-        .form = y->form,
+        .dtype = y->dtype,
     };
     tape->backend->ops->attention_forward(tape->backend, y->data, &attention);
     AttentionStep step = {
@@ -78,7 +78,7 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
 typedef struct InPlaceStep {
     TapeStep step;
     Tensor *x;
-    Rotation rotation; /* with no rows, for a change of shape alone */
+    Rotation rotation; /* has no rows if the step is only a reshape */
 } InPlaceStep;
 
 static void in_place_backward(Tape *tape, const TapeStep *step)
@@ -86,18 +86,18 @@ static void in_place_backward(Tape *tape, const TapeStep *step)
     const InPlaceStep *s = (const InPlaceStep *)step;
     if (s->rotation.rows)
         tape->backend->ops->rotate(tape->backend, step->output->gradient, &s->rotation);
-    tape_give(tape, s->x, step->output->gradient);
+    tape_add_gradient(tape, s->x, step->output->gradient);
 }
 
-Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *turns)
+Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *cos_sin)
 {
-    Tensor *y = turns ? tape_alias(tape, x) : NULL;
+    Tensor *y = cos_sin ? tape_alias(tape, x) : NULL;
     if (!y)
         return NULL;
     InPlaceStep step = {
         {in_place_backward, .output = y},
         x,
-        {x->rows, x->columns / turns->columns, turns->columns, turns->data, false, x->form}};
+        {x->rows, x->columns / cos_sin->columns, cos_sin->columns, cos_sin->data, false, x->dtype}};
     tape->backend->ops->rotate(tape->backend, y->data, &step.rotation);
     step.rotation.backward = true;
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
@@ -173,7 +173,7 @@ Tensor *block_input(Tape *tape, const BlockStyle *style, const Norm *norm, Tenso
     return style->norm_first ? norm_forward(tape, norm, x) : x;
 }
 
-/* x + dropout(linear(found)), normalised if norms come last. */
+/* x + dropout(linear(found)), followed by the norm in a post-norm block. */
 static Tensor *block_output(Tape *tape, const BlockStyle *style, const Norm *norm, Tensor *x,
                             const Linear *linear, Tensor *found, double dropout)
 {

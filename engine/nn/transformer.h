@@ -15,13 +15,13 @@ typedef struct Sequences {
 
 Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count, bool causal);
 
-/* k and v may be one tensor that has both side by side, or all three may be. */
+/* k and v may be the same tensor, which holds both side by side. So may q, k and v. */
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
                           size_t heads, double dropout);
 
-/* In place: turns each head by its row's angles, which are as in Rotation. */
-Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *turns);
-/* The same memory, with that many columns. Nothing else may use x. */
+/* Applies rotary positions to each head, in place. `cos_sin` is as in Rotation. */
+Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *cos_sin);
+/* A view of x with `columns` columns. No other layer may use x. */
 Tensor *reshape_forward(Tape *tape, Tensor *x, size_t columns);
 /* A copy of some of the columns. */
 Tensor *columns_forward(Tape *tape, Tensor *x, Range columns);
@@ -41,7 +41,10 @@ typedef struct AttentionBlock {
     Norm norm;
 } AttentionBlock;
 
-/* The three layers of those names, declared so that they are adjacent. */
+/*
+ * Declares the query, key and value layers under `names`, adjacent so that one matmul can apply
+ * them.
+ */
 void attention_declare_inputs(AttentionBlock *block, Parameters *parameters, const Label names[3],
                               size_t width, Initializer weights);
 
@@ -59,10 +62,10 @@ typedef struct KeysValues {
     Tensor *keys, *values;
 } KeysValues;
 
-/* In training, these may be one tensor. */
+/* In training, the keys and values may be one tensor. */
 KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *x);
 
-/* A sub-layer's input: x, normalised if norms come first. */
+/* A sub-layer's input: norm(x) in a pre-norm block, and otherwise x. */
 Tensor *block_input(Tape *tape, const BlockStyle *style, const Norm *norm, Tensor *x);
 /* Attends from `input` to the keys and values, and adds the result to x. */
 Tensor *block_attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,

@@ -114,23 +114,23 @@ bool weights_write(const Parameters *parameters, const char *path, Error *error)
     return ok;
 }
 
-float *weights_turned(float *values, size_t rows, size_t columns, Error *error)
+float *weights_transposed(float *values, size_t rows, size_t columns, Error *error)
 {
     enum { STRIP = 32 };
-    float *turned = values ? memory_array(rows, columns * sizeof *turned, error) : NULL;
-    for (size_t first = 0; turned && first < rows; first += STRIP)
+    float *transposed = values ? memory_array(rows, columns * sizeof *transposed, error) : NULL;
+    for (size_t first = 0; transposed && first < rows; first += STRIP)
         for (size_t column = 0; column < columns; column++)
             for (size_t row = first; row < MIN(first + STRIP, rows); row++)
-                turned[column * rows + row] = values[row * columns + column];
+                transposed[column * rows + row] = values[row * columns + column];
     free(values);
-    return turned;
+    return transposed;
 }
 
-/* One tensor is in memory at a time. */
+/* The state of weights_write_merged, which holds one tensor in memory at a time. */
 typedef struct Merging {
     const Parameters *parameters;
-    FloatForm form;
-    size_t next; /* among all parameters */
+    DType dtype;
+    size_t next; /* an index for parameters_any */
     float *values;
     size_t bytes, written;
 } Merging;
@@ -146,12 +146,12 @@ static bool fetch_merged(void *context, void *to, const void *from, size_t bytes
             continue;
         free(m->values);
         m->values = lora_merged(m->parameters, parameter, error);
-        if (!(m->values = parameter->is_turned
-                              ? weights_turned(m->values, tensor->rows, tensor->columns, error)
+        if (!(m->values = parameter->is_transposed
+                              ? weights_transposed(m->values, tensor->rows, tensor->columns, error)
                               : m->values))
             return false;
-        halves_pack(m->values, tensor_count(tensor), m->form);
-        m->bytes = tensor_count(tensor) * float_form_bytes(m->form);
+        halves_pack(m->values, tensor_count(tensor), m->dtype);
+        m->bytes = tensor_count(tensor) * dtype_bytes(m->dtype);
         m->written = 0;
     }
     memcpy(to, (const char *)m->values + m->written, bytes);
@@ -159,25 +159,24 @@ static bool fetch_merged(void *context, void *to, const void *from, size_t bytes
     return true;
 }
 
-bool weights_write_merged(const Parameters *parameters, const char *path, FloatForm form,
-                          Error *error)
+bool weights_write_merged(const Parameters *parameters, const char *path, DType dtype, Error *error)
 {
     static const ElementType types[] = {
         [FLOAT_32] = ELEMENT_F32, [FLOAT_BF16] = ELEMENT_BF16, [FLOAT_F16] = ELEMENT_F16};
-    Merging merging = {parameters, .form = form};
+    Merging merging = {parameters, .dtype = dtype};
     TensorSet set = {0};
     for (size_t i = 0; i < parameters->base_count + parameters->count; i++) {
         const Parameter *p = parameters_any(parameters, i);
         bool matrix = p->role == ROLE_MATRIX;
         if (!p->is_adapter)
-            tensors_add(
-                &set, (StoredTensor){p->name,
-                                     types[form],
-                                     matrix ? 2 : 1,
-                                     {matrix && !p->is_turned ? p->tensor.rows : p->tensor.columns,
-                                      p->is_turned ? p->tensor.rows : p->tensor.columns},
-                                     .fetch = fetch_merged,
-                                     .context = &merging});
+            tensors_add(&set, (StoredTensor){
+                                  p->name,
+                                  types[dtype],
+                                  matrix ? 2 : 1,
+                                  {matrix && !p->is_transposed ? p->tensor.rows : p->tensor.columns,
+                                   p->is_transposed ? p->tensor.rows : p->tensor.columns},
+                                  .fetch = fetch_merged,
+                                  .context = &merging});
     }
     json_t *metadata = json_pack("{ss}", "format", "pt");
     bool ok = tensors_write(&set, path, metadata, error);

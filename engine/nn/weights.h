@@ -1,11 +1,11 @@
-/* Between flat buffers laid out like a model's weights and named tensors in a file. */
+/* Saves and loads flat buffers, laid out like a model's weights, as named tensors in a file. */
 #ifndef STOKER_NN_WEIGHTS_H
 #define STOKER_NN_WEIGHTS_H
 
 #include "engine/formats/safetensors.h"
 #include "engine/nn/parameters.h"
 
-/* Memory to save or to fill. Start from {0}; a failed addition shows when the set is used. */
+/* Tensors to save or load. Start from {0}. A failed addition is reported when the set is used. */
 typedef struct TensorSet {
     StoredTensor *items;
     size_t count, capacity;
@@ -14,32 +14,35 @@ typedef struct TensorSet {
 
 typedef enum FlatKind {
     FLAT_WEIGHTS, /* on the device */
-    FLAT_MOMENTS, /* the same, without the statistics */
+    FLAT_MOMENTS, /* on the device, without the statistics */
     FLAT_HOST_WEIGHTS,
 } FlatKind;
 
 void tensors_add(TensorSet *set, StoredTensor tensor);
-/* A tensor per parameter, under its name after `prefix`. */
+/* Adds a tensor for each parameter in `flat`, named `prefix` followed by the parameter's name. */
 void tensors_add_flat(TensorSet *set, const Parameters *parameters, const char *prefix, float *flat,
                       FlatKind kind);
 void tensors_free(TensorSet *set);
 
 bool tensors_write(const TensorSet *set, const char *path, const json_t *metadata, Error *error);
-/* Fills all of the set's memory from the file or, on failure, none. */
+/* Loads every tensor of the set from `file`. On failure, it loads none. */
 bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error);
 
-/* Names the frozen base, if there is one, in a file's metadata. Reading refuses another. */
+/*
+ * weights_name_base records the frozen base's revision and hash, if any, in a file's metadata.
+ * weights_check_base refuses a file that names a different base.
+ */
 void weights_name_base(const Parameters *parameters, json_t *metadata);
 bool weights_check_base(const Parameters *parameters, const Safetensors *file, Error *error);
 
-/* A model's weights alone, without any base. */
+/* Read and write a model's weights, without any frozen base. */
 bool weights_read(Parameters *parameters, const Safetensors *file, const char *prefix,
                   Error *error);
 bool weights_write(const Parameters *parameters, const char *path, Error *error);
-/* The whole model, with its adapters merged into its base, as its ecosystem has it. */
-bool weights_write_merged(const Parameters *parameters, const char *path, FloatForm form,
+/* Writes the whole model with its adapters merged, in the layout of its pretrained files. */
+bool weights_write_merged(const Parameters *parameters, const char *path, DType dtype,
                           Error *error);
-/* A new [columns, rows] in the place of the matrix, which is freed; or NULL. */
-float *weights_turned(float *values, size_t rows, size_t columns, Error *error);
+/* Returns a new, transposed matrix [columns, rows], or NULL. Frees `values` either way. */
+float *weights_transposed(float *values, size_t rows, size_t columns, Error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-/* The layers that no other group takes. */
+/* The group of the layers that are in no other group. */
 #define REST "net"
 #define NO_GROUP SIZE_MAX
 
@@ -101,7 +101,7 @@ bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters
     for (size_t i = 0; i < list->count; i++)
         rest = text_equal(given[i].name, REST) ? i : rest;
 
-    /* The rest come first, unless the recipe gives them a place. */
+    /* The group "net" comes first, unless the recipe lists it. */
     Groups before = *groups;
     groups->count = 0;
     if (unclaimed && rest == NO_GROUP) {
@@ -112,7 +112,7 @@ bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters
     size_t shift = groups->count;
     for (size_t i = 0; i < list->count; i++)
         add_group(groups, &before, &recipe->optimizer, &given[i]);
-    /* A click-through model's vectors are a group whether or not the recipe lists it. */
+    /* A click-through model's embeddings form a group, even if the recipe does not list one. */
     Layer *vectors =
         parameters->field_table ? &parameters->layers[parameters->field_table->layer] : NULL;
     if (vectors && vectors->group == NO_GROUP && groups->count < GROUP_LIMIT &&

@@ -1,4 +1,4 @@
-/* Parameter groups: sets of layers that share a rate and a decay. */
+/* Parameter groups: sets of layers that share a learning rate and a weight decay. */
 #ifndef STOKER_OPTIM_GROUPS_H
 #define STOKER_OPTIM_GROUPS_H
 
@@ -8,7 +8,7 @@
 
 enum { GROUP_LIMIT = 16 };
 
-/* Its rate is base_lr x schedule x plateau x manual. */
+/* A group's learning rate is base_lr * schedule * plateau * manual. */
 typedef struct Group {
     char name[48];
     double base_lr, weight_decay;
@@ -23,12 +23,16 @@ typedef struct Groups {
     size_t count;
 } Groups;
 
-/* Sets every layer's group from the recipe. Groups that were there before keep their factors. */
+/* Assigns every layer to a group, as the recipe says. Existing groups keep their factors. */
 bool groups_resolve(Groups *groups, const Recipe *recipe, Parameters *parameters, Error *error);
-/* NULL, with the names that there are, for an unknown one. */
+/*
+ * Returns the group called `name`. If there is none, returns NULL and lists the groups in `error`.
+ */
 Group *groups_find(Groups *groups, const char *name, Error *error);
 
-/* What a run changes in its groups, the factors and idle counts, as an object by their names. */
+/*
+ * Save and restore what changes during a run: each group's factors and idle count, keyed by name.
+ */
 json_t *groups_to_json(const Groups *groups);
 void groups_from_json(Groups *groups, const json_t *saved);
 

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-/* A rank that dies takes its shard of the moments with it, so a model that gains little is not
- * sharded. */
+/*
+ * Smaller models are not sharded: they gain little, and a rank that dies loses its shard of the
+ * moments.
+ */
 enum { FEWEST_SHARDED = 1 << 20 };
 
 static Ascent ascent_of(const Recipe *recipe)
@@ -37,10 +39,10 @@ static const Parameter *sparse_table(const Optimizer *optimizer, size_t index)
     return optimizer->parameters->items[optimizer->sparse[index]];
 }
 
-/* Whether updating only a batch's rows is exact, for a table that is not decayed. */
-static bool idle_rows_rest(const Optimizer *optimizer)
+/* Whether updating only a batch's rows is exact, for a table with no weight decay. */
+static bool sparse_update_is_exact(const Optimizer *optimizer)
 {
-    return (optimizer->kind->kind.features & FEATURE_IDLE_ROWS_REST) &&
+    return (optimizer->kind->kind.features & FEATURE_EXACT_SPARSE_UPDATE) &&
            optimizer->settings->momentum == 0;
 }
 
@@ -51,7 +53,7 @@ static bool init_rows(Optimizer *optimizer, const IdLayout *layout, Error *error
     size_t widest = helen ? parameters->field_table->tensor.columns : 0;
     for (size_t i = 0; i < optimizer->sparse_count; i++)
         widest = MAX(widest, sparse_table(optimizer, i)->tensor.columns);
-    bool packs = helen || optimizer->settings->lazy || idle_rows_rest(optimizer);
+    bool packs = helen || optimizer->settings->lazy || sparse_update_is_exact(optimizer);
     return !widest || rows_init(&optimizer->rows, parameters->backend, layout, widest,
                                 packs ? ROWS_BUFFERS : 1, error);
 }
@@ -64,7 +66,7 @@ static bool init_moments(Optimizer *optimizer, Ranks *ranks, Error *error)
     bool sharded =
         parameters->trained >= FEWEST_SHARDED && !optimizer->ascent && !backend->asynchronous;
     if (!sharding_init(&optimizer->sharding, sharded ? ranks : NULL, parameters,
-                       !optimizer->settings->lazy && !idle_rows_rest(optimizer), error))
+                       !optimizer->settings->lazy && !sparse_update_is_exact(optimizer), error))
         return false;
     for (size_t i = 0; i < optimizer->kind->moments; i++)
         if (!(optimizer->moments[i] =
@@ -211,7 +213,7 @@ void optimizer_collect_squares(Optimizer *optimizer, double *squares)
         squares[sparse_table(optimizer, i)->layer] += optimizer->squares[layers + i];
 }
 
-/* The same rule, on a packed copy of the touched rows and their moments. */
+/* Applies the update rule to a packed copy of the touched rows and their moments. */
 static void step_lazily(Optimizer *optimizer, size_t index, Update update, UpdateSize *update_size)
 {
     const TouchedRows *rows = &optimizer->rows;
@@ -228,7 +230,7 @@ static void step_lazily(Optimizer *optimizer, size_t index, Update update, Updat
     update.weights = rows->buffers[1];
     memcpy(update.moments, rows->buffers + 2, sizeof update.moments);
     segment.range = (Range){0, rows->count * width};
-    segment.rounds = false; /* no matmul reads a sparse table */
+    segment.writes_bf16 = false; /* no matmul reads a sparse table */
     rows->backend->ops->update(rows->backend, update_size, &update, &segment, 1);
     for (size_t i = 1; i < MIN(count, ROWS_BUFFERS); i++)
         rows_put(rows, whole[i] + table->offset, rows->buffers[i], width);
@@ -255,7 +257,7 @@ static Segment segment_for(const Optimizer *optimizer, size_t index, size_t grou
         .decay = decoupled ? 0 : (float)decay,
         .shrink =
             (float)((decoupled ? 1 - lr * decay : 1) * fmax(0, 1 - lr * parameter->own_decay)),
-        .rounds = parameter->tensor.working_is_current && !optimizer->sharding.ranks,
+        .writes_bf16 = parameter->tensor.working_is_current && !optimizer->sharding.ranks,
     };
 }
 
@@ -279,8 +281,8 @@ static void step_group(Optimizer *optimizer, size_t group, const OptimizerStep *
     for (size_t i = 0; i < parameters->count; i++)
         optimizer->segments[i] = segment_for(optimizer, i, group, step);
     UpdateSize *layers = step->layer_update_sizes;
-    bool lazy = optimizer->settings->lazy ||
-                (idle_rows_rest(optimizer) && optimizer->groups->items[group].weight_decay == 0);
+    bool lazy = optimizer->settings->lazy || (sparse_update_is_exact(optimizer) &&
+                                              optimizer->groups->items[group].weight_decay == 0);
     for (size_t i = 0; lazy && i < optimizer->sparse_count; i++) {
         UpdateSize size = {0};
         step_lazily(optimizer, optimizer->sparse[i], update, layers ? &size : NULL);
@@ -308,7 +310,9 @@ static void measure_tensors(Optimizer *optimizer)
     sharding_total(&optimizer->sharding, optimizer->squares, parameters->count);
 }
 
-/* An update that is measured also has its gradient's histograms taken. */
+/*
+ * All-gathers the new weights. A measured update also all-gathers the gradient, for its histograms.
+ */
 static void share_step(Optimizer *optimizer, UpdateSize *layers)
 {
     Parameters *parameters = optimizer->parameters;

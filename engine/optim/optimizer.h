@@ -9,54 +9,63 @@
 #include "engine/optim/sharding.h"
 
 typedef struct Optimizer {
-    const OptimizerKind *kind; /* that moves the weights: for SAM, its base */
+    const OptimizerKind *kind; /* the rule that updates the weights; for SAM, its base optimizer */
     Ascent ascent;
     const OptimizerSettings *settings;
     Groups *groups;
     Parameters *parameters;
     float *moments[OPTIMIZER_MOST_MOMENTS];
-    Segment *segments; /* these four: one per parameter */
+    Segment *segments; /* these four arrays have an entry for each parameter */
     UpdateSize *update_sizes;
     Range *ranges;
-    double *squares;     /* with room for the layers' and the sparse tables' too */
-    Range *layer_ranges; /* less any sparse table. Both kinds of range are this rank's part. */
+    double *squares; /* also has entries for the layers and the sparse tables */
+    /* Without any sparse table. These and `ranges` cover only this rank's shard. */
+    Range *layer_ranges;
     Sharding sharding;
 
     size_t *sparse; /* the indices of the sparse tables among the parameters */
     size_t sparse_count;
-    TouchedRows rows;     /* for Helen and for sparse tables; else {0} */
-    bool whole_tables;    /* a regulariser gives every row a gradient */
-    float *saved_weights; /* as they were before SAM's ascent step, or NULL */
+    TouchedRows rows;     /* for Helen and for sparse tables; otherwise {0} */
+    bool whole_tables;    /* an L2 penalty gives every table row a gradient */
+    float *saved_weights; /* the weights before SAM's ascent step, or NULL */
     Range *field_ranges;
     double *field_squares;
 } Optimizer;
 
 typedef struct OptimizerStep {
-    int64_t count;       /* of this update, from 1 */
+    int64_t count;       /* this update's number, from 1 */
     const double *rates; /* one per group */
     double gradient_scale;
-    UpdateSize *layer_update_sizes; /* if not NULL, gets how far each layer moved */
+    UpdateSize *layer_update_sizes; /* if not NULL, receives how far each layer moved */
 } OptimizerStep;
 
-/* Borrows all that it is given. `ranks` may be NULL. Free it even on failure. */
+/* Borrows all of its arguments. `ranks` may be NULL. Free the optimizer even on failure. */
 bool optimizer_init(Optimizer *optimizer, const Recipe *recipe, const IdLayout *layout,
                     Groups *groups, Parameters *parameters, Ranks *ranks, Error *error);
-/* Makes room for the rows of another batch size. */
+/* Resizes the buffers of touched rows for a new batch size. */
 bool optimizer_resize(Optimizer *optimizer, const IdLayout *layout, Error *error);
 void optimizer_free(Optimizer *optimizer);
-/* How many buffers the size of the weights such an optimizer needs. */
+/* How many weight-sized buffers the recipe's optimizer needs. */
 size_t optimizer_copies(const Recipe *recipe);
-/* Forgets the moments. */
+/* Zeroes the moments. */
 void optimizer_clear(Optimizer *optimizer);
-/* Zeroes the gradient of the sparse tables' touched rows: of all tables, or those that want one. */
+/*
+ * Zeroes the touched rows of the sparse tables' gradients. Unless `all` is set, it skips tables
+ * that want no gradient.
+ */
 void optimizer_clear_rows(Optimizer *optimizer, bool all);
 /* All-reduces the sparse tables' gradient. */
 bool optimizer_all_reduce_rows(Optimizer *optimizer, Ranks *ranks, Error *error);
-/* The gradient's sum of squares in each layer: the first asks for it, and the second gives it after
- * a wait. */
+/*
+ * optimizer_request_squares starts computing each layer's squared gradient norm. After a wait for
+ * the device, optimizer_collect_squares writes them to `squares`.
+ */
 void optimizer_request_squares(Optimizer *optimizer);
 void optimizer_collect_squares(Optimizer *optimizer, double *squares);
-/* Rank 0 gets all ranks' moments, until it vacates them; or it hands them out. */
+/*
+ * With COLLECTIVE_GATHER, rank 0 receives all ranks' moments, and holds them until
+ * optimizer_vacate. With COLLECTIVE_SCATTER, rank 0 sends each rank its shard.
+ */
 bool optimizer_move_moments(Optimizer *optimizer, Collective way, Error *error);
 void optimizer_vacate(Optimizer *optimizer);
 void optimizer_step(Optimizer *optimizer, const OptimizerStep *step);
@@ -64,9 +73,9 @@ void optimizer_step(Optimizer *optimizer, const OptimizerStep *step);
 /* sam.c, for an optimizer with an `ascent`. */
 
 bool sam_init(Optimizer *optimizer, Error *error);
-/* Saves the weights and moves them along the gradient, which it overwrites. */
+/* Saves the weights and moves them along the gradient. The gradient is overwritten. */
 void sam_ascend(Optimizer *optimizer);
-/* Puts the saved weights back, once the gradient at the moved ones has been taken. */
+/* Restores the saved weights, after the gradient has been taken at the perturbed ones. */
 void sam_restore(Optimizer *optimizer);
 
 #endif

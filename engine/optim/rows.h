@@ -1,4 +1,4 @@
-/* The rows of a model's tables that an update's examples touch. Text is one field. */
+/* The embedding rows that an update's examples touch. All the tokens of text count as one field. */
 #ifndef STOKER_OPTIM_ROWS_H
 #define STOKER_OPTIM_ROWS_H
 
@@ -6,12 +6,12 @@
 
 enum { ROWS_BUFFERS = 4 };
 
-/* The ids that a batch can hold: one of each field for each example, or else tokens. */
+/* The ids that a batch can hold: for each example, either one id per field or some tokens. */
 typedef struct IdLayout {
-    size_t ids; /* distinct ones */
+    size_t ids; /* the number of distinct ids */
     size_t fields;
-    const size_t *field_starts; /* [fields + 1]: each one's first id */
-    size_t batch_rows, tokens;  /* the most of a batch, and of one example */
+    const size_t *field_starts; /* [fields + 1]: each field's first id */
+    size_t batch_rows, tokens;  /* the most rows in a batch, and tokens in an example */
 } IdLayout;
 
 /* Start from {0}. */
@@ -22,25 +22,33 @@ typedef struct TouchedRows {
     uint32_t *seen;             /* [ids]: all 0 between updates */
 
     size_t count;
-    int32_t *ids;    /* these two: [count], a field at a time */
-    float *shares;   /* how often each occurs, over its field's commonest */
-    Range *of_field; /* [fields], among those */
+    int32_t *ids;    /* `ids` and `shares` are [count], grouped by field */
+    float *shares;   /* each id's count, divided by the largest count in its field */
+    Range *of_field; /* [fields]: each field's range in `ids` */
     int32_t *device_ids;
-    float *buffers[ROWS_BUFFERS]; /* on the device: [count, width] for anyone's use */
+    float *buffers[ROWS_BUFFERS]; /* scratch on the device: [count, width] */
 } TouchedRows;
 
-/* `width` is the widest table's, and only the first `buffers` are made. Free them even on failure.
+/*
+ * `width` is that of the widest table. Only the first `buffers` buffers are allocated. Call
+ * rows_free even on failure.
  */
 bool rows_init(TouchedRows *rows, Backend *backend, const IdLayout *layout, size_t width,
                size_t buffers, Error *error);
 void rows_free(TouchedRows *rows);
 
-/* To find a batch's rows: for each field in order, add its ids, and then end it. */
+/*
+ * To find a batch's rows, call rows_begin. Then, for each field in order, call rows_add and
+ * rows_end_field.
+ */
 void rows_begin(TouchedRows *rows);
 void rows_add(TouchedRows *rows, const int32_t *ids, size_t count, size_t stride);
 void rows_end_field(TouchedRows *rows, size_t field);
 
-/* Between a table, or a buffer laid out like one, and its touched rows, packed. NULL puts zeros. */
+/*
+ * rows_take gathers the touched rows of `table` into `packed`, and rows_put scatters them back.
+ * `table` may be any buffer with a table's layout. A NULL `packed` writes zeros.
+ */
 void rows_take(const TouchedRows *rows, float *packed, const float *table, size_t width);
 void rows_put(const TouchedRows *rows, float *table, const float *packed, size_t width);
 

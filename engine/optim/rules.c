@@ -21,7 +21,7 @@ static void prepare_rmsprop(Update *update, const OptimizerSettings *settings, d
     update->rule = UPDATE_RMSPROP;
     update->beta1 = (float)settings->momentum;
     update->beta2 = (float)settings->alpha;
-    update->rest2 = (float)(1 - settings->alpha);
+    update->one_minus_beta2 = (float)(1 - settings->alpha);
     update->eps = (float)settings->eps;
 }
 
@@ -33,8 +33,8 @@ static void prepare_bertadam(Update *update, const OptimizerSettings *settings, 
     update->rule = UPDATE_ADAM;
     update->beta1 = (float)betas[0];
     update->beta2 = (float)betas[1];
-    update->rest1 = (float)(1 - betas[0]);
-    update->rest2 = (float)(1 - betas[1]);
+    update->one_minus_beta1 = (float)(1 - betas[0]);
+    update->one_minus_beta2 = (float)(1 - betas[1]);
     update->eps = (float)settings->eps;
     update->of_moment = update->of_root = 1;
 }
@@ -124,11 +124,11 @@ static bool helen_check(const Recipe *recipe, Error *error)
 #define ROW(...) (&(const OptimizerKind){__VA_ARGS__}.kind)
 
 const Kind *const optimizer_kinds[] = {
-    ROW({.names = "sgd", .settings = "momentum|nesterov", .features = FEATURE_IDLE_ROWS_REST},
+    ROW({.names = "sgd", .settings = "momentum|nesterov", .features = FEATURE_EXACT_SPARSE_UPDATE},
         .moments = 1, .prepare = prepare_sgd),
     ROW({.names = "adagrad",
          .settings = "eps",
-         .features = FEATURE_IDLE_ROWS_REST,
+         .features = FEATURE_EXACT_SPARSE_UPDATE,
          .fill_defaults = adagrad_fill_defaults},
         .moments = 1, .prepare = prepare_adagrad),
     ROW({.names = "rmsprop", .settings = "eps|momentum|alpha"}, .moments = 2,

@@ -8,20 +8,20 @@
 
 enum { OPTIMIZER_MOST_MOMENTS = 2 };
 
-/* How an optimizer of the SAM family moves the weights before it takes its gradient: see sam.c. */
+/* How an optimizer of the SAM family perturbs the weights before taking its gradient: see sam.c. */
 typedef enum Ascent { ASCENT_NONE, ASCENT_SAM, ASCENT_ASAM, ASCENT_HELEN } Ascent;
 
 typedef struct OptimizerKind {
     Kind kind;
-    Ascent ascent; /* with one, the rest comes from the row of its base */
+    Ascent ascent; /* if set, the other members come from the base optimizer's row */
     size_t moments;
     /* Fills in the rule and its constants for update number `t`, from 1. */
     void (*prepare)(Update *update, const OptimizerSettings *settings, double t);
     bool decoupled_decay;
-    bool clips_tensors; /* each to a norm of 1 */
+    bool clips_tensors; /* clips each tensor's gradient to a norm of 1 */
 } OptimizerKind;
 
-/* The values of optimizer.kind, up to a NULL. */
+/* The values of optimizer.kind, ending in NULL. */
 extern const Kind *const optimizer_kinds[];
 
 #endif

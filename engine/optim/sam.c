@@ -6,7 +6,10 @@
 
 #define LEAST_NORM 1e-12
 
-/* The trained weights, in three ranges: Helen's table, and the net on either side of it. */
+/*
+ * The trained weights, in three ranges: Helen's table, and the rest of the network before and after
+ * it.
+ */
 enum { TABLE, NET_BEFORE, NET_AFTER, PARTS };
 
 static bool is_helen(const Optimizer *optimizer)
@@ -19,7 +22,10 @@ static bool net_moves(const Optimizer *optimizer)
     return !is_helen(optimizer) || optimizer->settings->perturb_net;
 }
 
-/* A part is empty unless all of its weights move, and so are saved. */
+/*
+ * Returns the range of `part` if all its weights are perturbed and saved, and otherwise an empty
+ * range.
+ */
 static Range moved_part(const Optimizer *optimizer, int part)
 {
     const Parameters *parameters = optimizer->parameters;
@@ -31,7 +37,7 @@ static Range moved_part(const Optimizer *optimizer, int part)
                                                                             : (Range){0};
 }
 
-/* To or from `saved_weights`, where the parts lie end to end. */
+/* Copies the weights to or from `saved_weights`, which holds the parts end to end. */
 static void copy_weights(const Optimizer *optimizer, bool saving)
 {
     Backend *backend = optimizer->parameters->backend;
@@ -58,10 +64,13 @@ bool sam_init(Optimizer *optimizer, Error *error)
            (optimizer->field_squares = memory_array(fields, sizeof(double), error));
 }
 
-/* The first buffer is also used during the second pass, so the saved rows are elsewhere. */
-enum { SLOPES, SCALES, SAVED };
+/* The second pass also uses buffer 0, so the saved rows must be in another. */
+enum { GRADIENTS, SCALES, SAVED };
 
-/* Returns the table's part of the squared norm that the net's move is divided by. */
+/*
+ * Perturbs Helen's table. Returns its part of the squared norm that scales the rest of the
+ * network's step.
+ */
 static double ascend_table(Optimizer *optimizer, bool adaptive)
 {
     const TouchedRows *rows = &optimizer->rows;
@@ -71,15 +80,15 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
     bool whole = optimizer->whole_tables;
     size_t width = table->columns;
     rows_take(rows, rows->buffers[SAVED], table->data, width);
-    rows_take(rows, rows->buffers[SLOPES], table->gradient, width);
+    rows_take(rows, rows->buffers[GRADIENTS], table->gradient, width);
     for (size_t f = 0; f < rows->fields; f++) {
         Range range = whole ? (Range){rows->field_starts[f],
                                       rows->field_starts[f + 1] - rows->field_starts[f]}
                             : rows->of_field[f];
         optimizer->field_ranges[f] = (Range){range.offset * width, range.count * width};
     }
-    float *slopes = whole ? table->gradient : rows->buffers[SLOPES];
-    backend->ops->sum_squares(backend, optimizer->field_squares, slopes, optimizer->field_ranges,
+    float *grads = whole ? table->gradient : rows->buffers[GRADIENTS];
+    backend->ops->sum_squares(backend, optimizer->field_squares, grads, optimizer->field_ranges,
                               rows->fields);
     backend->ops->wait(backend);
 
@@ -90,7 +99,7 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
         squares += optimizer->field_squares[f];
         if (whole)
             backend->ops->add_scaled(backend, (float *)table->data + range.offset,
-                                     slopes + range.offset, (float)(scale * bound), range.count);
+                                     grads + range.offset, (float)(scale * bound), range.count);
         for (size_t i = rows->of_field[f].offset;
              i < rows->of_field[f].offset + rows->of_field[f].count; i++)
             rows->shares[i] = (float)(scale * MAX(rows->shares[i], bound));
@@ -98,16 +107,19 @@ static double ascend_table(Optimizer *optimizer, bool adaptive)
     backend->ops->upload(backend, rows->buffers[SCALES], rows->shares, rows->count * sizeof(float));
     backend->ops->put_rows(backend, table->data,
                            &(RowWrite){rows->count, width, rows->device_ids, rows->buffers[SAVED],
-                                       rows->buffers[SLOPES], rows->buffers[SCALES]});
+                                       rows->buffers[GRADIENTS], rows->buffers[SCALES]});
     if (!adaptive)
         return squares;
     size_t count = whole ? tensor_count(table) : rows->count * width;
-    backend->ops->multiply(backend, slopes, whole ? optimizer->saved_weights : rows->buffers[SAVED],
+    backend->ops->multiply(backend, grads, whole ? optimizer->saved_weights : rows->buffers[SAVED],
                            count);
-    return backend_sum_squares(backend, slopes, (Range){0, count});
+    return backend_sum_squares(backend, grads, (Range){0, count});
 }
 
-/* A net that does not move keeps its first gradient, so the second pass spends nothing on it. */
+/*
+ * If the rest of the network is not perturbed, it keeps its first gradient, and the second pass
+ * skips it.
+ */
 static void hold_net(Optimizer *optimizer, bool held)
 {
     const Parameters *parameters = optimizer->parameters;
@@ -119,7 +131,9 @@ static void hold_net(Optimizer *optimizer, bool held)
     }
 }
 
-/* Returns a part's share of the squared norm, and leaves the direction of its move in the gradient.
+/*
+ * Returns the squared norm of the range `net`, and leaves the direction of its ascent step in the
+ * gradient.
  */
 static double prepare_net(const Parameters *parameters, Range net, bool adaptive)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* From 0 as the warm-up ends to 1 as the run does. */
+/* Goes from 0 at the end of the warm-up to 1 at the end of the run. */
 static double progress(const Schedule *schedule, double finished)
 {
     double span = (double)MAX(schedule->length - schedule->warmup, 1);
@@ -42,13 +42,13 @@ static double inverse_sqrt(const Schedule *schedule, double finished, double bas
     return sqrt((double)MAX(schedule->warmup, 1) / (finished + 1));
 }
 
-/* Under 1, a length is a share of the run. */
+/* A length under 1 is a fraction of the run. */
 static int64_t in_updates(double length, int64_t run)
 {
     return (int64_t)(length < 1 ? length * (double)run : length);
 }
 
-/* Like the next two, this starts where the warm-up ends. */
+/* How many periods of schedule.step_size have passed since the warm-up ended. */
 static double steps_taken(const Schedule *schedule, double finished)
 {
     return (finished - (double)schedule->warmup) /
@@ -103,7 +103,7 @@ const Kind *const schedule_kinds[] = {
     ROW(cyclic, .names = "cyclic", .settings = "min_lr|step_size|factor",
         .fill_defaults = cyclic_fill_defaults),
     ROW(one_cycle, .names = "one_cycle", .settings = "rise|start_divisor|end_divisor"),
-    /* A callback makes the cuts, in each group's own factor. */
+    /* A callback lowers the rate, through each group's `plateau` factor. */
     ROW(constant, .names = "plateau", .settings = "min_lr|factor|patience",
         .features = FEATURE_PLATEAU),
     NULL,
@@ -121,15 +121,16 @@ Schedule schedule_plan(const Recipe *recipe, int64_t length, int64_t shift)
 double schedule_factor(const Schedule *schedule, int64_t finished, double base_lr)
 {
     const IntegerList *cooldown = &schedule->settings->cooldown;
-    double warmth = 1;
+    double cooldown_factor = 1;
     if (cooldown->count && finished >= cooldown->items[0]) {
-        warmth = fmax(0, 1 - (double)(finished - cooldown->items[0]) / (double)cooldown->items[1]);
+        cooldown_factor =
+            fmax(0, 1 - (double)(finished - cooldown->items[0]) / (double)cooldown->items[1]);
         finished = cooldown->items[0];
     }
     finished += schedule->shift;
-    return warmth * (finished < schedule->warmup
-                         ? (double)(finished + 1) / (double)schedule->warmup
-                         : schedule->after_warmup(schedule, (double)finished, base_lr));
+    return cooldown_factor * (finished < schedule->warmup
+                                  ? (double)(finished + 1) / (double)schedule->warmup
+                                  : schedule->after_warmup(schedule, (double)finished, base_lr));
 }
 
 bool schedule_is_warming_up(const Schedule *schedule, int64_t finished)

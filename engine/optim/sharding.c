@@ -24,7 +24,10 @@ void sharding_free(Sharding *sharding)
     free(sharding->totals);
 }
 
-/* A rank's part of table number `stretch`, or of the dense weights, which come after the last. */
+/*
+ * The shard that `rank` owns of table number `stretch`, or of the dense weights if `stretch` is
+ * past the last table.
+ */
 static Range slice_of(const Sharding *sharding, size_t stretch, int rank)
 {
     const Parameter *table =
@@ -133,7 +136,7 @@ bool sharding_fetch_tables(Sharding *sharding, Error *error)
 
 bool sharding_move(const Sharding *sharding, float *moment, Collective way, Error *error)
 {
-    if (way == COLLECTIVE_HAND_OUT && !sharding->tables)
+    if (way == COLLECTIVE_SCATTER && !sharding->tables)
         post(sharding, COLLECTIVE_BROADCAST, moment, (Range){0, sharding->dense.offset}, 0);
     for (size_t i = 0; i <= sharding->tables; i++)
         for (int rank = 1; rank < sharding->ranks->size; rank++)

@@ -3,7 +3,7 @@
 #include "engine/nn/weights.h"
 #include "engine/predict/predictor.h"
 
-/* For a model of no ecosystem: its weights, and what says how to use them. */
+/* For a model with no standard format: writes its weights, its data encoding and its recipe. */
 static bool export_plainly(const Predictor *predictor, const char *run, const char *folder,
                            Error *error)
 {
@@ -21,10 +21,10 @@ static bool fill_folder(Predictor *predictor, const char *run, const char *folde
     const ModelFamily *family = model->family;
     if (choice.format == EXPORT_GGUF)
         return family->export_as(model, source, path_join(folder, "model.gguf").text, EXPORT_GGUF,
-                                 choice.form, error);
+                                 choice.dtype, error);
     return (!source->kind->export || source->kind->export(source, folder, error)) &&
            (family->export_as
-                ? family->export_as(model, source, folder, choice.format, choice.form, error)
+                ? family->export_as(model, source, folder, choice.format, choice.dtype, error)
             : family->export ? family->export(model, source, folder, error)
                              : export_plainly(predictor, run, folder, error));
 }
@@ -32,14 +32,14 @@ static bool fill_folder(Predictor *predictor, const char *run, const char *folde
 bool predictor_can_export(const Predictor *predictor, ExportChoice choice, Error *error)
 {
     const Model *model = &predictor->learner.model;
-    if (!model->family->export_as && (choice.format != EXPORT_MERGED || choice.form != FLOAT_32))
+    if (!model->family->export_as && (choice.format != EXPORT_MERGED || choice.dtype != FLOAT_32))
         return error_input(error,
                            "only a language model is written as peft or gguf, or in 16 bits");
     if (choice.format == EXPORT_PEFT && !model->parameters.base_count)
         return error_input(
             error,
             "the run trained every weight, so it has no adapters for PEFT; give --format merged");
-    return choice.format != EXPORT_PEFT || choice.form == FLOAT_32 ||
+    return choice.format != EXPORT_PEFT || choice.dtype == FLOAT_32 ||
            error_input(error, "adapters stay in 32 bits; --dtype is for merged and gguf");
 }
 
@@ -51,6 +51,6 @@ bool predictor_export(Predictor *predictor, const char *run, const char *path, E
         return false;
     if (choice.format == EXPORT_GGUF && !path_is_folder(path))
         return learner->model.family->export_as(&learner->model, &learner->source, path,
-                                                EXPORT_GGUF, choice.form, error);
+                                                EXPORT_GGUF, choice.dtype, error);
     return fill_folder(predictor, run, path, choice, error);
 }

@@ -3,7 +3,7 @@
 #include "engine/nn/weights.h"
 #include "engine/recipe/migration.h"
 #include "engine/registry.h"
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/run/directory.h"
 #include "engine/train/state/checkpoint.h"
 
@@ -19,7 +19,8 @@ static bool open_source(Predictor *predictor, const PredictorRequest *request, E
               error_within(error, "%s", path.text)) &&
              (!request->data ||
               source_read(source, request->data, request->labelled, &predictor->read, error));
-        buffer_append(&predictor->warnings, source->warnings.data, source->warnings.length);
+        buffer_append(&predictor->warnings, source->warnings.lines.data,
+                      source->warnings.lines.length);
     } else if (ok) {
         ok = source_open(source, &predictor->recipe, request->supplied.source, saved,
                          (PhaseListener){0}, error) &&
@@ -32,7 +33,7 @@ static bool open_source(Predictor *predictor, const PredictorRequest *request, E
     return ok;
 }
 
-/* Such as a trial that a sweep has pruned, or a run that has only just begun. */
+/* The error for a run with no such weights, such as a pruned trial or a run that has just begun. */
 static bool explain_no_weights(const char *run, Error *error)
 {
     if (!run_is_locked(run))
@@ -50,7 +51,7 @@ static bool read_checkpoint(Predictor *predictor, const PredictorRequest *reques
     const Progress *progress = &checkpoint.progress;
     bool best = request->from < 0 && checkpoint_keeps_best(&checkpoint) && progress->best_step;
     if (ok && request->from == FROM_BEST && !best)
-        ok = error_input(error, "%s has no best weights: that takes eval.monitor, and a validation",
+        ok = error_input(error, "%s has no best weights: they need eval.monitor and a validation",
                          request->run);
     predictor->step = best ? progress->best_step : progress->step;
     predictor->validation = best ? progress->best : progress->latest;

@@ -1,8 +1,8 @@
 /* Finding a training row's cells again in the user's file. */
-#include "engine/data/table/reading.h"
+#include "engine/data/table/sheet_source.h"
 #include "engine/predict/suspects.h"
 
-/* A name that is taken gets a number, as a sheet's repeated ones do. */
+/* A duplicate name gets a number, as a sheet's duplicate columns do. */
 static void add_cell(json_t *row, const char *name, const char *cell)
 {
     Path key;
@@ -30,7 +30,7 @@ static void add_from_file(json_t *rows, const uint64_t *examples, const Source *
                           Buffer *notes)
 {
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = data->text.count ? data->text.items : &data->target;
     options.expected_count = data->text.count ? data->text.count : *data->target != '\0';
     Sheet sheet;

@@ -12,7 +12,7 @@ typedef struct Suspect {
     uint64_t example;
     double score;
     double predicted; /* a class, or a standardised number */
-    bool is_recorded; /* its score is the loss that it had in the update itself */
+    bool is_recorded; /* the score is the loss that the update itself logged */
 } Suspect;
 
 typedef struct Inquiry {
@@ -20,7 +20,7 @@ typedef struct Inquiry {
     Buffer *notes;
     Predictor predictor;
     Journal journal;
-    Recipe recipe; /* as it stood for the update */
+    Recipe recipe; /* as it was at the update */
     Plan plan;
     Suspect *suspects;
     size_t count;
@@ -34,7 +34,7 @@ static bool plan_as_it_was(Inquiry *inquiry, Error *error)
         return false;
     if (request->step && request->step <= journal_data_step(journal))
         return error_input(
-            error, "update %" PRId64 " was of the data of the run that this one was forked from",
+            error, "update %" PRId64 " used the data of the run that this one was forked from",
             request->step);
     while (journal_take_due(journal, request->step ? request->step - 1 : INT64_MAX, INT64_MAX))
         continue;
@@ -116,7 +116,10 @@ static bool score_batch(Inquiry *inquiry, const Batch *drawn, Error *error)
     return true;
 }
 
-/* Returns how many rows had their loss logged, as the worst of a spike do. */
+/*
+ * Uses the losses that the update logged for the worst rows of a spike. Returns how many there
+ * were.
+ */
 static size_t take_recorded_losses(Inquiry *inquiry)
 {
     const uint64_t *lines = inquiry->predictor.learner.source.train.lines;

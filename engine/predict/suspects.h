@@ -1,5 +1,7 @@
-/* The training rows that are most likely mislabelled or broken: over the whole run, or of one
- * update. */
+/*
+ * Lists the training rows that are most likely mislabelled or broken, over a whole run or in one
+ * update.
+ */
 #ifndef STOKER_PREDICT_SUSPECTS_H
 #define STOKER_PREDICT_SUSPECTS_H
 
@@ -13,11 +15,16 @@ typedef struct SuspectsRequest {
     int threads;
 } SuspectsRequest;
 
-/* An array of objects, the worst first, with "line", "label", "predicted", "score" and then the
- * row's own cells; or NULL. `notes` get a line for each thing that the reader should know. */
+/*
+ * Returns an array of objects, worst first, or NULL. Each has "line", "label", "predicted", "score"
+ * and then the row's own cells. Caveats are appended to `notes`, one per line.
+ */
 json_t *suspects_list(const SuspectsRequest *request, Buffer *notes, Error *error);
 
-/* suspect_cells.c: adds each row's own cells to its object. `examples` are their training rows. */
+/*
+ * suspect_cells.c: adds each row's own cells to its object. `examples` are the rows' indices in the
+ * training split.
+ */
 void suspects_add_cells(json_t *rows, const uint64_t *examples, const Source *source,
                         Buffer *notes);
 

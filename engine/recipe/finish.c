@@ -1,4 +1,7 @@
-/* What holds between settings: which apply, the defaults that depend on others, and the rules. */
+/*
+ * Finishing a recipe: which settings apply, defaults that depend on other settings, and rules
+ * between settings.
+ */
 #include "engine/base/text.h"
 #include "engine/recipe/settings.h"
 
@@ -7,7 +10,10 @@ static bool is_override(const char *origin)
     return origin && text_equal(origin, ORIGIN_OVERRIDE);
 }
 
-/* A setting that its section's kind has no use for is an error, unless --set changed the kind. */
+/*
+ * A setting that its section's kind does not take is an error. If --set changed the kind, the
+ * setting is dropped with a warning instead.
+ */
 static bool drop_inapplicable(Recipe *recipe, const Setting *setting, Error *error)
 {
     const Setting *kind = setting_kind(setting);
@@ -30,7 +36,7 @@ static bool has_feature(const Kind *kind, const char *name, const void *feature)
     return kind->features & *(const Feature *)feature;
 }
 
-/* The settings that need a feature of some kind. */
+/* Checks the settings that need one of the recipe's kinds to have a Feature. */
 static bool check_features(const Recipe *recipe, Error *error)
 {
     const DataSettings *data = &recipe->data;
@@ -78,14 +84,14 @@ static bool check_common(const Recipe *recipe, Error *error)
         {cooldown->count && (cooldown->count != 2 || !cooldown->items[1]), "schedule.cooldown",
          "give a step, and a number of updates above 0"},
         {*data->split_by && *data->valid, "data.split_by",
-         "is for holding rows out, and data.valid holds none out"},
+         "is for holding rows out, and none are held out when data.valid is set"},
         {*data->split_time && (*data->valid || *data->split_by || data->folds), "data.split_time",
-         "goes with none of data.valid, data.split_by and folds"},
+         "cannot be used with data.valid, data.split_by or folds"},
         {data->folds && *data->valid, "data.folds",
-         "is for holding rows out, and data.valid holds none out"},
+         "is for holding rows out, and none are held out when data.valid is set"},
         {data->fold > data->folds || (data->folds && !data->fold),
          data->folds ? "data.folds" : "data.fold",
-         "give data.folds, and data.fold from 1 to that; --folds trains them all"},
+         "give data.folds, and data.fold from 1 to data.folds; --folds trains them all"},
         {model->heads && model->width % model->heads, "model.heads", "must divide model.width"},
         {model->init_layers.count && !*model->init, "model.init_layers", "needs model.init"},
         {recipe->loss.balanced && recipe->loss.class_weights.count, "loss.balanced",

@@ -8,7 +8,10 @@
 static const char *const section_prefixes[SECTIONS] = {"data.", "model.", "optimizer.",
                                                        "schedule."};
 
-/* Row number `index`, or NULL just past the last. A source comes once for each of its families. */
+/*
+ * Kind number `index` of `section`, or NULL just past the last. A data source appears once for each
+ * family that uses it.
+ */
 static const Kind *row_at(const Registry *registry, Section section, size_t index)
 {
     const Kind *const *const lists[SECTIONS] = {NULL, registry->families, registry->optimizers,

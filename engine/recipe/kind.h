@@ -9,7 +9,7 @@
 #include "engine/base/path.h"
 #include "engine/recipe/recipe.h"
 
-/* The sections of a recipe that have a kind, in the order in which they fill their defaults. */
+/* The sections of a recipe that have a kind, in the order that their defaults are filled. */
 typedef enum Section {
     SECTION_DATA,
     SECTION_MODEL,
@@ -26,27 +26,38 @@ typedef enum Feature {
     FEATURE_FIELD_TABLE = 8,  /* the model has Parameters.field_table, for Helen */
     FEATURE_PLATEAU = 16,     /* the rate is cut when validation stops improving */
     FEATURE_LAZY = 32,        /* the model's tables can be sparse, for optimizer.lazy */
-    /* Without momentum or decay, the optimizer leaves a weight whose gradient is 0 as it is. */
-    FEATURE_IDLE_ROWS_REST = 64,
+    /*
+     * With no momentum or weight decay, the optimizer does not change a weight whose gradient is 0.
+     */
+    FEATURE_EXACT_SPARSE_UPDATE = 64,
     FEATURE_LORA = 128,
     FEATURE_RECOMPUTE = 256,
 } Feature;
 
-/* Lists are written "a|b", and name settings without their section. All but `names` are optional.
+/*
+ * The lists have the form "a|b", and name settings without their section. Every member but `names`
+ * is optional.
  */
 typedef struct Kind {
     const char *names;
-    /* Which of the section's `by_kind` settings it takes. "NAME:setting" is for that name alone. */
+    /*
+     * Which of the section's `by_kind` settings the kind takes. "NAME:setting" applies only when
+     * the kind is called NAME.
+     */
     const char *settings;
     const char *required; /* text settings that must not be empty */
-    /* Settings that a written recipe has only if they were given. A family may add those of other
-     * sections, by their full names. */
+    /*
+     * Settings that recipe_write omits unless they were given. A model family may also list other
+     * sections' settings, by their full names.
+     */
     const char *only_if_given;
     unsigned features;
-    /* For a model family: the data sources that it learns from, up to a NULL. */
+    /* For a model family: the data sources that it learns from, ending in NULL. */
     const struct Kind *const *sources;
-    /* For a kind that wraps another, as SAM does: the other's name. It takes that one's settings
-     * and defaults too. */
+    /*
+     * For a kind that wraps another, as SAM wraps an optimizer: returns the wrapped kind's name.
+     * The wrapper also takes the wrapped kind's settings and defaults.
+     */
     const char *(*base)(const Recipe *recipe);
     void (*fill_defaults)(Recipe *recipe);
     bool (*check)(const Recipe *recipe, Error *error);
@@ -59,9 +70,9 @@ struct Registry {
     bool (*is_hub_name)(const char *text);
 };
 
-/* The row of the section's kind. */
+/* The kind that the recipe selects in `section`. */
 const Kind *recipe_kind(const Recipe *recipe, Section section);
-/* The row that that one wraps, or else the same row. */
+/* The wrapped kind, such as SAM's base optimizer; otherwise the kind itself. */
 const Kind *recipe_base_kind(const Recipe *recipe, Section section);
 /* Whether any of the recipe's kinds has the feature. */
 bool recipe_has(const Recipe *recipe, Feature feature);
@@ -79,10 +90,10 @@ typedef struct SettingRule {
 
 /* Fails with the first rule that is broken, naming its setting and where that was given. */
 bool recipe_check_rules(const Recipe *recipe, const SettingRule *rules, size_t count, Error *error);
-/* The first of those settings, up to a NULL, that the recipe gives; or NULL. */
+/* The first of `names` that the recipe sets, or NULL. `names` ends in NULL. */
 const char *recipe_first_given(const Recipe *recipe, const char *const *names);
 
-/* Between this folder's files. */
+/* The rest is internal to engine/recipe. */
 
 typedef bool (*KindFilter)(const Kind *kind, const char *name, const void *context);
 
@@ -92,9 +103,9 @@ Path kind_names(const Recipe *recipe, Section section, KindFilter filter, const 
 Section kind_section(const char *setting);
 /* A filter: whether the kind takes the setting whose full name is `setting`. */
 bool kind_takes(const Kind *kind, const char *name, const void *setting);
-/* Whether the recipe's own kind, or the one that it wraps, does. */
+/* Whether the recipe's kind, or the kind that it wraps, takes `setting`. */
 bool kind_in_use_takes(const Recipe *recipe, const char *setting);
-/* Whether that kind has the setting among its `only_if_given`. */
+/* Whether the recipe's kind or model family lists `setting` in `only_if_given`. */
 bool kind_in_use_omits(const Recipe *recipe, const char *setting);
 
 #endif

@@ -3,7 +3,9 @@
 #include "engine/base/text.h"
 #include "engine/recipe/settings.h"
 
-/* The first row that fits a setting counts. `kinds` are values of data.kind; NULL is any. */
+/*
+ * The first matching row for a setting applies. `kinds` are values of data.kind; NULL matches any.
+ */
 static const struct {
     const char *setting, *kinds, *value;
 } earlier_values[] = {

@@ -1,13 +1,19 @@
-/* Keeping the meaning of a recipe that an earlier release stored.
+/*
+ * Keeping the meaning of a recipe that an earlier release stored.
  *
- * A run stores every setting that applies to it. One that its recipe lacks was added later, and its
- * default may change the run's results, so it gets the value that does what the run has done. */
+ * A run stores every setting that applies to it. A setting that a stored recipe lacks was therefore
+ * added later. Its default might change the run's results, so it gets the value that keeps the old
+ * behaviour.
+ */
 #ifndef STOKER_RECIPE_MIGRATION_H
 #define STOKER_RECIPE_MIGRATION_H
 
 #include "engine/recipe/recipe.h"
 
-/* For a stored recipe whose kinds are known. Finish the recipe afterwards. */
+/*
+ * Fills in the missing settings of a stored recipe whose kinds are set. Call recipe_finish
+ * afterwards.
+ */
 bool recipe_migrate(Recipe *recipe, Error *error);
 
 #endif

@@ -20,7 +20,10 @@ static bool note_origin(Recipe *recipe, const Setting *setting, const char *orig
     return !origin || *place || error_memory(error);
 }
 
-/* Writes one bare item as a file has it: numbers and flags as they are, all else in quotes. */
+/*
+ * Writes one command-line item in a file's syntax: numbers and flags as they are, and the rest in
+ * quotes.
+ */
 static void format_item(const Setting *setting, const char *item, Buffer *text)
 {
     double number;
@@ -187,8 +190,7 @@ bool recipe_parse(Recipe *recipe, const char *text, const char *path, Error *err
 bool recipe_read(Recipe *recipe, const char *path, Error *error)
 {
     Buffer text = {0};
-    const char *encoding;
-    bool ok = text_file_read(path, RECIPE_FILE_LIMIT, &text, &encoding, error) &&
+    bool ok = text_file_read(path, RECIPE_FILE_LIMIT, &text, error) &&
               recipe_parse(recipe, text.data, path, error);
     buffer_free(&text);
     return ok;

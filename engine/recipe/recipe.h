@@ -27,13 +27,13 @@ typedef struct TextList {
     size_t count;
 } TextList;
 
-/* Structs of the type that the comment beside each use names. */
+/* An array of structs. The comment beside each use names their type. */
 typedef struct RecordList {
     const void *items;
     size_t count;
 } RecordList;
 
-/* A number that is not set is NaN, and is then the optimizer's own. */
+/* A number that is not set is NaN, and the optimizer's setting then applies. */
 typedef struct GroupSettings {
     const char *name;
     TextList layers;
@@ -41,10 +41,10 @@ typedef struct GroupSettings {
     bool frozen;
 } GroupSettings;
 
-typedef struct ScriptLine {
+typedef struct TimelineEntry {
     int64_t at;
     const char *command;
-} ScriptLine;
+} TimelineEntry;
 
 /* Either a shared object with its argument, or a shell command and when to run it. */
 typedef struct CallbackSettings {
@@ -77,7 +77,7 @@ typedef struct DataSettings {
     int64_t valid_examples;
 } DataSettings;
 
-/* Whether data.conventions lists that one. */
+/* Whether data.conventions lists `convention`. */
 bool data_follows(const DataSettings *data, const char *convention);
 
 typedef struct ModelSettings {
@@ -157,23 +157,23 @@ typedef struct Recipe {
         int64_t histograms_every;
         TextList formats;
     } log;
-    RecordList script;    /* ScriptLine */
+    RecordList timeline;  /* the setting `script`: TimelineEntry */
     RecordList callbacks; /* CallbackSettings */
 
     const Registry *registry; /* the kinds that it may name: see kind.h */
     /* Per row of the settings table: "file:line" or "--set", or NULL for a default. */
     const char *origins[RECIPE_MAX_SETTINGS];
-    Buffer warnings; /* a line each */
+    Buffer warnings; /* one per line */
     Arena arena;
 } Recipe;
 
-/* Every setting at its default. Call recipe_free whatever this and the next calls return. */
+/* Sets every setting to its default. Call recipe_free even if this or a later call fails. */
 bool recipe_init(Recipe *recipe, const Registry *registry, Error *error);
 void recipe_free(Recipe *recipe);
 
-/* Applies a recipe file; its paths are relative to it. */
+/* Applies a recipe file. Paths in it are relative to the file's folder. */
 bool recipe_read(Recipe *recipe, const char *path, Error *error);
-/* The same for text that stands for the file `path`. */
+/* Like recipe_read, for `text` that is treated as the contents of the file `path`. */
 bool recipe_parse(Recipe *recipe, const char *text, const char *path, Error *error);
 
 /* Sets one value from the command line's spelling: strings need no quotes, and lists no brackets.
@@ -188,7 +188,7 @@ bool recipe_override(Recipe *recipe, const char *assignment, Error *error);
 /* Checks the settings against each other and fills defaults that depend on others. */
 bool recipe_finish(Recipe *recipe, Error *error);
 
-/* Whether the first weights come from a file. */
+/* Whether the initial weights come from a file. */
 static inline bool recipe_borrows_weights(const Recipe *recipe)
 {
     return *recipe->model.init || *recipe->model.pretrained;

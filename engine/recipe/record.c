@@ -15,7 +15,7 @@ static void *record_at(const RecordList *list, const Setting *setting, size_t in
 
 static void *add_record(Arena *arena, RecordList *list, const Setting *setting, Error *error)
 {
-    /* The room doubles whenever the count reaches a power of two. */
+    /* The capacity doubles whenever the count reaches a power of two. */
     if ((list->count & (list->count - 1)) == 0) {
         void *items = arena_alloc(arena, MAX(1, 2 * list->count), setting->record_size);
         if (!items) {
@@ -52,8 +52,8 @@ void *record_named(Arena *arena, RecordList *list, const Setting *setting, const
     const char *copy = is_name(name) ? arena_string(arena, name) : NULL;
     if (!copy) {
         error_set(error, ERROR_INPUT,
-                  "%s: \"%s\" is no name; use up to %d letters, digits and dashes", setting->name,
-                  text_excerpt(name).text, LONGEST_NAME);
+                  "%s: \"%s\" is not a valid name; use up to %d letters, digits and dashes",
+                  setting->name, text_excerpt(name).text, LONGEST_NAME);
         return NULL;
     }
     const char **record = add_record(arena, list, setting, error);

@@ -10,10 +10,13 @@ bool record_list_store(Recipe *recipe, RecordList *list, const Setting *setting,
                        const config_setting_t *value, const char *folder, Error *error);
 void record_list_write(const RecordList *list, const Setting *setting, Buffer *text);
 
-/* The record of that name, which is added if there is none; NULL on failure. */
+/* Returns the record called `name`, adding it if there is none; NULL on failure. */
 void *record_named(Arena *arena, RecordList *list, const Setting *setting, const char *name,
                    Error *error);
-/* NULL, with the names that there are, for one that is no member. */
+/*
+ * Returns the record's member called `name`. If there is none, returns NULL and lists the members
+ * in `error`.
+ */
 const Setting *record_member(const Setting *setting, const char *name, Error *error);
 
 #endif

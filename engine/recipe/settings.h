@@ -24,18 +24,18 @@ typedef struct Setting {
     SettingType type;
     const char *initial; /* the default, spelt as for --set */
     const char *help;
-    double low, high;              /* of a number, or each in a list */
-    const char *choices;           /* "a|b", for a text that is one of a few */
-    bool names_kind;               /* its choices are the kinds of its section */
-    bool names_base;               /* or those of them that wrap no other */
-    bool by_kind;                  /* applies only to the kinds that list it */
-    bool below_high;               /* `high` itself is out of range */
-    bool required;                 /* of a record's member */
-    bool only_if_given;            /* written only then: its absence says what no value can */
-    bool or_name;                  /* a path that is not there may be a name on a hub */
-    bool or_pair;                  /* a path may be two; the second is the next member */
-    bool adjustable;               /* may differ when a run is resumed */
-    const struct Setting *members; /* of a record, up to one with no name */
+    double low, high;    /* the range of a number, or of each number in a list */
+    const char *choices; /* "a|b", for text with a fixed set of values */
+    bool names_kind;     /* its choices are the kinds of its section */
+    bool names_base;     /* its choices are the kinds that wrap no other kind */
+    bool by_kind;        /* applies only to the kinds that list it */
+    bool below_high;     /* `high` itself is out of range */
+    bool required;       /* for a record's member */
+    bool only_if_given;  /* written only if given, because absence means what no value can */
+    bool or_name;        /* a path that does not exist may be a model's name on the hub */
+    bool or_pair;        /* may be a pair of paths; the second is stored in the next member */
+    bool adjustable;     /* may differ when a run is resumed */
+    const struct Setting *members; /* a record's members, ending with one that has no name */
     size_t record_size;
 } Setting;
 
@@ -43,11 +43,11 @@ extern const Setting settings[];
 extern const size_t setting_count;
 
 const Setting *setting_find(const char *name);
-/* The same, but "optimizer.groups.top.lr" finds optimizer.groups. */
+/* Like setting_find, but "optimizer.groups.top.lr" finds optimizer.groups. */
 const Setting *setting_holding(const char *name);
 /* Whether some setting's name starts with `name` and a dot. */
 bool setting_is_section(const char *name);
-/* The error for a name that is no setting, with the nearest one. Returns false. */
+/* Sets the error for an unknown setting, suggesting the nearest name. Returns false. */
 bool setting_unknown(const char *name, Error *error);
 /* The `kind` setting of the same section. */
 const Setting *setting_kind(const Setting *setting);
@@ -59,7 +59,10 @@ Path setting_choices(const Setting *setting, const Recipe *recipe);
 /* Where the recipe got the setting, or NULL for a default. */
 const char *setting_origin(const Recipe *recipe, const Setting *setting);
 
-/* `owner` is a recipe, or a record for one of its members. */
+/*
+ * The address of the setting's value in `owner`, which is a Recipe or, for a record's member, the
+ * record.
+ */
 static inline void *setting_place(const Setting *setting, const void *owner)
 {
     return (char *)owner + setting->offset;

@@ -1,6 +1,8 @@
-/* libconfig 1.5 wraps integers beyond 32 bits without a word, refuses [0.9, 1] and trailing commas,
- * says only "syntax error" for an unquoted word, and exits the process on some @include lines. One
- * pass over the tokens, which keeps every line in its place, mends or explains each of these. */
+/*
+ * libconfig 1.5 wraps integers beyond 32 bits silently, refuses [0.9, 1] and trailing commas, says
+ * only "syntax error" for an unquoted word, and exits the process on some @include lines. One pass
+ * over the tokens, which keeps every line in its place, fixes or explains each of these.
+ */
 #include "engine/recipe/syntax.h"
 
 #include <ctype.h>
@@ -9,9 +11,9 @@
 #include "engine/base/memory.h"
 #include "engine/base/number.h"
 
-#define NO_BREAK_SPACE "\xC2\xA0" /* as text copied from a web page has */
+#define NO_BREAK_SPACE "\xC2\xA0" /* common in text copied from a web page */
 
-/* libconfig takes time by the square of a group's settings. */
+/* libconfig's time is quadratic in the number of settings in a group. */
 enum { DEEPEST_NESTING = 32, MOST_SETTINGS = 2000 };
 
 typedef struct Scanner {

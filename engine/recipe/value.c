@@ -103,7 +103,10 @@ static bool wrong_choice(const Conversion *c, const char *text, const char *allo
                        text_excerpt(text).text, choices);
 }
 
-/* Columns and labels are often numbers, so `target = 15` means "15"; so too `header = true`. */
+/*
+ * Columns and labels are often numbers, so `target = 15` means "15". Likewise `header = true` means
+ * "true".
+ */
 static bool to_text(const Conversion *c, const config_setting_t *value, void *out)
 {
     const Setting *setting = c->setting;
@@ -228,7 +231,7 @@ bool value_store(Recipe *recipe, void *owner, const Setting *setting, const conf
     if (!codec->item_size)
         return codec->convert(&c, value, setting_place(setting, owner));
 
-    bool single = !config_setting_is_list(value); /* stands for a list of one */
+    bool single = !config_setting_is_list(value); /* a single value means a list of one */
     size_t count = single ? 1 : (size_t)config_setting_length(value);
     AnyList list = {arena_alloc(&recipe->arena, count, codec->item_size),
                     count * codec->slots_in_item};

@@ -5,26 +5,27 @@
 
 #include "engine/base/file_stream.h"
 #include "engine/run/directory.h"
-#include "engine/run/recipe_lines.h"
+#include "engine/run/list/recipe_lines.h"
 #include "engine/run/status.h"
 
 #define TRIAL_FOLDER "trial-#"
 #define CHECKPOINT_FILE "step-#.safetensors"
 
-/* What a run is, which decides the names that are Stoker's. A script may write a model.safetensors
- * or a metrics.csv of its own into its run's folder. */
+/* The kind of a run decides which file names are Stoker's. A script may write its own
+ * model.safetensors or metrics.csv into its run's folder. */
 enum {
     BUILT_IN = 1,
     SCRIPT = 2,
     SWEEP = 4,
-    SCRIPT_TRIAL = 8,
+    MIRRORED_SCRIPT = 8, /* a sweep's trial, a fork or a replay */
     LOGS_CSV = 16,
     LOGS_JSONL = 32,
     ANY_RUN = BUILT_IN | SCRIPT | SWEEP,
 };
 
-/* In a pattern, # stands for a number, and * for the rest of a name. A pattern also covers its name
- * with ".tmp" added, which a kill leaves behind, and everything within a folder that it names. */
+/* In a pattern, # stands for a number, and * for the rest of a name. A pattern also matches its
+ * name with ".tmp" added, which a kill leaves behind, and everything inside a folder that it
+ * names. */
 static const struct {
     const char *pattern;
     int runs;
@@ -38,11 +39,13 @@ static const struct {
     {"assets/" PIPED_COPY "*", BUILT_IN},
     {"metrics.csv", LOGS_CSV},
     {"metrics.jsonl", LOGS_JSONL},
-    {RUN_ORIGIN, BUILT_IN},
+    {RUN_RESUME, SCRIPT},
+    {RUN_MIRROR, SCRIPT},
     {RUN_OUTPUT, SCRIPT},
     {RUN_OUTPUT ".1", SCRIPT},
     {RUN_SCRIPT, SCRIPT},
-    {"files", SWEEP | SCRIPT_TRIAL},
+    {RUN_FILES, SWEEP | MIRRORED_SCRIPT},
+    {RUN_ORIGIN, BUILT_IN | SCRIPT},
     {RUN_TRIALS, SWEEP},
     {"job.sh", SWEEP},
     {"slurm-#.out", SWEEP},
@@ -76,16 +79,18 @@ static int logged_formats(const char *run)
     return formats;
 }
 
-/* The status says, unless it is damaged or not yet written. */
+/* The status gives the kind. If that is damaged or not yet written, the other files do. */
 static int kind_of(const char *run)
 {
     RunStatus status;
     if (!status_read(run, &status, &(Error){0}))
         status = (RunStatus){0};
     bool has_journal = path_exists(path_join(run, RUN_JOURNAL).text);
+    bool is_mirrored =
+        run_is_sweep(path_join(run, "..").text) || path_exists(path_join(run, RUN_ORIGIN).text);
     if (status_is_script(&status) ||
         (!has_journal && !status.is_sweep && path_exists(path_join(run, RUN_COMMAND).text)))
-        return SCRIPT | (run_is_sweep(path_join(run, "..").text) ? SCRIPT_TRIAL : 0);
+        return SCRIPT | (is_mirrored ? MIRRORED_SCRIPT : 0);
     if (!has_journal && (status.is_sweep || run_is_sweep(run)))
         return SWEEP;
     return BUILT_IN | logged_formats(run);

@@ -10,7 +10,7 @@
 
 #include "engine/base/number.h"
 #include "engine/base/secrets.h"
-#include "engine/run/ledger.h"
+#include "engine/run/list/ledger.h"
 
 #define TIME_SHAPE "0000-00-00 00:00:00  "
 
@@ -30,7 +30,7 @@ static bool create_wanted(const char *path, Error *error)
     return folder_make(path, error);
 }
 
-/* The N of a name spelt `before` N `after`, or -1. */
+/* If `name` is `before`, a number, and then `after`, returns that number; otherwise -1. */
 static int64_t number_between(const char *name, const char *before, const char *after)
 {
     if (!text_starts_with(name, before))
@@ -81,7 +81,8 @@ bool run_record_origin(const char *run, const char *origin, Error *error)
                         FILE_ATOMIC, error);
 }
 
-/* The lock belongs to the open file, so that a thread which looks at it cannot release it. */
+/* This is an open file description lock, so a thread that tests it cannot release it by
+ * accident. */
 int run_lock(const char *run, Error *error)
 {
     int lock = open(path_join(run, RUN_LOCK).text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -89,7 +90,8 @@ int run_lock(const char *run, Error *error)
         error_set(error, ERROR_INPUT, "cannot write in %s: %s", run, strerror(errno));
         return -1;
     }
-    /* Any other failure means a file system without locks, where a fresh status must do. */
+    /* Any other failure means that the file system has no locks. A recent status then marks a live
+     * run. */
     if (fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 ||
         (errno != EAGAIN && errno != EACCES))
         return lock;
@@ -99,7 +101,7 @@ int run_lock(const char *run, Error *error)
     return -1;
 }
 
-/* Whether a lock of `type` on the run's file `name` would have to wait for another's. */
+/* Whether another process holds a lock on the run's file `name` that conflicts with `type`. */
 static bool is_held(const char *run, const char *name, short type)
 {
     int lock = open(path_join(run, name).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -184,7 +186,7 @@ bool run_set_checkpoints_aside(const char *run, int64_t step, const char *name, 
         aside = path_format("%s/%s-%d", folder.text, name, ++number);
     while (path_exists(aside.text));
 
-    /* The newest first: a kill in between leaves an unbroken line. */
+    /* Moves the newest first, so that a kill in between leaves no gap in the checkpoints. */
     CheckpointList list = run_checkpoints(run);
     bool ok = true;
     for (size_t i = list.count; ok && i-- > 0 && list.steps[i] > step;)

@@ -71,7 +71,8 @@ void events_histogram(Buffer *records, int64_t step, const char *tag, const Hist
     double limits[HISTOGRAM_BUCKETS], counts[HISTOGRAM_BUCKETS];
     Tb__Histogram stored = TB__HISTOGRAM__INIT;
     size_t kept = 0;
-    /* Of a stretch of empty buckets only the last is needed: it gives the next one's left edge. */
+    /* Only the last of a stretch of empty buckets is kept, since it gives the next bucket's left
+     * edge. */
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++) {
         if (!histogram->counts[i] && (i + 1 == HISTOGRAM_BUCKETS || !histogram->counts[i + 1]))
             continue;
@@ -95,7 +96,7 @@ void events_histogram(Buffer *records, int64_t step, const char *tag, const Hist
 }
 
 void events_text_after(Buffer *records, int64_t step, const char *tag, const char *text,
-                       size_t repeated_bytes)
+                       size_t repeated_bytes, const json_t *marks)
 {
     Tb__Plugin plugin = TB__PLUGIN__INIT;
     plugin.plugin_name = "text";
@@ -112,12 +113,14 @@ void events_text_after(Buffer *records, int64_t step, const char *tag, const cha
     value.metadata = &metadata;
     value.has_repeated_bytes = repeated_bytes > 0;
     value.repeated_bytes = (uint32_t)repeated_bytes;
+    value.marks = marks ? json_dumps(marks, JSON_COMPACT) : NULL;
     add_summary(records, step, &(Tb__Value *){&value}, 1);
+    free(value.marks);
 }
 
 void events_text(Buffer *records, int64_t step, const char *tag, const char *text)
 {
-    events_text_after(records, step, tag, text, 0);
+    events_text_after(records, step, tag, text, 0, NULL);
 }
 
 bool events_is_file_name(const char *name)

@@ -6,13 +6,13 @@
 
 /* Start from {.width = 1}. */
 typedef struct Spark {
-    double sums[SPARK_POINTS]; /* over `width` losses each */
+    double sums[SPARK_POINTS]; /* each is the sum of `width` losses */
     int64_t width;
 } Spark;
 
-/* Adds the loss that follows `count` others. */
+/* Adds a loss. `count` is how many were added before it. */
 void spark_add(Spark *spark, int64_t count, double loss);
-/* Sets the status's means, of `count` losses. */
+/* Writes the means to the status. `count` is how many losses have been added. */
 void spark_show(const Spark *spark, int64_t count, RunStatus *status);
 
 #endif

@@ -8,13 +8,19 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/base/secrets.h"
+#include "engine/run/control/abilities.h"
 #include "engine/run/directory.h"
+#include "engine/run/migration.h"
 
-/* A live run rewrites its status every few seconds; the rest is for clocks and file caches. */
+/* A live run rewrites its status every few seconds. The rest of this time allows for skewed clocks
+ * and file caches. */
 enum { FRESH_SECONDS = 90 };
 
 static const char *const state_names[] = {"starting", "queued",  "running", "paused",
                                           "finished", "stopped", "failed",  "lost"};
+
+static const char *const trouble_ids[TROUBLE_KINDS] = {
+    "", "non-finite", "non-finite-weights", "no-room", "out-of-memory", "usage"};
 
 #define FIELD(member) JSON_FIELD(RunStatus, member)
 
@@ -101,44 +107,36 @@ static const JsonField script_fields[] = {
     JSON_FIELD(ScriptStatus, keeps_last),       JSON_FIELD(ScriptStatus, output_read),
 };
 
-static const char *ability_name(int ability)
-{
-    return ability == ABILITY_RESUME ? "resume" : command_name((CommandKind)ability);
-}
+static const JsonField resume_fields[] = {
+    JSON_FIELD(ResumeStatus, from),
+    JSON_FIELD(ResumeStatus, compared),
+    JSON_FIELD(ResumeStatus, detail),
+};
 
-static json_t *script_to_json(const ScriptStatus *script)
+const char *status_refusal(const RunStatus *status, int ability)
 {
-    json_t *object = json_from_fields(script, script_fields, COUNT_OF(script_fields));
-    json_t *can = json_array(), *cannot = json_object();
-    for (int i = 0; i < ABILITIES; i++) {
-        if (*script->refusals[i])
-            json_object_set_new(cannot, ability_name(i), json_from_text(script->refusals[i]));
-        else
-            json_array_append_new(can, json_string(ability_name(i)));
-    }
-    json_object_update_new(object, json_pack("{so so}", "can", can, "cannot", cannot));
-    return object;
-}
-
-static void script_from_json(ScriptStatus *script, const json_t *object)
-{
-    json_to_fields(object, script, script_fields, COUNT_OF(script_fields));
-    for (int i = 0; i < ABILITIES; i++)
-        text_printable(script->refusals[i], sizeof script->refusals[i],
-                       json_text_at(json_object_get(object, "cannot"), ability_name(i)));
+    bool is_live = state_is_live(status->state);
+    if (ability == ABILITY_RESUME && is_live)
+        return "the run is still live";
+    if (ability < COMMAND_KINDS && !is_live)
+        return "the run has ended";
+    if (ability < COMMAND_KINDS && status->elsewhere)
+        return "the run is on another machine; log in there to steer it";
+    return status->refusals[ability];
 }
 
 bool status_needs_model(const char *run, const RunStatus *status, const char *verb, Error *error)
 {
     return !status_is_script(status) ||
            error_input(error,
-                       "%s is the run of a script, so Stoker cannot %s it; any weights are in %s",
-                       run, verb, path_join(run, RUN_CHECKPOINTS).text);
+                       "%s is the run of a script, so Stoker cannot %s it; `stoker export RUN "
+                       "FILE.safetensors` gives its weights",
+                       run, verb);
 }
 
 Label status_steps(const RunStatus *status)
 {
-    if (status_is_script(status) && !status->steps)
+    if (status_traits(status)->has_open_length && !status->steps)
         return text_label("%lld", (long long)status->step);
     return text_label("%lld/%lld", (long long)status->step, (long long)status->steps);
 }
@@ -168,7 +166,7 @@ double status_kept_score(const RunStatus *status)
     const Metric *latest = metrics_find(&status->metrics, status->headline);
     if (status->script.keeps_last)
         return latest ? latest->value : NAN;
-    bool keeps_last = !*status->monitor && !status_is_script(status) && latest;
+    bool keeps_last = !status_keeps_best(status) && latest;
     return keeps_last ? latest->value : status->best_step ? status->best_headline : NAN;
 }
 
@@ -185,6 +183,7 @@ void status_claim(RunStatus *status)
     status->pid = getpid();
     status->started = status->updated = machine_time();
     status->trouble[0] = '\0';
+    status->trouble_kind = TROUBLE_OTHER;
     status->rung = NAN;
     status->test_metrics.count = 0;
     TEXT_COPY(status->host, machine_name().text);
@@ -208,6 +207,25 @@ static void add_metrics(json_t *object, const char *key, const Metrics *metrics)
         metrics_to_json(metrics, json_object_get(object, key));
 }
 
+static json_t *resume_to_json(const ResumeStatus *resume)
+{
+    json_t *object = json_from_fields(resume, resume_fields, COUNT_OF(resume_fields));
+    json_object_set_new(object, "exact",
+                        resume->exactness ? json_boolean(resume->exactness == EXACTNESS_EXACT)
+                                          : json_null());
+    return object;
+}
+
+static ResumeStatus resume_from_json(const json_t *object)
+{
+    const json_t *exact = json_object_get(object, "exact");
+    ResumeStatus resume = {object != NULL, .exactness = json_is_true(exact)    ? EXACTNESS_EXACT
+                                                        : json_is_false(exact) ? EXACTNESS_DIFFERS
+                                                                               : EXACTNESS_UNKNOWN};
+    json_to_fields(object, &resume, resume_fields, COUNT_OF(resume_fields));
+    return resume;
+}
+
 static json_t *to_json(const RunStatus *status)
 {
     json_t *object = json_pack("{si ss}", "format", RUN_FORMAT, "state", state_name(status->state));
@@ -220,8 +238,16 @@ static json_t *to_json(const RunStatus *status)
         json_array_append_new(
             groups, json_from_fields(&status->groups[i], group_fields, COUNT_OF(group_fields)));
     json_object_set_new(object, "groups", groups);
-    if (status_is_script(status))
-        json_object_set_new(object, "script", script_to_json(&status->script));
+    json_object_set_new(object, "trouble_id", json_string(trouble_ids[status->trouble_kind]));
+    json_t *abilities = abilities_to_json(status);
+    if (status_is_script(status)) {
+        json_t *script = json_from_fields(&status->script, script_fields, COUNT_OF(script_fields));
+        json_object_update(script, abilities);
+        json_object_set_new(object, "script", script);
+    }
+    if (status->resume.is_resumed)
+        json_object_set_new(object, "resume", resume_to_json(&status->resume));
+    json_object_update_new(object, abilities);
     return object;
 }
 
@@ -232,14 +258,14 @@ json_t *status_report(const char *run, const RunStatus *status)
     return report;
 }
 
-/* A full disk has no room for a new file, but the old one's blocks can still say that it is full.
- */
+/* A full disk has no room for a new file, so this overwrites the old status in place. The status
+ * can then still report that the disk is full. */
 static void write_in_place(const char *path, const json_t *object)
 {
     File file = {0};
     Buffer text = {0};
     char *compact = path_exists(path) ? json_dumps(object, JSON_COMPACT) : NULL;
-    /* A write that could stop half-way would leave neither status. */
+    /* A write that stopped half-way would leave neither the old status nor the new one. */
     struct rlimit limit;
     if (compact && file_open(&file, path, &(Error){0}) && strlen(compact) <= file.size &&
         getrlimit(RLIMIT_FSIZE, &limit) == 0 && file.size <= limit.rlim_cur) {
@@ -265,6 +291,17 @@ bool status_write(const char *run, const RunStatus *status, Durability durabilit
     return ok;
 }
 
+static TroubleKind read_trouble_kind(const json_t *object, const RunStatus *status)
+{
+    if (!json_object_get(object, "trouble_id"))
+        return migration_trouble_kind(status);
+    TroubleKind kind = TROUBLE_KINDS - 1;
+    while (kind > TROUBLE_OTHER &&
+           !text_equal(trouble_ids[kind], json_text_at(object, "trouble_id")))
+        kind--;
+    return kind;
+}
+
 static bool from_json(const char *run, const json_t *object, RunStatus *status, Error *error)
 {
     json_int_t format = json_integer_value(json_object_get(object, "format"));
@@ -276,7 +313,9 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
            !text_equal(state_name(status->state), json_text_at(object, "state")))
         status->state++;
     json_to_fields(object, status, fields, COUNT_OF(fields));
-    script_from_json(&status->script, json_object_get(object, "script"));
+    json_to_fields(json_object_get(object, "script"), &status->script, script_fields,
+                   COUNT_OF(script_fields));
+    status->resume = resume_from_json(json_object_get(object, "resume"));
     secrets_mask_line(status->script.command, sizeof status->script.command);
     secrets_mask_line(status->trouble, sizeof status->trouble);
     metrics_from_json(&status->metrics, object);
@@ -292,6 +331,8 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
         json_to_fields(json_array_get(groups, i), &status->groups[i], group_fields,
                        COUNT_OF(group_fields));
     status->is_sweep |= status->state == RUN_LOST && run_is_sweep(run);
+    status->trouble_kind = read_trouble_kind(object, status);
+    abilities_from_json(status, object);
     return format > 0 ||
            error_input(error, "%s is not a Stoker run: its status has no format", run);
 }
@@ -312,10 +353,10 @@ static bool read_stored(const char *run, RunStatus *status, Error *error)
 
 bool status_may_resume(const RunStatus *status)
 {
-    return status->state != RUN_FINISHED && !*status->script.refusals[ABILITY_RESUME];
+    return status->state != RUN_FINISHED && !*status->refusals[ABILITY_RESUME];
 }
 
-bool status_read(const char *run, RunStatus *status, Error *error)
+static bool read_with_true_state(const char *run, RunStatus *status, Error *error)
 {
     if (!read_stored(run, status, error))
         return false;
@@ -326,12 +367,21 @@ bool status_read(const char *run, RunStatus *status, Error *error)
     if (run_is_locked(run) || run_has_relay(run) ||
         (!here && machine_time() - status->updated < FRESH_SECONDS))
         return true;
-    /* A run that ends writes its last status and then unlocks: it may have done both just now. */
+    /* A run that ends writes its last status and then unlocks. It may have done both since the
+     * first read, so read again. */
     if (!read_stored(run, status, error))
         return false;
     if (state_is_live(status->state) && !run_is_locked(run)) {
         status->state = RUN_LOST;
         status->phase[0] = '\0';
     }
+    return true;
+}
+
+bool status_read(const char *run, RunStatus *status, Error *error)
+{
+    if (!read_with_true_state(run, status, error))
+        return false;
+    abilities_check_folder(status, run);
     return true;
 }

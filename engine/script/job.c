@@ -6,40 +6,51 @@
 
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
-#include "engine/run/host/turn.h"
-#include "engine/script/failure.h"
+#include "engine/script/process/failure.h"
+#include "engine/script/rerun/origin.h"
 #include "engine/script/script.h"
 
-/* How long the host sleeps between looks. It is not woken for each update, which would cost the
- * script more than sending it does. */
+/* How long the host sleeps between polls. Waking it for each update would cost the script more than
+ * sending the update does. */
 #define REST_SECONDS 0.01
-/* A script waits for the answer to each offer, so the host looks more often while they are
+/* A script waits for the answer to each offer, so the host polls more often while offers are
  * frequent. */
 #define SHORT_REST_SECONDS 0.001
 #define IN_DEMAND_SECONDS 0.2
 #define PAUSED_PUBLISH_SECONDS 2.0
 
-static bool read_origin(ScriptJob *job, const ScriptRequest *request, Error *error)
+static bool is_new_run(const ScriptRequest *request)
 {
-    const char *origin = request->origin, *refusal = job->status.script.refusals[ABILITY_RESUME];
+    return request->purpose != PURPOSE_RESUME;
+}
+
+static bool read_origin(Job *job, const ScriptRequest *request, Error *error)
+{
+    const char *origin = request->origin;
+    const char *refusal = job->status.refusals[is_new_run(request) ? ABILITY_FORK : ABILITY_RESUME];
+    const char *verb = request->purpose == PURPOSE_FORK ? "fork"
+                       : is_new_run(request)            ? "replay"
+                                                        : "resume";
     job->run = path_format("%s", origin);
     if (!status_read(origin, &job->status, error))
         return false;
-    if (state_is_live(job->status.state) || request->takes_over)
-        return true; /* reopening a live run says that it is one */
+    if (!is_new_run(request) && (state_is_live(job->status.state) || request->takes_over))
+        return true; /* live_run_reopen will report that the run is live */
     if (*refusal && isnan(job->status.saved_time))
-        return error_input(error, "cannot resume %s: %s; no weights were saved", origin, refusal);
+        return error_input(error, "cannot %s %s: %s; no weights were saved", verb, origin, refusal);
     if (*refusal)
-        return error_input(error, "cannot resume %s: %s; the weights are in %s", origin, refusal,
+        return error_input(error, "cannot %s %s: %s; the weights are in %s", verb, origin, refusal,
                            run_checkpoint_path(origin, job->status.saved_step).text);
     return true;
 }
 
-static bool take_folder(ScriptJob *job, const ScriptRequest *request, CommandQueue *queue,
-                        Error *error)
+static bool take_folder(Job *job, CommandQueue *queue, Error *error)
 {
-    Script *script = job->script;
+    const ScriptRequest *request = job->request;
+    Script *script = job->worker;
     Invocation *invocation = &script->invocation;
+    script->run = &job->live;
+    script->request = request;
     bool ok = request->origin ? read_origin(job, request, error) &&
                                     invocation_read(invocation, request->origin, error)
                               : invocation_make(invocation, request->command, error);
@@ -49,88 +60,79 @@ static bool take_folder(ScriptJob *job, const ScriptRequest *request, CommandQue
          !invocation_check_trust(invocation, !request->origin || request->trusted, error)))
         return false;
     if (request->takes_over)
-        return live_run_take_over(&script->run, request->origin, &job->status, queue, error);
-    if (request->origin)
-        return live_run_reopen(&script->run, request->origin, &job->status, queue, error);
-    return live_run_create(&script->run, &job->run, request->run_dir,
+        return live_run_take_over(script->run, request->origin, &job->status, queue, error);
+    if (request->retries)
+        invocation->retries = request->retries;
+    invocation->slurm_task = slurm_task_name();
+    if (!is_new_run(request))
+        return live_run_reopen(script->run, request->origin, &job->status, queue, error);
+    return live_run_create(script->run, &job->run, request->run_dir,
                            request->name ? request->name : invocation_name(invocation).text, queue,
                            error);
 }
 
-/* Goes on from the step that is in the status. */
-static void start_recording(Script *script)
+static bool set_up(Script *script, const RunStatus *origin, Error *error)
 {
-    const Recipe *recipe = &script->invocation.recipe;
-    ScriptSteering *steering = &script->steering;
-    Recorder *recorder = &script->recorder;
-    int64_t step = script->run.status.step;
-    *recorder = recorder_start(&script->run);
-    recorder->score.wanted = text_label("%s", recipe->eval.monitor);
-    recorder->score.direction =
-        text_equal(recipe->eval.mode, "max") - text_equal(recipe->eval.mode, "min");
-    if (recipe->train.max_steps)
-        forecast_offer(&recorder->forecast, HINT_SETTING, recipe->train.max_steps, 0);
-    while (step && steering->timeline_done < steering->timeline.count &&
-           steering->timeline.items[steering->timeline_done].at <= step)
-        steering->timeline_done++;
-}
-
-static void set_up(Script *script, const ScriptRequest *request, Path *resumed)
-{
-    RunStatus *status = &script->run.status;
-    script->is_resumed = request->origin;
+    const ScriptRequest *request = script->request;
+    RunStatus *status = &script->run->status;
+    const char *run = script->run->path.text;
     script->steering.starts_paused = request->paused;
-    manifest_read(script, false);
-    status->step = script_find_resumable(script, resumed);
     status->script = (ScriptStatus){.exit_status = NAN, .steps_per_second = NAN};
     text_printable(status->script.command, sizeof status->script.command,
                    invocation_line(&script->invocation).text);
     text_printable(status->note, sizeof status->note, script->invocation.recipe.note);
-    start_recording(script);
+    script_start_recording(script);
+    if (request->origin && is_new_run(request))
+        return origin_inherit(script, origin, error);
+    manifest_read(script, run, false);
+    script->manifest.stops_at = 0;
+    if (!request->origin)
+        return true;
+    if (!rerun_plan(script, PURPOSE_RESUME, FROM_NEWEST, error))
+        return false;
+    script->rerun.last_alive = origin->updated;
+    proof_start(script, run);
+    return true;
 }
 
 /* The agents repeat their latest reports to this host, and the relay has kept the output, so the
  * curves go on from the last host's final status with no gap. */
 static bool take_over(Script *script, Error *error)
 {
-    LiveRun *run = &script->run;
+    LiveRun *run = script->run;
     Training *training = &script->training;
     Recorder *recorder = &script->recorder;
     const RunStatus *status = &run->status;
-    start_recording(script);
-    manifest_read(script, true);
+    script_start_recording(script);
+    manifest_read(script, run->path.text, true);
+    script->rerun.before = *status;
     script->taken_over_at = status->step;
     script->steering.needs_schedule = true;
     script->autosave = (Autosave){machine_clock(), .tried_step = status->step};
     training->is_away = training->count && training->local_ranks == training->ranks;
     training->updated_at = machine_clock();
-    recorder->has_updates = recorder->has_torch = training->count;
+    recorder->has_updates = recorder->has_torch = training->count || script->rerun.is_under_way;
+    recorder->is_muted = script->rerun.is_under_way || script->rerun.purpose == PURPOSE_TRIAL;
     recorder->has_framework = *training->framework;
     score_go_on(&recorder->score, status);
     if (status->steps)
         forecast_offer(&recorder->forecast, HINT_PRINTED, status->steps, status->epochs);
+    diagnosis_take_over(&script->diagnosis, run->path.text);
     agents_take_over(&script->agents);
     return child_take_over(&script->child, run->path.text, (uint64_t)status->script.output_read,
-                           error) &&
-           host_serve(&run->host, status, error) &&
-           live_run_open_events(run, status->step + 1, error);
+                           error);
 }
 
 static void tell_start(Script *script)
 {
-    const char *barrier = invocation_barrier(&script->invocation);
-    run_log(script->run.path.text, "running %s", invocation_line(&script->invocation).text);
-    Error error;
-    if (script->is_resumed && !script_abandon_after(script, script->recorder.step, &error))
-        script_tell(script, TAG_WARNING, "%s", error.message);
-    if (script->is_resumed)
-        script_tell(script, TAG_NOTE, "resumed%s",
-                    script->recorder.step ? "" : " from the start: there is no checkpoint");
-    if (barrier)
-        script_tell(
-            script, TAG_WARNING,
+    const char *blocker = invocation_agent_blocker(&script->invocation);
+    script_discard_unfinished(script);
+    rerun_tell_launch(script);
+    if (blocker)
+        script_warn(
+            script, "agent-shut-out",
             "%s shuts Stoker's agent out of the script, so the curves are of what it prints",
-            barrier);
+            blocker);
 }
 
 static void tell_take_over(Script *script)
@@ -138,73 +140,68 @@ static void tell_take_over(Script *script)
     script_tell(script, TAG_NOTE,
                 "Stoker's process has died, and a new one has taken the script over");
     script_go_on_stopping(script);
+    Error error;
+    if (script->rerun.purpose == PURPOSE_TRIAL && script->run->ending == RUN_RUNNING)
+        rerun_restart(script, PURPOSE_RETURN, script->rerun.from, &error);
 }
 
-static bool start_child(ScriptJob *job, Error *error)
+static bool prepare(Job *job, Error *error)
 {
-    Script *script = job->script;
-    const ChildSetup setup = {&script->invocation,    script->run.path.text,
-                              job->request.mode,      script->agents.name.text,
-                              job->resumed.text,      script->agents.counter,
-                              script->agents.listener};
-    if (!live_run_open_events(&script->run, script->run.status.step + 1, error) ||
-        !child_start(&script->child, &setup, error))
-        return false;
-    if (job->request.on_start)
-        job->request.on_start(script->child.group);
-    return true;
-}
-
-static bool start(ScriptJob *job, Error *error)
-{
-    Script *script = job->script;
-    LiveRun *run = &script->run;
-    script->has_terminal = text_equal(job->request.mode, RELAY_TERMINAL);
-    if (job->request.takes_over)
+    const ScriptRequest *request = job->request;
+    Script *script = job->worker;
+    script->has_terminal = text_equal(request->mode, RELAY_TERMINAL);
+    if (request->takes_over)
         return take_over(script, error);
-    set_up(script, &job->request, &job->resumed);
-    return agents_open(&script->agents, run->status.step, error) &&
-           invocation_write(&script->invocation, run->path.text, error) &&
-           live_run_serve(run, job->request.queued, error) &&
-           (job->request.queued || start_child(job, error));
+    /* The command is written first, since it makes the folder a script's run. */
+    return invocation_write(&script->invocation, script->run->path.text, error) &&
+           set_up(script, &job->status, error) && agents_open(&script->agents, error);
 }
 
-static void release(Script *script)
+static bool start(Job *job, Error *error)
 {
-    live_run_close(&script->run);
+    const ScriptRequest *request = job->request;
+    Script *script = job->worker;
+    const char *run = script->run->path.text;
+    const Rerun *rerun = &script->rerun;
+    int64_t kept = rerun->is_under_way   ? rerun->last_event
+                   : request->takes_over ? script->run->status.step
+                                         : 0;
+    script->workplace.folder = script->invocation.folder;
+    return (!request->enter || request->enter(run, invocation_word(&script->invocation, 0),
+                                              &script->workplace, error)) &&
+           live_run_open_events(script->run, kept + 1, error) &&
+           (request->takes_over || rerun_launch(script, error));
+}
+
+static void release(Job *job)
+{
+    Script *script = job->worker;
+    for (size_t i = 0; i < script->steering.pending_count; i++)
+        command_answer(&script->steering.pending[i], false, "the run has ended");
     agents_close(&script->agents);
     child_close(&script->child);
     manifest_free(&script->manifest);
+    proof_drop(script);
+    diagnosis_free(&script->diagnosis);
     recorder_free(&script->recorder);
     invocation_free(&script->invocation);
     free(script->steering.timeline.items);
 }
 
-bool script_job_prepare(ScriptJob *job, const ScriptRequest *request, CommandQueue *queue,
-                        Error *error)
-{
-    Script *script = memory_array(1, sizeof *script, error);
-    *job = (ScriptJob){.request = *request, .script = script};
-    if (!script)
-        return false;
-    bool locked = take_folder(job, request, queue, error);
-    if (locked && start(job, error))
-        return true;
-    if (locked)
-        live_run_abandon(&script->run);
-    release(script);
-    free(script);
-    return false;
-}
-
 /* Returns the status for Stoker to exit with. */
 static int conclude(Script *script)
 {
-    LiveRun *run = &script->run;
+    LiveRun *run = script->run;
     int ended = script->child.status;
     int code = WIFEXITED(ended) ? WEXITSTATUS(ended) : 128 + WTERMSIG(ended);
     run->status.script.exit_status = code;
     run->paused = false;
+    Error error;
+    proof_close(script);
+    if (!rerun_conclude(script, &error) && error.kind && run->ending == RUN_RUNNING) {
+        live_run_fail(run, &error);
+        run->status.script.exit_status = NAN;
+    }
     if (run->ending == RUN_FINISHED)
         forecast_offer(&script->recorder.forecast, HINT_SETTING, script->recorder.step, 0);
     if (run->ending == RUN_STOPPED && script->stopping.signal)
@@ -219,20 +216,26 @@ static int conclude(Script *script)
                            : 0);
         return 0;
     }
-    Error error;
-    failure_describe(script->child.log_path.text, script->child.notice.start, ended, &error);
+    run->failure_kind =
+        failure_describe(script->child.log_path.text, script->child.notice.start, ended, &error);
+    if (script->checking.is_hurried) {
+        script_warn(script, "check-cut-short", "after its loops were cut for the check, %s",
+                    error.message);
+        run->ending = RUN_FINISHED;
+        return 0;
+    }
     live_run_fail(run, &error);
     return code;
 }
 
 static void refill_folder(Script *script)
 {
-    const char *run = script->run.path.text;
+    const char *run = script->run->path.text;
     invocation_write(&script->invocation, run, &(Error){0});
     child_move_log(&script->child, run);
     script->autosave.are_lost = !path_is_folder(path_join(run, RUN_CHECKPOINTS).text);
     if (script->autosave.are_lost) {
-        script->run.status.saved_time = NAN;
+        script->run->status.saved_time = NAN;
         json_array_clear(script->manifest.ours);
     }
     manifest_write(script);
@@ -240,11 +243,11 @@ static void refill_folder(Script *script)
 
 static void follow(Script *script)
 {
-    LiveRun *run = &script->run;
+    LiveRun *run = script->run;
     double published_at = 0, offered_at = -INFINITY;
     bool warned = false;
     while (!script->child.ended) {
-        bool more = script_listen(script);
+        bool more = script_listen(script, 0);
         if (script->child.ended)
             break;
         if (script->offer)
@@ -253,6 +256,8 @@ static void follow(Script *script)
         if (host_has_lost_files(&run->host))
             refill_folder(script);
         script_steer(script);
+        slurm_watch(script);
+        checks_watch(script);
         if (!run->paused || run->status.state != RUN_PAUSED || run->records.length ||
             machine_clock() - published_at > PAUSED_PUBLISH_SECONDS) {
             script_publish(script);
@@ -266,51 +271,97 @@ static void follow(Script *script)
             script_receive(script, &command);
         Error failure;
         if (!warned && (warned = host_has_failed(&run->host, &failure)))
-            script_tell(script, TAG_WARNING, "%s; the script goes on", failure.message);
+            script_warn(script, "write-failed", "%s; the script goes on", failure.message);
     }
 }
 
-/* Returns the status for Stoker to exit with. A script chooses its own device, so it waits for all.
- */
-static int run_script(ScriptJob *job)
+/* An interrupt or a SIGTERM is somebody's wish. A second failure at one step would recur. */
+static bool retries(Script *script)
 {
-    Script *script = job->script;
-    Error error;
-    if (job->request.queued && !turn_await(&script->run, &(Label){""}, 0))
-        return 0;
-    if (job->request.queued && !start_child(job, &error)) {
-        live_run_fail(&script->run, &error);
-        return (int)error.kind;
+    Manifest *manifest = &script->manifest;
+    int ended = script->child.status,
+        signal = WIFSIGNALED(ended) ? WTERMSIG(ended) : WEXITSTATUS(ended) - 128;
+    int64_t step = script->recorder.step;
+    if (!ended || signal == SIGINT || signal == SIGTERM || script->run->ending != RUN_RUNNING ||
+        script->rerun.refusal.kind || manifest->retried >= script->invocation.retries ||
+        *script_resume_refusal(script))
+        return false;
+    if (manifest->retried && manifest->failed_step == step) {
+        script_warn(script, "retries-ended",
+                    "the script has failed twice at this step, so it is not resumed again");
+        return false;
     }
-    live_run_begin(&script->run);
-    if (job->request.takes_over)
+    Error error;
+    failure_describe(script->child.log_path.text, script->child.notice.start, ended, &error);
+    manifest->failed_step = step;
+    script_warn(script, "retrying", "%s; resuming, try %" PRId64 " of %" PRId64, error.message,
+                ++manifest->retried, script->invocation.retries);
+    proof_close(script);
+    script_publish(script);
+    script->run->paused = false;
+    return rerun_restart(script, PURPOSE_RESUME, FROM_NEWEST, &error);
+}
+
+static void leave_workplace(Script *script)
+{
+    const char *run = script->run->path.text;
+    Error error;
+    if (!*script->workplace.files.text)
+        return;
+    if (!script->request->leave(run, script->invocation.folder.text, &error))
+        script_warn(script, "files-not-gathered", "%s", error.message);
+    else if (!script->request->checks && path_exists(path_join(run, RUN_FILES).text))
+        live_run_announce(
+            script->run, script->recorder.step,
+            path_format("the script's files are in %s",
+                        path_nearby(path_absolute(path_join(run, RUN_FILES).text).text).text)
+                .text);
+}
+
+static void work(Job *job)
+{
+    const ScriptRequest *request = job->request;
+    Script *script = job->worker;
+    LiveRun *run = script->run;
+    if (request->takes_over)
         tell_take_over(script);
     else
         tell_start(script);
-    follow(script);
-    return conclude(script);
-}
-
-bool script_job_run(ScriptJob *job, Error *error)
-{
-    Script *script = job->script;
-    LiveRun *run = &script->run;
-    int code = run_script(job);
+    do {
+        follow(script);
+        script_discard_unfinished(script);
+    } while (retries(script));
+    job->exit_status = conclude(script);
+    leave_workplace(script);
+    job->has_exit_status = true;
     bool failed = run->ending == RUN_FAILED;
     script_tell(script, TAG_NOTE, "%s%s%s", state_name(run->ending), failed ? ": " : "",
                 failed ? run->failure.message : "");
     script_publish(script);
     run->status.eta_seconds = NAN;
-    live_run_end(run);
-    live_run_locate(run, &job->run);
-    job->status = run->status;
-    *error = run->failure;
-    error->kind = (ErrorKind)code;
-    for (size_t i = 0; i < script->steering.pending_count; i++)
-        command_answer(&script->steering.pending[i], false, "the run has ended");
-    release(script);
-    live_run_answer(run, failed ? error : NULL);
-    free(script);
-    job->script = NULL;
-    return !code;
+}
+
+static void requeue(Job *job)
+{
+    if (job->live.ending == RUN_STOPPED)
+        slurm_requeue(job->worker, true);
+}
+
+/* A script chooses its own device, so in the queue it waits for all of them. */
+static const RunKind script_kind = {
+    .controls = &script_controls,
+    .worker_bytes = sizeof(Script),
+    .take_folder = take_folder,
+    .prepare = prepare,
+    .start = start,
+    .starts_quickly = true,
+    .work = work,
+    .after_end = requeue,
+    .release = release,
+};
+
+bool script_job_prepare(Job *job, const ScriptRequest *request, CommandQueue *queue, Error *error)
+{
+    *job = (Job){&script_kind, request, .queued = request->queued};
+    return job_prepare(job, queue, error);
 }

@@ -5,37 +5,40 @@
 #include <sys/types.h>
 
 #include "engine/recipe/recipe.h"
-#include "engine/run/status.h"
+#include "engine/run/host/job.h"
+#include "engine/script/rerun/rerun.h"
 
-/* Its strings must outlive the job. */
+/* Where the script runs. */
+typedef struct Workplace {
+    Path folder;
+    Path files; /* for a mirror: the value of STOKER_FILES, which tells the agent of it; or "" */
+} Workplace;
+
+/* The request's strings must outlive the job. */
 typedef struct ScriptRequest {
-    TextList command;   /* of a new run */
-    const char *origin; /* or the run to resume */
+    TextList command;   /* for a new run */
+    const char *origin; /* the run to resume, fork or replay, or NULL */
     TextList overrides;
     const char *run_dir; /* NULL for the next free name */
-    const char *mode;    /* one of relay.h's */
-    const char *name;    /* NULL for one after the script */
+    const char *mode;    /* one of the modes in relay.h */
+    const char *name;    /* NULL names the run after the script */
     bool paused, trusted, queued;
     bool takes_over; /* this host was started by the relay of `origin`, whose script is running */
-    void (*on_start)(pid_t group); /* is told of the script's processes; may be NULL */
+    Purpose purpose; /* with an origin: PURPOSE_RESUME, PURPOSE_FORK or PURPOSE_REPLAY */
+    int64_t from;    /* for a fork: a step, FROM_NEWEST or FROM_BEST */
+    int64_t retries; /* 0 leaves the origin's */
+    bool checks;     /* `stoker check`: the agent ends the script once its checks are made */
+    bool requeues;   /* its Slurm job, if it is in one */
+    /* These may be NULL. The first may change the workplace, which starts as the user's folder. The
+     * second follows the script's end. */
+    bool (*enter)(const char *run, const char *program, Workplace *workplace, Error *error);
+    bool (*leave)(const char *run, const char *folder, Error *error);
+    void (*on_start)(pid_t group); /* gets the script's process group; may be NULL */
 } ScriptRequest;
 
-typedef struct ScriptJob {
-    Path run;
-    RunStatus status; /* before: the origin's; after script_job_run: the last */
-    ScriptRequest request;
-    Path resumed; /* the framework's checkpoint, or "" */
-    struct Script *script;
-} ScriptJob;
-
-/* Makes or locks the folder, and starts the command unless it is queued. If this succeeds,
- * script_job_run must follow; otherwise no trace is left. */
-bool script_job_prepare(ScriptJob *job, const ScriptRequest *request, CommandQueue *queue,
-                        Error *error);
-
-/* Follows the script on the calling thread until it has ended, then frees all that the job holds
- * and closes the queue. If the script has failed, or has ended on a signal that Stoker passed on,
- * the error's kind is its exit status. */
-bool script_job_run(ScriptJob *job, Error *error);
+/* Prepares a script's job, as job_prepare does, and starts the command unless it is queued. The
+ * request must outlive the job. If the script fails, or ends on a signal that Stoker passed on,
+ * job_run gives its exit status as the error's kind. */
+bool script_job_prepare(Job *job, const ScriptRequest *request, CommandQueue *queue, Error *error);
 
 #endif

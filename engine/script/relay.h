@@ -16,15 +16,15 @@
 
 #define RELAY_PROGRAM "script-relay"
 
-/* The modes. With a terminal of its own, the script is seen through the log alone. Otherwise it has
- * the caller's input, and its output is also passed on: to where it would have gone, or all to
- * standard error. */
+/* The modes. With a terminal of its own, the script is seen only through the log. In the other two
+ * modes it has the caller's input, and its output is also passed on. That output goes either where
+ * it would have gone, or all to standard error. */
 #define RELAY_TERMINAL "terminal"
 #define RELAY_PASS_ON "pass-on"
 #define RELAY_TO_ERRORS "to-errors"
 
-/* The arguments' places. Three are descriptors: the link to the host, and the step counter and the
- * listening socket of agents.h, which the relay keeps open for the next host. */
+/* The positions of the arguments. Three are descriptors: the link to the host, and the step counter
+ * and listening socket of link/agents.h. The relay keeps the last two open for the next host. */
 enum {
     RELAY_MODE = 1,
     RELAY_LINK,
@@ -36,12 +36,12 @@ enum {
     RELAY_COMMAND
 };
 
-/* The environment variable that tells a new host to take a script over, and the descriptors that
- * such a host starts with. Its value is the mode. */
+/* The environment variable that tells a new host to take a script over. Its value is the mode. Such
+ * a host starts with the descriptors below. */
 #define RELAY_TAKE_OVER "STOKER_TAKE_OVER"
 enum { TAKE_OVER_LINK = 3, TAKE_OVER_COUNTER, TAKE_OVER_LISTENER };
 
-/* A log of this size becomes output.log.1, in place of the one before. */
+/* A log that reaches this size is renamed output.log.1, replacing any earlier one. */
 enum { RELAY_LOG_BYTES = 32 << 20 };
 
 /* The first byte of a packet from the host. */
@@ -53,9 +53,9 @@ typedef enum RelayRequest {
 } RelayRequest;
 
 typedef enum RelayNoticeKind {
-    RELAY_STARTED,   /* `value` is the script's process, which leads its process group */
-    RELAY_FAILED,    /* `value` is the error number */
-    RELAY_OUTPUT,    /* the log has grown to `offset`. One is dropped if the host is behind. */
+    RELAY_STARTED, /* `value` is the script's process, which leads its process group */
+    RELAY_FAILED,  /* `value` is the error number */
+    RELAY_OUTPUT,  /* the log has grown to `offset`; this notice is dropped if the host is behind */
     RELAY_CAUGHT_UP, /* the same, as the answer to RELAY_CATCH_UP */
     RELAY_ENDED,     /* `value` is as from waitpid */
 } RelayNoticeKind;
@@ -65,7 +65,7 @@ typedef struct RelayNotice {
     int value;
     int64_t step;
     uint64_t generation;    /* counts the logs that have been set aside or replaced */
-    uint64_t start, offset; /* of what is new in this one */
+    uint64_t start, offset; /* the range of new bytes in the present log */
 } RelayNotice;
 
 #endif

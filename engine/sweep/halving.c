@@ -43,7 +43,7 @@ static bool is_at_rung(const Trial *trial, size_t rung)
     return trial->rungs_passed > rung && !*trial->trouble;
 }
 
-/* How many did better at the rung. Of equals, the earlier trial did. */
+/* Counts the trials that did better at the rung. In a tie, the earlier trial counts as better. */
 static size_t rank_at(const Sweep *sweep, const Trial *trial, size_t rung)
 {
     size_t rank = 0;
@@ -68,16 +68,30 @@ static bool is_over(const Sweep *sweep, const Trial *trial)
     return trial_has_finished(trial) || *trial->trouble || (sweep->of_script && trial->pruned);
 }
 
-/* Any other that is not over is on its way to its next rung. */
+/* Whether the trial has stopped at a rung. Any other unfinished trial is on its way to its next
+ * rung. */
 static bool awaits_promotion(const Sweep *sweep, const Trial *trial)
 {
     return !sweep->of_script && trial->rungs_passed && trial->exists &&
            trial->status.state == RUN_STOPPED && trial->status.rung > 0;
 }
 
+/* A script is stopped if it is behind the trials that came to its rung before it. More may have
+ * come since, which makes more places. */
+static void promote_scripts(Sweep *sweep, const bool *busy)
+{
+    for (size_t i = 0; sweep->of_script && i < sweep->count; i++) {
+        Trial *trial = &sweep->trials[i];
+        if (!busy[i] && trial_is_pruned(trial) && trial->rungs_passed && !*trial->trouble &&
+            !*trial->status.refusals[ABILITY_RESUME] && !isnan(trial->status.saved_time))
+            trial->pruned = halving_is_behind(sweep, trial);
+    }
+}
+
 Trial *halving_next(Sweep *sweep, const bool *busy, const bool *held)
 {
     bool all_arrived = true;
+    promote_scripts(sweep, busy);
     for (size_t passed = 0; passed <= sweep->rungs; passed++) {
         size_t arrived = passed ? count_at(sweep, passed - 1) : 0;
         size_t places = all_arrived ? CEIL_DIV(arrived, REDUCTION) : arrived / REDUCTION,

@@ -5,11 +5,11 @@
 #include "engine/base/number.h"
 #include "engine/base/secrets.h"
 #include "engine/formats/run_files.h"
-#include "engine/run/catalog.h"
-#include "engine/run/run_list.h"
+#include "engine/run/list/catalog.h"
+#include "engine/run/list/run_list.h"
 #include "engine/sweep/sweep.h"
 
-/* Of the finished trials that differ from one only in their seed or fold. */
+/* Statistics of the finished trials that differ only in their seed or fold. */
 typedef struct SeedGroup {
     size_t count;
     double mean, deviation;
@@ -45,7 +45,8 @@ static double value_of(const Sweep *sweep, const Trial *trial, const char *metri
                                       : trial_score(sweep, trial);
 }
 
-/* Of a metric or, for NULL, of the score. A group's trials are neighbours. */
+/* Returns the statistics of a metric, or of the score if `metric` is NULL. The trials of a group
+ * are adjacent. */
 static SeedGroup group_by(const Sweep *sweep, const Trial *trial, const char *metric)
 {
     const Trial *first = trial;
@@ -87,7 +88,7 @@ static bool is_better(const Sweep *sweep, const Trial *a, const Trial *b)
                                                  : sweep_prefers(sweep, own.mean, others.mean);
 }
 
-/* Leaving out the group of `besides`, unless that is NULL. */
+/* Returns the best trial outside the group of `besides`, which may be NULL. */
 static const Trial *best_of(const Sweep *sweep, const Trial *besides)
 {
     const Trial *best = NULL;
@@ -147,7 +148,8 @@ Path sweep_verdict(const Sweep *sweep)
                        sweep->files_note);
 }
 
-/* The trial's value for a key, masked if it is a secret by its key or by the option before it. */
+/* Returns the trial's value for a key. It is masked if the key, or the option before it, shows that
+ * it is a secret. */
 static Path shown_setting(const Sweep *sweep, const Trial *trial, const char *key)
 {
     const json_t *command = json_object_get(sweep->plan, "command");

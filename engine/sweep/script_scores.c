@@ -4,7 +4,7 @@
 
 #include "engine/sweep/halving.h"
 
-/* A tag in another case counts if none is spelt exactly so. */
+/* If no tag matches exactly, one that differs only in case is accepted. */
 static const Series *find_curve(const History *history, const char *tag)
 {
     const Series *found = history_find(history, tag);
@@ -23,7 +23,8 @@ const Series *script_scores_curve(const Sweep *sweep, const History *history)
     return series;
 }
 
-/* The other curves are Stoker's own measurements, such as the speed and the gradients. */
+/* Whether the script itself gave this curve. The others are Stoker's measurements, such as the
+ * speed and the gradients. */
 static bool is_metric(const Series *series)
 {
     Label scope = text_label("%.*s", (int)strcspn(series->tag, "/"), series->tag);
@@ -59,7 +60,7 @@ static double score_until(const Sweep *sweep, const Series *series, double step)
     return score;
 }
 
-/* Its own plan's or, failing that, the longest of those that have finished; or 0. */
+/* Returns the trial's planned length, or else the longest length of any finished trial, or 0. */
 static int64_t length_of(const Sweep *sweep, const Trial *trial)
 {
     /* With an epoch but no number of epochs, `steps` is only the end of that epoch. */

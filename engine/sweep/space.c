@@ -23,7 +23,7 @@ typedef struct Axis {
 typedef struct Space {
     Axis axes[MOST_VARIED];
     size_t count;
-    Axis seeds; /* apart, since each seed goes with every point of the rest */
+    Axis seeds; /* kept apart, because each seed is combined with every point of the other axes */
     bool has_range;
     double grid;
 } Space;
@@ -38,8 +38,7 @@ static bool has_whole_numbers(const SpaceRequest *request, const char *key, cons
            !dots[2 + strspn(dots + 2, "-0123456789")];
 }
 
-/* Commas within brackets belong to one value: [64,32],[128]. One of a script's values may be empty.
- */
+/* Commas within brackets belong to one value: [64,32],[128]. For a script, a value may be empty. */
 static bool read_list(Axis *axis, const char *values, bool of_script, Error *error)
 {
     for (const char *start = values, *end;; start = end + 1) {
@@ -183,7 +182,7 @@ static json_t *list_trials(const Space *space, const SpaceRequest *request, Erro
                                 json_from_text(space->seeds.values.words[i / folds % seeds]));
         if (request->folds)
             json_object_set_new(chosen, KEY_FOLD, json_sprintf("%zu", i % folds + 1));
-        if (!has_equal(trials, chosen)) /* a range of whole numbers may have few */
+        if (!has_equal(trials, chosen)) /* a range of whole numbers may have few distinct values */
             json_array_append(trials, chosen);
         json_decref(chosen);
     }

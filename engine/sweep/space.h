@@ -10,18 +10,19 @@ enum { MOST_TRIALS = 1000, MOST_VARIED = 16, MOST_FOLDS = 100 };
 
 typedef struct SpaceRequest {
     TextList varied; /* KEY=A,B,C or KEY=LOW..HIGH */
-    int64_t trials;  /* for each seed; 0 for a whole grid, or the usual number */
+    int64_t trials;  /* per seed; 0 for a whole grid, or for the default number */
     uint64_t seed;
-    bool of_script; /* its keys are no settings, and a range is of whole numbers if both ends are */
+    bool of_script; /* the keys are not settings, and a range has whole numbers if both ends do */
     int64_t folds;  /* each point is tried on every fold; 0 for none */
 } SpaceRequest;
 
-/* An array with an object of strings for each trial, or NULL. */
+/* Returns an array with an object of strings for each trial, or NULL on failure. */
 json_t *space_trials(const SpaceRequest *request, Error *error);
-/* The command with each {KEY} filled, and {trial} with its number; or NULL. A word stays one word,
- * but an empty value leaves out a word that is {KEY} or NAME={KEY}. */
+/* Returns the command with each {KEY} replaced by its value and {trial} by the trial's number, or
+ * NULL on failure. A word stays one word, but an empty value removes a word that is {KEY} or
+ * NAME={KEY}. */
 json_t *space_fill(const json_t *command, const json_t *chosen, size_t number, Error *error);
-/* One such word, filled; "" if it cannot be. */
+/* Fills one word of the command in the same way. Returns "" on failure. */
 Path space_fill_word(const char *word, const json_t *chosen, size_t number);
 
 #endif

@@ -70,7 +70,7 @@ void sweep_refresh_trial(Sweep *sweep, Trial *trial)
     }
 }
 
-/* Without the file, each trial's present rung is found again from its status. */
+/* If trials.json is missing, each trial's present rung is recovered from its status. */
 void sweep_refresh(Sweep *sweep)
 {
     json_t *stored = json_read_file(path_join(sweep->folder.text, RUN_TRIALS).text, &(Error){0});
@@ -144,10 +144,7 @@ static bool has_failed(const Trial *trial)
 const char *trial_state(const Trial *trial)
 {
     if (has_failed(trial))
-        return text_starts_with(*trial->trouble ? trial->trouble : trial->status.trouble,
-                                "non-finite")
-                   ? "diverged"
-                   : "failed";
+        return trial->exists && status_has_diverged(&trial->status) ? "diverged" : "failed";
     return trial_is_pruned(trial) ? "pruned"
            : !trial->exists || (trial->status.state == RUN_STOPPED && trial->status.rung > 0)
                ? "waiting"

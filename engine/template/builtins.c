@@ -1,4 +1,4 @@
-/* Calling a builtin; and the tests, and the functions that every template has. */
+/* Calling a builtin, and the built-in tests and functions. */
 #include <time.h>
 
 #include "engine/template/builtins.h"
@@ -15,42 +15,43 @@ const Builtin *builtin_find(const Builtin *table, Value name)
 
 static void bind(Call *call, const Builtin *builtin)
 {
-    Value plain = call->arguments.plain, named = call->arguments.named;
+    Value positional = call->arguments.positional, named = call->arguments.named;
     size_t count = 0, taken = 0;
     for (const char *rest = builtin->parameters; *rest; count++) {
         Value name = {VALUE_STRING, strcspn(rest, " "), .text = rest};
-        const Value *given =
-            count < plain.length ? plain.items + count : dict_find(call->work, named, name);
+        const Value *given = count < positional.length ? positional.items + count
+                                                       : dict_find(call->context, named, name);
         if (given)
             call->at[count] = *given;
         else if (count < builtin->required)
-            work_fail(call->work, "%s lacks an argument", call->name);
+            context_fail(call->context, "%s lacks an argument", call->name);
         taken += given != NULL;
         rest += name.length + (rest[name.length] == ' ');
     }
-    if (taken < plain.length + named.length)
-        work_fail(call->work, "%s is not implemented with these arguments", call->name);
+    if (taken < positional.length + named.length)
+        context_fail(call->context, "%s is not implemented with these arguments", call->name);
 }
 
-Value builtin_call(Work *work, const Builtin *builtin, Value self, Arguments arguments)
+Value builtin_call(Context *context, const Builtin *builtin, Value self, Arguments arguments)
 {
-    Call call = {work, builtin->name, builtin->variant, self, .arguments = arguments};
-    work_spend(work, STEPS_PER_CALL);
-    work_enter(work);
+    Call call = {context, builtin->name, builtin->variant, self, .arguments = arguments};
+    context_spend(context, STEPS_PER_CALL);
+    context_enter(context);
     if (builtin->parameters)
         bind(&call, builtin);
     Value result = builtin->run(&call);
-    work_leave(work);
+    context_leave(context);
     return result;
 }
 
-Value builtin_apply(Work *work, const Builtin *table, Value name, Value self, Arguments arguments)
+Value builtin_apply(Context *context, const Builtin *table, Value name, Value self,
+                    Arguments arguments)
 {
     const Builtin *builtin = builtin_find(table, name);
     if (!builtin)
-        work_fail(work, "the %s \"%s\" is not implemented",
-                  table == template_tests ? "test" : "filter", value_excerpt(name).text);
-    return builtin_call(work, builtin, self, arguments);
+        context_fail(context, "the %s \"%s\" is not implemented",
+                     table == template_tests ? "test" : "filter", value_excerpt(name).text);
+    return builtin_call(context, builtin, self, arguments);
 }
 
 #define TYPE(name) (1 << VALUE_##name)
@@ -69,7 +70,7 @@ static Value is_boolean(const Call *call)
 static Value has_remainder(const Call *call)
 {
     Value by = *call->name == 'd' ? call->at[0] : value_integer(2);
-    Value remainder = operator_binary(call->work, "%", call->self, by);
+    Value remainder = operator_binary(call->context, "%", call->self, by);
     return value_boolean(remainder.integer == call->variant);
 }
 
@@ -79,17 +80,17 @@ static Value compares(const Call *call)
 {
     static const char *const signs[] = {"==", "!=", "<", "<=", ">", ">=", "in"};
     return value_boolean(
-        operator_compare(call->work, signs[call->variant], call->self, call->at[0]));
+        operator_compare(call->context, signs[call->variant], call->self, call->at[0]));
 }
 
-/* Only for the values of which Python has just one. */
+/* `sameas` is implemented only for Python's singletons: None, True and False. */
 static Value is_same(const Call *call)
 {
     Value other = call->at[0];
     if (other.type != VALUE_NONE && other.type != VALUE_BOOLEAN)
-        value_refuse(call->work, other, call->name);
+        value_refuse(call->context, other, call->name);
     return value_boolean(call->self.type == other.type &&
-                         value_equal(call->work, call->self, other));
+                         value_equal(call->context, call->self, other));
 }
 
 const Builtin template_tests[] = {
@@ -132,18 +133,18 @@ const Builtin template_tests[] = {
 
 static Value range(const Call *call)
 {
-    Work *work = call->work;
-    size_t given = call->arguments.plain.length;
-    int64_t at = given > 1 ? value_need_integer(work, call->at[0], "range") : 0;
-    int64_t stop = value_need_integer(work, call->at[given > 1], "range");
-    int64_t step = given > 2 ? value_need_integer(work, call->at[2], "range") : 1;
+    Context *context = call->context;
+    size_t given = call->arguments.positional.length;
+    int64_t at = given > 1 ? value_need_integer(context, call->at[0], "range") : 0;
+    int64_t stop = value_need_integer(context, call->at[given > 1], "range");
+    int64_t step = given > 2 ? value_need_integer(context, call->at[2], "range") : 1;
     Value list = {.type = VALUE_VIEW};
     if (!step || call->arguments.named.length)
-        work_fail(work, "range takes no step of zero, and no named argument");
+        context_fail(context, "range takes no step of zero, and no named argument");
     while (step > 0 ? at < stop : at > stop) {
         if (list.length == LONGEST_RANGE)
-            work_fail(work, "a range is longer than %d", LONGEST_RANGE);
-        list_add(work, &list, value_integer(at));
+            context_fail(context, "a range is longer than %d", LONGEST_RANGE);
+        list_add(context, &list, value_integer(at));
         if (__builtin_add_overflow(at, step, &at))
             break;
     }
@@ -153,34 +154,37 @@ static Value range(const Call *call)
 /* A dict or a namespace, from any dicts and then the named arguments. */
 static Value gather(const Call *call)
 {
-    Value dict = {.type = VALUE_DICT}, plain = call->arguments.plain;
-    for (size_t i = 0; i <= plain.length; i++) {
-        Value from = i < plain.length ? plain.items[i] : call->arguments.named;
+    Value dict = {.type = VALUE_DICT}, positional = call->arguments.positional;
+    for (size_t i = 0; i <= positional.length; i++) {
+        Value from = i < positional.length ? positional.items[i] : call->arguments.named;
         if (from.type != VALUE_DICT)
-            value_refuse(call->work, from, call->name);
+            value_refuse(call->context, from, call->name);
         for (size_t pair = 0; pair < from.length; pair++)
-            dict_set(call->work, &dict, from.items[2 * pair], from.items[2 * pair + 1]);
+            dict_set(call->context, &dict, from.items[2 * pair], from.items[2 * pair + 1]);
     }
     return call->variant == VALUE_DICT
                ? dict
-               : (Value){VALUE_NAMESPACE, .inner = value_box(call->work, dict)};
+               : (Value){VALUE_NAMESPACE, .inner = value_box(call->context, dict)};
 }
 
 static Value raise_exception(const Call *call)
 {
-    Value message = print_value(call->work, call->at[0]);
-    call->work->raised = true;
-    work_fail(call->work, "%.*s", (int)MIN(message.length, sizeof(Error)), message.text);
+    Value message = print_value(call->context, call->at[0]);
+    call->context->raised = true;
+    context_fail(call->context, "%.*s", (int)MIN(message.length, sizeof(Error)), message.text);
 }
 
-/* The directives that mean the same to C and to Python, which has no zone here. */
+/*
+ * strftime_now supports the directives that mean the same in C and in Python, whose time has no
+ * zone here.
+ */
 static Value format_now(const Call *call)
 {
-    Value format = value_need_string(call->work, call->at[0], call->name);
-    Writer out = {.work = call->work};
+    Value format = value_need_string(call->context, call->at[0], call->name);
+    Writer out = {.context = call->context};
     struct tm now = {0};
-    gmtime_r(&(time_t){call->work->now}, &now);
-    work_spend(call->work, format.length);
+    gmtime_r(&(time_t){call->context->now}, &now);
+    context_spend(call->context, format.length);
     for (size_t at = 0; at < format.length;) {
         size_t start = at++;
         if (format.text[start] != '%') {
@@ -190,7 +194,7 @@ static Value format_now(const Call *call)
         at += at < format.length && format.text[at] == '-';
         if (at == format.length || !format.text[at] ||
             !strchr("aAbBcCdDeFHIjmMpRSTuUwWxXyY%", format.text[at]))
-            work_fail(call->work, "this format of strftime_now is not implemented");
+            context_fail(call->context, "this format of strftime_now is not implemented");
         char text[LONGEST_TIME] = "";
         strftime(text, sizeof text, value_excerpt(string_part(format, start, ++at)).text, &now);
         writer_put(&out, text);

@@ -7,12 +7,12 @@
 enum { MOST_PARAMETERS = 4 };
 
 typedef struct Arguments {
-    Value plain; /* a list */
-    Value named; /* a dict */
+    Value positional; /* the positional arguments, as a list */
+    Value named;      /* the keyword arguments, as a dict */
 } Arguments;
 
 typedef struct Call {
-    Work *work;
+    Context *context;
     const char *name;
     int variant;
     Value self;                /* a filter's or a test's subject, or a method's owner */
@@ -25,28 +25,29 @@ typedef struct Builtin {
     const char *parameters; /* as "a b c"; NULL for one that reads Call.arguments itself */
     size_t required;
     Value (*run)(const Call *call);
-    int variant; /* tells apart those that share a function */
+    int variant; /* distinguishes builtins that share a function */
 } Builtin;
 
 /* Each ends with an empty row. */
 extern const Builtin template_filters[], template_tests[], template_functions[], string_methods[],
     dict_methods[];
 
-/* Or NULL. */
+/* Returns the builtin called `name`, or NULL. */
 const Builtin *builtin_find(const Builtin *table, Value name);
-Value builtin_call(Work *work, const Builtin *builtin, Value self, Arguments arguments);
-/* A filter or a test, by name. */
-Value builtin_apply(Work *work, const Builtin *table, Value name, Value self, Arguments arguments);
+Value builtin_call(Context *context, const Builtin *builtin, Value self, Arguments arguments);
+/* Applies the filter or test called `name`. */
+Value builtin_apply(Context *context, const Builtin *table, Value name, Value self,
+                    Arguments arguments);
 
 /* + - * / // % ** ~ */
-Value operator_binary(Work *work, const char *sign, Value a, Value b);
+Value operator_binary(Context *context, const char *sign, Value a, Value b);
 /* == != < <= > >= in, and "not" for `not in` */
-bool operator_compare(Work *work, const char *sign, Value a, Value b);
+bool operator_compare(Context *context, const char *sign, Value a, Value b);
 /* owner.name and owner[key]: each tries the other if it finds nothing. */
-Value operator_attribute(Work *work, Value owner, Value name);
-Value operator_item(Work *work, Value owner, Value key);
+Value operator_attribute(Context *context, Value owner, Value name);
+Value operator_item(Context *context, Value owner, Value key);
 /* A bound that is left out is None. */
-Value operator_slice(Work *work, Value owner, Value start, Value stop, Value step);
+Value operator_slice(Context *context, Value owner, Value start, Value stop, Value step);
 
 /* What the filters share with the methods. */
 typedef enum Casing {
@@ -56,8 +57,8 @@ typedef enum Casing {
     CASING_TITLE,
     CASING_WORDS
 } Casing;
-Value string_recase(Work *work, Value string, Casing casing);
-Value string_replace(Work *work, Value string, Value old, Value new, Value most);
-Value string_lines(Work *work, Value string);
+Value string_recase(Context *context, Value string, Casing casing);
+Value string_replace(Context *context, Value string, Value old, Value new, Value most);
+Value string_lines(Context *context, Value string);
 
 #endif

@@ -6,17 +6,17 @@
 
 static Value text_of(const Call *call)
 {
-    return print_value(call->work, call->self);
+    return print_value(call->context, call->self);
 }
 
 static Value items_of(const Call *call)
 {
-    return value_items(call->work, call->self);
+    return value_items(call->context, call->self);
 }
 
-static Value generator_of(Work *work, Value list)
+static Value generator_of(Context *context, Value list)
 {
-    return (Value){VALUE_GENERATOR, .inner = value_box(work, list)};
+    return (Value){VALUE_GENERATOR, .inner = value_box(context, list)};
 }
 
 static Value to_markup(const Call *call)
@@ -28,34 +28,35 @@ static Value to_markup(const Call *call)
 
 static Value trim(const Call *call)
 {
-    return string_strip(call->work, text_of(call), call->at[0], SIDE_BOTH);
+    return string_strip(call->context, text_of(call), call->at[0], SIDE_BOTH);
 }
 
 static Value recase(const Call *call)
 {
-    return string_recase(call->work, text_of(call), (Casing)call->variant);
+    return string_recase(call->context, text_of(call), (Casing)call->variant);
 }
 
 static Value replace(const Call *call)
 {
-    Work *work = call->work;
-    return string_replace(work, text_of(call), print_value(work, call->at[0]),
-                          print_value(work, call->at[1]), call->at[2]);
+    Context *context = call->context;
+    return string_replace(context, text_of(call), print_value(context, call->at[0]),
+                          print_value(context, call->at[1]), call->at[2]);
 }
 
-/* A string as it is, or so many spaces. */
-static Value margin_of(Work *work, Value width)
+/* Returns `width` if it is a string, and otherwise that many spaces. */
+static Value margin_of(Context *context, Value width)
 {
     return width.type == VALUE_STRING ? width
-                                      : operator_binary(work, "*", value_string(" "), width);
+                                      : operator_binary(context, "*", value_string(" "), width);
 }
 
 static Value indent(const Call *call)
 {
-    Work *work = call->work;
-    Value margin = margin_of(work, value_is_given(call->at[0]) ? call->at[0] : value_integer(4));
-    Value lines = string_lines(work, operator_binary(work, "+", call->self, value_string("\n")));
-    Writer out = {.work = work};
+    Context *context = call->context;
+    Value margin = margin_of(context, value_is_given(call->at[0]) ? call->at[0] : value_integer(4));
+    Value lines =
+        string_lines(context, operator_binary(context, "+", call->self, value_string("\n")));
+    Writer out = {.context = context};
     for (size_t i = 0; i < lines.length; i++) {
         writer_put(&out, i ? "\n" : "");
         if (i ? lines.items[i].length || value_is_true(call->at[2]) : value_is_true(call->at[1]))
@@ -67,31 +68,31 @@ static Value indent(const Call *call)
 
 static Value to_json(const Call *call)
 {
-    Work *work = call->work;
+    Context *context = call->context;
     Value width = call->at[1], marks = call->at[2];
     Style style = {.json = true,
                    .ascii = value_is_true(call->at[0]),
                    .sorted = value_is_true(call->at[3]),
-                   .indent = value_is_given(width) ? margin_of(work, width) : UNDEFINED,
+                   .indent = value_is_given(width) ? margin_of(context, width) : UNDEFINED,
                    .comma = value_string(value_is_given(width) ? "," : ", "),
                    .colon = value_string(": ")};
     if (value_is_given(marks)) {
-        marks = value_items(work, marks);
+        marks = value_items(context, marks);
         if (marks.length != 2)
-            work_fail(work, "tojson takes two separators");
-        style.comma = value_need_string(work, marks.items[0], "a separator");
-        style.colon = value_need_string(work, marks.items[1], "a separator");
+            context_fail(context, "tojson takes two separators");
+        style.comma = value_need_string(context, marks.items[0], "a separator");
+        style.colon = value_need_string(context, marks.items[1], "a separator");
     }
-    return print_styled(work, call->self, &style);
+    return print_styled(context, call->self, &style);
 }
 
 static Value length(const Call *call)
 {
     Value self = call->self;
     if (self.type == VALUE_STRING)
-        return value_integer((int64_t)string_length(call->work, self));
+        return value_integer((int64_t)string_length(call->context, self));
     if (self.type == VALUE_GENERATOR)
-        value_refuse(call->work, self, call->name);
+        value_refuse(call->context, self, call->name);
     return value_integer((int64_t)(value_has_items(self) ? self : items_of(call)).length);
 }
 
@@ -100,7 +101,7 @@ static Value fall_back(const Call *call)
     if (call->self.type != VALUE_UNDEFINED &&
         (value_is_true(call->self) || !value_is_true(call->at[1])))
         return call->self;
-    bool given = call->arguments.plain.length || call->at[0].type != VALUE_UNDEFINED;
+    bool given = call->arguments.positional.length || call->at[0].type != VALUE_UNDEFINED;
     return given ? call->at[0] : value_string("");
 }
 
@@ -111,16 +112,16 @@ static Value to_integer(const Call *call)
     if (value_is_whole(self))
         return value_integer(self.integer);
     if (self.type == VALUE_STRING)
-        self = string_strip(call->work, self, UNDEFINED, SIDE_BOTH);
+        self = string_strip(call->context, self, UNDEFINED, SIDE_BOTH);
     /* Python reads more spellings than number_parse does, so only plain words get the default. */
     Label digits = self.type == VALUE_STRING ? value_excerpt(self) : (Label){""};
     bool is_plain = self.type == VALUE_NONE ||
                     (self.type == VALUE_STRING && !strpbrk(digits.text, "0123456789") &&
-                     string_length(call->work, self) == strlen(digits.text));
+                     string_length(call->context, self) == strlen(digits.text));
     if (is_plain)
         return call->at[0].type == VALUE_UNDEFINED ? value_integer(0) : call->at[0];
     if ((isnan(real) && !number_parse(digits.text, &real)) || fabs(real) >= 0x1p53)
-        value_refuse(call->work, self, "this int");
+        value_refuse(call->context, self, "this int");
     return value_integer((int64_t)real);
 }
 
@@ -129,7 +130,7 @@ static Value to_real(const Call *call)
     Value self = call->self, real = {VALUE_REAL, .real = value_number(self)};
     if (!value_is_number(self) &&
         !(self.type == VALUE_STRING && number_parse(value_excerpt(self).text, &real.real)))
-        value_refuse(call->work, self, "this float");
+        value_refuse(call->context, self, "this float");
     return real;
 }
 
@@ -137,53 +138,53 @@ static Value absolute(const Call *call)
 {
     Value self = call->self;
     if (!value_is_number(self))
-        value_refuse(call->work, self, call->name);
-    return operator_binary(call->work, "*", self,
+        value_refuse(call->context, self, call->name);
+    return operator_binary(call->context, "*", self,
                            value_integer(signbit(value_number(self)) ? -1 : 1));
 }
 
 static Value end_item(const Call *call)
 {
-    return operator_item(call->work, items_of(call), value_integer(call->variant));
+    return operator_item(call->context, items_of(call), value_integer(call->variant));
 }
 
 static Value reverse(const Call *call)
 {
     Value none = {.type = VALUE_NONE};
     bool is_text = call->self.type == VALUE_STRING;
-    Value reversed = operator_slice(call->work, is_text ? call->self : items_of(call), none, none,
-                                    value_integer(-1));
+    Value reversed = operator_slice(call->context, is_text ? call->self : items_of(call), none,
+                                    none, value_integer(-1));
     return is_text || call->self.type == VALUE_GENERATOR ? reversed
-                                                         : generator_of(call->work, reversed);
+                                                         : generator_of(call->context, reversed);
 }
 
 /* Follows a path such as "function.name" or "0". */
-static Value pluck(Work *work, Value item, Value path)
+static Value pluck(Context *context, Value item, Value path)
 {
     if (path.type != VALUE_STRING)
-        return value_is_given(path) ? operator_item(work, item, path) : item;
+        return value_is_given(path) ? operator_item(context, item, path) : item;
     for (size_t start = 0, end; start <= path.length; start = end + 1) {
-        end = string_find(work, path, value_string("."), start);
+        end = string_find(context, path, value_string("."), start);
         end = MIN(end, path.length);
         Value key = string_part(path, start, end);
         Label name = value_excerpt(key);
         int64_t index;
         bool counts =
             !name.text[strspn(name.text, "0123456789")] && number_parse_integer(name.text, &index);
-        item = operator_item(work, item, counts ? value_integer(index) : key);
+        item = operator_item(context, item, counts ? value_integer(index) : key);
     }
     return item;
 }
 
 static Value join(const Call *call)
 {
-    Work *work = call->work;
-    Value list = items_of(call), separator = print_value(work, call->at[0]);
-    Writer out = {.work = work};
+    Context *context = call->context;
+    Value list = items_of(call), separator = print_value(context, call->at[0]);
+    Writer out = {.context = context};
     for (size_t i = 0; i < list.length; i++) {
         if (i)
             writer_add(&out, separator);
-        writer_add(&out, print_value(work, pluck(work, list.items[i], call->at[1])));
+        writer_add(&out, print_value(context, pluck(context, list.items[i], call->at[1])));
     }
     return writer_string(&out);
 }
@@ -193,37 +194,37 @@ static Value sum(const Call *call)
     Value list = items_of(call);
     Value total = value_is_given(call->at[1]) ? call->at[1] : value_integer(0);
     for (size_t i = 0; i < list.length; i++)
-        total =
-            operator_binary(call->work, "+", total, pluck(call->work, list.items[i], call->at[0]));
+        total = operator_binary(call->context, "+", total,
+                                pluck(call->context, list.items[i], call->at[0]));
     return total;
 }
 
 static Value pairs(const Call *call)
 {
     if (call->self.type == VALUE_UNDEFINED)
-        return generator_of(call->work, (Value){.type = VALUE_LIST});
+        return generator_of(call->context, (Value){.type = VALUE_LIST});
     if (call->self.type != VALUE_DICT)
-        value_refuse(call->work, call->self, call->name);
-    return generator_of(call->work, dict_pairs(call->work, call->self));
+        value_refuse(call->context, call->self, call->name);
+    return generator_of(call->context, dict_pairs(call->context, call->self));
 }
 
-/* What an item is sorted or told apart by. */
-static Value key_of(Work *work, Value item, Value path, Value case_sensitive)
+/* The key by which an item is sorted or deduplicated. */
+static Value key_of(Context *context, Value item, Value path, Value case_sensitive)
 {
-    Value key = pluck(work, item, path);
+    Value key = pluck(context, item, path);
     return key.type == VALUE_STRING && !value_is_true(case_sensitive)
-               ? string_recase(work, key, CASING_LOWER)
+               ? string_recase(context, key, CASING_LOWER)
                : key;
 }
 
-static Value sorted(Work *work, Value list, Value path, Value case_sensitive, bool backward)
+static Value sorted(Context *context, Value list, Value path, Value case_sensitive, bool backward)
 {
     Value keyed = {.type = VALUE_LIST};
     for (size_t i = 0; i < list.length; i++)
-        list_add(
-            work, &keyed,
-            value_pair(work, key_of(work, list.items[i], path, case_sensitive), list.items[i]));
-    keyed = pairs_sort(work, keyed, backward);
+        list_add(context, &keyed,
+                 value_pair(context, key_of(context, list.items[i], path, case_sensitive),
+                            list.items[i]));
+    keyed = pairs_sort(context, keyed, backward);
     for (size_t i = 0; i < keyed.length; i++)
         keyed.items[i] = keyed.items[i].items[1];
     return keyed;
@@ -231,15 +232,16 @@ static Value sorted(Work *work, Value list, Value path, Value case_sensitive, bo
 
 static Value sort(const Call *call)
 {
-    return sorted(call->work, items_of(call), call->at[2], call->at[1], value_is_true(call->at[0]));
+    return sorted(call->context, items_of(call), call->at[2], call->at[1],
+                  value_is_true(call->at[0]));
 }
 
 static Value sort_dict(const Call *call)
 {
-    Work *work = call->work;
+    Context *context = call->context;
     if (call->self.type != VALUE_DICT)
-        value_refuse(work, call->self, call->name);
-    return sorted(work, dict_pairs(work, call->self),
+        value_refuse(context, call->self, call->name);
+    return sorted(context, dict_pairs(context, call->self),
                   value_integer(value_spells(call->at[1], "value")), call->at[0],
                   value_is_true(call->at[2]));
 }
@@ -247,32 +249,35 @@ static Value sort_dict(const Call *call)
 static Value extreme(const Call *call)
 {
     return operator_item(
-        call->work, sorted(call->work, items_of(call), call->at[1], call->at[0], call->variant),
+        call->context,
+        sorted(call->context, items_of(call), call->at[1], call->at[0], call->variant),
         value_integer(0));
 }
 
 static Value unique(const Call *call)
 {
-    Work *work = call->work;
+    Context *context = call->context;
     Value list = items_of(call), seen = {.type = VALUE_DICT}, kept = {.type = VALUE_LIST};
     for (size_t i = 0; i < list.length; i++) {
-        dict_set(work, &seen, key_of(work, list.items[i], call->at[1], call->at[0]), UNDEFINED);
+        dict_set(context, &seen, key_of(context, list.items[i], call->at[1], call->at[0]),
+                 UNDEFINED);
         if (seen.length > kept.length)
-            list_add(work, &kept, list.items[i]);
+            list_add(context, &kept, list.items[i]);
     }
-    return generator_of(work, kept);
+    return generator_of(context, kept);
 }
 
-/* Applies the filter or test that plain argument `at` names, with the arguments after it. */
+/* Applies the filter or test named by positional argument `at`, passing it the later arguments. */
 static Value delegate(const Call *call, const Builtin *table, size_t at, Value item)
 {
-    Value plain = call->arguments.plain;
-    if (at >= plain.length)
-        work_fail(call->work, "%s lacks an argument", call->name);
-    Arguments rest = {{VALUE_LIST, plain.length - at - 1, .items = plain.items + at + 1},
+    Value positional = call->arguments.positional;
+    if (at >= positional.length)
+        context_fail(call->context, "%s lacks an argument", call->name);
+    Arguments rest = {{VALUE_LIST, positional.length - at - 1, .items = positional.items + at + 1},
                       call->arguments.named};
-    return builtin_apply(call->work, table,
-                         value_need_string(call->work, plain.items[at], call->name), item, rest);
+    return builtin_apply(call->context, table,
+                         value_need_string(call->context, positional.items[at], call->name), item,
+                         rest);
 }
 
 /* These filters take None, or anything else that is false, as empty. */
@@ -283,37 +288,38 @@ static Value items_if_any(const Call *call)
 
 static Value map(const Call *call)
 {
-    Work *work = call->work;
+    Context *context = call->context;
     Value list = items_if_any(call), mapped = {.type = VALUE_LIST}, named = call->arguments.named;
-    const Value *path = dict_find(work, named, value_string("attribute"));
-    const Value *usual = dict_find(work, named, value_string("default"));
+    const Value *path = dict_find(context, named, value_string("attribute"));
+    const Value *usual = dict_find(context, named, value_string("default"));
     for (size_t i = 0; i < list.length; i++) {
-        bool plucks = path && !call->arguments.plain.length;
-        Value item = plucks ? pluck(work, list.items[i], *path)
+        bool plucks = path && !call->arguments.positional.length;
+        Value item = plucks ? pluck(context, list.items[i], *path)
                             : delegate(call, template_filters, 0, list.items[i]);
         bool falls_back = plucks && item.type == VALUE_UNDEFINED && usual && value_is_given(*usual);
-        list_add(work, &mapped, falls_back ? *usual : item);
+        list_add(context, &mapped, falls_back ? *usual : item);
     }
-    return generator_of(work, mapped);
+    return generator_of(context, mapped);
 }
 
 enum { BY_ATTRIBUTE = 1, REJECTS = 2 };
 
 static Value choose(const Call *call)
 {
-    Work *work = call->work;
-    Value list = items_if_any(call), kept = {.type = VALUE_LIST}, plain = call->arguments.plain;
+    Context *context = call->context;
+    Value list = items_if_any(call), kept = {.type = VALUE_LIST},
+          positional = call->arguments.positional;
     size_t test = call->variant & BY_ATTRIBUTE;
-    if (plain.length < test)
-        work_fail(work, "%s lacks an argument", call->name);
+    if (positional.length < test)
+        context_fail(context, "%s lacks an argument", call->name);
     for (size_t i = 0; i < list.length; i++) {
-        Value tested = test ? pluck(work, list.items[i], plain.items[0]) : list.items[i];
-        if (plain.length > test)
+        Value tested = test ? pluck(context, list.items[i], positional.items[0]) : list.items[i];
+        if (positional.length > test)
             tested = delegate(call, template_tests, test, tested);
         if (value_is_true(tested) == !(call->variant & REJECTS))
-            list_add(work, &kept, list.items[i]);
+            list_add(context, &kept, list.items[i]);
     }
-    return generator_of(work, kept);
+    return generator_of(context, kept);
 }
 
 const Builtin template_filters[] = {

@@ -11,7 +11,7 @@ static Flow execute(Interpreter *in, const Node *node);
 static Scope *open_scope(Interpreter *in, Scope *outer)
 {
     Scope *before = in->scope;
-    in->scope = work_alloc(&in->work, 1, sizeof(Scope));
+    in->scope = context_alloc(&in->context, 1, sizeof(Scope));
     *in->scope = (Scope){{.type = VALUE_DICT}, outer};
     return before;
 }
@@ -27,8 +27,8 @@ static Flow execute_scoped(Interpreter *in, const Node *body)
 static Value look_up(Interpreter *in, Value name)
 {
     for (const Scope *scope = in->scope; scope; scope = scope->outer) {
-        const Value *found = dict_find(&in->work, scope->names, name);
-        work_spend(&in->work, 1);
+        const Value *found = dict_find(&in->context, scope->names, name);
+        context_spend(&in->context, 1);
         if (found)
             return *found;
     }
@@ -39,71 +39,72 @@ static Value look_up(Interpreter *in, Value name)
 
 static Value call_macro(Interpreter *in, Value macro, Arguments arguments)
 {
-    Work *work = &in->work;
+    Context *context = &in->context;
     const Node *node = macro.macro;
     Scope *before = open_scope(in, macro.scope);
     size_t taken = 0;
     for (size_t i = 0; i + 1 < node->count; i++) {
         const Node *parameter = node->parts[i + 1];
-        const Value *given = i < arguments.plain.length
-                                 ? arguments.plain.items + i
-                                 : dict_find(work, arguments.named, parameter->value);
+        const Value *given = i < arguments.positional.length
+                                 ? arguments.positional.items + i
+                                 : dict_find(context, arguments.named, parameter->value);
         taken += given != NULL;
         Value value = given                 ? *given
                       : parameter->parts[0] ? evaluate(in, parameter->parts[0])
                                             : UNDEFINED;
-        dict_set(work, &in->scope->names, parameter->value, value);
+        dict_set(context, &in->scope->names, parameter->value, value);
     }
-    if (taken < arguments.plain.length + arguments.named.length)
-        work_fail(work, "the macro %s does not take these arguments",
-                  value_excerpt(node->value).text);
+    if (taken < arguments.positional.length + arguments.named.length)
+        context_fail(context, "the macro %s does not take these arguments",
+                     value_excerpt(node->value).text);
     Value result = evaluate(in, node->parts[0]);
     in->scope = before;
     return result;
 }
 
-/* name=value or, with no name, **value. */
-static void name_arguments(Work *work, Value *named, Value name, Value value)
+/* Adds a keyword argument: name=value, or **value if there is no name. */
+static void name_arguments(Context *context, Value *named, Value name, Value value)
 {
     if (name.type == VALUE_UNDEFINED) {
         if (value.type != VALUE_DICT)
-            value_refuse(work, value, "**");
+            value_refuse(context, value, "**");
         for (size_t i = 0; i < value.length; i++)
-            name_arguments(work, named, value_need_string(work, value.items[2 * i], "**"),
+            name_arguments(context, named, value_need_string(context, value.items[2 * i], "**"),
                            value.items[2 * i + 1]);
-    } else if (dict_find(work, *named, name)) {
-        work_fail(work, "the argument \"%s\" is given twice", value_excerpt(name).text);
+    } else if (dict_find(context, *named, name)) {
+        context_fail(context, "the argument \"%s\" is given twice", value_excerpt(name).text);
     } else {
-        dict_set(work, named, name, value);
+        dict_set(context, named, name, value);
     }
 }
 
 /* A call, a filter or a test. */
 static Value evaluate_call(Interpreter *in, const Node *node)
 {
-    Work *work = &in->work;
+    Context *context = &in->context;
     const Node *callee = node->parts[0];
     Value first = evaluate(in, callee);
     Arguments arguments = {{.type = VALUE_LIST}, {.type = VALUE_DICT}};
     for (size_t i = 1; i < node->count; i++) {
         const Node *part = node->parts[i];
         if (part->kind == NODE_KEYWORD)
-            name_arguments(work, &arguments.named, part->value, evaluate(in, part->parts[0]));
+            name_arguments(context, &arguments.named, part->value, evaluate(in, part->parts[0]));
         else
-            list_add(work, &arguments.plain, evaluate(in, part));
+            list_add(context, &arguments.positional, evaluate(in, part));
     }
-    work->line = node->line;
+    context->line = node->line;
     if (node->kind != NODE_CALL)
-        return builtin_apply(work, node->kind == NODE_TEST ? template_tests : template_filters,
+        return builtin_apply(context, node->kind == NODE_TEST ? template_tests : template_filters,
                              node->value, first, arguments);
     if (first.type == VALUE_MACRO)
         return call_macro(in, first, arguments);
     if (first.type == VALUE_FUNCTION)
-        return builtin_call(work, first.builtin, first.inner ? *first.inner : UNDEFINED, arguments);
+        return builtin_call(context, first.builtin, first.inner ? *first.inner : UNDEFINED,
+                            arguments);
     if (first.type == VALUE_UNDEFINED && first.length)
-        work_fail(work, "the %s \"%s\" is not implemented",
-                  callee->kind == NODE_NAME ? "function" : "method", value_excerpt(first).text);
-    value_refuse(work, first, "a call");
+        context_fail(context, "the %s \"%s\" is not implemented",
+                     callee->kind == NODE_NAME ? "function" : "method", value_excerpt(first).text);
+    value_refuse(context, first, "a call");
 }
 
 static Value evaluate_members(Interpreter *in, const Node *node)
@@ -114,9 +115,9 @@ static Value evaluate_members(Interpreter *in, const Node *node)
     for (size_t i = 0; i < node->count; i++) {
         Value member = evaluate(in, node->parts[i]);
         if (node->kind == NODE_DICT)
-            dict_set(&in->work, &value, member, evaluate(in, node->parts[++i]));
+            dict_set(&in->context, &value, member, evaluate(in, node->parts[++i]));
         else
-            list_add(&in->work, &value, member);
+            list_add(&in->context, &value, member);
     }
     return value;
 }
@@ -124,25 +125,26 @@ static Value evaluate_members(Interpreter *in, const Node *node)
 /* An operator that needs all of its operands. */
 static Value evaluate_operator(Interpreter *in, const Node *node)
 {
-    Work *work = &in->work;
+    Context *context = &in->context;
     Value at[4] = {0};
     for (size_t i = 0; i < node->count; i++)
         at[i] = node->parts[i] ? evaluate(in, node->parts[i]) : (Value){.type = VALUE_NONE};
     switch (node->kind) {
     case NODE_ATTRIBUTE:
-        return operator_attribute(work, at[0], node->value);
+        return operator_attribute(context, at[0], node->value);
     case NODE_ITEM:
-        return operator_item(work, at[0], at[1]);
+        return operator_item(context, at[0], at[1]);
     case NODE_SLICE:
-        return operator_slice(work, at[0], at[1], at[2], at[3]);
+        return operator_slice(context, at[0], at[1], at[2], at[3]);
     case NODE_NOT:
         return value_boolean(!value_is_true(at[0]));
     case NODE_SIGN:
         if (!value_is_number(at[0]))
-            value_refuse(work, at[0], "a sign");
-        return operator_binary(work, "*", at[0], value_integer(*node->value.text == '-' ? -1 : 1));
+            value_refuse(context, at[0], "a sign");
+        return operator_binary(context, "*", at[0],
+                               value_integer(*node->value.text == '-' ? -1 : 1));
     default:
-        return operator_binary(work, node->value.text, at[0], at[1]);
+        return operator_binary(context, node->value.text, at[0], at[1]);
     }
 }
 
@@ -151,7 +153,7 @@ static Value evaluate_comparison(Interpreter *in, const Node *node)
     Value left = evaluate(in, node->parts[0]);
     for (size_t i = 1; i < node->count; i++) {
         Value right = evaluate(in, node->parts[i]->parts[0]);
-        if (!operator_compare(&in->work, node->parts[i]->value.text, left, right))
+        if (!operator_compare(&in->context, node->parts[i]->value.text, left, right))
             return value_boolean(false);
         left = right;
     }
@@ -160,7 +162,7 @@ static Value evaluate_comparison(Interpreter *in, const Node *node)
 
 static Value capture(Interpreter *in, const Node *body)
 {
-    Writer text = {.work = &in->work}, *out = in->out;
+    Writer text = {.context = &in->context}, *out = in->out;
     in->out = &text;
     execute_scoped(in, body);
     in->out = out;
@@ -202,27 +204,28 @@ static Value evaluate_kind(Interpreter *in, const Node *node)
 
 static Value evaluate(Interpreter *in, const Node *node)
 {
-    in->work.line = node->line;
-    work_enter(&in->work);
+    in->context.line = node->line;
+    context_enter(&in->context);
     Value value = evaluate_kind(in, node);
-    work_leave(&in->work);
+    context_leave(&in->context);
     return value;
 }
 
 static void assign(Interpreter *in, const Node *target, Value value)
 {
-    Work *work = &in->work;
+    Context *context = &in->context;
     if (target->kind == NODE_NAME) {
-        dict_set(work, &in->scope->names, target->value, value);
+        dict_set(context, &in->scope->names, target->value, value);
     } else if (target->kind == NODE_ATTRIBUTE) {
         Value owner = evaluate(in, target->parts[0]);
         if (owner.type != VALUE_NAMESPACE)
-            value_refuse(work, owner, "setting an attribute");
-        dict_set(work, owner.inner, target->value, value);
+            value_refuse(context, owner, "setting an attribute");
+        dict_set(context, owner.inner, target->value, value);
     } else {
-        Value list = value_items(work, value);
+        Value list = value_items(context, value);
         if (list.length != target->count)
-            work_fail(work, "%zu values cannot go into %zu names", list.length, target->count);
+            context_fail(context, "%zu values cannot go into %zu names", list.length,
+                         target->count);
         for (size_t i = 0; i < list.length; i++)
             assign(in, target->parts[i], list.items[i]);
     }
@@ -231,14 +234,15 @@ static void assign(Interpreter *in, const Node *target, Value value)
 /* The items that a loop's own `if` lets through. */
 static Value choose_items(Interpreter *in, const Node *node)
 {
-    Value all = value_items(&in->work, evaluate(in, node->parts[1])), kept = {.type = VALUE_LIST};
+    Value all = value_items(&in->context, evaluate(in, node->parts[1])),
+          kept = {.type = VALUE_LIST};
     if (!node->parts[2])
         return all;
     Scope *before = open_scope(in, in->scope);
     for (size_t i = 0; i < all.length; i++) {
         assign(in, node->parts[0], all.items[i]);
         if (value_is_true(evaluate(in, node->parts[2])))
-            list_add(&in->work, &kept, all.items[i]);
+            list_add(&in->context, &kept, all.items[i]);
     }
     in->scope = before;
     return kept;
@@ -246,13 +250,13 @@ static Value choose_items(Interpreter *in, const Node *node)
 
 static Flow execute_loop(Interpreter *in, const Node *node)
 {
-    Value *list = value_box(&in->work, choose_items(in, node));
+    Value *list = value_box(&in->context, choose_items(in, node));
     Flow flow = FLOW_ON;
-    bool completed = false; /* Jinja runs the `else` unless some turn has reached the body's end */
+    bool completed = false; /* Jinja runs the `else` unless an iteration reached the body's end */
     for (size_t i = 0; flow != FLOW_BREAK && i < list->length; i++) {
         Scope *before = open_scope(in, in->scope);
         assign(in, node->parts[0], list->items[i]);
-        dict_set(&in->work, &in->scope->names, value_string("loop"),
+        dict_set(&in->context, &in->scope->names, value_string("loop"),
                  (Value){VALUE_LOOP, i, .inner = list});
         flow = execute(in, node->parts[3]);
         completed |= flow == FLOW_ON;
@@ -266,8 +270,9 @@ static void execute_generation(Interpreter *in, const Node *node)
     size_t start = in->out->length;
     execute_scoped(in, node->parts[0]);
     if (in->out != &in->page)
-        return; /* there is no telling where that text will go */
-    in->generated = work_grow(&in->work, in->generated, in->generated_count, sizeof(TextSpan));
+        return; /* captured text has no known place in the output */
+    in->generated =
+        context_grow(&in->context, in->generated, in->generated_count, sizeof(TextSpan));
     in->generated[in->generated_count++] = (TextSpan){start, in->out->length};
 }
 
@@ -290,7 +295,7 @@ static Flow execute_kind(Interpreter *in, const Node *node)
         assign(in, node->parts[0], evaluate(in, node->parts[1]));
         break;
     case NODE_MACRO:
-        dict_set(&in->work, &in->scope->names, node->value,
+        dict_set(&in->context, &in->scope->names, node->value,
                  (Value){VALUE_MACRO, .macro = node, .scope = in->scope});
         break;
     case NODE_GENERATION:
@@ -301,22 +306,22 @@ static Flow execute_kind(Interpreter *in, const Node *node)
     case NODE_CONTINUE:
         return FLOW_CONTINUE;
     default:
-        writer_add(in->out, print_value(&in->work, evaluate(in, node)));
+        writer_add(in->out, print_value(&in->context, evaluate(in, node)));
     }
     return flow;
 }
 
 static Flow execute(Interpreter *in, const Node *node)
 {
-    work_enter(&in->work);
+    context_enter(&in->context);
     Flow flow = execute_kind(in, node);
-    work_leave(&in->work);
+    context_leave(&in->context);
     return flow;
 }
 
 void interpreter_run(Interpreter *interpreter, const Node *body)
 {
-    interpreter->page = (Writer){.work = &interpreter->work};
+    interpreter->page = (Writer){.context = &interpreter->context};
     interpreter->out = &interpreter->page;
     execute_scoped(interpreter, body);
 }

@@ -4,17 +4,20 @@
 
 #include "engine/template/syntax.h"
 
-/* The template has one, and so has each turn of a loop, call of a macro, and captured body. */
+/*
+ * A scope of variables. The template has one, as does each loop iteration, macro call and captured
+ * body.
+ */
 typedef struct Scope {
     Value names; /* a dict */
     struct Scope *outer;
 } Scope;
 
 typedef struct Interpreter {
-    Work work;
+    Context context;
     Scope *scope;
     Writer *out;
-    Writer page; /* the output itself, as against a macro's or a captured body's */
+    Writer page; /* the template's output, as opposed to a macro's or a capture's */
     TextSpan *generated;
     size_t generated_count;
 } Interpreter;

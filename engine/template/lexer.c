@@ -10,9 +10,9 @@
 static const char DIGITS[] = "0123456789";
 
 typedef struct Lexer {
-    Work *work;
+    Context *context;
     const char *start, *at;
-    const char *counted; /* the work's line is that of this place */
+    const char *counted; /* context->line is the line of this position */
     Lexeme *lexemes;
     size_t count;
 } Lexer;
@@ -25,18 +25,18 @@ static Value between(const char *start, const char *end)
 static void count_lines(Lexer *lexer)
 {
     for (; lexer->counted < lexer->at; lexer->counted++)
-        lexer->work->line += *lexer->counted == '\n';
+        lexer->context->line += *lexer->counted == '\n';
 }
 
 static void add(Lexer *lexer, LexemeKind kind, Value value)
 {
-    lexer->lexemes = work_grow(lexer->work, lexer->lexemes, lexer->count, sizeof(Lexeme));
-    lexer->lexemes[lexer->count++] = (Lexeme){kind, lexer->work->line, value};
+    lexer->lexemes = context_grow(lexer->context, lexer->lexemes, lexer->count, sizeof(Lexeme));
+    lexer->lexemes[lexer->count++] = (Lexeme){kind, lexer->context->line, value};
 }
 
 static void add_word(Lexer *lexer, LexemeKind kind, size_t length)
 {
-    char *word = memcpy(work_alloc(lexer->work, length + 1, 1), lexer->at, length);
+    char *word = memcpy(context_alloc(lexer->context, length + 1, 1), lexer->at, length);
     add(lexer, kind, value_string(word));
     lexer->at += length;
 }
@@ -48,12 +48,12 @@ static const char *past_space(const char *text)
     return text;
 }
 
-/* The text from here to a tag, less what the tag strips. */
+/* Adds the text from here to `tag`, without what the tag strips. */
 static void add_text(Lexer *lexer, const char *tag)
 {
     Value text = between(lexer->at, tag);
     if (*tag && tag[2] == '-') {
-        text = string_strip(lexer->work, text, UNDEFINED, SIDE_RIGHT);
+        text = string_strip(lexer->context, text, UNDEFINED, SIDE_RIGHT);
     } else if (*tag && tag[2] != '+' && tag[1] != '{') {
         const char *line = tag;
         while (line > lexer->at && line[-1] != '\n')
@@ -67,7 +67,10 @@ static void add_text(Lexer *lexer, const char *tag)
     count_lines(lexer);
 }
 
-/* Past a tag's `end`, if that is at `text`, and the white space that goes with it; or NULL. */
+/*
+ * If the tag's `end` is at `text`, returns the position after it and after any white space that it
+ * strips. Otherwise returns NULL.
+ */
 static const char *past_end(const char *text, const char *end)
 {
     bool is_block = *end != '}';
@@ -83,7 +86,10 @@ static const char *inside(const char *tag)
     return tag + 2 + (tag[2] == '-' || tag[2] == '+');
 }
 
-/* Past a block tag that holds only that word; or NULL. */
+/*
+ * If `tag` is a block tag that holds only `word`, returns the position after it. Otherwise returns
+ * NULL.
+ */
 static const char *past_lone(const char *tag, const char *word)
 {
     const char *at = past_space(inside(tag));
@@ -99,12 +105,12 @@ static int32_t read_code(Lexer *lexer, int base, size_t fewest, size_t most)
                         most);
     long code = strtol(text_label("%.*s", (int)length, lexer->at).text, NULL, base);
     if (length < fewest || code > INT32_MAX || !utf8proc_codepoint_valid((int32_t)code))
-        work_fail(lexer->work, "a string has an escape that is no character");
+        context_fail(lexer->context, "a string has an escape that is no character");
     lexer->at += length;
     return (int32_t)code;
 }
 
-/* After a backslash. */
+/* Reads an escape sequence, after its backslash. */
 static void read_escape(Lexer *lexer, Writer *out)
 {
     static const char letters[] = "abfnrtv\\'\"", codes[] = "\a\b\f\n\r\t\v\\'\"";
@@ -119,17 +125,17 @@ static void read_escape(Lexer *lexer, Writer *out)
     else if (letter >= '0' && letter <= '7')
         writer_character(out, read_code(lexer, 8, 1, 3), 0);
     else if (letter == 'N' || !isascii(letter))
-        work_fail(lexer->work, "this escape in a string is not implemented");
+        context_fail(lexer->context, "this escape in a string is not implemented");
     else if (letter != '\n')
         writer_put(out, "\\");
 }
 
 static void read_string(Lexer *lexer)
 {
-    Writer out = {.work = lexer->work};
+    Writer out = {.context = lexer->context};
     for (char quote = *lexer->at++, byte; (byte = *lexer->at++) != quote;) {
         if (!byte)
-            work_fail(lexer->work, "a string has no end");
+            context_fail(lexer->context, "a string has no end");
         if (byte == '\\')
             read_escape(lexer, &out);
         else
@@ -153,12 +159,12 @@ static void read_number(Lexer *lexer)
     Value number = end == whole ? value_integer(strtoll(start, NULL, 10))
                                 : (Value){VALUE_REAL, .real = strtod(start, NULL)};
     if (errno || *end == '_' || (end == whole && *start == '0' && number.integer))
-        work_fail(lexer->work, "a number is too large, or of a form that is not implemented");
+        context_fail(lexer->context, "a number is too large, or of a form that is not implemented");
     add(lexer, LEXEME_LITERAL, number);
     lexer->at = end;
 }
 
-/* Counts the brackets that are open. */
+/* Reads one lexeme. *open counts the open brackets. */
 static void read_lexeme(Lexer *lexer, long *open)
 {
     const char *at = lexer->at;
@@ -166,7 +172,7 @@ static void read_lexeme(Lexer *lexer, long *open)
     while (isalnum((uint8_t)at[letters]) || at[letters] == '_')
         letters++;
     if (!*at)
-        work_fail(lexer->work, "a tag has no end");
+        context_fail(lexer->context, "a tag has no end");
     if (*at == '"' || *at == '\'') {
         read_string(lexer);
     } else if (isdigit((uint8_t)*at)) {
@@ -179,7 +185,7 @@ static void read_lexeme(Lexer *lexer, long *open)
         *open += !!strchr("[({", *at) - !!strchr("])}", *at);
         add_word(lexer, LEXEME_SIGN, 1);
     } else {
-        work_fail(lexer->work, "\"%s\" is not expected", text_excerpt(at).text);
+        context_fail(lexer->context, "\"%s\" is not expected", text_excerpt(at).text);
     }
 }
 
@@ -203,32 +209,32 @@ static void skip_comment(Lexer *lexer)
     const char *at = inside(lexer->at);
     while (!(lexer->at = past_end(at, "#}")))
         if (!*at++)
-            work_fail(lexer->work, "a comment has no end");
+            context_fail(lexer->context, "a comment has no end");
 }
 
 static void read_raw(Lexer *lexer, const char *text)
 {
-    /* The newline after this one tag stays. */
+    /* Jinja does not trim the newline after {% raw %}. */
     bool trimmed = text[-1] == '\n' && text[-2] == '}' && text[-4] != '-';
     const char *tag = lexer->at = text - trimmed;
     while ((tag = strstr(tag, "{%")) && !past_lone(tag, "endraw"))
         tag++;
     if (!tag)
-        work_fail(lexer->work, "a raw block has no end");
+        context_fail(lexer->context, "a raw block has no end");
     add_text(lexer, tag);
     lexer->at = past_lone(tag, "endraw");
 }
 
-/* A copy whose lines all end in "\n", but for the last. */
-static char *plain_copy(Work *work, const char *source)
+/* Copies the source, converting line ends to "\n" and dropping the last one. */
+static char *plain_copy(Context *context, const char *source)
 {
     size_t length = strnlen(source, TEMPLATE_MOST_BYTES + 1), used = 0;
     if (length > TEMPLATE_MOST_BYTES)
-        work_fail(work, "it is longer than %d kB", TEMPLATE_MOST_BYTES >> 10);
+        context_fail(context, "it is longer than %d kB", TEMPLATE_MOST_BYTES >> 10);
     for (const char *at = source; *at;)
         if (text_next(&at) < 0)
-            work_fail(work, "it is not UTF-8");
-    char *copy = work_alloc(work, length + 1, 1);
+            context_fail(context, "it is not UTF-8");
+    char *copy = context_alloc(context, length + 1, 1);
     for (const char *at = source; *at; at++)
         if (*at != '\r' || at[1] != '\n')
             copy[used++] = (char)(*at == '\r' ? '\n' : *at);
@@ -237,10 +243,10 @@ static char *plain_copy(Work *work, const char *source)
     return copy;
 }
 
-const Lexeme *lexer_read(Work *work, const char *source)
+const Lexeme *lexer_read(Context *context, const char *source)
 {
-    const char *text = plain_copy(work, source), *raw;
-    Lexer lexer = {work, .start = text, .at = text, .counted = text};
+    const char *text = plain_copy(context, source), *raw;
+    Lexer lexer = {context, .start = text, .at = text, .counted = text};
     while (*lexer.at) {
         const char *tag = lexer.at;
         while (*(tag = strchrnul(tag, '{')) && !(tag[1] && strchr("{%#", tag[1])))

@@ -3,7 +3,7 @@
 
 #include "engine/template/builtins.h"
 
-/* Whether Python changes the case of a character by more than a one-to-one table. */
+/* Whether Python's case mapping for `c` is more than a one-to-one table. */
 static bool has_special_case(int32_t c, bool upper)
 {
     static const int32_t ranges[][2] = {{0xDF, 0xDF},     {0x149, 0x149},   {0x1C4, 0x1CC},
@@ -16,8 +16,10 @@ static bool has_special_case(int32_t c, bool upper)
     return !upper && (c == 0x130 || c == 0x3A3);
 }
 
-/* The method `title` starts a word after anything without case; the filter, as CASING_WORDS, only
- * after a space, a hyphen or an opening bracket. */
+/*
+ * The method `title` starts a new word after any uncased character. The filter `title`
+ * (CASING_WORDS) starts one only after a space, a hyphen or an opening bracket.
+ */
 static bool ends_word(int32_t c, Casing casing)
 {
     utf8proc_category_t category = utf8proc_category(c);
@@ -27,136 +29,137 @@ static bool ends_word(int32_t c, Casing casing)
            (character_is_space(c) || (c > 0 && c < 0x80 && strchr("-({[<", c)));
 }
 
-Value string_recase(Work *work, Value string, Casing casing)
+Value string_recase(Context *context, Value string, Casing casing)
 {
-    Writer out = {.work = work};
+    Writer out = {.context = context};
     bool upper = casing != CASING_LOWER;
-    work_spend(work, string.length);
+    context_spend(context, string.length);
     for (size_t at = 0; at < string.length;) {
         Origin origin = string_origin(string, at);
         int32_t c = string_next(string, &at);
         if (has_special_case(c, upper))
-            work_fail(work, "changing the case of U+%04X is not implemented", (unsigned)c);
+            context_fail(context, "changing the case of U+%04X is not implemented", (unsigned)c);
         writer_character(&out, upper ? utf8proc_toupper(c) : utf8proc_tolower(c), origin);
         upper = casing == CASING_UPPER || ends_word(c, casing);
     }
     return writer_string(&out);
 }
 
-/* A count that is negative, or is not given, is no limit. */
-static uint64_t limit_of(Work *work, Value most)
+/* A count that is negative or absent means no limit. */
+static uint64_t limit_of(Context *context, Value most)
 {
-    return value_is_given(most) ? (uint64_t)value_need_integer(work, most, "a count") : UINT64_MAX;
+    return value_is_given(most) ? (uint64_t)value_need_integer(context, most, "a count")
+                                : UINT64_MAX;
 }
 
-static Value split_at(Work *work, Value string, Value separator, uint64_t most)
+static Value split_at(Context *context, Value string, Value separator, uint64_t most)
 {
     Value parts = {.type = VALUE_LIST};
     size_t start = 0;
-    if (!value_need_string(work, separator, "a separator").length)
-        work_fail(work, "the text to look for is empty");
+    if (!value_need_string(context, separator, "a separator").length)
+        context_fail(context, "the text to look for is empty");
     for (size_t at;
-         parts.length < most && (at = string_find(work, string, separator, start)) != SIZE_MAX;
+         parts.length < most && (at = string_find(context, string, separator, start)) != SIZE_MAX;
          start = at + separator.length)
-        list_add(work, &parts, string_part(string, start, at));
-    list_add(work, &parts, string_part(string, start, string.length));
+        list_add(context, &parts, string_part(string, start, at));
+    list_add(context, &parts, string_part(string, start, string.length));
     return parts;
 }
 
-static Value split_words(Work *work, Value rest, uint64_t most)
+static Value split_words(Context *context, Value rest, uint64_t most)
 {
     Value words = {.type = VALUE_LIST};
-    while ((rest = string_strip(work, rest, UNDEFINED, SIDE_LEFT)).length) {
+    while ((rest = string_strip(context, rest, UNDEFINED, SIDE_LEFT)).length) {
         size_t end = words.length < most ? 0 : rest.length;
         for (size_t at = end; at < rest.length && !character_is_space(string_next(rest, &at));)
             end = at;
-        work_spend(work, end);
-        list_add(work, &words, string_part(rest, 0, end));
+        context_spend(context, end);
+        list_add(context, &words, string_part(rest, 0, end));
         rest = string_part(rest, end, rest.length);
     }
     return words;
 }
 
-static Value join_strings(Work *work, Value separator, Value parts)
+static Value join_strings(Context *context, Value separator, Value parts)
 {
-    Writer out = {.work = work};
+    Writer out = {.context = context};
     for (size_t i = 0; i < parts.length; i++) {
         if (i)
             writer_add(&out, separator);
-        writer_add(&out, value_need_string(work, parts.items[i], "join"));
+        writer_add(&out, value_need_string(context, parts.items[i], "join"));
     }
     return writer_string(&out);
 }
 
-Value string_replace(Work *work, Value string, Value old, Value new, Value most)
+Value string_replace(Context *context, Value string, Value old, Value new, Value most)
 {
-    return join_strings(work, value_need_string(work, new, "replace"),
-                        split_at(work, string, old, limit_of(work, most)));
+    return join_strings(context, value_need_string(context, new, "replace"),
+                        split_at(context, string, old, limit_of(context, most)));
 }
 
-Value string_lines(Work *work, Value string)
+Value string_lines(Context *context, Value string)
 {
     Value lines = {.type = VALUE_LIST};
     size_t start = 0;
-    work_spend(work, string.length);
+    context_spend(context, string.length);
     for (size_t at = 0, end = 0; at < string.length; end = at) {
         int32_t c = string_next(string, &at);
         if ((c < '\n' || c > '\r') && (c < 0x1C || c > 0x1E) && c != 0x85 && (c | 1) != 0x2029)
             continue;
-        list_add(work, &lines, string_part(string, start, end));
+        list_add(context, &lines, string_part(string, start, end));
         start = at += c == '\r' && at < string.length && string.text[at] == '\n';
     }
     if (start < string.length)
-        list_add(work, &lines, string_part(string, start, string.length));
+        list_add(context, &lines, string_part(string, start, string.length));
     return lines;
 }
 
 static Value strip(const Call *call)
 {
-    return string_strip(call->work, call->self, call->at[0], (Side)call->variant);
+    return string_strip(call->context, call->self, call->at[0], (Side)call->variant);
 }
 
 static Value recase(const Call *call)
 {
-    return string_recase(call->work, call->self, (Casing)call->variant);
+    return string_recase(call->context, call->self, (Casing)call->variant);
 }
 
 static Value split(const Call *call)
 {
-    uint64_t most = limit_of(call->work, call->at[1]);
-    return value_is_given(call->at[0]) ? split_at(call->work, call->self, call->at[0], most)
-                                       : split_words(call->work, call->self, most);
+    uint64_t most = limit_of(call->context, call->at[1]);
+    return value_is_given(call->at[0]) ? split_at(call->context, call->self, call->at[0], most)
+                                       : split_words(call->context, call->self, most);
 }
 
 static Value split_lines(const Call *call)
 {
-    return string_lines(call->work, call->self);
+    return string_lines(call->context, call->self);
 }
 
 static Value replace(const Call *call)
 {
-    return string_replace(call->work, call->self, call->at[0], call->at[1], call->at[2]);
+    return string_replace(call->context, call->self, call->at[0], call->at[1], call->at[2]);
 }
 
 static Value join(const Call *call)
 {
-    return join_strings(call->work, call->self, value_items(call->work, call->at[0]));
+    return join_strings(call->context, call->self, value_items(call->context, call->at[0]));
 }
 
 static bool has_at_side(const Call *call, Value affix)
 {
     Value self = call->self;
-    if (value_need_string(call->work, affix, call->name).length > self.length)
+    if (value_need_string(call->context, affix, call->name).length > self.length)
         return false;
     size_t start = call->variant == SIDE_LEFT ? 0 : self.length - affix.length;
-    return value_equal(call->work, string_part(self, start, start + affix.length), affix);
+    return value_equal(call->context, string_part(self, start, start + affix.length), affix);
 }
 
 static Value has_affix(const Call *call)
 {
     Value affixes = call->at[0];
     bool found = affixes.type != VALUE_TUPLE && has_at_side(call, affixes);
-    work_spend(call->work, affixes.type == VALUE_TUPLE ? affixes.length : 0);
+    context_spend(call->context, affixes.type == VALUE_TUPLE ? affixes.length : 0);
     for (size_t i = 0; affixes.type == VALUE_TUPLE && !found && i < affixes.length; i++)
         found = has_at_side(call, affixes.items[i]);
     return value_boolean(found);
@@ -171,16 +174,17 @@ static Value remove_affix(const Call *call)
 
 static Value find(const Call *call)
 {
-    Work *work = call->work;
-    size_t at = string_find(work, call->self, value_need_string(work, call->at[0], "find"), 0);
+    Context *context = call->context;
+    size_t at =
+        string_find(context, call->self, value_need_string(context, call->at[0], "find"), 0);
     return value_integer(
-        at == SIZE_MAX ? -1 : (int64_t)string_length(work, string_part(call->self, 0, at)));
+        at == SIZE_MAX ? -1 : (int64_t)string_length(context, string_part(call->self, 0, at)));
 }
 
 static Value count(const Call *call)
 {
-    return value_integer((int64_t)split_at(call->work, call->self, call->at[0], UINT64_MAX).length -
-                         1);
+    return value_integer(
+        (int64_t)split_at(call->context, call->self, call->at[0], UINT64_MAX).length - 1);
 }
 
 const Builtin string_methods[] = {
@@ -208,7 +212,7 @@ enum { KEYS, VALUES, ITEMS };
 
 static Value view(const Call *call)
 {
-    Value list = dict_pairs(call->work, call->self);
+    Value list = dict_pairs(call->context, call->self);
     for (size_t i = 0; call->variant != ITEMS && i < list.length; i++)
         list.items[i] = list.items[i].items[call->variant];
     list.type = VALUE_VIEW;
@@ -217,10 +221,10 @@ static Value view(const Call *call)
 
 static Value get(const Call *call)
 {
-    const Value *found = dict_find(call->work, call->self, call->at[0]);
-    return found                              ? *found
-           : call->arguments.plain.length > 1 ? call->at[1]
-                                              : (Value){.type = VALUE_NONE};
+    const Value *found = dict_find(call->context, call->self, call->at[0]);
+    return found                                   ? *found
+           : call->arguments.positional.length > 1 ? call->at[1]
+                                                   : (Value){.type = VALUE_NONE};
 }
 
 const Builtin dict_methods[] = {

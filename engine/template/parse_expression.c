@@ -22,11 +22,12 @@ bool parser_takes(Parser *parser, const char *words)
 static _Noreturn void refuse(Parser *parser, const char *wanted)
 {
     const Lexeme *next = parser->next;
-    parser->work->line = next->line;
-    work_fail(parser->work, "%s is expected before %s", wanted,
-              next->kind >= LEXEME_NAME ? text_label("\"%s\"", value_excerpt(next->value).text).text
-              : next->kind              ? "this value"
-                                        : "the end");
+    parser->context->line = next->line;
+    context_fail(parser->context, "%s is expected before %s", wanted,
+                 next->kind >= LEXEME_NAME
+                     ? text_label("\"%s\"", value_excerpt(next->value).text).text
+                 : next->kind ? "this value"
+                              : "the end");
 }
 
 void parser_expect(Parser *parser, const char *word)
@@ -44,20 +45,23 @@ Value parser_name(Parser *parser)
 
 Node *parser_add(Parser *parser, Node *node, Node *part)
 {
-    node->parts = work_grow(parser->work, (void *)node->parts, node->count, sizeof(Node *));
+    node->parts = context_grow(parser->context, (void *)node->parts, node->count, sizeof(Node *));
     node->parts[node->count++] = part;
     return node;
 }
 
 Node *parser_node(Parser *parser, NodeKind kind, Value value, Node *first)
 {
-    Node *node = work_alloc(parser->work, 1, sizeof *node);
-    parser->work->line = parser->next->line;
+    Node *node = context_alloc(parser->context, 1, sizeof *node);
+    parser->context->line = parser->next->line;
     *node = (Node){kind, parser->next->line, .value = value};
     return first ? parser_add(parser, node, first) : node;
 }
 
-/* Before each item of a list: false at its closing bracket. A comma may follow the last. */
+/*
+ * Call before each item of a list. Returns false at the closing bracket. A trailing comma is
+ * allowed.
+ */
 static bool has_more(Parser *parser, bool is_first, const char *close)
 {
     if (!is_first && !parser_sees(parser, close))
@@ -68,7 +72,7 @@ static bool has_more(Parser *parser, bool is_first, const char *close)
 static Node *parse_literal(Parser *parser)
 {
     Value value = parser->next++->value;
-    Writer joined = {.work = parser->work};
+    Writer joined = {.context = parser->context};
     if (value.type == VALUE_STRING) {
         writer_add(&joined, value);
         while (parser->next->kind == LEXEME_LITERAL && parser->next->value.type == VALUE_STRING)
@@ -109,7 +113,7 @@ static Node *parse_primary(Parser *parser)
     return node;
 }
 
-/* After the opening bracket. */
+/* Parses a call's arguments, after the opening bracket. */
 static Node *parse_arguments(Parser *parser, Node *call)
 {
     for (bool first = true, named = false; has_more(parser, first, ")"); first = false) {
@@ -133,7 +137,7 @@ static Node *parse_arguments(Parser *parser, Node *call)
     return call;
 }
 
-/* After the opening bracket. */
+/* Parses an index or a slice, after the opening bracket. */
 static Node *parse_subscript(Parser *parser, Node *owner)
 {
     Node *node = parser_node(parser, NODE_ITEM, UNDEFINED, owner);
@@ -172,7 +176,7 @@ Node *parse_filter(Parser *parser, Node *subject)
     return parser_takes(parser, "(") ? parse_arguments(parser, node) : node;
 }
 
-/* After the `is`. One argument needs no brackets. */
+/* Parses a test, after the `is`. A single argument needs no brackets. */
 static Node *parse_test(Parser *parser, Node *subject)
 {
     bool negated = parser_takes(parser, "not");
@@ -189,18 +193,18 @@ static Node *parse_test(Parser *parser, Node *subject)
 static Node *parse_unary(Parser *parser, bool with_filters)
 {
     Value sign = parser->next->value;
-    work_enter(parser->work);
+    context_enter(parser->context);
     Node *node =
         parse_postfix(parser, parser_takes(parser, "- +")
                                   ? parser_node(parser, NODE_SIGN, sign, parse_unary(parser, false))
                                   : parse_primary(parser));
     while (with_filters && parser_sees(parser, "| is"))
         node = (parser->next++->kind == LEXEME_SIGN ? parse_filter : parse_test)(parser, node);
-    work_leave(parser->work);
+    context_leave(parser->context);
     return node;
 }
 
-/* From the loosest to the tightest. All group from the left. */
+/* From the lowest precedence to the highest. All are left-associative. */
 static const struct {
     const char *operators;
     NodeKind kind;
@@ -215,9 +219,9 @@ static Node *parse_level(Parser *parser, size_t level)
         return parse_unary(parser, true);
     NodeKind kind = levels[level].kind;
     if (kind == NODE_NOT && parser_takes(parser, "not")) {
-        work_enter(parser->work);
+        context_enter(parser->context);
         Node *operand = parse_level(parser, level);
-        work_leave(parser->work);
+        context_leave(parser->context);
         return parser_node(parser, kind, UNDEFINED, operand);
     }
     Node *node = parse_level(parser, level + 1);
@@ -237,14 +241,14 @@ static Node *parse_level(Parser *parser, size_t level)
 
 Node *parse_expression(Parser *parser)
 {
-    work_enter(parser->work);
+    context_enter(parser->context);
     Node *node = parse_level(parser, 0);
     while (parser_takes(parser, "if")) {
         node = parser_add(
             parser, parser_node(parser, NODE_CHOICE, UNDEFINED, parse_level(parser, 0)), node);
         parser_add(parser, node, parser_takes(parser, "else") ? parse_expression(parser) : NULL);
     }
-    work_leave(parser->work);
+    context_leave(parser->context);
     return node;
 }
 

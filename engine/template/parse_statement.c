@@ -3,7 +3,9 @@
 
 static Node *parse_body(Parser *parser, const char *ends);
 
-/* The rest of a tag, its body, and its end tag's name. No `break` can leave such a body. */
+/*
+ * Parses the rest of a tag, its body, and its end tag's name. A `break` cannot leave such a body.
+ */
 static Node *parse_closed(Parser *parser, NodeKind kind, const char *end)
 {
     bool in_loop = parser->in_loop;
@@ -32,7 +34,7 @@ static Node *parse_if(Parser *parser)
 static Node *parse_target(Parser *parser)
 {
     Node *tuple = parser_node(parser, NODE_TUPLE, UNDEFINED, NULL);
-    work_enter(parser->work);
+    context_enter(parser->context);
     do {
         bool nested = parser_takes(parser, "(");
         parser_add(parser, tuple,
@@ -41,7 +43,7 @@ static Node *parse_target(Parser *parser)
         if (nested)
             parser_expect(parser, ")");
     } while (parser_takes(parser, ","));
-    work_leave(parser->work);
+    context_leave(parser->context);
     return tuple->count == 1 ? tuple->parts[0] : tuple;
 }
 
@@ -64,7 +66,7 @@ static Node *parse_for(Parser *parser)
     return node;
 }
 
-/* The filters that are left in the tag, over the output of its body. */
+/* Parses the remaining filters in the tag, which apply to the output of the tag's body. */
 static Node *parse_filtered(Parser *parser, bool has_filter, const char *end)
 {
     Node *subject = parser_node(parser, NODE_CAPTURE, UNDEFINED, NULL), *node = subject;
@@ -102,10 +104,10 @@ static Node *parse_macro(Parser *parser)
     return node;
 }
 
-/* From a tag's name to just before the "%}" of its end. */
+/* Parses from a tag's name to just before the "%}" that ends the statement. */
 static Node *parse_statement(Parser *parser)
 {
-    parser->work->line = parser->next->line;
+    parser->context->line = parser->next->line;
     if (parser_takes(parser, "if"))
         return parse_if(parser);
     if (parser_takes(parser, "for"))
@@ -121,15 +123,15 @@ static Node *parse_statement(Parser *parser)
     NodeKind jump = parser_sees(parser, "break") ? NODE_BREAK : NODE_CONTINUE;
     if (parser->in_loop && parser_takes(parser, "break continue"))
         return parser_node(parser, jump, UNDEFINED, NULL);
-    work_fail(parser->work, "the tag \"%s\" is out of place, or is not implemented",
-              value_excerpt(parser_name(parser)).text);
+    context_fail(parser->context, "the tag \"%s\" is out of place, or is not implemented",
+                 value_excerpt(parser_name(parser)).text);
 }
 
 /* Stops at the name of one of the tags in `ends`, or, if that is "", at the template's end. */
 static Node *parse_body(Parser *parser, const char *ends)
 {
     Node *body = parser_node(parser, NODE_BODY, UNDEFINED, NULL);
-    work_enter(parser->work);
+    context_enter(parser->context);
     for (;;) {
         if (parser->next->kind == LEXEME_TEXT) {
             Value text = parser->next++->value;
@@ -144,14 +146,14 @@ static Node *parse_body(Parser *parser, const char *ends)
             break;
         }
     }
-    work_leave(parser->work);
-    parser->work->line = body->line;
+    context_leave(parser->context);
+    parser->context->line = body->line;
     if (*ends && parser->next->kind == LEXEME_END)
-        work_fail(parser->work, "this block has no %.*s", (int)strcspn(ends, " "), ends);
+        context_fail(parser->context, "this block has no %.*s", (int)strcspn(ends, " "), ends);
     return body;
 }
 
-Node *parse_template(Work *work, const char *source)
+Node *parse_template(Context *context, const char *source)
 {
-    return parse_body(&(Parser){work, .next = lexer_read(work, source)}, "");
+    return parse_body(&(Parser){context, .next = lexer_read(context, source)}, "");
 }

@@ -10,7 +10,7 @@ static void print_real(Writer *out, double real)
 {
     Label text;
     int digits = 0;
-    work_spend(out->work, STEPS_PER_REAL);
+    context_spend(out->context, STEPS_PER_REAL);
     do
         text = text_label("%.*e", digits++, real);
     while (digits < MOST_DIGITS && strtod(text.text, NULL) != real);
@@ -27,7 +27,7 @@ static bool is_printable(int32_t character)
            (category != UTF8PROC_CATEGORY_CN && category < UTF8PROC_CATEGORY_ZS);
 }
 
-/* "" for a character that stands for itself. */
+/* The escape sequence for `c`, or "" if it needs none. */
 static Label escape_of(int32_t c, char quote, const Style *style)
 {
     static const char codes[] = "\n\r\t\b\f", letters[] = "nrtbf";
@@ -48,7 +48,7 @@ static void print_quoted(Writer *out, Value string, const Style *style)
     bool doubled = style->json || (memchr(string.text, '\'', string.length) &&
                                    !memchr(string.text, '"', string.length));
     char quote = doubled ? '"' : '\'';
-    work_spend(out->work, string.length);
+    context_spend(out->context, string.length);
     writer_character(out, quote, 0);
     for (size_t at = 0; at < string.length;) {
         Origin origin = string_origin(string, at);
@@ -66,7 +66,7 @@ static void break_line(Writer *out, const Style *style, size_t level)
 {
     if (!value_is_given(style->indent))
         return;
-    work_spend(out->work, level);
+    context_spend(out->context, level);
     writer_put(out, "\n");
     for (size_t i = 0; i < level; i++)
         writer_add(out, style->indent);
@@ -79,8 +79,8 @@ static void print_member(Writer *out, Value pair, const Style *style, size_t lev
     Value key = pair.items[0];
     if (style->json && key.type != VALUE_STRING) {
         if (key.type > VALUE_STRING)
-            value_refuse(out->work, key, "a key in JSON");
-        key = print_styled(out->work, key, style);
+            value_refuse(out->context, key, "a key in JSON");
+        key = print_styled(out->context, key, style);
     }
     print_any(out, key, style, level);
     writer_add(out, style->colon);
@@ -90,9 +90,9 @@ static void print_member(Writer *out, Value pair, const Style *style, size_t lev
 static void print_members(Writer *out, Value value, const Style *style, size_t level)
 {
     bool is_dict = value.type == VALUE_DICT, is_tuple = value.type == VALUE_TUPLE && !style->json;
-    Value list = is_dict ? dict_pairs(out->work, value) : value;
+    Value list = is_dict ? dict_pairs(out->context, value) : value;
     if (is_dict && style->sorted)
-        list = pairs_sort(out->work, list, false);
+        list = pairs_sort(out->context, list, false);
     writer_put(out, is_dict ? "{" : is_tuple ? "(" : "[");
     for (size_t i = 0; i < list.length; i++) {
         if (i)
@@ -108,7 +108,7 @@ static void print_members(Writer *out, Value value, const Style *style, size_t l
 static void print_any(Writer *out, Value value, const Style *style, size_t level)
 {
     static const char *const words[2][3] = {{"False", "True", "None"}, {"false", "true", "null"}};
-    work_enter(out->work);
+    context_enter(out->context);
     if (value.type == VALUE_NONE || value.type == VALUE_BOOLEAN)
         writer_put(out, words[style->json][value.type == VALUE_NONE ? 2 : value.integer]);
     else if (value.type == VALUE_INTEGER)
@@ -122,21 +122,21 @@ static void print_any(Writer *out, Value value, const Style *style, size_t level
     else if (value.type == VALUE_UNDEFINED && !style->json)
         writer_put(out, "Undefined");
     else
-        value_refuse(out->work, value, style->json ? "tojson" : "printing");
-    work_leave(out->work);
+        value_refuse(out->context, value, style->json ? "tojson" : "printing");
+    context_leave(out->context);
 }
 
-Value print_styled(Work *work, Value value, const Style *style)
+Value print_styled(Context *context, Value value, const Style *style)
 {
-    Writer out = {.work = work};
+    Writer out = {.context = context};
     print_any(&out, value, style, 0);
     return writer_string(&out);
 }
 
-Value print_value(Work *work, Value value)
+Value print_value(Context *context, Value value)
 {
     if (value.type == VALUE_STRING || value.type == VALUE_UNDEFINED)
         return value.type == VALUE_STRING ? value : value_string("");
-    return print_styled(work, value,
+    return print_styled(context, value,
                         &(Style){.comma = value_string(", "), .colon = value_string(": ")});
 }

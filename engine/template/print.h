@@ -10,8 +10,8 @@ typedef struct Style {
     Value comma, colon; /* with their spaces */
 } Style;
 
-Value print_styled(Work *work, Value value, const Style *style);
-/* As {{ value }} would. */
-Value print_value(Work *work, Value value);
+Value print_styled(Context *context, Value value, const Style *style);
+/* Converts a value to text as {{ value }} does. */
+Value print_value(Context *context, Value value);
 
 #endif

@@ -6,7 +6,7 @@
 
 typedef enum LexemeKind {
     LEXEME_END,
-    LEXEME_TEXT,    /* between tags, less the white space that they take */
+    LEXEME_TEXT,    /* text between tags, without the white space that they strip */
     LEXEME_LITERAL, /* a string or a number */
     LEXEME_NAME,
     LEXEME_SIGN, /* an operator, a bracket, or a tag's "{{", "}}", "{%" or "%}" */
@@ -18,8 +18,11 @@ typedef struct Lexeme {
     Value value; /* a name or a sign is a string with a NUL after it */
 } Lexeme;
 
-/* Up to a LEXEME_END. They lie in the work's arena, and borrow nothing. */
-const Lexeme *lexer_read(Work *work, const char *source);
+/*
+ * Returns the lexemes, ending with LEXEME_END. They are in the context's arena, and do not point
+ * into `source`.
+ */
+const Lexeme *lexer_read(Context *context, const char *source);
 
 /* The comments give each kind's parts. One that is left out is NULL. */
 typedef enum NodeKind {
@@ -34,7 +37,7 @@ typedef enum NodeKind {
     NODE_CALL,      /* function, arguments... */
     NODE_FILTER,    /* subject, arguments... */
     NODE_TEST,      /* subject, arguments... */
-    NODE_KEYWORD,   /* a parameter's default; an argument's value, or with no name a dict of them */
+    NODE_KEYWORD,   /* a parameter's default, an argument's value, or, with no name, a **dict */
     NODE_NOT,       /* operand */
     NODE_SIGN,      /* operand */
     NODE_BINARY,    /* left, right */
@@ -63,27 +66,27 @@ typedef struct Node {
 } Node;
 
 typedef struct Parser {
-    Work *work;
+    Context *context;
     const Lexeme *next;
     bool in_loop;
 } Parser;
 
 /* Whether the next lexeme is one of the names or signs in "a b c". */
 bool parser_sees(const Parser *parser, const char *words);
-/* The same, stepping past it if so. */
+/* Like parser_sees, but also consumes the lexeme if it matches. */
 bool parser_takes(Parser *parser, const char *words);
 void parser_expect(Parser *parser, const char *word);
 Value parser_name(Parser *parser);
-/* With its first part, unless that is NULL. */
+/* Makes a node. `first` becomes its first part, unless it is NULL. */
 Node *parser_node(Parser *parser, NodeKind kind, Value value, Node *first);
-/* Returns the node. */
+/* Appends `part` to `node`, and returns `node`. */
 Node *parser_add(Parser *parser, Node *node, Node *part);
 
 Node *parse_expression(Parser *parser);
 /* One expression, or a tuple of them without brackets. With `plain`, an `if` ends it. */
 Node *parse_expressions(Parser *parser, bool plain);
-/* One filter, from its name on. */
+/* Parses one filter, starting at its name. */
 Node *parse_filter(Parser *parser, Node *subject);
-Node *parse_template(Work *work, const char *source);
+Node *parse_template(Context *context, const char *source);
 
 #endif

@@ -10,15 +10,15 @@ struct Template {
 };
 
 typedef struct Parsing {
-    Work work;
+    Context context;
     const char *source;
     Template *template;
 } Parsing;
 
-static void parse(void *context)
+static void parse(void *argument)
 {
-    Parsing *parsing = context;
-    parsing->template->body = parse_template(&parsing->work, parsing->source);
+    Parsing *parsing = argument;
+    parsing->template->body = parse_template(&parsing->context, parsing->source);
 }
 
 Template *template_parse(const char *source, Error *error)
@@ -27,7 +27,7 @@ Template *template_parse(const char *source, Error *error)
     if (!template)
         return NULL;
     Parsing parsing = {{&template->arena, .line = 1, .error = error}, source, template};
-    if (work_try(&parsing.work, parse, &parsing))
+    if (context_try(&parsing.context, parse, &parsing))
         return template;
     template_free(template);
     return NULL;
@@ -48,20 +48,24 @@ typedef struct Job {
     Rendering *rendering;
 } Job;
 
-static Value traced_messages(Work *work, const json_t *messages)
+static Value traced_messages(Context *context, const json_t *messages)
 {
     Value list = {.type = VALUE_LIST};
     if (json_array_size(messages) > TEMPLATE_MOST_MESSAGES)
-        work_fail(work, "there are over %d messages", TEMPLATE_MOST_MESSAGES);
+        context_fail(context, "there are over %d messages", TEMPLATE_MOST_MESSAGES);
     for (size_t i = 0; i < json_array_size(messages); i++)
-        list_add(work, &list, value_from_json(work, json_array_get(messages, i), (Origin)(i + 1)));
+        list_add(context, &list,
+                 value_from_json(context, json_array_get(messages, i), (Origin)(i + 1)));
     return list;
 }
 
-/* A message that comes out again, after another, keeps its first place. */
-static TextSpan *find_messages(Work *work, Value page, size_t count)
+/*
+ * Finds each message's span in the output. A message that appears again after another keeps its
+ * first span.
+ */
+static TextSpan *find_messages(Context *context, Value page, size_t count)
 {
-    TextSpan *spans = work_alloc(work, count, sizeof *spans), *open = NULL;
+    TextSpan *spans = context_alloc(context, count, sizeof *spans), *open = NULL;
     Origin last = 0;
     for (size_t at = 0; at < page.length; at++) {
         Origin origin = string_origin(page, at);
@@ -77,22 +81,23 @@ static TextSpan *find_messages(Work *work, Value page, size_t count)
     return spans;
 }
 
-static void render(void *context)
+static void render(void *argument)
 {
-    Job *job = context;
+    Job *job = argument;
     Interpreter *in = &job->interpreter;
     const json_t *messages = json_object_get(job->given, "messages");
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)job->given, name, value)
-        dict_set(&in->work, &job->variables.names, value_string(name),
-                 value == messages && json_is_array(value) ? traced_messages(&in->work, value)
-                                                           : value_from_json(&in->work, value, 0));
+        dict_set(&in->context, &job->variables.names, value_string(name),
+                 value == messages && json_is_array(value)
+                     ? traced_messages(&in->context, value)
+                     : value_from_json(&in->context, value, 0));
     in->scope = &job->variables;
     interpreter_run(in, job->template->body);
     Value page = writer_string(&in->page);
     Rendering *rendering = job->rendering;
-    rendering->messages = find_messages(&in->work, page, json_array_size(messages));
+    rendering->messages = find_messages(&in->context, page, json_array_size(messages));
     rendering->text = page.text;
     rendering->length = page.length;
     rendering->generated = in->generated;
@@ -104,13 +109,13 @@ bool template_render(const Template *template, const json_t *variables, int64_t 
 {
     rendering_free(rendering);
     rendering->text = "";
-    Job job = {{.work = {&rendering->arena, .line = 1, .now = now, .error = error}},
+    Job job = {{.context = {&rendering->arena, .line = 1, .now = now, .error = error}},
                {.names.type = VALUE_DICT},
                template,
                variables,
                rendering};
-    bool ok = work_try(&job.interpreter.work, render, &job);
-    rendering->raised = job.interpreter.work.raised;
+    bool ok = context_try(&job.interpreter.context, render, &job);
+    rendering->raised = job.interpreter.context.raised;
     return ok;
 }
 

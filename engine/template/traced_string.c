@@ -12,13 +12,13 @@ void writer_add(Writer *writer, Value string)
         return;
     if (string.length >= writer->capacity - length) {
         size_t capacity = MAX(length + string.length + FIRST_CAPACITY, 2 * writer->capacity);
-        char *text = work_alloc(writer->work, capacity, 1);
-        Origin *origins = work_alloc(writer->work, capacity, sizeof *origins);
+        char *text = context_alloc(writer->context, capacity, 1);
+        Origin *origins = context_alloc(writer->context, capacity, sizeof *origins);
         if (length) {
             memcpy(text, writer->text, length);
             memcpy(origins, writer->origins, length * sizeof *origins);
         }
-        *writer = (Writer){writer->work, text, origins, length, capacity};
+        *writer = (Writer){writer->context, text, origins, length, capacity};
     }
     memcpy(writer->text + length, string.text, string.length);
     if (string.origins)
@@ -61,11 +61,11 @@ int32_t string_next(Value string, size_t *at)
     return character;
 }
 
-size_t string_find(Work *work, Value string, Value part, size_t from)
+size_t string_find(Context *context, Value string, Value part, size_t from)
 {
     const char *found = memmem(string.text + from, string.length - from, part.text, part.length);
     size_t at = found ? (size_t)(found - string.text) : string.length;
-    work_spend(work, 1 + (at - from + part.length) / SCANNED_PER_STEP);
+    context_spend(context, 1 + (at - from + part.length) / SCANNED_PER_STEP);
     return found ? at : SIZE_MAX;
 }
 
@@ -74,10 +74,10 @@ static bool continues(char byte)
     return (byte & 0xC0) == 0x80;
 }
 
-size_t string_length(Work *work, Value string)
+size_t string_length(Context *context, Value string)
 {
     size_t count = 0;
-    work_spend(work, string.length / SCANNED_PER_STEP);
+    context_spend(context, string.length / SCANNED_PER_STEP);
     for (size_t i = 0; i < string.length; i++)
         count += !continues(string.text[i]);
     return count;
@@ -90,29 +90,29 @@ bool character_is_space(int32_t character)
            is->bidi_class == UTF8PROC_BIDI_CLASS_B || is->bidi_class == UTF8PROC_BIDI_CLASS_S;
 }
 
-/* Whether the character at *at is to go. Steps past it. */
-static bool strips(Work *work, Value string, Value characters, size_t *at)
+/* Whether the character at *at is one to strip. Steps past it. */
+static bool strips(Context *context, Value string, Value characters, size_t *at)
 {
     size_t start = *at;
     int32_t character = string_next(string, at);
-    work_spend(work, 1);
+    context_spend(context, 1);
     if (!value_is_given(characters))
         return character_is_space(character);
-    return string_find(work, characters, string_part(string, start, *at), 0) != SIZE_MAX;
+    return string_find(context, characters, string_part(string, start, *at), 0) != SIZE_MAX;
 }
 
-Value string_strip(Work *work, Value string, Value characters, Side side)
+Value string_strip(Context *context, Value string, Value characters, Side side)
 {
     size_t start = 0, end = string.length;
     if (value_is_given(characters))
-        value_need_string(work, characters, "strip");
-    for (size_t at = 0; side & SIDE_LEFT && at < end && strips(work, string, characters, &at);)
+        value_need_string(context, characters, "strip");
+    for (size_t at = 0; side & SIDE_LEFT && at < end && strips(context, string, characters, &at);)
         start = at;
     while (side & SIDE_RIGHT && end > start) {
         size_t last = end - 1;
         while (last > start && continues(string.text[last]))
             last--;
-        if (!strips(work, string, characters, &(size_t){last}))
+        if (!strips(context, string, characters, &(size_t){last}))
             break;
         end = last;
     }

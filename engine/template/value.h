@@ -1,7 +1,9 @@
-/* A template's values, which behave as Python's do, and the budget that making them draws on.
+/*
+ * A template's values, which behave as Python's do, and the limits on creating them.
  *
- * Values never change, a namespace aside, and lie in one arena. Nothing is freed singly, so a
- * failure can leap straight out of the parser or the interpreter. */
+ * Values are immutable, except namespaces, and live in one arena. Nothing is freed singly, so a
+ * failure can longjmp straight out of the parser or the interpreter.
+ */
 #ifndef STOKER_TEMPLATE_VALUE_H
 #define STOKER_TEMPLATE_VALUE_H
 
@@ -10,8 +12,8 @@
 #include "engine/base/text.h"
 #include "engine/template/template.h"
 
-/* One parsing or rendering. */
-typedef struct Work {
+/* The arena and limits of one parse or render. */
+typedef struct Context {
     Arena *arena;
     size_t bytes, steps, depth; /* used so far */
     size_t line;                /* of the template, for a message */
@@ -19,22 +21,25 @@ typedef struct Work {
     bool raised;
     Error *error;
     jmp_buf escape;
-} Work;
+} Context;
 
-/* False if `task` has called work_fail. */
-bool work_try(Work *work, void (*task)(void *context), void *context);
-_Noreturn void work_fail(Work *work, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Zeroed. */
-void *work_alloc(Work *work, size_t count, size_t size);
-/* An array of `count` items that only this has made, with room for one more. */
-void *work_grow(Work *work, void *items, size_t count, size_t size);
-void work_spend(Work *work, size_t steps);
-/* Around each level of a recursion. */
-void work_enter(Work *work);
+/* Runs task(argument). Returns false if the task calls context_fail. */
+bool context_try(Context *context, void (*task)(void *argument), void *argument);
+_Noreturn void context_fail(Context *context, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Allocates zeroed memory in the arena. */
+void *context_alloc(Context *context, size_t count, size_t size);
+/*
+ * Returns `items` with room for one more item. `items` has `count` items, and must have been
+ * allocated only by this function.
+ */
+void *context_grow(Context *context, void *items, size_t count, size_t size);
+void context_spend(Context *context, size_t steps);
+/* Call context_enter and context_leave around each level of recursion. */
+void context_enter(Context *context);
 
-static inline void work_leave(Work *work)
+static inline void context_leave(Context *context)
 {
-    work->depth--;
+    context->depth--;
 }
 
 typedef enum ValueType {
@@ -48,14 +53,14 @@ typedef enum ValueType {
     VALUE_TUPLE,
     VALUE_VIEW,      /* a range, or a dict's keys, values or items */
     VALUE_DICT,      /* `items` has a key and a value for each of `length` */
-    VALUE_GENERATOR, /* `inner` is a list, until it has been gone through */
+    VALUE_GENERATOR, /* `inner` is a list, until it has been consumed */
     VALUE_NAMESPACE, /* `inner` is a dict */
-    VALUE_LOOP,      /* `inner` is a list, and `length` the place in it */
+    VALUE_LOOP,      /* `inner` is a list, and `length` the index in it */
     VALUE_MACRO,
     VALUE_FUNCTION, /* for a method, `inner` is its owner */
 } ValueType;
 
-/* The message that a byte of a string came from, from 1; or 0. */
+/* The number, from 1, of the message that a byte of a string came from; 0 if it came from none. */
 typedef uint16_t Origin;
 
 typedef struct Value Value;
@@ -63,7 +68,7 @@ struct Value {
     ValueType type;
     size_t length;
     union {
-        int64_t integer; /* of a boolean too */
+        int64_t integer; /* also a boolean's value */
         double real;
         const char *text; /* UTF-8, with no NUL after it */
         Value *items, *inner;
@@ -71,7 +76,7 @@ struct Value {
     };
     union {
         const Origin *origins; /* [length], or NULL for all 0 */
-        struct Scope *scope;   /* that a macro was defined in */
+        struct Scope *scope;   /* the scope that a macro was defined in */
         const struct Builtin *builtin;
     };
     bool is_markup; /* a string from the filter `safe`, which escapes what is added to it */
@@ -127,37 +132,37 @@ static inline bool value_spells(Value value, const char *word)
            memcmp(value.text, word, value.length) == 0;
 }
 
-/* The start of a string, or of an undefined value's name, for a message. */
+/* The start of a string, or of an undefined value's name, to quote in a message. */
 Label value_excerpt(Value value);
 /* Fails: `use` cannot take a value of this type. */
-_Noreturn void value_refuse(Work *work, Value value, const char *use);
+_Noreturn void value_refuse(Context *context, Value value, const char *use);
 /* These fail for any other type. */
-int64_t value_need_integer(Work *work, Value value, const char *use);
-Value value_need_string(Work *work, Value value, const char *use);
+int64_t value_need_integer(Context *context, Value value, const char *use);
+Value value_need_string(Context *context, Value value, const char *use);
 
-Value *value_box(Work *work, Value value);
-Value value_pair(Work *work, Value first, Value second);
-Value value_from_json(Work *work, const json_t *json, Origin origin);
+Value *value_box(Context *context, Value value);
+Value value_pair(Context *context, Value first, Value second);
+Value value_from_json(Context *context, const json_t *json, Origin origin);
 bool value_is_true(Value value);
-bool value_equal(Work *work, Value a, Value b);
-/* Negative, zero or positive. */
-int value_order(Work *work, Value a, Value b);
-/* A list of what a loop over the value would meet. */
-Value value_items(Work *work, Value value);
+bool value_equal(Context *context, Value a, Value b);
+/* Compares two values, and returns a negative number, zero or a positive number. */
+int value_order(Context *context, Value a, Value b);
+/* The items that a loop over `value` would visit, as a list. */
+Value value_items(Context *context, Value value);
 
-/* These two are for a list or a dict that is still being made. */
-void list_add(Work *work, Value *list, Value item);
-void dict_set(Work *work, Value *dict, Value key, Value value);
-/* Or NULL. */
-Value *dict_find(Work *work, Value dict, Value key);
+/* These two change a list or dict, so they are only for one that is still being built. */
+void list_add(Context *context, Value *list, Value item);
+void dict_set(Context *context, Value *dict, Value key, Value value);
+/* Returns the value for `key`, or NULL. */
+Value *dict_find(Context *context, Value dict, Value key);
 /* A list of (key, value) tuples. */
-Value dict_pairs(Work *work, Value dict);
-/* Sorts tuples by their first members, keeping equal ones in order. Returns a new list. */
-Value pairs_sort(Work *work, Value pairs, bool reverse);
+Value dict_pairs(Context *context, Value dict);
+/* A stable sort of tuples by their first members. Returns a new list. */
+Value pairs_sort(Context *context, Value pairs, bool reverse);
 
-/* A string in the making. Start from {.work = work}. */
+/* A string builder. Start from {.context = context}. */
 typedef struct Writer {
-    Work *work;
+    Context *context;
     char *text;
     Origin *origins;
     size_t length, capacity;
@@ -172,10 +177,10 @@ Value writer_string(const Writer *writer);
 Value string_part(Value string, size_t start, size_t end);
 /* Decodes the character at byte *at, and steps past it. */
 int32_t string_next(Value string, size_t *at);
-/* The first byte from `from` on at which `part` lies, or SIZE_MAX. */
-size_t string_find(Work *work, Value string, Value part, size_t from);
-/* In characters. */
-size_t string_length(Work *work, Value string);
+/* The byte offset of the first `part` at or after `from`, or SIZE_MAX. */
+size_t string_find(Context *context, Value string, Value part, size_t from);
+/* The length in characters. */
+size_t string_length(Context *context, Value string);
 
 static inline Origin string_origin(Value string, size_t at)
 {
@@ -183,8 +188,8 @@ static inline Origin string_origin(Value string, size_t at)
 }
 
 typedef enum Side { SIDE_LEFT = 1, SIDE_RIGHT = 2, SIDE_BOTH = 3 } Side;
-/* Of those characters, or of white space if none are given. */
-Value string_strip(Work *work, Value string, Value characters, Side side);
+/* Strips `characters` from the string's ends, or white space if `characters` is not given. */
+Value string_strip(Context *context, Value string, Value characters, Side side);
 bool character_is_space(int32_t character);
 
 #endif

@@ -17,7 +17,7 @@ struct Pieces : sentencepiece::SentencePieceProcessor {
 namespace
 {
 
-/* Its namespace differs between releases of the library. */
+/* The namespace of this type differs between releases of the library. */
 using Status = decltype(std::declval<const sentencepiece::SentenceIterator &>().status());
 
 class Sentences : public sentencepiece::SentenceIterator

@@ -1,4 +1,4 @@
-/* SentencePiece, whose interface is C++, as a module. */
+/* The interface of the module that wraps SentencePiece, which is a C++ library. */
 #ifndef STOKER_TOKENIZE_SENTENCEPIECE_H
 #define STOKER_TOKENIZE_SENTENCEPIECE_H
 
@@ -8,26 +8,26 @@
 
 typedef struct Pieces Pieces;
 
-/* Takes a result, which lasts only for the call. */
+/* Receives a result from the module. The bytes are valid only during the call. */
 typedef struct PiecesSink {
     void (*take)(void *context, const void *bytes, size_t length);
     void *context;
 } PiecesSink;
 
 typedef struct PiecesShape {
-    int32_t size, unknown, start, end; /* the last two are negative if the model has none */
+    int32_t size, unknown, start, end; /* `start` and `end` are negative if it has none */
 } PiecesShape;
 
-/* On failure, `reason` gets the library's words. */
+/* On failure, `reason` gets the library's message. */
 typedef bool (*PiecesTrainer)(const char *const *sentences, size_t count, int size,
                               PiecesSink learnt, PiecesSink reason);
 
 typedef struct PiecesModule {
     ModuleHead head;
-    /* A byte-pair model, of at most `size` pieces, in the form of a .model file. */
+    /* Trains a byte-pair model of at most `size` pieces, and gives the bytes of its .model file. */
     PiecesTrainer train;
-    /* The same for text that is taken as it is, spaces and all. Gives the pieces in their order,
-     * each with a NUL after it. */
+    /* Trains on text as it is written, spaces included. Gives the pieces in their order, each with
+     * a NUL after it. */
     PiecesTrainer learn_pieces;
     Pieces *(*open)(const char *model, size_t length, PiecesShape *shape);
     bool (*encode)(const Pieces *pieces, const char *text, PiecesSink ids);

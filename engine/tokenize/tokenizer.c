@@ -38,13 +38,13 @@ static bool open_pieces(Tokenizer *t, const char *name, Error *error)
     if (t->model.failed)
         return error_memory(error);
     if (!(t->pieces = t->module->open(t->model.data, t->model.length, &t->shape)))
-        return error_input(error, "%s is no SentencePiece model", name);
+        return error_input(error, "%s is not a SentencePiece model", name);
     t->shape.start = t->shape.start < 0 ? t->shape.size++ : t->shape.start;
     t->shape.end = t->shape.end < 0 ? t->shape.size++ : t->shape.end;
     return true;
 }
 
-/* Fills `learnt` by one of the module's two ways to train. */
+/* Trains on a sample of the sentences with `train`, which fills `learnt`. */
 static bool train_on_sample(PiecesTrainer train, int64_t size, const char *const *sentences,
                             size_t count, Buffer *learnt, Error *error)
 {
@@ -73,7 +73,7 @@ static bool train_pieces(Tokenizer *t, int64_t size, const char *const *sentence
            open_pieces(t, "what was learnt", error);
 }
 
-/* The library passes over a long sentence, so a long line is given to it in parts. */
+/* SentencePiece skips a long sentence, so a long line is given to it in parts. */
 bool tokenizer_learn_pieces(const char *text, size_t length, int64_t size, Buffer *pieces,
                             Error *error)
 {
@@ -98,7 +98,7 @@ bool tokenizer_learn_pieces(const char *text, size_t length, int64_t size, Buffe
     return ok && (!pieces->failed || error_memory(error));
 }
 
-/* NULL at the end, and when memory is out. */
+/* Returns the text's next word; NULL at the end, and when memory is out. */
 static const char *next_word(Tokenizer *t, const char **text)
 {
     size_t length;
@@ -160,12 +160,11 @@ static bool count_words(Tokenizer *t, const DataSettings *settings, const char *
            (t->words.count > SPECIALS || error_input(error, "no word occurs data.min_count times"));
 }
 
-/* The first word of each line, so that a list with counts will do. */
+/* Reads the first word of each line, so that a list of words with their counts works too. */
 static bool read_words(Tokenizer *t, const char *path, Error *error)
 {
     Buffer text = {0};
-    const char *encoding;
-    bool ok = text_file_read(path, VOCABULARY_FILE_LIMIT, &text, &encoding, error);
+    bool ok = text_file_read(path, VOCABULARY_FILE_LIMIT, &text, error);
     for (char *rest = text.data, *line; ok && (line = strsep(&rest, "\n"));) {
         const char *word = next_word(t, &(const char *){line});
         ok = !word || add_word(t, word, error);

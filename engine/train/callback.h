@@ -3,14 +3,15 @@
 #ifndef STOKER_TRAIN_CALLBACK_H
 #define STOKER_TRAIN_CALLBACK_H
 
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/run/events.h"
 
 typedef struct Trainer Trainer;
 
 enum { MOST_CALLBACK_COMMANDS = 32 };
 
-/* The batch events enclose one whole update; the loss events, its forward and backward passes. */
+/* The batch events enclose one whole update. The loss events enclose its forward and backward
+ * passes. */
 typedef enum TrainEvent {
     BEFORE_FIT,
     AFTER_FIT,
@@ -27,22 +28,22 @@ typedef enum TrainEvent {
     BEFORE_CHECKPOINT,
     AFTER_CHECKPOINT,
     USER_EVENTS,
-    AFTER_RESTORE = USER_EVENTS, /* the state is a checkpoint's, or that of the start */
-    AFTER_FILES_LOST,            /* files of the run have been deleted; the events are back */
-    BEFORE_WAIT,                 /* what has been logged should be on disk */
+    AFTER_RESTORE = USER_EVENTS, /* the state has been set from a checkpoint, or to the start */
+    AFTER_FILES_LOST, /* files of the run were deleted, and the event files have been restored */
+    BEFORE_WAIT,      /* callbacks should write what they have buffered */
 } TrainEvent;
 
 /* Any of the functions may be NULL. */
 typedef struct CallbackKind {
-    size_t state_bytes; /* zeroed at first, and in no checkpoint */
+    size_t state_bytes; /* the state starts as zeros, and is not saved in checkpoints */
     void (*on_event)(void *state, Trainer *trainer, TrainEvent event);
     void (*log)(void *state, Trainer *trainer, const Scalar *scalars, size_t count);
-    void (*close)(void *state); /* once the run has let go of its folder */
+    void (*close)(void *state); /* called after the run has released its folder */
 } CallbackKind;
 
-/* When a periodic callback is due. 0 for either number is no limit. */
+/* When a periodic callback is due. `every` or `until` may be 0, for no limit. */
 typedef struct Period {
-    unsigned events; /* a bit for each */
+    unsigned events; /* a bit for each TrainEvent */
     int64_t every, until;
 } Period;
 
@@ -55,11 +56,12 @@ typedef struct Callback {
 typedef struct Callbacks {
     Callback *items;
     size_t count, capacity;
-    Command commands[MOST_CALLBACK_COMMANDS]; /* that they have given during this step */
+    /* The commands that callbacks have given during this step. */
+    Command commands[MOST_CALLBACK_COMMANDS];
     size_t command_count;
 } Callbacks;
 
-/* Returns the new one's state, or NULL. */
+/* Returns the new callback's state, or NULL on failure. */
 void *callbacks_add(Callbacks *callbacks, const CallbackKind *kind, Error *error);
 void callbacks_close(Callbacks *callbacks);
 /* Calls every callback, even if an earlier one has asked for a stop. */
@@ -69,8 +71,8 @@ void callbacks_notify(Trainer *trainer, TrainEvent event);
 const char *event_name(TrainEvent event);
 /* The update that an event is about: the one being made, or else the latest. */
 int64_t event_update(const Trainer *trainer, TrainEvent event);
-/* Epochs are counted for the events of an epoch, nothing for the fit's, and updates for the rest.
- */
+/* The period counts epochs for the epoch events, and updates for the others. The fit events are
+ * always due. */
 bool period_is_due(const Period *period, const Trainer *trainer, TrainEvent event);
 
 #endif

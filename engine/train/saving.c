@@ -1,7 +1,7 @@
 /* Saving a trainer's state as a checkpoint, and restoring it from one. */
 #include "engine/base/machine.h"
 #include "engine/formats/run_files.h"
-#include "engine/learner/first_weights.h"
+#include "engine/learner/initial_weights.h"
 #include "engine/nn/weights.h"
 #include "engine/train/state/training_state.h"
 #include "engine/train/trainer.h"
@@ -33,7 +33,8 @@ void trainer_check_folder(Trainer *trainer)
     callbacks_notify(trainer, AFTER_FILES_LOST);
 }
 
-/* The events go first, so that the curves reach the checkpoint; but the weights matter more. */
+/* The events are flushed first, so that the curves reach as far as the checkpoint. A failure to
+ * flush them does not stop the save. */
 static bool write_checkpoint(Trainer *trainer, Error *error)
 {
     TrainingState state = state_of(trainer);
@@ -89,11 +90,13 @@ bool trainer_save(Trainer *trainer, Error *error)
     run->status.saved_step = progress->step;
     run->status.saved_time = machine_time();
     bool best = state.best_weights && progress->best_step == progress->step;
-    trainer_tell(trainer, TAG_CHECKPOINT, "checkpoint%s",
-                 progress->kept_step == progress->step + 1 ? " (kept)"
-                 : best                                    ? " (best)"
-                                                           : "");
-    /* After a divergence the older ones are what the user needs. */
+    bool kept = progress->kept_step == progress->step + 1;
+    trainer_mark(trainer, TAG_CHECKPOINT, kept ? marks_of(MARK_KEPT) : json_object(),
+                 "checkpoint%s",
+                 kept   ? " (kept)"
+                 : best ? " (best)"
+                        : "");
+    /* After a divergence nothing is pruned, because the user needs the older checkpoints. */
     if (!progress->diverged)
         checkpoints_prune(run->path.text, trainer->recipe.checkpoint.keep,
                           state.best_weights && progress->best_step ? progress->best_step : -1,
@@ -109,7 +112,7 @@ static bool start_afresh(Trainer *trainer, Error *error)
     optimizer_clear(&trainer->updater.optimizer);
     metric_sums_clear(&trainer->validator.epoch);
     row_scores_clear(&trainer->validator.row_scores);
-    if (!first_weights_set(&trainer->learner, &trainer->recipe, error))
+    if (!initial_weights_set(&trainer->learner, &trainer->recipe, error))
         return false;
     trainer->progress = progress_start();
     groups_from_json(&trainer->updater.groups, NULL);

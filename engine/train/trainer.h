@@ -5,7 +5,7 @@
 #define STOKER_TRAIN_TRAINER_H
 
 #include "engine/learner/updater.h"
-#include "engine/run/host/live_run.h"
+#include "engine/run/host/telling.h"
 #include "engine/train/callback.h"
 #include "engine/train/ranks/leader.h"
 #include "engine/train/state/checkpoint.h"
@@ -30,12 +30,12 @@ struct Trainer {
 /* Loads the data and builds all that the recipe describes. `earlier` is as for source_open. */
 bool trainer_build(Trainer *trainer, const char *device, int threads, const json_t *earlier,
                    Error *error);
-/* Follows the recipe's adjustable settings. */
+/* Applies the recipe's adjustable settings. */
 bool trainer_configure(Trainer *trainer, Error *error);
 void trainer_free(Trainer *trainer);
 /* Writes the journal, and the recipe as it now stands. */
 bool trainer_write_settings(Trainer *trainer, Error *error);
-/* The same, and all else that a checkpoint needs beside it. */
+/* Writes those two, and every other file that a checkpoint needs beside it. */
 bool trainer_write_directory(Trainer *trainer, Error *error);
 /* A group's rate for the next update, without its manual factor. */
 double trainer_scheduled_rate(const Trainer *trainer, const Group *group);
@@ -47,11 +47,18 @@ bool trainer_is_complete(const Trainer *trainer);
 /* Adds a line, at the current step, to the events and the log. Takes a tag and a format. */
 #define trainer_tell(trainer, ...) \
     live_run_tell((trainer)->run, (trainer)->progress.step, __VA_ARGS__)
+/* The same with marks, as live_run_mark has them. Takes a tag, the marks and a format. */
+#define trainer_mark(trainer, ...) \
+    live_run_mark((trainer)->run, (trainer)->progress.step, __VA_ARGS__)
+/* The same for a warning. Takes an id, as live_run_warn does, and a format. */
+#define trainer_warn(trainer, ...) \
+    live_run_warn((trainer)->run, (trainer)->progress.step, __VA_ARGS__)
 void trainer_tell_lines(Trainer *trainer, const char *tag, const Buffer *lines);
 void trainer_log_scalars(Trainer *trainer, const Scalar *scalars, size_t count);
 void trainer_log_metrics(Trainer *trainer, const char *prefix, const Metrics *metrics);
 void trainer_set_phase(Trainer *trainer, const char *phase);
-/* After a change of settings. The times start again from 0, since it may have mended them. */
+/* Resets the status's facts after a change of settings. The timings start again from 0, because the
+ * change may have fixed a slow part. */
 void trainer_restate_facts(Trainer *trainer);
 /* Brings the status up to date, and hands it and the events to the service thread. */
 void trainer_publish(Trainer *trainer);
@@ -62,26 +69,27 @@ bool trainer_flush(Trainer *trainer, Durability durability, Error *error);
 
 /* Computes the next batch's loss and gradient, on all ranks. A failure fails the run. */
 bool trainer_compute_gradient(Trainer *trainer);
-/* Clips that gradient and steps the optimizer, unless it is not finite or a spike to skip; then
- * counts and logs the update. */
+/* Clips that gradient and steps the optimizer, unless the gradient is not finite or is a spike to
+ * skip. Then it counts and logs the update. */
 void trainer_apply_gradient(Trainer *trainer);
-/* The clipping and the step alone, on all ranks. `count` is Adam's. */
+/* Does only the clipping and the step, on all ranks. `count` is Adam's step count. */
 void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates, bool measure);
 
 /* validation.c */
 
-/* A validation on demand is logged, but is no event for the callbacks. */
+/* A validation on demand is logged, but the callbacks are not told of it. */
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error);
-/* Before the first update of a language model: its loss and replies, to compare later ones with. */
+/* Logs a language model's loss and replies before its first update, for later ones to be compared
+ * with. */
 bool trainer_show_start(Trainer *trainer, Error *error);
 void trainer_end_epoch(Trainer *trainer);
-/* Puts the weights that the run ends with into the model, and their metrics into the status: on
- * the test data and the fold too, if the run has finished. */
+/* Puts the final weights into the model, and their metrics into the status. If the run has
+ * finished, it also scores the test data and the fold. */
 bool trainer_evaluate_final(Trainer *trainer, Error *error);
 
 /* saving.c */
 
-/* About how large a checkpoint is. */
+/* Estimates the size of a checkpoint. */
 double trainer_checkpoint_bytes(Trainer *trainer);
 /* Whether the run has changed since its newest checkpoint. */
 bool trainer_is_unsaved(const Trainer *trainer);
@@ -94,7 +102,7 @@ bool trainer_save_model(Trainer *trainer, Error *error);
  * journal and the recipe back to the checkpoint's. */
 bool trainer_restore(Trainer *trainer, const Checkpoint *checkpoint, Error *error);
 
-/* To be called when anything but an update has changed the weights. */
+/* Call this when anything other than an update has changed the weights. */
 static inline void trainer_note_new_weights(Trainer *trainer)
 {
     trainer->leader.sent_weights = false;

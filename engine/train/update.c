@@ -5,8 +5,9 @@
 #include "engine/base/number.h"
 #include "engine/train/trainer.h"
 
-/* Unless the recipe says how often: at most two sets a second, and rarer as the run grows; but one
- * whenever the step has doubled, so that a quick run has some too. */
+/* Unless the recipe says how often, histograms are logged at most twice a second, and more rarely
+ * as the run grows. They are also logged whenever the step has doubled, so that a quick run has
+ * some too. */
 #define HISTOGRAM_SECONDS 0.5
 #define HISTOGRAM_SHARE_OF_RUN 0.002
 enum { ROWS_TO_TELL_DEAD = 16, MOST_UNITS = 4096, SKIPS_ALL_TOLD = 20, SKIPS_BETWEEN_NOTES = 100 };
@@ -23,7 +24,8 @@ static bool histograms_due(const Trainer *trainer)
            recipe_given(&trainer->recipe, "log.histograms_every");
 }
 
-/* A unit that no row of the batch has fired leaves its bias, the layer's last, no gradient. */
+/* A unit that fired for no row of the batch gets no gradient for its bias. The bias is the layer's
+ * last parameter. */
 static void log_dead_units(Trainer *trainer, size_t layer)
 {
     const Learner *learner = &trainer->learner;

@@ -41,7 +41,8 @@ static bool is_logged(const Trainer *trainer, const char *tag)
     return logged;
 }
 
-/* A program's own model is not called for this. A failure costs only the table. */
+/* Logs the columns' importance, unless the model is a program's own. If this fails, only the table
+ * is lost. */
 static void log_importance(Trainer *trainer)
 {
     Learner *learner = &trainer->learner;
@@ -53,7 +54,7 @@ static void log_importance(Trainer *trainer)
     importance_free(&importance);
 }
 
-/* A failure costs only the table. */
+/* If this fails, only the table of replies is lost. */
 static void log_replies(Trainer *trainer)
 {
     Error error;
@@ -61,7 +62,7 @@ static void log_replies(Trainer *trainer)
         return;
     trainer_set_phase(trainer, "writing replies");
     if (!samples_log(&trainer->learner, trainer->progress.step, &trainer->run->records, &error))
-        trainer_tell(trainer, TAG_WARNING, "no replies: %s", error.message);
+        trainer_warn(trainer, "replies-failed", "no replies: %s", error.message);
     trainer->run->status.phase[0] = '\0';
 }
 
@@ -131,8 +132,8 @@ bool trainer_show_start(Trainer *trainer, Error *error)
 
 void trainer_end_epoch(Trainer *trainer)
 {
-    MetricSums epoch =
-        trainer->validator.epoch; /* a threshold that is chosen is this epoch's alone */
+    /* A copy, so that a threshold chosen here applies only to this epoch. */
+    MetricSums epoch = trainer->validator.epoch;
     metric_list_compute(&trainer->validator.evaluator.metrics, &epoch,
                         &trainer->validator.epoch_metrics);
     trainer_log_metrics(trainer, "epoch/train_", &trainer->validator.epoch_metrics);
@@ -175,7 +176,8 @@ static bool score_once(Trainer *trainer, MessageKind kind, const char *name, Met
     return true;
 }
 
-/* The fold's metrics become the run's own, since those of the validation rows chose its weights. */
+/* The fold's metrics become the run's own, because the validation rows were used to choose the
+ * weights. */
 static bool score_fold(Trainer *trainer, Error *error)
 {
     Metrics metrics = {0};

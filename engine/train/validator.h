@@ -12,11 +12,11 @@ typedef struct Validator {
     MetricSums epoch;      /* over this epoch's training predictions */
     Metrics epoch_metrics; /* of the latest whole epoch */
     RowScores row_scores;
-    float *best_weights;  /* on the host; NULL unless the run is to end on them */
+    float *best_weights;  /* in host memory; NULL unless the run is to end on its best weights */
     bool has_scored_fold; /* the status then has the fold's metrics */
 } Validator;
 
-/* Free it even on failure. */
+/* Free the validator even on failure. */
 bool validator_open(Validator *validator, const Learner *learner, const Recipe *recipe,
                     Error *error);
 void validator_free(Validator *validator);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/learner/speech.h"
+#include "engine/learner/generation.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
@@ -11,7 +11,7 @@
 typedef struct Chat {
     Learner *learner;
     json_t *messages;
-    bool is_prose; /* each line is then a text of its own, to go on from */
+    bool is_prose; /* each line is then a separate text to continue */
     uint64_t turn;
     size_t printed; /* bytes of the reply */
 } Chat;
@@ -24,11 +24,14 @@ static void interrupt(int signal)
     interrupted = 1;
 }
 
-/* A token may end within a character, which waits for the next one. */
-static bool print_more(const Speech *speech)
+/*
+ * Prints the reply's new text. A token may end inside a character, which is held back until the
+ * next token.
+ */
+static bool print_more(const Generation *generation)
 {
-    Chat *chat = speech->context;
-    const Buffer *text = &speech->texts[0];
+    Chat *chat = generation->context;
+    const Buffer *text = &generation->texts[0];
     size_t end = text->length;
     while (end > chat->printed && (text->data[end - 1] & 0xC0) == 0x80)
         end--;
@@ -45,26 +48,26 @@ static void add_message(Chat *chat, const char *role, const char *text)
                           json_pack("{ss so}", "role", role, "content", json_from_text(text)));
 }
 
-static void warn_of_limits(const Chat *chat, const Speech *speech)
+static void warn_of_limits(const Chat *chat, const Generation *generation)
 {
     size_t positions = chat->learner->source.positions;
-    if (speech_is_cut(speech, 0))
+    if (generation_is_cut(generation, 0))
         fprintf(stderr, "warning: the reply was cut at %zu tokens; see eval.reply_tokens\n",
-                speech->most_tokens);
-    if (*speech->dropped.text)
+                generation->most_tokens);
+    if (*generation->dropped.text)
         fprintf(stderr, "warning: the model reads %zu tokens, so it was not given %s\n", positions,
-                speech->dropped.text);
-    if (speech->prompts[0].length + speech->replies[0].length > positions * sizeof(int32_t))
+                generation->dropped.text);
+    if (generation->prompts[0].length + generation->replies[0].length > positions * sizeof(int32_t))
         fprintf(stderr,
                 "warning: the model reads %zu tokens, so by the end of this reply it could not "
                 "see how the conversation began\n",
                 positions);
 }
 
-/* Ctrl-C ends the reply, and the conversation goes on. */
+/* Ctrl-C ends the reply, but not the conversation. */
 static bool reply(Chat *chat, const char *line, Error *error)
 {
-    Speech speech = {.turn = chat->turn++, .on_text = print_more, .context = chat};
+    Generation generation = {.turn = chat->turn++, .on_text = print_more, .context = chat};
     struct sigaction before;
     add_message(chat, "user", line);
     chat->printed = 0;
@@ -73,11 +76,11 @@ static bool reply(Chat *chat, const char *line, Error *error)
         output_lines(line, strlen(line));
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
               &before);
-    bool ok = speech_add_messages(&speech, &chat->learner->source, chat->messages, error) &&
-              speech_generate(&speech, chat->learner, error);
+    bool ok = generation_add_messages(&generation, &chat->learner->source, chat->messages, error) &&
+              generation_run(&generation, chat->learner, error);
     sigaction(SIGINT, &before, NULL);
     if (ok) {
-        const Buffer *text = &speech.texts[0];
+        const Buffer *text = &generation.texts[0];
         size_t printed = MIN(chat->printed, text->length);
         output_lines(text->data + printed, text->length - printed);
         putchar('\n');
@@ -85,8 +88,8 @@ static bool reply(Chat *chat, const char *line, Error *error)
         add_message(chat, "assistant", text->data);
     }
     if (ok && !chat->is_prose)
-        warn_of_limits(chat, &speech);
-    speech_free(&speech);
+        warn_of_limits(chat, &generation);
+    generation_free(&generation);
     return ok;
 }
 
@@ -97,8 +100,7 @@ static bool converse(Chat *chat, Error *error)
     size_t room = 0;
     if (is_typed)
         fprintf(stderr, "%s Ctrl-C ends a reply, and Ctrl-D leaves.\n",
-                chat->is_prose ? "The model goes on from each line."
-                               : "An empty line starts afresh.");
+                chat->is_prose ? "The model continues each line." : "An empty line starts afresh.");
     while (ok) {
         fputs(is_typed ? "\n> " : "", stderr);
         if (getline(&line, &room, stdin) < 0)

@@ -7,6 +7,7 @@
 bool do_menu(const Options *options, Error *error);
 bool do_demo(const Options *options, Error *error);
 bool do_train(const Options *options, Error *error);
+bool do_check(const Options *options, Error *error);
 bool do_run(const Options *options, Error *error);
 bool do_resume(const Options *options, Error *error);
 bool do_fork(const Options *options, Error *error);
@@ -14,6 +15,9 @@ bool do_replay(const Options *options, Error *error);
 bool do_attach(const Options *options, Error *error);
 bool do_view(const Options *options, Error *error);
 bool do_ctl(const Options *options, Error *error);
+/* Lists the commands of `ctl` for its help. If the options name a run, those that it refuses are
+ * set apart. */
+void describe_ctl(const Options *options);
 bool do_why(const Options *options, Error *error);
 bool do_rows(const Options *options, Error *error);
 bool do_sweep(const Options *options, Error *error);

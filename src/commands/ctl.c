@@ -1,9 +1,9 @@
 /* stoker ctl */
 #include <poll.h>
 
-#include "engine/run/catalog.h"
-#include "engine/run/control.h"
+#include "engine/run/control/control.h"
 #include "engine/run/directory.h"
+#include "engine/run/list/catalog.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -18,14 +18,20 @@ static bool print_status(const char *run, Error *error)
     return true;
 }
 
-/* A command is applied between two updates, which may be minutes away. */
-static bool await_answer(const char *run, int connection, Error *error)
+/* A command is applied between two updates, which may be minutes away. A command that the run has
+ * published a refusal for need not wait so long. The host is asked first, because the status lags
+ * behind it. */
+static bool await_answer(const char *run, CommandKind kind, int connection, Error *error)
 {
     RunStatus status;
     for (int seconds = 1; poll(&(struct pollfd){connection, POLLIN, 0}, 1, 1000) == 0; seconds++) {
         if (!control_check_awake(run, error))
             return error_within(error, "the command has been sent, but not applied");
-        if (seconds == QUIET_SECONDS && status_read(run, &status, error))
+        if (!status_read(run, &status, &(Error){0}) || !state_is_live(status.state))
+            continue;
+        if (*status.refusals[kind])
+            return error_failed(error, "%s", status.refusals[kind]);
+        if (seconds == QUIET_SECONDS)
             fprintf(stderr, "waiting for the run, which is %s\n",
                     *status.phase ? status.phase : "in an update");
     }
@@ -53,10 +59,12 @@ static bool wait_for_end(Path *run, const Options *options, Error *error)
     return false;
 }
 
-/* Joins words from `next` on. More lines to drop than one command holds take several. */
+/* Joins the words from `next` on into one command. If the command can be split and the words do not
+ * fit, `next` is left at the rest. */
 static Path join_words(const TextList *words, size_t *next)
 {
-    bool splits = text_equal(words->items[1], command_name(COMMAND_DROP));
+    CommandKind kind = command_find(words->items[1]);
+    bool splits = kind < COMMAND_KINDS && command_spec(kind)->splits;
     Path text = path_format("%s", words->items[1]);
     while (*next < words->count) {
         text_append(text.text, sizeof text.text, " %s", words->items[(*next)++]);
@@ -64,6 +72,34 @@ static Path join_words(const TextList *words, size_t *next)
             break;
     }
     return text;
+}
+
+static void print_command(const char *name, const char *usage, const char *help)
+{
+    printf("  %-30s %s\n", text_label("%s %s", name, usage).text, help);
+}
+
+void describe_ctl(const Options *options)
+{
+    Path run;
+    RunStatus status;
+    bool has_run = options->arguments.count &&
+                   catalog_find(options->arguments.items[0], &run, &(Error){0}) &&
+                   status_read(run.text, &status, &(Error){0});
+    print_command("status", "", "print the run's status as JSON");
+    print_command("wait", "", "return when the run has ended, with its exit status");
+    char refused[COMMAND_KINDS * sizeof(Label) * 2] = "";
+    for (CommandKind kind = 0; kind < COMMAND_KINDS; kind++) {
+        const CommandSpec *spec = command_spec(kind);
+        if (has_run && *status_refusal(&status, kind))
+            text_append(refused, sizeof refused, "    %-12s %s\n", spec->name,
+                        status_refusal(&status, kind));
+        else
+            print_command(spec->name, spec->usage, spec->help);
+    }
+    if (*refused)
+        printf("\nThis run refuses:\n%s", refused);
+    putchar('\n');
 }
 
 bool do_ctl(const Options *options, Error *error)
@@ -83,11 +119,11 @@ bool do_ctl(const Options *options, Error *error)
         if (!command_parse(&command, text.text, error) || !control_check_awake(run.text, error))
             return false;
         int connection = control_send(run.text, text.text, error);
-        if (connection < 0 || !await_answer(run.text, connection, error))
+        if (connection < 0 || !await_answer(run.text, command.kind, connection, error))
             return false;
     } while (next < words->count);
     for (char *space = error->message;
-         command.kind == COMMAND_TRY_LR && (space = strchr(space, ' '));)
+         command_spec(command.kind)->answers_list && (space = strchr(space, ' '));)
         *space = '\n';
     return options->json ? print_status(run.text, error) : puts(error->message) >= 0;
 }

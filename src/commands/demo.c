@@ -28,7 +28,7 @@ bool do_demo(const Options *options, Error *error)
     bool ok = recipe_init(&recipe, &registry, error) &&
               recipe_parse(&recipe, DEMO_RECIPE, "the demo", error) &&
               recipes_apply_flags(&recipe, options, error) && recipe_finish(&recipe, error) &&
-              hosting_run((JobRequest){JOB_NEW, .recipe = &recipe}, &demo, error);
+              hosting_run((TrainRequest){JOB_NEW, .recipe = &recipe}, &demo, error);
     recipe_free(&recipe);
     return ok;
 }

@@ -7,18 +7,20 @@
 static void print_device(Backend *backend)
 {
     printf("%-8s %s, %s free\n", backend->device.text, backend->instruction_set.text,
-           number_bytes(backend->ops->room(backend)).text);
+           number_bytes(backend->ops->available_bytes(backend)).text);
 }
 
-/* Prints a row for each operation that has the precision: in tf32, that is the first, matmul.
- * Counts those that disagree. */
+/*
+ * Prints a row for each operation that supports `precision`; for tf32, that is only matmul, the
+ * first. Adds those that differ from the CPU to *disagreements.
+ */
 static bool check(Backend *backend, Precision precision, size_t *disagreements, Error *error)
 {
     for (size_t i = 0; i < (precision == PRECISION_TF32 ? 1 : comparison_count); i++) {
         Agreement agreement;
-        if (!comparison_applies(i, backend_form(backend)))
+        if (!comparison_applies(i, backend_dtype(backend)))
             continue;
-        if (!comparison_run(i, backend, backend_form(backend), false, &agreement, error))
+        if (!comparison_run(i, backend, backend_dtype(backend), false, &agreement, error))
             return false;
         printf("  %-12s %-9s %10.1e %10.0e  %s\n", agreement.name, precision_names[precision],
                agreement.worst, agreement.tolerance,
@@ -39,7 +41,7 @@ static bool show_gpu(int index, bool checking, size_t *disagreements, Error *err
         Backend *backend = gpu_open_unchecked(index, precision, error);
         if (!backend) {
             printf("%s\n", error->message);
-            return !checking || precision == PRECISION_BF16; /* older GPUs have none */
+            return !checking || precision == PRECISION_BF16; /* older GPUs have no bf16 */
         }
         if (precision == PRECISION_FP32)
             print_device(backend);

@@ -15,9 +15,9 @@ static void print_scores(const Predictor *predictor, const Metrics *metrics,
 {
     printf("%zu rows, with the weights of step %lld\n", predictor->split->rows,
            (long long)predictor->step);
-    for (const Metric *f = metrics->items; f < metrics->items + metrics->count; f++)
-        printf("  %-17s %s%s%s\n", f->name, number_brief(f->value).text, *f->unit ? " " : "",
-               f->unit);
+    for (const Metric *metric = metrics->items; metric < metrics->items + metrics->count; metric++)
+        printf("  %-17s %s%s%s\n", metric->name, number_brief(metric->value).text,
+               *metric->unit ? " " : "", metric->unit);
     if (!importance->count)
         return;
     printf("\nHow much worse %zu rows score with a column shuffled, in the mean of %zu shuffles:\n",

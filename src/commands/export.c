@@ -4,6 +4,8 @@
 
 #include "engine/base/staging.h"
 #include "engine/nn/lora.h"
+#include "engine/script/state/export.h"
+#include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
@@ -28,7 +30,10 @@ static bool choose(const Options *options, const char *path, ExportChoice *choic
                        text_excerpt(type).text);
 }
 
-/* What rounding costs is measured on the run's validation data, while that is there. */
+/*
+ * If the export rounds the weights, also opens the run's validation data, if it still exists, to
+ * measure the effect.
+ */
 static bool open_model(Predictor *predictor, Path *run, const Options *options, bool rounds,
                        Error *error)
 {
@@ -41,22 +46,22 @@ static bool open_model(Predictor *predictor, Path *run, const Options *options, 
     bool ok = loading_open(predictor, run, options,
                            (PredictorRequest){.device = "cpu", .without_data = true}, error);
     if (ok && rounds)
-        source_warn(&predictor->learner.source, "what the rounding costs is not measured: %s",
-                    lack.message);
+        source_warn(&predictor->learner.source, "rounding-not-measured",
+                    "the effect of rounding is not measured: %s", lack.message);
     return ok;
 }
 
-static bool measure_rounding(Predictor *predictor, const Options *options, FloatForm form,
-                             Label *said, Error *error)
+static bool measure_rounding(Predictor *predictor, const Options *options, DType dtype, Label *said,
+                             Error *error)
 {
     Metrics before = {0}, after = {0};
     const Metric *known = metrics_find(&predictor->validation, "loss");
-    if (form == FLOAT_32 && known)
+    if (dtype == FLOAT_32 && known)
         *said = text_label("validation loss %.6f, with no rounding", known->value);
-    if (form == FLOAT_32 || !predictor->split->rows)
+    if (dtype == FLOAT_32 || !predictor->split->rows)
         return true;
     bool ok = predictor_score(predictor, &before, error) &&
-              lora_merge_all(&predictor->learner.model.parameters, form, error) &&
+              lora_merge_all(&predictor->learner.model.parameters, dtype, error) &&
               predictor_score(predictor, &after, error);
     if (ok)
         *said = text_label("validation loss %.6f before rounding to %s, and %.6f after",
@@ -78,7 +83,7 @@ static void clean_up_and_die(int number)
     _exit(ERROR_FAILED);
 }
 
-/* A signal that is ignored, as under nohup, stays so. */
+/* A signal that is ignored, as under nohup, stays ignored. */
 static void handle_interruptions(void (*handler)(int number))
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
@@ -108,11 +113,40 @@ static bool end_writing(bool written, Error *error)
     return ok;
 }
 
+static bool export_script(const char *run, const RunStatus *status, const Options *options,
+                          Error *error)
+{
+    const char *path = options->arguments.items[1];
+    ScriptExport export = {.model = options->model};
+    if (!path_has_extension(path, ".safetensors") || options->format || options->dtype ||
+        options->overrides.count)
+        return error_input(error,
+                           "%s is the run of a script, so Stoker can export only its weights, as "
+                           "they are: give FILE.safetensors, and no --format, --dtype or --set",
+                           run);
+    bool ok = command_parse_from(&export.step, options->from, error) &&
+              begin_writing(path, false, error) &&
+              script_export(run, status, &export, staging.path.text, error);
+    if (!end_writing(ok, error))
+        return false;
+    if (*export.advice)
+        fprintf(stderr, "warning: %s\n", export.advice);
+    printf("%s has the weights of step %lld\n", path_quoted(path).text, (long long)export.step);
+    return true;
+}
+
 bool do_export(const Options *options, Error *error)
 {
     const char *path = options->arguments.items[1];
     ExportChoice choice;
     bool is_onnx = path_has_extension(path, ".onnx");
+    Path run;
+    RunStatus status;
+    if (sweep_find_model(options->arguments.items[0], &run, error) &&
+        status_read(run.text, &status, error) && status_is_script(&status))
+        return export_script(run.text, &status, options, error);
+    if (options->model)
+        return error_input(error, "--model is for a script's run");
     if (!choose(options, path, &choice, error))
         return false;
     if (is_onnx && (options->format || options->dtype))
@@ -120,19 +154,18 @@ bool do_export(const Options *options, Error *error)
     if (!*path)
         return error_input(error, "the path to export to is empty");
     bool is_file = is_onnx || (choice.format == EXPORT_GGUF && path_has_extension(path, ".gguf"));
-    Path run;
     Predictor predictor = {0};
     Label loss = {""};
     bool ok =
         begin_writing(path, !is_file, error) &&
-        open_model(&predictor, &run, options, choice.form != FLOAT_32, error) &&
+        open_model(&predictor, &run, options, choice.dtype != FLOAT_32, error) &&
         (is_onnx ? predictor_export_onnx(&predictor, staging.path.text, error)
                  : predictor_can_export(&predictor, choice, error) &&
                        (!predictor.learner.model.family->export_as ||
-                        measure_rounding(&predictor, options, choice.form, &loss, error)) &&
+                        measure_rounding(&predictor, options, choice.dtype, &loss, error)) &&
                        predictor_export(&predictor, run.text, staging.path.text, choice, error));
     if ((ok = end_writing(ok, error))) {
-        output_warnings(&predictor.learner.source.warnings);
+        output_warnings(&predictor.learner.source.warnings.lines);
         printf("%s has the weights of step %lld%s%s\n", path_quoted(path).text,
                (long long)predictor.step, *loss.text ? ": " : "", loss.text);
     }

@@ -22,7 +22,7 @@ static bool report_model(json_t *report, Recipe *recipe, const Source *source, E
 {
     Model model = {0};
     Plan plan = {0};
-    bool ok = model_suit(recipe, source, error) &&
+    bool ok = model_fill_data_defaults(recipe, source, error) &&
               model_build(&model, recipe, NULL, source, error) &&
               plan_make(&plan, recipe, &source->train, error) &&
               evaluator_init(&(Evaluator){0}, recipe, &source->task, error);
@@ -97,7 +97,7 @@ static void print_columns(const json_t *columns)
     }
 }
 
-/* Lines end where the text's do, and every other control code is spelt out. */
+/* Prints a text with its line breaks. Every other control code is spelt out. */
 static void print_text(const char *text)
 {
     while (*text) {
@@ -110,7 +110,7 @@ static void print_text(const char *text)
     }
 }
 
-/* Of a language model. */
+/* Prints a language model's example, with the learnt tokens marked. */
 static void print_example(const json_t *example)
 {
     printf("\nLine %.0f as the model reads it, in %zu tokens; those within [[ ]] are learnt:\n  ",
@@ -161,11 +161,11 @@ bool do_inspect(const Options *options, Error *error)
          (aimless || report_model(source.report, &recipe, &source, error));
     if (ok) {
         output_warnings(&recipe.warnings);
-        output_warnings(&source.warnings);
+        output_warnings(&source.warnings.lines);
         json_object_update_new(source.report,
                                json_pack("{so so so}", "dropped", dropped_to_json(&source.dropped),
                                          "notes", lines_to_json(&source.notes), "warnings",
-                                         lines_to_json(&source.warnings)));
+                                         lines_to_json(&source.warnings.lines)));
         if (options->json)
             output_json(json_incref(source.report));
         else

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "engine/base/number.h"
-#include "engine/run/catalog.h"
 #include "engine/run/events.h"
+#include "engine/run/list/catalog.h"
 #include "engine/run/read/history.h"
 #include "engine/run/read/log_folders.h"
 #include "src/commands/commands.h"

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "engine/base/number.h"
-#include "engine/learner/speech.h"
+#include "engine/learner/generation.h"
 #include "src/commands/commands.h"
 #include "src/loading.h"
 #include "src/output.h"
@@ -42,7 +42,10 @@ static void print_class(const Task *task, const float *logits, size_t width, dou
                               .text);
 }
 
-/* A float of the standardised value holds more than a float of one far from 0 would show. */
+/*
+ * Prints extra digits for a value far from 0: its standardised float is more precise than a float
+ * of the value would be.
+ */
 static void print_values(const Task *task, const float *outputs, size_t width)
 {
     for (size_t i = 0; i < width + (width > 1); i++) {
@@ -58,7 +61,7 @@ typedef struct Printer {
     double threshold;
     Dictionary kept; /* the names that --keep gives */
     bool has_begun;
-    size_t turns, cut; /* of a language model: its batches, and the replies that it did not end */
+    size_t turns, cut; /* for a language model: batches so far, and replies that were cut short */
 } Printer;
 
 static void begin(Printer *printer)
@@ -120,20 +123,22 @@ static bool print_translations(void *context, const Split *split, const char *ce
     return ok;
 }
 
-/* Of the batch's rows from `first` on, as many as are generated at once. */
+/*
+ * Generates and prints the replies for up to MOST_PROMPTS rows of the batch, starting at `first`.
+ */
 static bool print_some_replies(Printer *printer, size_t first, const char **cells, Error *error)
 {
     const Batch *batch = &printer->learner->batch;
-    Speech speech = {.turn = printer->turns++};
+    Generation generation = {.turn = printer->turns++};
     for (size_t row = first; row < MIN(first + MOST_PROMPTS, batch->rows); row++)
-        speech_add_tokens(&speech, batch_tokens(batch, row), batch->lengths[row].first);
-    bool ok = speech_generate(&speech, printer->learner, error);
-    for (size_t i = 0; ok && i < speech.count; i++) {
-        output_csv(speech.texts[i].data);
+        generation_add_tokens(&generation, batch_tokens(batch, row), batch->lengths[row].first);
+    bool ok = generation_run(&generation, printer->learner, error);
+    for (size_t i = 0; ok && i < generation.count; i++) {
+        output_csv(generation.texts[i].data);
         end_row(printer, cells);
-        printer->cut += speech_is_cut(&speech, i);
+        printer->cut += generation_is_cut(&generation, i);
     }
-    speech_free(&speech);
+    generation_free(&generation);
     fflush(stdout);
     return ok;
 }
@@ -186,10 +191,10 @@ bool do_predict(const Options *options, Error *error)
         ok = source_read_pieces(source, path, &pieces, error);
     }
     if (printer.cut)
-        source_warn(source, "replies that reached eval.reply_tokens, and were cut there: %zu",
-                    printer.cut);
+        source_warn(source, "replies-cut",
+                    "replies that reached eval.reply_tokens, and were cut there: %zu", printer.cut);
     if (ok)
-        output_warnings(&source->warnings);
+        output_warnings(&source->warnings.lines);
     dictionary_free(&printer.kept);
     predictor_close(&predictor);
     return ok;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/formats/run_files.h"
-#include "engine/run/catalog.h"
+#include "engine/run/list/catalog.h"
 #include "engine/script/relay.h"
 #include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
@@ -24,7 +24,7 @@ static bool resume_sweep(const char *origin, const Options *options, Error *erro
 static bool start_from_run(JobKind kind, const Options *options, Error *error)
 {
     Path origin;
-    JobRequest request = {kind, .origin = origin.text, .overrides = options->overrides};
+    TrainRequest request = {kind, .origin = origin.text, .overrides = options->overrides};
     RunStatus status;
     if (!(kind == JOB_RESUME ? catalog_find : sweep_find_model)(options->arguments.items[0],
                                                                 &origin, error) ||
@@ -34,16 +34,26 @@ static bool start_from_run(JobKind kind, const Options *options, Error *error)
         return resume_sweep(origin.text, options, error);
     if (options->jobs)
         return error_input(error, "--jobs is for a sweep");
-    if (kind != JOB_RESUME || !status_read(origin.text, &status, error) ||
-        !status_is_script(&status))
+    bool is_script = status_read(origin.text, &status, error) && status_is_script(&status);
+    if (!is_script && (options->retries || options->paused))
+        return error_input(error, "--%s is for a script's run",
+                           options->paused ? "paused" : "retries");
+    if (!is_script)
         return hosting_run(request, options, error);
     if (options->threads || options->ranks || options->launched)
         return error_input(error,
                            "%s is the run of a script, which chooses its own threads and ranks",
                            origin.text);
-    const char *mode = getenv(RELAY_TAKE_OVER);
-    return hosting_run_script(
-        (ScriptRequest){.origin = origin.text, .mode = mode, .takes_over = mode}, options, error);
+    const char *mode = kind == JOB_RESUME ? getenv(RELAY_TAKE_OVER) : NULL;
+    Purpose purpose = kind == JOB_FORK     ? PURPOSE_FORK
+                      : kind == JOB_REPLAY ? PURPOSE_REPLAY
+                                           : PURPOSE_RESUME;
+    return hosting_run_script((ScriptRequest){.origin = origin.text,
+                                              .mode = mode,
+                                              .takes_over = mode,
+                                              .purpose = purpose,
+                                              .from = request.from},
+                              options, error);
 }
 
 bool do_resume(const Options *options, Error *error)

@@ -4,9 +4,9 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/run/directory.h"
-#include "engine/run/removal.h"
-#include "engine/run/run_list.h"
-#include "engine/run/tags.h"
+#include "engine/run/list/removal.h"
+#include "engine/run/list/run_list.h"
+#include "engine/run/list/tags.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -143,7 +143,8 @@ bool do_tag(const Options *options, Error *error)
                        error);
 }
 
-/* All are found before any goes, so that a mistake removes nothing and `last` stays one run. */
+/* All the runs are found before any is deleted. A mistake then removes nothing, and `last` means
+ * the same run throughout. */
 bool do_rm(const Options *options, Error *error)
 {
     Dictionary runs = {0};

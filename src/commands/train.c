@@ -12,7 +12,7 @@ bool do_train(const Options *options, Error *error)
                    : do_sweep(options, error);
     Recipe recipe;
     bool ok = recipes_for_training(&recipe, options, error) &&
-              hosting_run((JobRequest){JOB_NEW, .recipe = &recipe}, options, error);
+              hosting_run((TrainRequest){JOB_NEW, .recipe = &recipe}, options, error);
     recipe_free(&recipe);
     return ok;
 }

@@ -1,8 +1,8 @@
 /* stoker menu, attach and view: the dashboard on runs that this process does not host. */
 #include <unistd.h>
 
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
+#include "engine/run/list/catalog.h"
 #include "engine/run/read/log_folders.h"
 #include "src/commands/commands.h"
 #include "src/output.h"

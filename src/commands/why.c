@@ -1,13 +1,13 @@
 /* stoker why */
 #include "engine/diagnose/findings.h"
 #include "engine/formats/run_files.h"
-#include "engine/run/catalog.h"
+#include "engine/run/list/catalog.h"
 #include "engine/run/read/log_folders.h"
 #include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
-/* A run, or the one folder of another tool's logs that is in or under `name`. */
+/* Finds a run or, failing that, the single folder of another tool's logs at or under `name`. */
 static bool find_logs(const char *name, Path *folder, Error *error)
 {
     if (catalog_find(name, folder, error))
@@ -27,42 +27,41 @@ static bool find_logs(const char *name, Path *folder, Error *error)
 
 /* What `why` has said so far. */
 typedef struct Answer {
-    json_t *list; /* NULL for text */
+    json_t *list; /* for --json; NULL when printing text */
     size_t count;
 } Answer;
 
-/* `name` is what the fix calls the run. A fix that the next finding gives too is printed once. */
+/* `name` is what the fix calls the run. With `shares_fix`, the text leaves the fix to the next
+ * finding. */
 static void tell(Answer *answer, const Finding *finding, bool shares_fix, const char *name,
                  const char *run)
 {
-    if (answer->list)
-        json_array_append_new(answer->list,
-                              json_pack("{ss sI so so so so}", "cause", cause_name(finding->cause),
-                                        "step", (json_int_t)finding->step, "summary",
-                                        json_from_text(finding->summary), "evidence",
-                                        json_from_text(finding->evidence), "fix",
-                                        json_from_text(finding_fix(finding, name, run).text), "run",
-                                        json_from_text(run)));
-    else if (answer->count)
-        putchar('\n');
-    if (!answer->list && shares_fix)
-        printf("%s\n  %s\n", finding->summary, finding->evidence);
-    else if (!answer->list)
-        output_finding(stdout, finding, name, run);
+    Path fix = finding_fix(finding, name, run);
+    if (answer->list) {
+        json_array_append_new(answer->list, output_finding_json(finding, fix.text, run));
+    } else {
+        Buffer text = {0};
+        finding_describe(finding, shares_fix ? NULL : fix.text, &text);
+        printf("%s%s", answer->count ? "\n" : "", text.data ? text.data : "");
+        buffer_free(&text);
+    }
     answer->count++;
 }
 
 static void tell_all(Answer *answer, const Findings *findings, const char *name, const char *run)
 {
-    const Finding *end = findings->items + findings->count;
-    for (const Finding *finding = findings->items; finding < end; finding++)
-        tell(answer, finding,
-             finding + 1 < end && text_equal(finding_fix(finding, name, run).text,
-                                             finding_fix(finding + 1, name, run).text),
-             name, run);
+    const FindingList *list = &findings->list;
+    for (size_t i = 0; i < list->count; i++) {
+        const Finding *finding = &list->items[i];
+        bool shares_fix = i + 1 < list->count && !finding->is_from_script &&
+                          text_equal(finding_fix(finding, name, run).text,
+                                     finding_fix(finding + 1, name, run).text);
+        tell(answer, finding, shares_fix, name, run);
+    }
 }
 
-/* The JSON is the list of findings alone, so beside it this goes to standard error. */
+/* With --json, standard output has only the list of findings, so the verdict goes to standard
+ * error. */
 static void tell_verdict(const Answer *answer, const char *verdict)
 {
     fprintf(answer->list ? stderr : stdout, "%s%s\n", answer->count && !answer->list ? "\n" : "",
@@ -74,7 +73,7 @@ static bool has_failed(const Trial *trial)
     return *trial->trouble && !trial_has_finished(trial) && !trial_is_live(trial);
 }
 
-/* One finding stands for all the trials that failed. It has the first one's reason. */
+/* Reports all the failed trials as one finding, with the first one's reason. */
 static void tell_failed_trials(Answer *answer, const Sweep *sweep)
 {
     const Trial *first = NULL;
@@ -88,37 +87,41 @@ static void tell_failed_trials(Answer *answer, const Sweep *sweep)
     Findings own = {0};
     if (first->exists)
         findings_read(&own, folder.text, &(Error){0});
-    Finding finding = {.cause = CAUSE_FAILED, .step = first->exists ? first->status.step : 0};
+    Finding finding = {.id = "failed", .step = first->exists ? first->status.step : 0};
     FINDING_WRITE(finding.summary, "%zu of %zu trials failed%s %s.", count, sweep->count,
                   count > 1 ? "; the first was" : ":", first->name.text);
     finding_quote_trouble(&finding, first->trouble);
     finding.remedy =
-        own.count ? own.items->remedy
-                  : remedy_make(REMEDY_ADVICE, "mend that, and start the sweep again", NULL, NULL);
+        own.list.count
+            ? own.list.items->remedy
+            : remedy_make(REMEDY_ADVICE, "fix that, and start the sweep again", NULL, NULL);
     tell(answer, &finding, false, folder.text, folder.text);
+    findings_free(&own);
 }
 
-/* How the sweep died, then which trials did, and then the findings of its best trial. */
+/* Reports how the sweep died, then which trials failed, and then the findings of the best trial. */
 static bool explain_sweep(Answer *answer, const char *name, const char *run, Error *error)
 {
     Sweep sweep = {0};
-    Findings findings;
+    Findings findings = {0};
     bool ok = sweep_open(&sweep, run, NULL, error) && findings_read(&findings, run, error);
     const Trial *best = ok ? sweep_best(&sweep) : NULL;
     if (ok) {
         tell_all(answer, &findings, name, run);
         tell_failed_trials(answer, &sweep);
     }
+    findings_free(&findings);
     Path folder = best ? trial_folder(&sweep, best) : (Path){""};
     if (best && (ok = findings_read(&findings, folder.text, error))) {
-        tell_verdict(answer,
-                     path_format("The best trial is %s.%s%s", best->name.text,
-                                 findings.count ? "" : " ", findings.count ? "" : findings.verdict)
-                         .text);
+        tell_verdict(answer, path_format("The best trial is %s.%s%s", best->name.text,
+                                         findings.list.count ? "" : " ",
+                                         findings.list.count ? "" : findings.verdict)
+                                 .text);
         tell_all(answer, &findings, folder.text, folder.text);
     } else if (ok && !answer->count) {
         tell_verdict(answer, "No trial has failed, and none has a score yet.");
     }
+    findings_free(&findings);
     sweep_close(&sweep);
     return ok;
 }
@@ -128,9 +131,10 @@ static bool explain_run(Answer *answer, const char *name, const char *run, Error
     Findings findings;
     if (!findings_read(&findings, run, error))
         return false;
-    if (!findings.count)
+    if (!findings.list.count)
         tell_verdict(answer, findings.verdict);
     tell_all(answer, &findings, name, run);
+    findings_free(&findings);
     return true;
 }
 

@@ -7,15 +7,15 @@
 
 /* A trial may still grow, when it validates or saves. */
 #define MARGIN 1.3
-/* Between two measurements: before any trial has begun to train, and after. */
+/* The time between two measurements, before any trial has begun to train and after. */
 #define EARLY_SECONDS 0.1
 #define LATER_SECONDS 1.0
 enum { MOST_BYTES = 1 << 16 };
 
-/* What a worker and its descendants hold. */
+/* The memory that a worker and its descendants hold. */
 typedef struct Usage {
     double bytes; /* at present */
-    double surge; /* the most by which one of them has been larger than it is at present */
+    double surge; /* the most that any one of them has shrunk from its peak */
 } Usage;
 
 typedef struct Process {
@@ -34,7 +34,7 @@ static Buffer read_about(long process, const char *name)
     return text;
 }
 
-/* Of a line such as "VmRSS: 12 kB"; 0 if there is none. */
+/* Reads the size from a line such as "VmRSS: 12 kB". Returns 0 if there is no such line. */
 static double bytes_at(const Buffer *text, const char *key)
 {
     const char *line = text->data ? strstr(text->data, key) : NULL;

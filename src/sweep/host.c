@@ -6,42 +6,42 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/run/control/abilities.h"
 #include "engine/run/directory.h"
-#include "engine/run/host/turn.h"
 #include "engine/sweep/halving.h"
 #include "src/sweep/files/mirror.h"
 #include "src/sweep/files/placing.h"
-#include "src/sweep/overseer.h"
 #include "src/sweep/plan.h"
+#include "src/sweep/scheduler.h"
 
 #define REST_SECONDS 0.05
 #define ROOM_SECONDS 2.0 /* between tries on a disk that seems to have room */
 #define LEAST_ROOM 1e6
 #define ROOM_PER_PARAMETER 64 /* a few checkpoints */
-#define NO_ROOM "the disk is full"
 
-static void release(Overseer *overseer)
+static void release(Job *job)
 {
-    slots_close(&overseer->slots);
-    live_run_close(&overseer->run);
-    for (size_t i = 0; overseer->watches && i < overseer->sweep.count; i++)
-        trials_forget_curves(&overseer->watches[i]);
-    sweep_close(&overseer->sweep);
-    free(overseer->watches);
-    free(overseer->busy);
-    free(overseer->held);
-    dictionary_free(&overseer->metrics);
+    Scheduler *scheduler = job->worker;
+    slots_close(&scheduler->slots);
+    for (size_t i = 0; scheduler->watches && i < scheduler->sweep.count; i++)
+        trials_forget_curves(&scheduler->watches[i]);
+    sweep_close(&scheduler->sweep);
+    free(scheduler->watches);
+    free(scheduler->busy);
+    free(scheduler->held);
+    dictionary_free(&scheduler->metrics);
 }
 
-/* A script's command may hold a token. */
-static bool write_plan(const Overseer *overseer, const json_t *plan, Error *error)
+/* The plan of a script is private, because its command may hold a token. */
+static bool write_plan(const Scheduler *scheduler, const json_t *plan, Error *error)
 {
-    Path path = path_join(overseer->run.path.text, RUN_SWEEP);
+    Path path = path_join(scheduler->run->path.text, RUN_SWEEP);
     return json_object_get(plan, "command") ? json_write_private_file(path.text, plan, error)
                                             : json_write_file(path.text, plan, FILE_DURABLE, error);
 }
 
-/* The working folder is the user's, by which the run is named. */
+/* plan_enter changes the working folder. This changes it back, because the run's path is relative
+ * to it. */
 static bool check_trust(const json_t *plan, bool trusted, Error *error)
 {
     Path here = path_absolute(".");
@@ -49,11 +49,15 @@ static bool check_trust(const json_t *plan, bool trusted, Error *error)
     return (chdir(here.text) == 0 || error_failed(error, "cannot go back to %s", here.text)) && ok;
 }
 
-static bool take_folder(SweepJob *job, const char *origin, json_t *plan, const Options *options,
-                        CommandQueue *queue, Error *error)
+static bool take_folder(Job *job, CommandQueue *queue, Error *error)
 {
-    Overseer *overseer = job->overseer;
-    if (!slots_open(&overseer->slots, &overseer->sweep, plan, options->device, options->jobs,
+    const SweepRequest *request = job->request;
+    const Options *options = request->options;
+    const char *origin = request->origin;
+    json_t *plan = request->plan;
+    Scheduler *scheduler = job->worker;
+    scheduler->run = &job->live;
+    if (!slots_open(&scheduler->slots, &scheduler->sweep, plan, options->device, options->jobs,
                     options->threads, error) ||
         !check_trust(plan, !origin || options->trust, error))
         return false;
@@ -61,39 +65,32 @@ static bool take_folder(SweepJob *job, const char *origin, json_t *plan, const O
                                : text_label("%.70s-sweep", json_text_at(plan, "name"));
     job->run = path_format("%s", origin ? origin : "");
     return origin ? status_read(origin, &job->status, error) &&
-                        live_run_reopen(&overseer->run, origin, &job->status, queue, error)
-                  : live_run_create(&overseer->run, &job->run, options->run_dir, name.text, queue,
+                        live_run_reopen(scheduler->run, origin, &job->status, queue, error)
+                  : live_run_create(scheduler->run, &job->run, options->run_dir, name.text, queue,
                                     error);
 }
 
-bool sweep_job_prepare(SweepJob *job, const char *origin, json_t *plan, const Options *options,
-                       CommandQueue *queue, Error *error)
+static bool prepare(Job *job, Error *error)
 {
-    Overseer *overseer = memory_array(1, sizeof *overseer, error);
-    *job = (SweepJob){.overseer = overseer};
-    if (!overseer)
-        return false;
-    LiveRun *run = &overseer->run;
-    size_t count = json_array_size(json_object_get(plan, "trials"));
-    bool locked = take_folder(job, origin, plan, options, queue, error);
+    const SweepRequest *request = job->request;
+    Scheduler *scheduler = job->worker;
+    LiveRun *run = scheduler->run;
+    size_t count = json_array_size(json_object_get(request->plan, "trials"));
     run->status.is_sweep = true;
     run->status.steps = (int64_t)count;
-    overseer->queued = options->queue;
-    if (locked && (origin || write_plan(overseer, plan, error)) &&
-        sweep_open(&overseer->sweep, run->path.text, plan, error) &&
-        (overseer->watches = memory_array(count, sizeof(TrialWatch), error)) &&
-        (overseer->busy = memory_array(count, sizeof(bool), error)) &&
-        (overseer->held = memory_array(count, sizeof(bool), error)) &&
-        live_run_serve(run, overseer->queued, error) && live_run_open_events(run, 1, error))
-        return true;
-    if (locked)
-        live_run_abandon(run);
-    release(overseer);
-    free(overseer);
-    return false;
+    return (request->origin || write_plan(scheduler, request->plan, error)) &&
+           sweep_open(&scheduler->sweep, run->path.text, request->plan, error) &&
+           (scheduler->watches = memory_array(count, sizeof(TrialWatch), error)) &&
+           (scheduler->busy = memory_array(count, sizeof(bool), error)) &&
+           (scheduler->held = memory_array(count, sizeof(bool), error));
 }
 
-/* The monitor, as a trial's validation metrics spell it: "map" for valid/mAP. */
+static bool start(Job *job, Error *error)
+{
+    return live_run_open_events(&job->live, 1, error);
+}
+
+/* Returns the monitor's name as a trial's metrics spell it, such as "map" for valid/mAP. */
 static Label headline_among(const Sweep *sweep, const Metrics *metrics)
 {
     const char *name = sweep->monitor.text;
@@ -104,12 +101,13 @@ static Label headline_among(const Sweep *sweep, const Metrics *metrics)
     return sweep->monitor;
 }
 
-static void publish(Overseer *overseer)
+static void publish(void *worker)
 {
-    const Sweep *sweep = &overseer->sweep;
-    RunStatus *status = &overseer->run.status;
+    Scheduler *scheduler = worker;
+    const Sweep *sweep = &scheduler->sweep;
+    RunStatus *status = &scheduler->run->status;
     double work = 0;
-    status->elapsed_seconds += live_run_tick(&overseer->run);
+    status->elapsed_seconds += live_run_tick(scheduler->run);
     status->step = status->examples = 0;
     for (const Trial *trial = sweep->trials; trial < sweep->trials + sweep->count; trial++) {
         status->step += trial_has_finished(trial) || trial_is_pruned(trial) || *trial->trouble;
@@ -122,9 +120,9 @@ static void publish(Overseer *overseer)
     }
     status->eta_seconds =
         work > 0 ? status->elapsed_seconds * fmax(0, halving_work(sweep) / work - 1) : NAN;
-    text_format(status->model, sizeof status->model, "sweep, %zu job%s%s", overseer->slots.allowed,
-                text_plural(overseer->slots.allowed),
-                overseer->slots.by_slurm ? " of Slurm's" : "");
+    text_format(status->model, sizeof status->model, "sweep, %zu job%s%s", scheduler->slots.allowed,
+                text_plural(scheduler->slots.allowed),
+                scheduler->slots.by_slurm ? " of Slurm's" : "");
     const Trial *best = sweep_best(sweep);
     status->metrics = best ? sweep_metrics(sweep, best) : (Metrics){0};
     Label headline = headline_among(sweep, &status->metrics);
@@ -132,88 +130,116 @@ static void publish(Overseer *overseer)
         metrics_add(&status->metrics, headline.text, "", trial_score(sweep, best));
     TEXT_COPY(status->headline, headline.text);
     status->higher_is_better = sweep->maximise;
-    live_run_publish(&overseer->run);
-    if (overseer->has_news)
-        overseer->has_news = !sweep_write_trials(sweep, &(Error){0});
+    live_run_publish(scheduler->run);
+    if (scheduler->has_news)
+        scheduler->has_news = !sweep_write_trials(sweep, &(Error){0});
 }
 
-static void set_paused(Overseer *overseer, bool paused, const char *trouble)
+static bool pause_trials(void *worker, const Command *command, Error *outcome)
 {
-    LiveRun *run = &overseer->run;
-    if (paused != run->paused)
-        live_run_tell(run, 0, *trouble ? TAG_WARNING : TAG_COMMAND, "%s%s%s", trouble,
-                      *trouble ? "; " : "", paused ? "paused" : "continued");
-    run->paused = paused;
-    TEXT_COPY(run->status.trouble, trouble);
-    trials_follow(overseer);
-    if (!paused)
-        trials_tell(overseer, "continue");
+    Scheduler *scheduler = worker;
+    (void)command;
+    obey_pause(scheduler->run, outcome);
+    /* A user's pause lasts even after the disk has room again. */
+    live_run_forget_trouble(scheduler->run);
+    trials_follow(scheduler);
+    return obey_done(outcome, "paused");
 }
 
-static void obey(Overseer *overseer, const Command *command)
+static bool continue_trials(void *worker, const Command *command, Error *outcome)
 {
-    LiveRun *run = &overseer->run;
-    if (command->kind == COMMAND_STOP && run->ending == RUN_RUNNING) {
-        run->ending = RUN_STOPPED;
-        run->stop = *command;
-    } else if (command->kind == COMMAND_PAUSE || command->kind == COMMAND_CONTINUE) {
-        set_paused(overseer, command->kind == COMMAND_PAUSE, "");
-        publish(overseer);
-        host_flush(&run->host, FILE_ATOMIC, &(Error){0});
-        command_answer(command, true, run->paused ? "paused" : "running");
-    } else if (command->kind == COMMAND_CHECKPOINT) {
-        trials_tell(overseer, "checkpoint");
-        command_answer(command, true, "the live trials have been told to save");
-    } else {
-        command_answer(command, command->kind == COMMAND_STOP,
-                       command->kind == COMMAND_STOP ? "stopping" : SWEEP_REFUSAL);
-    }
+    Scheduler *scheduler = worker;
+    (void)command;
+    obey_continue(scheduler->run, "continued", outcome);
+    trials_follow(scheduler);
+    trials_tell(scheduler, command_name(COMMAND_CONTINUE));
+    return true;
 }
 
-static void mind_the_disk(Overseer *overseer, double *paused_at)
+static bool save_trials(void *worker, const Command *command, Error *outcome)
 {
-    LiveRun *run = &overseer->run;
+    trials_tell(worker, command_name(command->kind));
+    return obey_done(outcome, "the live trials have been told to save");
+}
+
+static bool stop(void *worker, const Command *command, Error *outcome)
+{
+    return obey_stop(((Scheduler *)worker)->run, command, outcome);
+}
+
+static const char *resume_refusal(const void *worker)
+{
+    return ((const Scheduler *)worker)->run->ending == RUN_FINISHED ? REFUSAL_OF_FINISHED_SWEEP
+                                                                    : "";
+}
+
+/* A sweep's messages belong to no update. */
+static int64_t no_step(const void *worker)
+{
+    (void)worker;
+    return 0;
+}
+
+static const RunControls controls = {
+    .type = SWEEP_RUN,
+    .abilities =
+        {
+            [COMMAND_PAUSE] = {pause_trials},
+            [COMMAND_CONTINUE] = {continue_trials},
+            [COMMAND_CHECKPOINT] = {save_trials},
+            [COMMAND_STOP] = {stop},
+            [ABILITY_RESUME] = {.refusal = resume_refusal},
+        },
+    .step = no_step,
+    .publish = publish,
+};
+
+static void mind_the_disk(Scheduler *scheduler, double *paused_at)
+{
+    LiveRun *run = scheduler->run;
     double room = folder_room(run->path.text),
            enough = 2 * LEAST_ROOM + ROOM_PER_PARAMETER * (double)run->status.parameters;
-    if (!run->paused && (overseer->lacks_room || room < LEAST_ROOM)) {
-        set_paused(overseer, true, NO_ROOM);
+    if (!run->paused && (scheduler->lacks_room || room < LEAST_ROOM)) {
+        obey_pause_for(run, TROUBLE_NO_ROOM, "the disk is full", "it goes on once there is room");
+        trials_follow(scheduler);
         *paused_at = machine_clock();
-    } else if (text_equal(run->status.trouble, NO_ROOM) && room > enough &&
+    } else if (run->status.trouble_kind == TROUBLE_NO_ROOM && room > enough &&
                machine_clock() - *paused_at > ROOM_SECONDS) {
-        set_paused(overseer, false, "");
+        continue_trials(scheduler, NULL, &(Error){0});
     }
-    overseer->lacks_room = false;
+    scheduler->lacks_room = false;
 }
 
-/* Trials whose folders went with it start again. */
-static void refill_folder(Overseer *overseer)
+/* Writes the plan again after the sweep's folder was deleted. Trials whose folders were deleted
+ * start again. */
+static void refill_folder(Scheduler *scheduler)
 {
-    write_plan(overseer, overseer->sweep.plan, &(Error){0});
-    for (size_t i = 0; i < overseer->sweep.count; i++) {
-        Trial *trial = &overseer->sweep.trials[i];
-        sweep_refresh_trial(&overseer->sweep, trial);
+    write_plan(scheduler, scheduler->sweep.plan, &(Error){0});
+    for (size_t i = 0; i < scheduler->sweep.count; i++) {
+        Trial *trial = &scheduler->sweep.trials[i];
+        sweep_refresh_trial(&scheduler->sweep, trial);
         if (!trial->exists)
             *trial =
                 (Trial){trial->name, trial->settings, .status = trial->status, .script_score = NAN};
     }
-    for (size_t i = 0; !path_exists(path_join(overseer->run.path.text, RUN_TRIALS).text) &&
-                       i < overseer->slots.count;
+    for (size_t i = 0; !path_exists(path_join(scheduler->run->path.text, RUN_TRIALS).text) &&
+                       i < scheduler->slots.count;
          i++)
-        slots_interrupt(&overseer->slots, &overseer->slots.items[i]);
-    overseer->has_news = true;
+        slots_interrupt(&scheduler->slots, &scheduler->slots.items[i]);
+    scheduler->has_news = true;
 }
 
-static void take_answers(Overseer *overseer)
+static void take_answers(Scheduler *scheduler)
 {
-    for (Slot *slot = overseer->slots.items; slot < overseer->slots.items + overseer->slots.count;
-         slot++) {
+    for (Slot *slot = scheduler->slots.items;
+         slot < scheduler->slots.items + scheduler->slots.count; slot++) {
         Trial *trial = slot->is_done ? slot->trial : NULL;
         if (!trial)
             continue;
         const char *answer = slot->answer.data ? text_trim(slot->answer.data) : "";
         slot->trial = NULL;
-        overseer->watches[trial - overseer->sweep.trials].was_cut_off = slot->has_died;
-        trials_collect(overseer, trial,
+        scheduler->watches[trial - scheduler->sweep.trials].was_cut_off = slot->has_died;
+        trials_collect(scheduler, trial,
                        answer + (text_starts_with(answer, "stoker: ") ? strlen("stoker: ") : 0));
     }
 }
@@ -231,12 +257,12 @@ static bool has_trained(const Slots *slots)
     return false;
 }
 
-static void limit_jobs(Overseer *overseer)
+static void limit_jobs(Scheduler *scheduler)
 {
-    Slots *slots = &overseer->slots;
-    Footprint *footprint = &overseer->footprint;
-    const char *run = overseer->run.path.text;
-    if (slots->count > 1 && overseer->sweep.of_script && mirror_needs_turns(&overseer->sweep)) {
+    Slots *slots = &scheduler->slots;
+    Footprint *footprint = &scheduler->footprint;
+    const char *run = scheduler->run->path.text;
+    if (slots->count > 1 && scheduler->sweep.of_script && mirror_needs_turns(&scheduler->sweep)) {
         if (slots->allowed > 1)
             run_log(run,
                     "the script writes outside its working folder, so one trial runs at a time");
@@ -252,88 +278,102 @@ static void limit_jobs(Overseer *overseer)
     }
 }
 
-static size_t jobs_now(const Overseer *overseer)
+static size_t jobs_now(const Scheduler *scheduler)
 {
-    return overseer->slots.fits_memory && !overseer->footprint.is_known ? 1
-                                                                        : overseer->slots.allowed;
+    return scheduler->slots.fits_memory && !scheduler->footprint.is_known
+               ? 1
+               : scheduler->slots.allowed;
 }
 
-/* Returns whether any trial is running, or is still to. */
-static bool hand_out(Overseer *overseer)
+/* Starts trials in the free slots. Returns whether any trial is running or still to run. */
+static bool hand_out(Scheduler *scheduler)
 {
-    LiveRun *run = &overseer->run;
+    LiveRun *run = scheduler->run;
     size_t busy = 0;
-    for (size_t i = 0; i < overseer->sweep.count; i++)
-        busy += overseer->busy[i];
+    for (size_t i = 0; i < scheduler->sweep.count; i++)
+        busy += scheduler->busy[i];
     for (Trial *next; run->ending == RUN_RUNNING &&
-                      (next = halving_next(&overseer->sweep, overseer->busy, overseer->held));
+                      (next = halving_next(&scheduler->sweep, scheduler->busy, scheduler->held));
          busy++) {
-        Slot *slot = overseer->slots.items;
+        Slot *slot = scheduler->slots.items;
         Error error;
-        if (run->paused || busy >= jobs_now(overseer))
+        if (run->paused || busy >= jobs_now(scheduler))
             return true;
         while (slot->trial)
             slot++;
         /* No trial may see the files that a stopped sweep has put in the user's folder. */
-        if ((overseer->sweep.of_script && !placing_withdraw(&overseer->sweep, &error)) ||
-            !slots_start(&overseer->slots, slot, next, &error)) {
+        if ((scheduler->sweep.of_script && !placing_withdraw(&scheduler->sweep, &error)) ||
+            !slots_start(&scheduler->slots, slot, next, &error)) {
             live_run_fail(run, &error);
             break;
         }
-        overseer->busy[next - overseer->sweep.trials] = true;
+        scheduler->busy[next - scheduler->sweep.trials] = true;
     }
     return busy > 0;
 }
 
-static void oversee(Overseer *overseer)
+static void schedule_trials(Scheduler *scheduler)
 {
-    LiveRun *run = &overseer->run;
-    Sweep *sweep = &overseer->sweep;
+    LiveRun *run = scheduler->run;
+    Sweep *sweep = &scheduler->sweep;
     sweep_refresh(sweep);
     for (size_t i = 0; i < sweep->count; i++)
-        trials_collect(overseer, &sweep->trials[i], NULL);
-    live_run_begin(run);
+        trials_collect(scheduler, &sweep->trials[i], NULL);
+
     run_log(run->path.text, "%zu trial%s, %s%zu at a time%s", sweep->count,
             text_plural(sweep->count),
-            overseer->slots.fits_memory && overseer->slots.count > 1 ? "up to " : "",
-            overseer->slots.count, sweep->rungs ? "; those that are behind stop early" : "");
-    overseer->footprint.room = machine_available_bytes();
-    limit_jobs(overseer);
+            scheduler->slots.fits_memory && scheduler->slots.count > 1 ? "up to " : "",
+            scheduler->slots.count, sweep->rungs ? "; those that are behind stop early" : "");
+    scheduler->footprint.room = machine_available_bytes();
+    limit_jobs(scheduler);
     double paused_at = 0;
-    for (mind_the_disk(overseer, &paused_at); hand_out(overseer);
-         mind_the_disk(overseer, &paused_at)) {
-        publish(overseer);
-        slots_wait(&overseer->slots, REST_SECONDS);
+    for (mind_the_disk(scheduler, &paused_at); hand_out(scheduler);
+         mind_the_disk(scheduler, &paused_at)) {
+        publish(scheduler);
+        slots_wait(&scheduler->slots, REST_SECONDS);
         if (host_has_lost_files(&run->host))
-            refill_folder(overseer);
+            refill_folder(scheduler);
         for (Command command; queue_take(run->queue, &command, 0);)
-            obey(overseer, &command);
-        trials_follow(overseer);
-        limit_jobs(overseer);
-        take_answers(overseer);
+            obey(run, &command);
+        trials_follow(scheduler);
+        limit_jobs(scheduler);
+        take_answers(scheduler);
     }
 }
 
-bool sweep_job_run(SweepJob *job, Error *error)
+static void work(Job *job)
 {
-    Overseer *overseer = job->overseer;
-    LiveRun *run = &overseer->run;
-    if (!overseer->queued || turn_await(run, &(Label){""}, 0))
-        oversee(overseer);
-    outcome_conclude(overseer);
+    Scheduler *scheduler = job->worker;
+    LiveRun *run = scheduler->run;
+    schedule_trials(scheduler);
+    outcome_conclude(scheduler);
     run->paused = false;
-    run->ticked_at = run->status.state == RUN_STARTING ? machine_clock() : run->ticked_at;
-    overseer->has_news = true;
-    publish(overseer);
+    scheduler->has_news = true;
+    publish(scheduler);
     live_run_tell(run, 0, TAG_NOTE, "%s", state_name(run->ending));
     run->status.eta_seconds = NAN;
-    live_run_end(run);
-    live_run_locate(run, &job->run);
-    job->status = run->status;
-    *error = run->failure;
-    bool ok = run->ending != RUN_FAILED;
-    release(overseer);
-    live_run_answer(run, ok ? NULL : error);
-    free(overseer);
-    return ok;
+}
+
+/* A sweep that is resumed as soon as the lock is free must find no worker of this one. */
+static void end_workers(Job *job)
+{
+    slots_close(&((Scheduler *)job->worker)->slots);
+}
+
+static const RunKind sweep_kind = {
+    .controls = &controls,
+    .worker_bytes = sizeof(Scheduler),
+    .take_folder = take_folder,
+    .prepare = prepare,
+    .start = start,
+    .starts_quickly = true,
+    .work = work,
+    .after_end = end_workers,
+    .release = release,
+};
+
+bool sweep_job_prepare(Job *job, const SweepRequest *request, CommandQueue *queue, Error *error)
+{
+    *job = (Job){&sweep_kind, request, .queued = request->options->queue};
+    return job_prepare(job, queue, error);
 }

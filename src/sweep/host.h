@@ -1,23 +1,19 @@
-/* Hosting a sweep: a run like any other, whose work is to hand out trials and to take in their
- * ends. */
+/* Hosting a sweep. It is a run like any other, whose work is to start trials and to collect their
+ * results. */
 #ifndef STOKER_SRC_SWEEP_HOST_H
 #define STOKER_SRC_SWEEP_HOST_H
 
-#include "engine/run/status.h"
+#include "engine/run/host/job.h"
 #include "src/options.h"
 
-typedef struct SweepJob {
-    Path run;
-    RunStatus status; /* before: the origin's; after sweep_job_run: the last */
-    struct Overseer *overseer;
-} SweepJob;
+typedef struct SweepRequest {
+    const char *origin; /* the sweep to resume, or NULL for a new one */
+    json_t *plan;       /* borrowed */
+    const Options *options;
+} SweepRequest;
 
-/* Makes the folder or, with an `origin`, locks that one. If this succeeds, sweep_job_run must
- * follow; otherwise no trace is left. */
-bool sweep_job_prepare(SweepJob *job, const char *origin, json_t *plan, const Options *options,
-                       CommandQueue *queue, Error *error);
-/* On the calling thread, until no trial is left or the sweep is stopped. It fails if none has a
- * score. */
-bool sweep_job_run(SweepJob *job, Error *error);
+/* Prepares a sweep's job, as job_prepare does. The request must outlive the job. The job runs until
+ * no trial is left or the sweep is stopped, and it fails if no trial has a score. */
+bool sweep_job_prepare(Job *job, const SweepRequest *request, CommandQueue *queue, Error *error);
 
 #endif

@@ -3,14 +3,14 @@
 
 #include "engine/run/directory.h"
 #include "src/sweep/files/placing.h"
-#include "src/sweep/overseer.h"
+#include "src/sweep/scheduler.h"
 
 enum { NAMES_SHOWN = 12, UNSCORED_TO_END = 2 };
 
-static Path say_monitor_is_missing(const Overseer *overseer)
+static Path say_monitor_is_missing(const Scheduler *scheduler)
 {
-    const Dictionary *names = &overseer->metrics;
-    Path text = path_format("no trial has given \"%s\"", overseer->sweep.monitor.text);
+    const Dictionary *names = &scheduler->metrics;
+    Path text = path_format("no trial has given \"%s\"", scheduler->sweep.monitor.text);
     for (size_t i = 0; i < MIN(names->count, NAMES_SHOWN); i++)
         text_append(text.text, sizeof text.text, "%s%s", i ? ", " : "; the script gives ",
                     names->words[i]);
@@ -42,17 +42,18 @@ static bool has_trials_left(const Sweep *sweep)
 
 /* One trial's settings may have switched its validation off, so the first only gets a warning. A
  * sweep that the user has resumed goes on regardless. */
-void outcome_check_monitor(Overseer *overseer, const Trial *trial)
+void outcome_check_monitor(Scheduler *scheduler, const Trial *trial)
 {
-    LiveRun *run = &overseer->run;
-    if (!trial_has_finished(trial) || has_any_score(&overseer->sweep))
+    LiveRun *run = scheduler->run;
+    if (!trial_has_finished(trial) || has_any_score(&scheduler->sweep))
         return;
-    Path text = say_monitor_is_missing(overseer);
+    Path text = say_monitor_is_missing(scheduler);
     Error error;
-    if (++overseer->unscored == 1) {
-        live_run_tell(run, 0, TAG_WARNING, "%s has finished, and %s", trial->name.text, text.text);
-    } else if (overseer->unscored == UNSCORED_TO_END && overseer->metrics.count && !run->before &&
-               has_trials_left(&overseer->sweep)) {
+    if (++scheduler->unscored == 1) {
+        live_run_warn(run, 0, "monitor-missing", "%s has finished, and %s", trial->name.text,
+                      text.text);
+    } else if (scheduler->unscored == UNSCORED_TO_END && scheduler->metrics.count && !run->before &&
+               has_trials_left(&scheduler->sweep)) {
         error_set(&error, ERROR_FAILED,
                   "%s, or run the other trials anyway with `stoker resume %s`", text.text,
                   path_quoted(path_absolute(run->path.text).text).text);
@@ -60,36 +61,36 @@ void outcome_check_monitor(Overseer *overseer, const Trial *trial)
     }
 }
 
-static void decide(Overseer *overseer)
+static void decide(Scheduler *scheduler)
 {
-    const Sweep *sweep = &overseer->sweep;
+    const Sweep *sweep = &scheduler->sweep;
     Error error;
-    overseer->run.ending = RUN_FINISHED;
+    scheduler->run->ending = RUN_FINISHED;
     if (sweep_best(sweep))
         return;
     if (*sweep->trials->trouble)
         error_set(&error, ERROR_FAILED, "no trial has a score; the first: %s",
                   sweep->trials->trouble);
     else if (sweep->of_script)
-        error_set(&error, ERROR_FAILED, "%s", say_monitor_is_missing(overseer).text);
+        error_set(&error, ERROR_FAILED, "%s", say_monitor_is_missing(scheduler).text);
     else
         error_set(&error, ERROR_FAILED, "no trial has a score");
-    live_run_fail(&overseer->run, &error);
+    live_run_fail(scheduler->run, &error);
 }
 
-/* A built-in trial that someone has stopped has its rungs ahead of it, and its arrival there can
- * open a place for a pruned one. */
-static bool may_still_promote(const Overseer *overseer)
+/* A built-in trial that someone has stopped still has rungs to reach. Reaching one can open a place
+ * for a pruned trial. */
+static bool may_still_promote(const Scheduler *scheduler)
 {
-    for (size_t i = 0; !overseer->sweep.of_script && i < overseer->sweep.count; i++)
-        if (overseer->held[i])
+    for (size_t i = 0; !scheduler->sweep.of_script && i < scheduler->sweep.count; i++)
+        if (scheduler->held[i])
             return true;
     return false;
 }
 
-static void discard_pruned(Overseer *overseer)
+static void discard_pruned(Scheduler *scheduler)
 {
-    Sweep *sweep = &overseer->sweep;
+    Sweep *sweep = &scheduler->sweep;
     const Trial *best = sweep_best(sweep);
     Error error;
     for (Trial *trial = sweep->trials; trial < sweep->trials + sweep->count; trial++) {
@@ -97,19 +98,19 @@ static void discard_pruned(Overseer *overseer)
         /* A built-in trial that is at no rung has been resumed by hand since it was pruned. */
         if (trial_is_pruned(trial) && trial != best &&
             (sweep->of_script || trial->status.rung > 0) && !placing_discard(sweep, trial, &error))
-            live_run_tell(&overseer->run, 0, TAG_WARNING, "%s", error.message);
+            live_run_warn(scheduler->run, 0, "discard-failed", "%s", error.message);
     }
 }
 
-void outcome_conclude(Overseer *overseer)
+void outcome_conclude(Scheduler *scheduler)
 {
-    LiveRun *run = &overseer->run;
-    Sweep *sweep = &overseer->sweep;
+    LiveRun *run = scheduler->run;
+    Sweep *sweep = &scheduler->sweep;
     Error error;
     if (run->ending == RUN_RUNNING)
-        decide(overseer);
-    if (run->ending == RUN_FINISHED && !may_still_promote(overseer))
-        discard_pruned(overseer);
+        decide(scheduler);
+    if (run->ending == RUN_FINISHED && !may_still_promote(scheduler))
+        discard_pruned(scheduler);
     /* The note is still there if no trial has run since the files were last placed. */
     if (!sweep->of_script || *sweep->files_note)
         return;

@@ -11,9 +11,10 @@
 #include "engine/data/source.h"
 #include "engine/formats/run_files.h"
 #include "engine/recipe/migration.h"
+#include "engine/recipe/settings.h"
 #include "engine/run/trust.h"
-#include "engine/script/invocation.h"
-#include "engine/script/printed.h"
+#include "engine/script/printed/printed.h"
+#include "engine/script/process/invocation.h"
 #include "engine/sweep/halving.h"
 #include "src/recipes.h"
 
@@ -35,7 +36,7 @@ static const char *text_or_null(const json_t *plan, const char *key)
     return json_string_value(json_object_get(plan, key));
 }
 
-bool plan_trial_recipe(const json_t *plan, const json_t *settings, Recipe *recipe, Error *error)
+bool plan_trial_recipe(const json_t *plan, const json_t *chosen, Recipe *recipe, Error *error)
 {
     const char *argument = json_text_at(plan, "argument"), *key;
     Options options = {.arguments = {&argument, 1},
@@ -45,13 +46,14 @@ bool plan_trial_recipe(const json_t *plan, const json_t *settings, Recipe *recip
                        .valid = text_or_null(plan, "valid"),
                        .recipe_text = text_or_null(plan, "recipe")};
     json_t *all = json_copy(json_object_get(plan, "set")), *value;
-    json_object_foreach ((json_t *)settings, key, value)
+    json_object_foreach ((json_t *)chosen, key, value)
         json_array_append_new(all, json_sprintf("%s=%s", key, json_to_text(value)));
     options.overrides = plan_words(all, &options.arena);
     *recipe = (Recipe){0};
     bool ok = (options.overrides.items || error_memory(error)) &&
               recipes_for_training(recipe, &options, error) &&
-              (json_object_get(plan, "version") || /* so that all its trials read the data alike */
+              /* So that all of a plan's trials read the data in the same way. */
+              (json_object_get(plan, "version") ||
                (recipe_migrate(recipe, error) && recipe_finish(recipe, error)));
     options_free(&options);
     json_decref(all);
@@ -108,8 +110,8 @@ static Label monitor_tag(const char *monitor)
                                                  : tag;
 }
 
-/* The seed is the sweep's own. The other settings go to `stoker run` too, so that each trial keeps
- * its best weights by the sweep's monitor. */
+/* The seed applies to the sweep itself. The other settings also go to `stoker run`, so that each
+ * trial keeps its best weights by the sweep's monitor. */
 static bool plan_script(json_t *plan, const Options *options, Error *error)
 {
     const char *monitor = "loss", *mode = "auto";
@@ -167,7 +169,7 @@ static bool check_data(const Recipe *recipe, Error *error)
     return ok;
 }
 
-/* A trial's settings are applied as --set's are, but a fault in them is --vary's. */
+/* A trial's settings are applied through --set, so an error in them is reworded to name --vary. */
 static bool blame_vary(const json_t *plan, Error *error)
 {
     const Error given = *error;
@@ -175,11 +177,11 @@ static bool blame_vary(const json_t *plan, Error *error)
     json_t *fold =
         json_pack("{sO*}", KEY_FOLD,
                   json_object_get(json_array_get(json_object_get(plan, "trials"), 0), KEY_FOLD));
-    if (json_object_size(fold) && text_starts_with(given.message, "--set: data.fold"))
-        error_input(error, "--folds%s", given.message + strlen("--set"));
-    else if (text_starts_with(given.message, "--set") &&
+    if (json_object_size(fold) && text_starts_with(given.message, ORIGIN_OVERRIDE ": " KEY_FOLD))
+        error_input(error, "--folds%s", given.message + strlen(ORIGIN_OVERRIDE));
+    else if (text_starts_with(given.message, ORIGIN_OVERRIDE) &&
              plan_trial_recipe(plan, fold, &recipe, &(Error){0}))
-        error_input(error, "--vary%s", given.message + strlen("--set"));
+        error_input(error, "--vary%s", given.message + strlen(ORIGIN_OVERRIDE));
     json_decref(fold);
     recipe_free(&recipe);
     return false;
@@ -205,12 +207,12 @@ static bool check_trials(json_t *plan, Error *error)
 
 static bool plan_recipe(json_t *plan, const Options *options, Error *error)
 {
-    const char *path = options->arguments.items[0], *encoding;
+    const char *path = options->arguments.items[0];
     if (options->arguments.count > 1)
         return error_input(error, "give one recipe or table; a script's command goes after --");
     Buffer text = {0};
     bool ok = (!path_exists(path) || !recipes_is_recipe(path) ||
-               text_file_read(path, RECIPE_BYTES, &text, &encoding, error)) &&
+               text_file_read(path, RECIPE_BYTES, &text, error)) &&
               add_words(json_object_get(plan, "set"), options->overrides, error) &&
               (!options->folds ||
                json_array_append_new(json_object_get(plan, "set"),
@@ -235,7 +237,7 @@ static uint64_t seed_of(const Options *options)
     return (uint64_t)seed;
 }
 
-/* A mean over seeds or folds needs each one's end, so such a sweep is not pruned. */
+/* A mean over seeds or folds needs every trial to finish, so such a sweep is not pruned. */
 json_t *plan_from_options(const Options *options, Error *error)
 {
     const SpaceRequest space = {options->varied, options->trials, seed_of(options),

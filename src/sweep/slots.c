@@ -17,7 +17,8 @@
 enum { USUAL_SLURM_JOBS = 16 };
 #define SLURM_SECONDS 1.0
 
-/* A thread each is the most trials an hour, since threads of one trial wait for each other. */
+/* One thread per trial gives the most trials an hour, because the threads of one trial wait for
+ * each other. */
 static int usual_jobs(const Slots *slots, bool of_script)
 {
     if (slots->by_slurm)
@@ -48,7 +49,7 @@ bool slots_open(Slots *slots, const Sweep *sweep, json_t *plan, const char *devi
                    ? (int)CLAMP(json_integer_value(json_object_get(plan, "jobs")), 1, MOST_THREADS)
                    : usual_jobs(slots, json_object_get(plan, "command"));
     size_t count = CLAMP((size_t)jobs, 1, json_array_size(json_object_get(plan, "trials")));
-    /* A built-in trial keeps its threads, since its bytes depend on them. */
+    /* A built-in trial keeps its number of threads, because its results depend on it. */
     slots->shares_cores = planned
                               ? json_is_true(json_object_get(plan, "shares_cores"))
                               : !threads && !slots->by_slurm && json_object_get(plan, "command");
@@ -79,6 +80,8 @@ void slots_close(Slots *slots)
         buffer_free(&slots->items[i].answer);
     }
     free(slots->items);
+    slots->items = NULL;
+    slots->count = 0;
 }
 
 void slots_allow(Slots *slots, size_t allowed)
@@ -89,7 +92,8 @@ void slots_allow(Slots *slots, size_t allowed)
             end_worker(&slots->items[i]);
 }
 
-/* Only where the slots fill this process's processors: otherwise the system places them better. */
+/* Workers are pinned only if the slots exactly fill this process's processors. Otherwise the system
+ * places them better. */
 static cpu_set_t own_processors(const Slots *slots, size_t index, const cpu_set_t *all)
 {
     size_t threads = (size_t)slots->threads, seen = 0;
@@ -112,7 +116,7 @@ static bool start_worker(const Slots *slots, Slot *slot, Error *error)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_failed(error, "cannot start a worker: %s", strerror(errno));
-    /* A child has the processors of the thread that starts it. */
+    /* A child inherits the processors of the thread that starts it. */
     cpu_set_t all = {0}, own;
     bool pins = sched_getaffinity(0, sizeof all, &all) == 0;
     own = own_processors(slots, index, &all);
@@ -129,7 +133,7 @@ static bool start_worker(const Slots *slots, Slot *slot, Error *error)
     return error_failed(error, "cannot start a worker: %s", strerror(failure));
 }
 
-/* Returns the trial's threads, and frees its worker of the processors that it was tied to. */
+/* Returns the trial's number of threads, and unpins its worker from its processors. */
 static size_t share_cores(const Slots *slots, const Slot *slot)
 {
     cpu_set_t all;
@@ -147,7 +151,7 @@ bool slots_start(Slots *slots, Slot *slot, Trial *trial, Error *error)
         return false;
     if (slot->pid && slots->shares_cores && slots->allowed < slots->count)
         text_append(task.text, sizeof task.text, ":%zu", share_cores(slots, slot));
-    if (slot->pid) /* one that has died shows it in slots_wait */
+    if (slot->pid) /* slots_wait notices a worker that has died */
         send(slot->socket, task.text, strlen(task.text), MSG_NOSIGNAL);
     slot->trial = trial;
     slot->first_step = trial->status.saved_step;

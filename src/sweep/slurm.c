@@ -1,9 +1,6 @@
 /* Handing trials to Slurm, through its own commands. What a job asks for, such as a partition or a
  * GPU, comes from sbatch's SBATCH_* variables. */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "engine/base/process.h"
@@ -39,25 +36,10 @@ static char **tool_environment(void)
 
 static bool run_tool(const char *const *words, Buffer *output, Error *error)
 {
-    int ends[2], status = 0;
-    pid_t pid;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_failed(error, "cannot run %s: %s", words[0], strerror(errno));
     char **environment = tool_environment();
-    int failure = environment ? process_start(&pid, words[0], words, environment, ends[1]) : ENOMEM;
+    bool ok = process_output(words, environment, output, error);
     free((void *)environment);
-    close(ends[1]);
-    char bytes[4096];
-    buffer_add(output, "\n");
-    for (ssize_t length; (length = read(ends[0], bytes, sizeof bytes)) > 0;)
-        buffer_append(output, bytes, (size_t)length);
-    close(ends[0]);
-    if (failure)
-        return error_input(error, "--launcher slurm: cannot run %s: %s", words[0],
-                           strerror(failure));
-    waitpid(pid, &status, 0);
-    return (!output->failed || error_memory(error)) &&
-           (status == 0 || error_failed(error, "%s failed: %s", words[0], text_trim(output->data)));
+    return ok;
 }
 
 bool slurm_check(Error *error)
@@ -65,7 +47,7 @@ bool slurm_check(Error *error)
     Buffer output = {0};
     bool ok = run_tool((const char *[]){"sbatch", "--version", NULL}, &output, error);
     buffer_free(&output);
-    return ok;
+    return ok || error_within(error, "--launcher slurm");
 }
 
 /* Among any warnings, sbatch prints a line "ID", or "ID;CLUSTER" if it was given clusters. */
@@ -85,7 +67,7 @@ static bool read_job(Slot *slot, const char *output)
     return false;
 }
 
-/* The last word of a command about the slot's job. */
+/* Returns the last argument for a Slurm command about the slot's job. */
 static const char *cluster_option(const Slot *slot)
 {
     return *slot->cluster.text ? slot->cluster.text : NULL;
@@ -138,8 +120,8 @@ static bool awaits_job(const Slot *slot, const Label *cluster)
     return slot->trial && !slot->is_done && text_equal(slot->cluster.text, cluster->text);
 }
 
-/* Asks about the jobs on the cluster of `first`. While Slurm cannot be reached, they are taken to
- * go on. */
+/* Asks Slurm about the jobs on the cluster of `first`. While Slurm cannot be reached, they are
+ * assumed to be running. */
 static void poll_cluster(Slots *slots, Slot *first)
 {
     Buffer queued = {0};

@@ -9,8 +9,8 @@
 #include "engine/api/run.h"
 #include "engine/base/secrets.h"
 #include "engine/run/directory.h"
-#include "engine/script/child.h"
 #include "engine/script/job.h"
+#include "engine/script/process/child.h"
 #include "engine/script/relay.h"
 #include "engine/sweep/halving.h"
 #include "src/keeper.h"
@@ -49,21 +49,21 @@ static bool train(Worker *worker, const Trial *trial, const char *folder, double
         return error_memory(error);
     }
     worker->plugins[worker->plugin_count++] = plugins;
-    const JobRequest request = {trial->exists ? JOB_RESUME : JOB_NEW,
-                                &recipe,
-                                trial->exists ? folder : NULL,
-                                .run_dir = folder,
-                                .device = worker->device,
-                                .rung = rung,
-                                .threads = worker->threads,
-                                .supplied.cache = &worker->cache,
-                                .add_callbacks = run_add_callbacks,
-                                .context = plugins};
+    const TrainRequest request = {trial->exists ? JOB_RESUME : JOB_NEW,
+                                  &recipe,
+                                  trial->exists ? folder : NULL,
+                                  .run_dir = folder,
+                                  .device = worker->device,
+                                  .rung = rung,
+                                  .threads = worker->threads,
+                                  .supplied.cache = &worker->cache,
+                                  .add_callbacks = run_add_callbacks,
+                                  .context = plugins};
     Job job;
     bool ok = (trial->exists ||
                (file_remove(folder, error) &&
                 plan_trial_recipe(worker->sweep.plan, trial->settings, &recipe, error))) &&
-              job_prepare(&job, &request, &queue, error) && job_run(&job, error);
+              train_job_prepare(&job, &request, &queue, error) && job_run(&job, error);
     recipe_free(&recipe);
     return ok;
 }
@@ -77,7 +77,7 @@ static bool is_trials_own(const Sweep *sweep, const char *word)
     return has_all_keys || strstr(word, "{trial}");
 }
 
-/* Goes to the trial's mirror, and tells the agent about it: see stoker_agent/files.py. */
+/* Goes to the trial's mirror, and tells the agent about it: see stoker_agent/mirror.py. */
 static bool enter_mirror(const Sweep *sweep, const Trial *trial, const char *program, bool resumes,
                          Error *error)
 {
@@ -104,8 +104,7 @@ static bool enter_mirror(const Sweep *sweep, const Trial *trial, const char *pro
 static bool run_script(Worker *worker, const Trial *trial, const char *folder, Error *error)
 {
     const json_t *plan = worker->sweep.plan;
-    bool resumes =
-        trial->exists && trial->status.step && !*trial->status.script.refusals[ABILITY_RESUME];
+    bool resumes = trial->exists && trial->status.step && !*trial->status.refusals[ABILITY_RESUME];
     json_t *words = space_fill(json_object_get(plan, "command"), trial->settings,
                                (size_t)(trial - worker->sweep.trials) + 1, error);
     Arena arena = {0};
@@ -115,15 +114,16 @@ static bool run_script(Worker *worker, const Trial *trial, const char *folder, E
         plan_words(resumes ? NULL : json_object_get(plan, "set"), &arena),
         .run_dir = folder,
         .mode = RELAY_TERMINAL,
+        .purpose = resumes ? PURPOSE_RESUME : PURPOSE_FIRST_START,
         .on_start = signals_take_along};
-    ScriptJob job = {0};
+    Job job = {0};
     bool ok = words &&
               enter_mirror(&worker->sweep, trial, json_to_text(json_array_get(words, 0)), resumes,
                            error) &&
               (resumes || file_remove(folder, error)) &&
               script_job_prepare(&job, &request, &queue, error) &&
               /* A script that is stopped by a signal ends with a status, but has not failed. */
-              (script_job_run(&job, error) || job.status.state == RUN_STOPPED);
+              (job_run(&job, error) || job.status.state == RUN_STOPPED);
     signals_take_along(0);
     arena_free(&arena);
     json_decref(words);
@@ -139,8 +139,8 @@ static bool is_done(Sweep *sweep, Trial *trial, double rung)
            (rung > 0 && trial->status.state == RUN_STOPPED && trial->status.rung >= rung);
 }
 
-/* A worker of a sweep that was killed may have the same task, so they take turns, and the second
- * finds it done. */
+/* A worker left over from a killed sweep may have the same task. The two take turns, and the second
+ * finds the task done. */
 static bool do_task(Worker *worker, const char *task, Error *error)
 {
     Sweep *sweep = &worker->sweep;
@@ -157,7 +157,8 @@ static bool do_task(Worker *worker, const char *task, Error *error)
     if (!file_lock(&turn, trial_lock_path(sweep, trial).text, error))
         return false;
     queue_reopen(&queue);
-    /* A script that has outlived its host is never started a second time beside itself. */
+    /* A script that has outlived its host is still running, so it must not be started a second
+     * time. */
     while (!is_done(sweep, trial, rung) && run_has_relay(folder.text) && !is_told_to_leave(worker))
         poll(NULL, 0, ORPHAN_MILLISECONDS);
     bool ok = is_done(sweep, trial, rung) || is_told_to_leave(worker) ||
@@ -204,7 +205,8 @@ static void confine_scripts(const Worker *worker)
            visible ? text_label("%.*s", (int)strcspn(visible, ","), visible).text : number, 1);
 }
 
-/* A job may have waited in Slurm's queue while one of a resumed sweep ended its trial for good. */
+/* While this job waited in Slurm's queue, a job of a resumed sweep may have ended the trial for
+ * good. */
 static bool is_needless(const Sweep *sweep, const char *task)
 {
     size_t index = strtoull(task, NULL, 10);

@@ -18,8 +18,9 @@ install_copy() {
 it_exports_the_documented_interface_and_no_more() {
     install_copy
     grep -oE '\bstoker_[a-z_]+\(' "$(find root -name stoker.h)" | tr -d '(' | grep -vx stoker_plugin | sort -u >declared
-    diff declared <(nm -D --defined-only "$LD_LIBRARY_PATH/libstoker.so" | awk '{ print $3 }' | sort)
-    diff declared <(nm -D --defined-only "$(command -v stoker)" | grep -oE '\bstoker_.*' | sort)
+    test "$(wc -l <declared)" -ge 10
+    same declared <(nm -D --defined-only "$LD_LIBRARY_PATH/libstoker.so" | awk '{ print $3 }' | sort)
+    same declared <(nm -D --defined-only "$(command -v stoker)" | grep -oE '\bstoker_.*' | sort)
     while read -r name; do grep -q "\b$name(" "$(find root -name libstoker.3)"; done <declared
 }
 
@@ -27,7 +28,7 @@ it_completes_commands_flags_and_runs() {
     install_copy
     # shellcheck source=/dev/null
     . "$(find root -name stoker.bash)"
-    offered() { COMP_WORDS=(stoker "$@") COMP_CWORD=$# && _stoker stoker && echo "${COMPREPLY[*]}"; }
+    offered() { COMP_WORDS=(stoker "$@") COMP_CWORD=$#; _stoker stoker || return; echo "${COMPREPLY[*]}"; }
     mkdir -p runs/{first-1,"f\$(touch ran)"}
     test "$(offered re)" = 'resume replay'
     test "$(offered train --ra)" = --ranks

@@ -15,7 +15,7 @@ enum { ALL_EVENTS = 2 * STOKER_AFTER_CHECKPOINT - 1 };
 
 static char heard[4096];
 
-/* Three classes: which of three inputs is the largest. */
+/* The class is the index of the largest of three inputs. */
 static int fill(void *context, const uint64_t *examples, size_t rows, float *inputs, float *targets)
 {
     for (size_t row = 0; row < rows; row++, inputs += 3) {
@@ -27,7 +27,7 @@ static int fill(void *context, const uint64_t *examples, size_t rows, float *inp
     return 0;
 }
 
-/* Two updates an epoch. */
+/* A run with two updates in each epoch. */
 static StokerRun *small_run(const char *epochs)
 {
     StokerRun *run = stoker_new();
@@ -112,7 +112,7 @@ static void steer(void *context, StokerRun *run, StokerEvent event)
     assert_true(text_equal(stoker_group(run, 1), "output") && !stoker_group(run, 2));
     REFUSED(stoker_set_rate(run, "absent", 1), "the run has net, output");
     REFUSED(stoker_train(run, NULL), "while the run is training");
-    REFUSED(stoker_log(run, "a,b", 1), "no name");
+    REFUSED(stoker_log(run, "a,b", 1), "not a valid name");
     if (event == STOKER_BEFORE_UPDATE)
         OK(stoker_set_rate(run, "output", stoker_rate(run, NULL) * (double)(stoker_step(run) + 1)));
     else
@@ -137,7 +137,7 @@ TEST(a_callback_reads_metrics_sets_rates_and_logs)
     stoker_free(run);
 }
 
-/* The same network as model.hidden = [16], name for name. */
+/* The same network as model.hidden = [16], with the same tensor names. */
 static StokerTensor *like_mlp(void *context, StokerPass *pass, StokerTensor *x)
 {
     x = stoker_activate(pass, stoker_linear(pass, "hidden.0.linear", x, 16), STOKER_RELU, 0.25);
@@ -203,7 +203,7 @@ TEST(a_programs_mistakes_are_named)
     stoker_free(run);
 }
 
-/* Two ids of ten and no other input. The class is the first id, modulo three. */
+/* The inputs are two ids from 0 to 9. The class is the first id, modulo three. */
 static int fill_ids(void *context, const uint64_t *examples, size_t rows, float *inputs,
                     float *targets)
 {

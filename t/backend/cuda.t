@@ -7,7 +7,7 @@
 
 TWENTY=(--set train.max_steps=20 --set train.batch_size=13 --set train.accumulate=2 --set eval.every=10 --set log.histograms_every=5)
 
-# plant FILE SED_SCRIPT: makes the emulation of a module with a mistake in it.
+# plant FILE SED_SCRIPT: builds the emulation with a bug planted in FILE.
 plant() {
     emulate
     needs 'no sanitizer' not sanitized
@@ -32,6 +32,7 @@ it_uses_the_cpu_where_there_is_no_gpu() {
 }
 
 it_loads_the_real_module_and_hears_from_its_runtime() {
+    slow
     needs nvcc test -f "$SHARNESS_BUILD_DIRECTORY/stoker-cuda.so"
     STOKER_CUDA_MODULE=$SHARNESS_BUILD_DIRECTORY/stoker-cuda.so stoker devices | grep -E '^cuda(:0 | +none: cudaGetDeviceCount: )'
 }
@@ -56,6 +57,7 @@ it_follows_the_cpu_for_twenty_updates() {
 }
 
 it_stays_near_32_bits_in_lower_precisions() {
+    slow
     emulate
     for precision in fp32 tf32 bf16; do train "$precision" "${TWENTY[@]}" --set "precision=$precision" --set eval.metrics=logloss; done
     close_runs fp32 tf32 2e-3
@@ -65,6 +67,7 @@ it_stays_near_32_bits_in_lower_precisions() {
 }
 
 it_resumes_exactly_whatever_the_order_of_threads_and_on_the_other_device() {
+    slow --sanitize
     emulate
     train unbroken "${TWENTY[@]}"
     train run "${TWENTY[@]}" --set "$(script 7 stop)"
@@ -81,6 +84,7 @@ it_resumes_exactly_whatever_the_order_of_threads_and_on_the_other_device() {
 }
 
 it_replays_a_small_update_as_two_graphs_with_the_same_result() {
+    slow --sanitize
     emulate
     local settings=(--set train.max_steps=20 --set model.dropout=0.2)
     EMULATION_NO_GRAPHS=1 train singly "${settings[@]}"
@@ -90,6 +94,7 @@ it_replays_a_small_update_as_two_graphs_with_the_same_result() {
 }
 
 it_updates_bert_base_in_400_launches_and_one_wait() {
+    slow
     emulate
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
@@ -100,6 +105,7 @@ it_updates_bert_base_in_400_launches_and_one_wait() {
 }
 
 it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
+    slow
     needs nvcc test -f "$SHARNESS_BUILD_DIRECTORY/stoker-cuda.so"
     needs 'nvcc on the PATH' command -v nvcc
     nvcc -std=c++17 -O3 -ftz=true -arch=sm_90 -cubin --keep -Xptxas=-v -include config.h \
@@ -115,6 +121,7 @@ it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
 }
 
 it_names_the_need_when_device_memory_is_short() {
+    slow --sanitize
     emulate
     train first "${TWENTY[@]}"
     EMULATION_MEGABYTES=20 refuses 2 'cuda:0 has 19.9 MB free; lower train.batch_size and raise train.accumulate' \
@@ -125,6 +132,7 @@ it_names_the_need_when_device_memory_is_short() {
 }
 
 it_saves_nothing_from_a_device_that_has_failed() {
+    slow --sanitize
     emulate
     train unbroken "${TWENTY[@]}" --set checkpoint.every=4
     EMULATION_FAILS_AT=255 not train run "${TWENTY[@]}" --set checkpoint.every=4
@@ -135,6 +143,7 @@ it_saves_nothing_from_a_device_that_has_failed() {
 }
 
 it_shows_the_gauges_that_nvml_gives() {
+    slow --sanitize
     emulate
     cc -shared -fPIC "$TESTS/emulation/nvml.c" -o libnvidia-ml.so.1
     export LD_LIBRARY_PATH=$PWD
@@ -147,6 +156,7 @@ it_shows_the_gauges_that_nvml_gives() {
 }
 
 it_catches_a_missing_barrier() {
+    slow
     plant reduce.cuh '/of_thread\[threadIdx.x\] = own;/{n;d}'
     refuses 2 'cuda:0 disagrees with the CPU in activations' stoker train "${SMALL[@]}" --device cuda
     train run --set train.epochs=1
@@ -154,6 +164,7 @@ it_catches_a_missing_barrier() {
 }
 
 it_gives_up_a_fast_kernel_that_is_wrong() {
+    slow
     plant attention_tensor.cuh '/lane_column()\]) = own;/{n;d}'
     write_texts
     local bert=(reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.layers=1 --set model.width=16
@@ -165,12 +176,14 @@ it_gives_up_a_fast_kernel_that_is_wrong() {
 }
 
 it_catches_a_wrong_leading_dimension() {
+    slow
     plant matmul.cuh 's/a_stride = p.transpose_a ? p.m : p.k/a_stride = p.k/'
     refuses 2 'cublasGemmEx: an invalid value' stoker train "${SMALL[@]}" --device cuda
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }
 
 it_makes_a_bundle_that_runs_from_anywhere() {
+    slow
     needs patchelf command -v patchelf
     needs 'a build with no sanitizer' not sanitized
     cp -R "$SHARNESS_BUILD_DIRECTORY"/{stoker*,script-relay,parquet-reader,agent} .
@@ -185,6 +198,7 @@ it_makes_a_bundle_that_runs_from_anywhere() {
 }
 
 it_builds_for_the_cpu_when_nvcc_cannot_compile() {
+    slow
     needs 'no sanitizer' not sanitized
     needs 'a source folder that is not configured' test ! -f "$TESTS/../config.status"
     printf '#!/bin/sh\necho "error: unsupported GNU version" >&2\nexit 1\n' >nvcc

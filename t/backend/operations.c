@@ -130,7 +130,8 @@ static double loss_with(Net *net, size_t index, float weight)
     return net_loss(net);
 }
 
-/* A difference across a kink, of ReLU or L1, means nothing: it shows as a bend, and is passed over.
+/* A finite difference across a kink of ReLU or L1 is meaningless. It shows as a large second
+ * difference, and is skipped.
  */
 static void check_parameter(Net *net, const Parameter *parameter, const float *weights,
                             const float *gradients)
@@ -218,12 +219,12 @@ static float *random_floats(Backend *backend, float *host, size_t count, uint64_
 static void check_matmuls(Backend *backend)
 {
     enum { M = 75, N = 83, K = 70 }; /* enough for two threads to take unequal shares */
-    for (int form = 0; form < 8; form++) {
+    for (int variant = 0; variant < 8; variant++) {
         float a[M * K], b[K * N], c[M * N], got[M * N];
         float *operands[] = {random_floats(backend, c, COUNT_OF(c), 1),
                              random_floats(backend, a, COUNT_OF(a), 2),
                              random_floats(backend, b, COUNT_OF(b), 3)};
-        Matmul matmul = {M, N, K, form & 1, form & 2, .accumulate = form & 4};
+        Matmul matmul = {M, N, K, variant & 1, variant & 2, .accumulate = variant & 4};
         backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
         backend->ops->download(backend, got, operands[0], sizeof got);
         for (size_t i = 0; i < COUNT_OF(c); i++) {
@@ -238,7 +239,8 @@ static void check_matmuls(Backend *backend)
     }
 }
 
-/* Few rows, as in generation, take another way than many; and so do an adapter's thin matrices. */
+/* Few rows, as in generation, use different kernels from many rows. So do an adapter's thin
+ * matrices. */
 static void check_frozen_matmul(Backend *backend, Matmul matmul)
 {
     enum { MOST = 300 * 530 };
@@ -247,9 +249,9 @@ static void check_frozen_matmul(Backend *backend, Matmul matmul)
     float *operands[] = {random_floats(backend, c, m * n, 1), random_floats(backend, a, m * k, 2),
                          random_floats(backend, b, k * n, 3)};
     for (size_t i = 0; i < k * n; i++)
-        got[i] = b[i] = roundf(b[i] * 16) / 16; /* exact in either form */
-    halves_pack(got, k * n, matmul.b_form);
-    backend->ops->upload(backend, operands[2], got, k * n * float_form_bytes(matmul.b_form));
+        got[i] = b[i] = roundf(b[i] * 16) / 16; /* exact in either dtype */
+    halves_pack(got, k * n, matmul.b_dtype);
+    backend->ops->upload(backend, operands[2], got, k * n * dtype_bytes(matmul.b_dtype));
     backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
     backend->ops->download(backend, got, operands[0], m * n * sizeof *got);
     for (size_t i = 0; i < m * n; i++) {
@@ -268,10 +270,10 @@ static void check_frozen_matmuls(Backend *backend)
     static const size_t sizes[][3] = {{1, 83, 70},   {3, 41, 530},  {45, 83, 530},
                                       {300, 16, 70}, {16, 300, 77}, {131, 300, 16}};
     for (size_t i = 0; i < (backend->asynchronous ? 1 : COUNT_OF(sizes)); i++)
-        for (size_t form = 0; form < 12; form++)
-            check_frozen_matmul(backend,
-                                (Matmul){sizes[i][0], sizes[i][1], sizes[i][2], form & 1, form & 2,
-                                         (i + form / 4) % 2, form / 4, .scale = 0.7F});
+        for (size_t variant = 0; variant < 12; variant++)
+            check_frozen_matmul(backend, (Matmul){sizes[i][0], sizes[i][1], sizes[i][2],
+                                                  variant & 1, variant & 2, (i + variant / 4) % 2,
+                                                  variant / 4, .scale = 0.7F});
 }
 
 TEST(matmuls_match_plain_loops)
@@ -356,7 +358,7 @@ TEST(norms_and_histograms_match_plain_loops)
     with_each_backend(check_reductions);
 }
 
-/* With the values an identity matrix, the output is the weights themselves, after dropout. */
+/* The values are an identity matrix, so the output is the attention weights after dropout. */
 static void check_attention(Backend *backend)
 {
     enum { LENGTH = 37, ALL = LENGTH * LENGTH };
@@ -452,36 +454,30 @@ TEST(the_top_k_come_in_order_with_their_probabilities)
     with_each_backend(check_top_k);
 }
 
-/* The emulation is slow, so it takes all sizes only once. */
-static void check_agreement_in(Backend *backend, FloatForm form)
+static void check_agreement_in(Backend *backend, DType dtype, bool few_sizes)
 {
-#ifdef __SANITIZE_ADDRESS__
-    bool quick = backend->asynchronous;
-#else
-    bool quick = getenv("EMULATION_REVERSED");
-#endif
     for (size_t i = 0; i < comparison_count; i++) {
         Agreement agreement;
-        if (!comparison_applies(i, form))
+        if (!comparison_applies(i, dtype))
             continue;
-        SUCCEEDS(comparison_run(i, backend, form, quick, &agreement, &error));
+        SUCCEEDS(comparison_run(i, backend, dtype, few_sizes, &agreement, &error));
         test_close(agreement.worst, 0, agreement.tolerance, agreement.name, __FILE__, __LINE__);
     }
 }
 
 static void check_agreement(Backend *backend)
 {
-    check_agreement_in(backend, FLOAT_32);
+    check_agreement_in(backend, FLOAT_32, true);
 }
 
-TEST(back_ends_agree_at_awkward_sizes)
+TEST(back_ends_agree_at_a_few_sizes)
 {
     with_each_backend(check_agreement);
 }
 
 static void check_bf16(Backend *backend)
 {
-    /* Two ties, just over and under one, the largest float, and what is not finite. */
+    /* Two ties, values just over and under a tie, the largest float, and non-finite values. */
     const float values[16] = {0x1.01p0F, 0x1.03p0F, 0x1.010002p0F, -0x1.02fffep0F, 0x1.fffffep127F,
                               -INFINITY, NAN};
     const uint16_t wanted[] = {0x3F80, 0x3F82, 0x3F81, 0xBF81, 0x7F80, 0xFF80};
@@ -494,7 +490,7 @@ static void check_bf16(Backend *backend)
     assert_memory_equal(got, wanted, sizeof wanted);
     assert_true(isnan(half_widen(got[COUNT_OF(wanted)], FLOAT_BF16)));
     backend->ops->release(backend, memory);
-    check_agreement_in(backend, FLOAT_BF16);
+    check_agreement_in(backend, FLOAT_BF16, true);
 }
 
 TEST(bf16_is_the_result_in_32_bits_rounded_to_the_nearest)
@@ -502,10 +498,39 @@ TEST(bf16_is_the_result_in_32_bits_rounded_to_the_nearest)
     with_each_backend_in(PRECISION_BF16, check_bf16);
 }
 
+/* The emulation is slow, so it takes all sizes in only one order, and not under a sanitizer. */
+static void check_awkward_sizes(Backend *backend, DType dtype)
+{
+#ifdef __SANITIZE_ADDRESS__
+    bool takes_all = !backend->asynchronous;
+#else
+    bool takes_all = !getenv("EMULATION_REVERSED");
+#endif
+    if (takes_all)
+        check_agreement_in(backend, dtype, false);
+}
+
+static void check_awkward_floats(Backend *backend)
+{
+    check_awkward_sizes(backend, FLOAT_32);
+}
+
+static void check_awkward_bf16(Backend *backend)
+{
+    check_awkward_sizes(backend, FLOAT_BF16);
+}
+
+TEST(back_ends_agree_at_awkward_sizes)
+{
+    with_each_backend(check_awkward_floats);
+    with_each_backend_in(PRECISION_BF16, check_awkward_bf16);
+}
+
 RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loops),
           CASE(dropout_follows_its_counter_and_keeps_the_mean),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
           CASE(attention_matches_plain_loops), CASE(rotation_matches_plain_loops),
           CASE(the_top_k_come_in_order_with_their_probabilities),
-          CASE(back_ends_agree_at_awkward_sizes),
-          CASE(bf16_is_the_result_in_32_bits_rounded_to_the_nearest))
+          CASE(back_ends_agree_at_a_few_sizes),
+          CASE(bf16_is_the_result_in_32_bits_rounded_to_the_nearest),
+          SLOW(back_ends_agree_at_awkward_sizes))

@@ -7,6 +7,7 @@ RECIPES=(mlp.cfg 'log.cfg model.kind=dcn model.hidden=16,16' bert.cfg corpus.cfg
     prose.cfg 'prose.cfg train.recompute=true optimizer.kind=sam')
 
 needs_bf16() {
+    unset DNNL_MAX_CPU_ISA
     train probe --set precision=bf16 --set train.max_steps=1
     needs 'a processor with bf16' not grep 'computes in fp32' probe.log
 }
@@ -36,6 +37,7 @@ it_follows_32_bits_and_resumes_exactly_in_each_family() {
 }
 
 it_follows_32_bits_on_an_emulated_gpu() {
+    slow --sanitize
     emulate
     local recipe words
     for recipe in "${RECIPES[@]:2:4}"; do

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/run/directory.h"
 #include "engine/run/read/history.h"
 #include "engine/stoker.h"
@@ -14,7 +14,7 @@
 
 enum { SHORT_WRITE = -1, STEPS = 6, TROUBLED_STEP = 4 };
 
-/* The worker's own: the service thread is left alone. */
+/* Thread-local, so that only the worker thread sees faults, not the service thread. */
 static _Thread_local struct {
     bool armed, struck;
     int calls_left, kind;
@@ -73,7 +73,7 @@ int __wrap_rename(const char *from, const char *to)
 
 static size_t refused_saves;
 
-/* Straight after the troubled save: a sound checkpoint is there, and nothing half-written. */
+/* Right after the failed save, checks for a valid checkpoint and no half-written files. */
 static void inspect(const char *folder)
 {
     Checkpoint checkpoint = {0};

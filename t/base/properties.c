@@ -1,9 +1,9 @@
-/* What must hold for any input, tried on seeded random ones. */
+/* Property tests: what must hold for any input, checked on seeded random inputs. */
 #include <time.h>
 
 #include "engine/base/random.h"
 #include "engine/data/fields/lines.h"
-#include "engine/data/table/date.h"
+#include "engine/data/values/date.h"
 #include "engine/recipe/recipe.h"
 #include "engine/registry.h"
 #include "t/support/test.h"
@@ -17,7 +17,7 @@ static size_t draw(size_t below)
     return random_bits(7, draws++) % below;
 }
 
-/* With no space at either end. */
+/* Random text with no space at either end. */
 static Label awkward_text(bool for_tabs)
 {
     static const char *const pieces[] = {"a", "é", "€", "7",  " ",  ",", ";",
@@ -39,7 +39,8 @@ static void add_cell(Buffer *file, const char *cell, char separator)
     buffer_add(file, quoted ? "\"" : "");
 }
 
-/* In any of three encodings, with any line end. Returns the encoding if it must be given. */
+/* Writes `text` in one of three encodings, with any line ending. Returns the encoding if the reader
+ * must be told it. */
 static const char *save(const char *path, const char *text)
 {
     Buffer bytes = {0};
@@ -92,7 +93,8 @@ TEST(both_table_readers_give_back_what_was_saved)
                 for (char *at = wanted; (at = strchr(at, '\n'));)
                     *at = ' ';
                 assert_string_equal(
-                    text_label("%.*s", (int)lines.cells[i].length, lines.cells[i].text).text,
+                    text_label("%.*s", (int)lines.row.cells[i].length, lines.row.cells[i].text)
+                        .text,
                     wanted);
             }
         }

@@ -30,6 +30,8 @@ TEST(a_word_is_masked_whole)
         {"-lc", "HF_TOKEN=abc python t.py --secret 'a b' -n 1",
          "HF_TOKEN=*** python t.py --secret '***' -n 1"},
         {"--config", "{\"api_key\": \"a b\", \"lr\": 1}", "{\"api_key\": \"***\", \"lr\": 1}"},
+        {"-c", "api_key = 'a b'; n = 'c'", "api_key = '***'; n = 'c'"},
+        {"-c", "environ[\"HF_TOKEN\"] = \"abc\"", "environ[\"HF_TOKEN\"] = \"***\""},
         {"-H", "Authorization: Bearer abc", "Authorization: Bearer ***"},
         {"--store", "postgresql://me:p@ss@db/runs", "postgresql://me:***@db/runs"},
         {"", "https://abc@example.org/x", "https://***@example.org/x"},

@@ -25,8 +25,8 @@ it_rejects_bad_settings() {
     rejects 'r.cfg:2: unknown setting optimizer.lrr; did you mean optimizer.lr?' train r.cfg
     rejects 'train.epochs must be a whole number' train "${SMALL[@]}" --set train.epochs=ten
     rejects 'KEY=VALUE' train "${SMALL[@]}" --set train.epochs
-    rejects '"r2" is no metric for classification' train "${SMALL[@]}" --set eval.metrics=r2
-    rejects 'eval.monitor: "acc" is no metric' train "${SMALL[@]}" --set eval.monitor=acc
+    rejects '"r2" is not a metric for classification' train "${SMALL[@]}" --set eval.metrics=r2
+    rejects 'eval.monitor: "acc" is not a metric' train "${SMALL[@]}" --set eval.monitor=acc
     rejects 'no layer is called "layer 9"' train "${SMALL[@]}" --set 'optimizer.groups.top.layers=layer 9'
     rejects 'did you mean pause?' train "${SMALL[@]}" --set "$(script 1 puase)"
     rejects 'cannot roll back' train "${SMALL[@]}" --set "$(script 1 rollback)"
@@ -36,7 +36,7 @@ it_rejects_bad_settings() {
 it_rejects_bad_data() {
     : >empty.csv
     sed '7s/,[a-z]*$//' table.csv >ragged.csv
-    gzip <table.csv | head -c 999 >cut.csv.gz
+    head -c 999 <(gzip <table.csv) >cut.csv.gz
     rejects 'absent.csv' train absent.csv --target label
     rejects 'absent.csv' train "${SMALL[@]}" --valid absent.csv
     rejects 'empty.csv' train empty.csv --target label
@@ -91,7 +91,7 @@ it_names_a_folder_given_as_data_and_its_limits() {
     refuses 2 'is a folder' stoker train folder --target label
     seq 30000 | sed 's/.*/key& = 1;/' >long.cfg
     refuses 2 'at most 2000 settings' stoker train long.cfg
-    { echo x,label && seq 100001 | sed 's/.*/1,c&/'; } >many.csv
+    { echo x,label; seq 100001 | sed 's/.*/1,c&/'; } >many.csv
     refuses 2 'the limit is 100000' stoker train many.csv --target label --set data.task=classification
 }
 

@@ -22,7 +22,7 @@ it_shows_the_settings_that_differ_and_the_kept_score() {
     grep batch_size list
     not grep -E 'epochs|hidden' list
     grep -E "good-1 .*loss $(printf %.4f "$(status_of good-1 .score)")" list
-    stoker runs --csv | head -n 1 | grep ',optimizer.lr'
+    stoker runs --csv | first 1 | grep ',optimizer.lr'
 }
 
 it_sorts_and_filters() {
@@ -42,7 +42,7 @@ it_adds_and_removes_tags() {
     stoker tag fair-1 odd
     stoker tag slow-1 odd --remove
     test "$(listed --tag odd)" = fair
-    not stoker tag fair-1 $'red\e[31m'
+    exits 2 stoker tag fair-1 $'red\e[31m'
 }
 
 it_removes_only_runs_that_have_ended() {
@@ -52,7 +52,7 @@ it_removes_only_runs_that_have_ended() {
     touch photos/cat
     refuses 2 'live' stoker rm ended live
     refuses 2 'photos' stoker rm ended photos
-    refuses 2 '' stoker rm .
+    refuses 2 'run' stoker rm .
     test -f photos/cat -a -f ended/status.json -a -f live/status.json
     stoker rm ended --checkpoints
     not compgen -G 'ended/checkpoints/*'
@@ -65,8 +65,8 @@ it_keeps_last_and_names_within_the_project() {
     mkdir mine theirs
     cp table.csv mine
     cp table.csv theirs
-    (cd mine && stoker train "${SMALL[@]}" --epochs 1)
-    (cd theirs && start_paused runs/other-1 5 --lr 0.5 && start_paused far/table-1 5)
+    (cd mine; stoker train "${SMALL[@]}" --epochs 1)
+    (cd theirs; start_paused runs/other-1 5 --lr 0.5; start_paused far/table-1 5)
     refuses 2 "never another project's" stoker ctl last stop
     cd mine || return
     status_is last '.run == "runs/table-1"'
@@ -97,7 +97,7 @@ it_counts_a_run_dir_as_the_projects_own() {
     # Another project's run takes the place of one that was deleted by hand.
     rm -r a/run
     cp table.csv b
-    (cd b && train ../a/run --epochs 1)
+    (cd b; train ../a/run --epochs 1)
     status_is last '.run == "runs/table-1"'
 }
 
@@ -136,7 +136,7 @@ it_refuses_to_remove_the_base_of_adapters() {
     local short=(--set train.max_steps=2 --set eval.reply_tokens=1)
     stoker train chats.jsonl --set data.kind=chat --set model.width=32 --set model.layers=1 "${short[@]}" --run-dir "$base"
     mkdir other
-    (cd other && stoker train ../chats.jsonl --pretrained "../$base" --set lora.rank=2 "${short[@]}" --name lora)
+    (cd other; stoker train ../chats.jsonl --pretrained "../$base" --set lora.rank=2 "${short[@]}" --name lora)
     stoker train chats.jsonl --pretrained "./$base" --set lora.rank=0 "${short[@]}" --run-dir whole
     refuses 2 'is needed by other/runs/lora-1 for model.pretrained' stoker rm whole "$base"
     stoker rm "$base" --checkpoints
@@ -178,7 +178,7 @@ it_exports_without_replacing_or_leaving_anything() {
     mkdir out out/empty
     local target
     for target in model.onnx new/folder empty; do
-        not prlimit --fsize=500 --core=0 stoker export run "out/$target" # killed in mid-write
+        exits 153 prlimit --fsize=500 --core=0 stoker export run "out/$target" # killed in mid-write
         for _ in 1 2 3; do stoker export run "out/$target" >>won 2>>lost & done
         wait
         test "$(grep -c "^out/$target has" won)" = 1
@@ -198,13 +198,13 @@ it_shows_no_secret_and_stores_it_for_its_owner_alone() {
     test "$(grep -rl hush "$STOKER_SCRATCH/stoker" runs said | sort | paste -sd' ')" = 'runs/env-1/command.json runs/sh-1/command.json'
     test "$(stat -c %a runs/env-1/command.json)" = 600
     refuses 127 'HF_TOKEN=***' stoker run --plain HF_TOKEN=hush5 true
-    jq 'del(.script.cannot.resume)' runs/env-1/status.json >resumable
+    jq 'del(.cannot.resume)' runs/env-1/status.json >resumable
     mv resumable runs/env-1/status.json
     XDG_STATE_HOME=$PWD/stranger refuses 2 '--hf_token ***' stoker resume env-1
 
     # Runs of version 0.1 hold their commands whole.
     sed -i 's/\*\*\*/hush6/g' runs/env-1/{status.json,recipe.cfg}
-    { stoker runs && stoker runs --csv && stoker runs --json && stoker ctl env-1 status; } >shown
+    { stoker runs; stoker runs --csv; stoker runs --json; stoker ctl env-1 status; } >shown
     grep gpt2 shown
     not grep hush shown
 }

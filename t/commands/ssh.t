@@ -6,12 +6,10 @@
 . "$TESTS/support/tmux.sh"
 
 start_server() {
-    PORT=$((20000 + RANDOM % 10000))
+    PORT=$(free_port)
     /usr/sbin/sshd -f /dev/null -h "$PWD/key" -p "$PORT" -o ListenAddress=127.0.0.1 -o "PidFile=$PWD/sshd.pid" \
         -o "AuthorizedKeysFile=$PWD/key.pub" -o StrictModes=no -o PasswordAuthentication=no -E "$PWD/sshd.log" -D &
-    settled() { test -s sshd.pid || not kill -0 $!; }
-    eventually settled
-    test -s sshd.pid
+    eventually test -s sshd.pid
 }
 
 # Logs in, in a new window, and runs stoker there.
@@ -24,10 +22,11 @@ log_in() {
 }
 
 it_survives_a_killed_client_and_is_steered_after_a_new_login() {
+    slow
     needs sshd test -x /usr/sbin/sshd
     [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
     ssh-keygen -q -t ed25519 -N '' -f key
-    start_server || start_server
+    start_server
     trap 'kill $(cat sshd.pid)' EXIT
     open_terminal
     log_in train "${SMALL[@]}" "${FOREVER[@]}" --run-dir run

@@ -47,7 +47,7 @@ it_takes_infinities_markers_and_strays_as_missing_and_says_so() {
     stoker inspect table.csv --target label --set data.numeric=x | grep -E '^x .* mean -(9|10)[0-9]\.'
     learns_as gaps '$2 = (NR % 10 ? $2 : NR % 20 ? "null" : "") " kg"'
     rewrite 'if (NR % 10 == 0) $2 = ""'
-    stoker predict gaps table.csv | cmp - marked.csv
+    stoker predict gaps table.csv | same - marked.csv
     learns_as gaps 'if (NR % 10 == 0) $2 = NR " - " 2 * NR' --set data.numeric=x
     grep 'has 50 cells with no number' run.log
     rewrite 'if (NR % 100 == 0) $2 = NR " - " 2 * NR'
@@ -57,7 +57,7 @@ it_takes_infinities_markers_and_strays_as_missing_and_says_so() {
 # shellcheck disable=SC2016
 it_never_makes_categories_of_mostly_numbers_in_silence() {
     rewrite 'if (NR % 4 == 0) $2 = "about " NR " or so"'
-    stoker inspect table.csv --target label >report 2>&1 || true
+    stoker inspect table.csv --target label >report 2>&1
     grep '"x".*data.numeric' report
 }
 
@@ -78,7 +78,7 @@ it_reads_the_encoding_that_it_is_given() {
     refuses 2 '--set data.encoding=' stoker train "${SMALL[@]}"
     train run "${ONCE[@]}" --set data.encoding=cp932
     same_runs clean run
-    diff <(stoker predict run table.csv) <(stoker predict run utf8.csv --set data.encoding=utf-8)
+    same <(stoker predict run table.csv) <(stoker predict run utf8.csv --set data.encoding=utf-8)
     refuses 2 'data.encoding' stoker train "${SMALL[@]}" --set data.encoding=nonsense
     sed 's/赤/red/; 52s/$/\xe9/' utf8.csv >table.csv
     refuses 2 'table.csv:52: this line is not text in UTF-8' stoker inspect table.csv
@@ -87,7 +87,7 @@ it_reads_the_encoding_that_it_is_given() {
 # shellcheck disable=SC2016
 it_warns_of_repeated_rows_and_of_a_target_that_is_a_sum() {
     stoker inspect table.csv --target label 2>&1 | not grep warning
-    { cat table.csv && for _ in 1 2 3; do tail -n +2 table.csv; done; } >copies.csv
+    { cat table.csv; for _ in 1 2 3; do tail -n +2 table.csv; done; } >copies.csv
     stoker inspect copies.csv --target label --valid table.csv 2>&1 | grep -E '(9.|100)% of the validation rows are also in training'
     rewrite '$3 = NR % 7; $5 = $2 + $3'
     stoker inspect table.csv --target price 2>&1 | grep 'columns "x", "y" together give the target away'
@@ -122,7 +122,7 @@ it_leaves_out_rows_whose_target_is_a_marker() {
 
 # mean_day FILE: the mean of its first column, in days since 1970.
 mean_day() {
-    stoker inspect "$1" --json | jq '.columns[0].mean'
+    stoker inspect "$1" --json | jq -e '.columns[0].mean'
 }
 
 it_reads_two_digit_years_in_the_century_that_keeps_them_together() {
@@ -135,7 +135,7 @@ it_reads_two_digit_years_in_the_century_that_keeps_them_together() {
     done
     stoker train short.csv --target grade --run-dir run --set train.max_steps=2
     # A later file is read in the same hundred years.
-    cmp <(stoker predict run <(sed -n '1p;$p' short.csv)) <(stoker predict run <(sed -n '1p;$p' long.csv))
+    same <(stoker predict run <(sed -n '1p;$p' short.csv)) <(stoker predict run <(sed -n '1p;$p' long.csv))
 }
 
 # shellcheck disable=SC2016
@@ -153,9 +153,9 @@ it_names_all_bad_columns_at_once() {
     train clean "${ONCE[@]}"
     rewrite 'if (NR == 5) $2 = "soon"; if (NR == 8) $3 = "n/k"; if (NR == 9) $5 = "ask"'
     local all='table.csv:5: "soon".*column "x".*2 more columns.*line 8: "n/k".*column "y"; line 9: "ask".*column "price"'
-    not stoker inspect table.csv --target label 2>errors
+    exits 2 stoker inspect table.csv --target label 2>errors
     grep "$all" errors
-    not stoker predict clean table.csv 2>errors
+    exits 2 stoker predict clean table.csv 2>errors
     grep "$all" errors
     refuses 2 '1 more column cannot be read: it has no column "y"' stoker predict clean <(cut -d, -f4,5 clean.csv)
 }
@@ -171,7 +171,7 @@ it_reads_a_later_percentage_on_the_scale_of_the_training_column() {
     train bare "${ONCE[@]}"
     stoker predict bare table.csv >expected
     rewrite '$2 = NR % 100 "%"; $3 = NR % 97 "%"'
-    stoker predict bare table.csv | cmp - expected
+    stoker predict bare table.csv | same - expected
 }
 
 it_gives_real_tables_no_warning() {

@@ -2,10 +2,12 @@
 # Conversations in each of their forms, from the command line. t/data/language.c checks their tokens.
 # shellcheck source=t/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
 
 NEW=(--set data.kind=chat --set model.width=32 --set model.layers=1)
 
-# write_model CASE: the config and tokenizer of one of the oracle's models, in model/.
+# write_model CASE: writes the config and tokenizer of one of the oracle's models to model/.
 write_model() {
     mkdir -p model
     jq --arg name "$1" '.tokenizers[.[$name].tokenizer]' "$TESTS/oracle/chat.json" >model/tokenizer.json
@@ -23,7 +25,7 @@ write_sums() {
 }
 
 example_of() {
-    stoker inspect "$@" --pretrained ./model --json | jq -c '.example | del(.line)'
+    stoker inspect "$@" --pretrained ./model --json | jq -ce '.example | del(.line)'
 }
 
 it_reads_every_form_alike() {
@@ -41,9 +43,9 @@ it_reads_every_form_alike() {
     example_of messages.jsonl >wanted
     holds wanted '.parts == [{text: "<|turn|>user\nSay\n\nyes<|end|>\n<|turn|>assistant\n", learnt: false}, {text: "yes<|end|>", learnt: true}]'
     for file in shared.json alpaca.json pair.jsonl lists.jsonl parts.jsonl alpaca.csv; do
-        example_of "$file" | diff wanted -
+        example_of "$file" | same wanted -
     done
-    example_of faq.csv --text ask,more --target tell | diff wanted -
+    example_of faq.csv --text ask,more --target tell | same wanted -
     stoker inspect faq.csv --text ask --target tell --pretrained ./model >out
     grep -qxF '  [[yes<|end|>]]' out
     grep -qF 'no part of the conversations: id, more' out
@@ -75,7 +77,7 @@ it_refuses_bad_rows_and_templates_by_line() {
     refuses 2 'has a prompt that fills data.max_tokens' "${inspect[@]}" --set data.max_tokens=5
     refuses 2 'the tokenizer is that of model.pretrained' "${inspect[@]}" --set data.tokenizer=characters
     printf '%s\n' "$good" "${good/yes/}" >empty.jsonl
-    stoker inspect empty.jsonl --pretrained ./model 2>&1 | grep -qF '1 row in which the user starts by saying nothing, first at line 2'
+    stoker inspect empty.jsonl --pretrained ./model 2>&1 | grep -F '1 row in which the user starts by saying nothing, first at line 2'
     set_template "{% include '/etc/passwd' %}"
     refuses 2 'the chat template: line 1: the tag "include"' "${inspect[@]}"
     set_template "{% for m in messages %}{{ raise_exception('Not that') if m.content == 'never' }}{{ m.content + eos_token }}{% endfor %}"
@@ -93,7 +95,7 @@ it_holds_out_the_end_if_asked_and_goes_on_with_other_files() {
     test "$(cut -d, -f1 trained | sort -n | xargs)" = "$(seq 36 | xargs)"
     grep -q '^8,.*,7 and one,8$' trained
     tail -n 4 sums.jsonl | jq -c '{conversations: [{from: "human", value: .prompt}, {from: "gpt", value: .completion}]}' >end.jsonl
-    test "$(stoker eval run end.jsonl --json | jq .metrics.loss)" = "$(stoker eval run --json | jq .metrics.loss)"
+    test "$(stoker eval run end.jsonl --json | jq -e .metrics.loss)" = "$(stoker eval run --json | jq -e .metrics.loss)"
     printf '1 and one\n2 and one, or two\n' >asked.txt
     stoker predict run asked.txt 2>err >/dev/null
     not grep -qF 'read as <unk>' err
@@ -102,12 +104,12 @@ it_holds_out_the_end_if_asked_and_goes_on_with_other_files() {
     grep -qF 'holding out 4 rows for validation (those held out before)' err
 }
 
-# reads_as WANTED ROW FLAG...: the row's example is that text, with what is learnt within [[ ]].
+# reads_as WANTED ROW FLAG...: checks the row's example against WANTED, where [[ ]] marks what is learnt.
 reads_as() {
     printf '%s\n' "$2" >row.jsonl
     stoker inspect row.jsonl --pretrained ./model --json "${@:3}" >report.json 2>err
     jq -j '.example.parts[] | if .learnt then "[[\(.text)]]" else .text end' report.json >got
-    diff <(printf %s "$1") got
+    same <(printf %s "$1") got
 }
 
 write_short_model() {
@@ -139,7 +141,7 @@ it_learns_the_chosen_reply_of_every_form_of_pair() {
         '"chosen": "\n\nHuman: P\n\nAssistant: R\n\nHuman: Q\n\nAssistant: G", "rejected": "B"'; do
         reads_as "u:P</s>a:R</s>$one" "{$row}"
     done
-    stoker inspect row.jsonl --pretrained ./model | grep -qF 'the chosen reply of each pair is learnt'
+    stoker inspect row.jsonl --pretrained ./model | grep -F 'the chosen reply of each pair is learnt'
 }
 
 it_leaves_out_unwanted_replies_but_no_class() {
@@ -168,7 +170,7 @@ it_reads_histories_lists_of_replies_and_parts() {
     reads_as "$good" '{"prompt": "Q", "completion": {"text": ["G", "G"], "answer_start": [1, 1]}}'
     reads_as "$good" '{"prompt": "Q", "completion": ["G", "H"]}
 {"prompt": "R", "completion": "I"}' --set data.valid_share=0
-    stoker inspect row.jsonl --pretrained ./model --set data.valid_share=0 | grep -qF 'training on 3'
+    stoker inspect row.jsonl --pretrained ./model --set data.valid_share=0 | grep -F 'training on 3'
     reads_as 'u:Q</s>a:[[["G", "H"]</s>]]' '{"prompt": "Q", "completion": "[\"G\", \"H\"]"}'
     reads_as "$good" '{"messages": [{"role": "user", "content": [{"type": "text", "value": "Q"}]}, {"role": "assistant", "content": ["G"]}]}'
     echo '{"messages": [{"role": "user", "content": [{"type": "image", "value": "a.png"}]}]}' >odd.jsonl
@@ -207,8 +209,13 @@ it_follows_the_template_for_tools_in_training_and_in_an_export() {
     rm -r model
     mv out model
     reads_as "$called" "{$turns, $tools}"
-    needs STOKER_TEST_TORCH "${STOKER_TEST_TORCH:-false}" -c 'import importlib.util as u; assert u.find_spec("transformers")'
-    "$STOKER_TEST_TORCH" -B - <<'END'
+}
+
+it_gives_tools_the_ids_of_transformers() {
+    slow
+    needs_python transformers
+    it_follows_the_template_for_tools_in_training_and_in_an_export
+    python - <<'END'
 import json
 from transformers import AutoTokenizer
 
@@ -242,7 +249,7 @@ it_cuts_no_example_that_the_model_can_read() {
     jq -nc '{prompt: ("1" * 1000), completion: "a"}' >longer.jsonl
     stoker eval run longer.jsonl >/dev/null 2>err
     stoker predict run longer.jsonl --set eval.reply_tokens=2 >/dev/null 2>>err
-    test "$(grep -c 'too long\|cut to' err)" = 0
+    not grep -E 'too long|cut to' err
     stoker resume run --set train.max_steps=2 2>&1 | grep -F 'step 2: finished'
     printf '%0500d\n' 1 2 3 | stoker chat run --set eval.reply_tokens=2 >/dev/null 2>err
     grep -qF 'so it was not given the earliest 2 messages' err
@@ -252,10 +259,10 @@ it_cuts_no_example_that_the_model_can_read() {
 it_keeps_the_meaning_of_a_stored_run() {
     cp -R "$TESTS"/format-1/awkward/chat/* .
     chmod -R u+w .
-    stoker predict run prompts.jsonl 2>err | diff predicted -
+    stoker predict run prompts.jsonl 2>err | same predicted -
     grep -qF 'cut to the last 48 tokens' err
     stoker resume run --set data.train=chats.jsonl
-    paste <(curve run train/loss) losses | awk -F'[,\t]' '($2 - $4) ^ 2 > 1e-7 { bad = 1 } END { exit bad || NR < 4 }'
+    near <(curve run train/loss) losses
 }
 
 it_teaches_a_model_to_answer_and_stop() {
@@ -266,7 +273,8 @@ it_teaches_a_model_to_answer_and_stop() {
 }
 
 it_has_the_ids_of_transformers_after_an_export() {
-    needs STOKER_TEST_TORCH "${STOKER_TEST_TORCH:-false}" -c 'import importlib.util as u; assert u.find_spec("transformers")'
+    slow
+    needs_python transformers
     write_sums
     local kind
     for kind in characters sentencepiece; do
@@ -274,7 +282,7 @@ it_has_the_ids_of_transformers_after_an_export() {
         stoker train sums.jsonl "${NEW[@]}" --set data.tokenizer=$kind --set train.max_steps=1 --run-dir run-$kind >/dev/null
         stoker export run-$kind $kind
     done
-    "$STOKER_TEST_TORCH" -B - <<'END'
+    python - <<'END'
 import json
 from transformers import AutoTokenizer
 

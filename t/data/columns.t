@@ -40,6 +40,7 @@ it_takes_amounts_for_no_ids_and_padded_digits_for_codes() {
 }
 
 it_learns_from_a_weekday_a_duration_and_a_postal_code() {
+    slow
     orders weekend weekend
     holds weekend.json '.metrics.auc > 0.99'
     orders cost cost
@@ -63,7 +64,7 @@ it_holds_out_the_latest_rows() {
     local whole=(--batch-size 1000 --epochs 1)
     orders run slow --set data.split_time=placed "${whole[@]}"
     grep 'holding out 100 rows for validation (the latest)' run.log
-    diff <(trained_lines run) <(awk -F, 'NR > 1 { print $2 "," NR }' orders.csv | sort | head -n 900 | cut -d, -f2 | sort -n)
+    same <(trained_lines run) <(awk -F, 'NR > 1 { print $2 "," NR }' orders.csv | sort | first 900 | cut -d, -f2 | sort -n)
     awk -F, -v OFS=, 'NR > 1 { $2 = NR % 100 ? int(NR / 300) - 2 : "" } 1' orders.csv >numbered.csv
     mv numbered.csv orders.csv
     orders ties slow --set data.split_time=placed "${whole[@]}"
@@ -74,18 +75,19 @@ it_holds_out_the_latest_rows() {
 }
 
 it_cross_validates_as_a_sweep() {
+    slow --sanitize
     local fold
     orders folds fraud --folds 3 --batch-size 1000 --epochs 2 --set data.fold_use=valid
     # shellcheck disable=SC2016  # jq's variables
     holds folds.json '[.trials[].metrics.auc] as $a | ($a | length) == 3 and (.mean.auc - ($a | add) / 3 | fabs) < 1e-9
         and (.mean.auc as $m | (.spread.auc - ([$a[] | (. - $m) * (. - $m)] | add / 2 | sqrt) | fabs) < 1e-9)'
     # Each row is held out once, and the rare class is spread evenly.
-    for fold in 1 2 3; do trained_lines "folds/trial-$fold"; done | sort -n | uniq -c | awk '$1 != 2 { exit 1 } END { exit NR != 1000 }'
-    jq -s '[.[].task.counts[1]] | max - min <= 1' -e folds/trial-*/assets/data.json
+    for fold in 1 2 3; do trained_lines "folds/trial-$fold"; done | sort -n | uniq -c | awk '$1 != 2 { bad = 1 } END { exit bad || NR != 1000 }'
+    jq -s . folds/trial-*/assets/data.json | holds - '[.[].task.counts[1]] | length == 3 and max - min <= 1'
     orders groups fraud --folds 3 --batch-size 1000 --epochs 1 --set data.split_by=shop --set data.fold_use=valid
     for fold in 1 2 3; do
         trained_lines "groups/trial-$fold" | awk -F, 'NR == FNR { is[$1]; next } FNR > 1 && !(FNR in is) { print $7 }' - orders.csv | sort -u
-    done | sort | uniq -c | awk '$1 != 1 { exit 1 } END { exit NR != 50 }'
+    done | sort | uniq -c | awk '$1 != 1 { bad = 1 } END { exit bad || NR != 50 }'
     stoker sweep table.csv --target label --folds 2 --vary optimizer.lr=1e-5,1e-2 --epochs 2 | grep -E 'Over 2 folds: .* auc 0\.[0-9]+ \+- '
     refuses 2 '--folds' stoker train table.csv --target label --folds 1
     refuses 2 '--folds: data.folds' stoker train table.csv --target label --folds 2 --valid table.csv
@@ -95,15 +97,15 @@ it_warns_of_new_categories_and_far_values_and_keeps_ids() {
     orders run slow --epochs 1
     stoker predict run orders.csv --keep order,town >kept.csv 2>warnings
     test ! -s warnings
-    diff <(cut -d, -f4- kept.csv) <(cut -d, -f1,6 orders.csv)
-    diff <(cut -d, -f1-3 kept.csv) <(stoker predict run <orders.csv)
+    same <(cut -d, -f4- kept.csv) <(cut -d, -f1,6 orders.csv)
+    same <(cut -d, -f1-3 kept.csv) <(stoker predict run <orders.csv)
     awk -F, -v OFS=, 'NR == 5 || NR == 9 { $6 = "Paris" } NR > 990 { $8 = 5000 } 1' orders.csv >new.csv
     stoker predict run new.csv >/dev/null 2>warnings
     grep 'new.csv:5: in 2 of 1000 rows, column "town" has a category that training never saw, such as "Paris"' warnings
     grep 'new.csv:991: in 11 of 1000 rows, column "amount" has a value far outside the training range' warnings
     refuses 2 '--keep' stoker predict run orders.csv --keep ordre
     learn clicks log.cfg
-    diff <(stoker predict clicks --keep user,price <log.csv | cut -d, -f2-) <(cut -d, -f2,5 log.csv)
+    same <(stoker predict clicks --keep user,price <log.csv | cut -d, -f2-) <(cut -d, -f2,5 log.csv)
     sed '7s/,u[0-9]*,/,nobody,/' log.csv | stoker predict clicks 2>&1 >/dev/null | grep 'column "user"'
 }
 

@@ -13,7 +13,7 @@ with_duckdb() {
     needs "DuckDB's library, which ./quickstart installs" test -f "$SHARNESS_BUILD_DIRECTORY/duckdb/lib/libduckdb.so"
 }
 
-# same_as CSV OTHER FLAG...: both train the same model, from which both get the same predictions.
+# same_as CSV OTHER FLAG...: checks that both files train the same model, and get the same predictions from it.
 # $RECIPE may name a recipe.
 same_as() {
     rm -rf csv other
@@ -21,7 +21,7 @@ same_as() {
     stoker train "${RECIPE:-$2}" --set "data.train=$2" --run-dir other "${BRIEFLY[@]}" "${@:3}"
     same_runs csv other
     stoker predict csv "$1" >wanted
-    stoker predict csv "$2" | cmp - wanted
+    stoker predict csv "$2" | same - wanted
 }
 
 it_reads_the_parquet_of_pandas_polars_and_spark() {
@@ -29,7 +29,7 @@ it_reads_the_parquet_of_pandas_polars_and_spark() {
     TZ=Asia/Tokyo same_as "$SAMPLES/pandas.csv" "$SAMPLES/pandas.parquet" --target flag
     same_as "$SAMPLES/polars.csv" "$SAMPLES/polars.parquet" --target x
     same_as "$SAMPLES/spark.csv" "$SAMPLES/spark" --target city
-    stoker eval other "$SAMPLES/spark" | cmp - <(stoker eval other "$SAMPLES/spark.csv")
+    stoker eval other "$SAMPLES/spark" | same - <(stoker eval other "$SAMPLES/spark.csv")
     refuses 2 'column "sum" has decimals of over 38 digits' stoker inspect "$SAMPLES/decimal.parquet"
 }
 
@@ -46,7 +46,7 @@ END
     for file in hub.parquet hub.jsonl; do
         RECIPE=pairs.cfg same_as "$SAMPLES/hub.csv" "$SAMPLES/$file"
     done
-    stoker predict csv <"$SAMPLES/hub.parquet" | cmp - wanted
+    stoker predict csv <"$SAMPLES/hub.parquet" | same - wanted
 
     jq -r '.text + "\n"' "$SAMPLES/hub.jsonl" >hub.txt
     echo 'data = { kind = "corpus"; };' >corpus.cfg
@@ -90,17 +90,17 @@ it_reads_a_folder_only_if_it_is_one_table() {
 }
 
 it_says_how_to_install_duckdb() {
-    needs 'a system without DuckDB' not grep -q libduckdb <(/sbin/ldconfig -p)
+    needs 'a system without DuckDB' not grep libduckdb <(/sbin/ldconfig -p)
     cp "$SHARNESS_BUILD_DIRECTORY"/{stoker,parquet-reader} .
     refuses 2 "micromamba create -c conda-forge -p $PWD/duckdb" env LD_LIBRARY_PATH= ./stoker inspect "$SAMPLES/polars.parquet"
 }
 
 it_reads_workbooks_and_says_which_sheet() {
     same_as "$SAMPLES/table.csv" "$SAMPLES/openpyxl.xlsx" --target flag
-    stoker predict csv --set data.sheet=Data < <(cat "$SAMPLES/report.xlsx") | cmp - wanted
+    stoker predict csv --set data.sheet=Data < <(cat "$SAMPLES/report.xlsx") | same - wanted
     refuses 2 '"Data", "Few"; choose one, as with --set data.sheet=Data' stoker predict csv "$SAMPLES/report.xlsx"
     stoker inspect "$SAMPLES/report.xlsx" 2>&1 | grep 'only Excel sheet "Data" of 4 is read'
-    stoker predict csv "$SAMPLES/report.xlsx" --set data.sheet=few | cmp - <(head -n 21 wanted)
+    stoker predict csv "$SAMPLES/report.xlsx" --set data.sheet=few | same - <(head -n 21 wanted)
     same_as "$SAMPLES/table.csv" "$SAMPLES/report.xlsx" --target label --set data.sheet=Data --set data.kind=fields --set data.numeric=x
     refuses 2 'its sheets are "Empty", "Hidden" (hidden), "Data", "Few"' stoker inspect "$SAMPLES/report.xlsx" --set data.sheet=No
 }
@@ -115,19 +115,19 @@ it_takes_the_encoding_that_its_error_advises() {
         refuses 2 'add --set data.encoding=windows-1252' stoker $command excel.csv
     done
     stoker inspect excel.csv --set data.encoding=windows-1252 | grep '500 rows'
-    stoker predict run excel.csv --set data.encoding=windows-1252 | cmp - <(stoker predict run table.csv)
-    stoker eval run excel.csv --set data.encoding=windows-1252 | cmp - <(stoker eval run table.csv)
+    stoker predict run excel.csv --set data.encoding=windows-1252 | same - <(stoker predict run table.csv)
+    stoker eval run excel.csv --set data.encoding=windows-1252 | same - <(stoker eval run table.csv)
 }
 
 it_predicts_empty_rows_and_totals_but_learns_from_neither() {
     awk 'BEGIN { print "day,kind,miles"; for (i = 1; i <= 28; i++) printf "2024-03-%02d,k%d,%d\n", i, i % 2, i % 9 }' >clean.csv
-    { sed '5i ,,' clean.csv && echo 'Totals,,109'; } >trips.csv
+    { sed '5i ,,' clean.csv; echo 'Totals,,109'; } >trips.csv
     stoker train clean.csv --target miles --run-dir clean "${BRIEFLY[@]}"
     stoker train trips.csv --target miles --run-dir trips "${BRIEFLY[@]}" 2>&1 | grep 'totals of the rows above): line 31'
     same_runs clean trips
-    stoker eval trips trips.csv | cmp - <(stoker eval trips clean.csv)
-    stoker predict trips trips.csv --keep day | sed 's/.*,//' | cmp - <(cut -d, -f1 trips.csv)
-    stoker predict trips trips.csv | sed '5d; $d' | cmp - <(stoker predict trips clean.csv)
+    stoker eval trips trips.csv | same - <(stoker eval trips clean.csv)
+    stoker predict trips trips.csv --keep day | sed 's/.*,//' | same - <(cut -d, -f1 trips.csv)
+    stoker predict trips trips.csv | sed '5d; $d' | same - <(stoker predict trips clean.csv)
 
     learn clicks log.cfg train.max_steps=4
     test "$(sed '5i ,,,,' log.csv | stoker predict clicks | wc -l)" = 1002
@@ -138,13 +138,10 @@ it_predicts_empty_rows_and_totals_but_learns_from_neither() {
 it_keeps_a_stored_run_whose_file_was_guessed() {
     cp -R "$TESTS"/format-1/awkward/guessed/* .
     chmod -R u+w .
-    close() {
-        paste -d, - "$1" | awk -F, '{ n = NF / 2 } ($n - $NF) ^ 2 > 1e-7 { bad = 1 } END { exit bad || NR < 4 }'
-    }
-    stoker predict run guessed.csv | close predicted
-    tr '\r' ' ' <guessed.csv | iconv -f cp1252 -t utf8 | stoker predict run | close predicted
+    stoker predict run guessed.csv | near - predicted
+    tr '\r' ' ' <guessed.csv | iconv -f cp1252 -t utf8 | stoker predict run | near - predicted
     stoker resume run --set data.train=guessed.csv
-    curve run train/loss | close losses
+    curve run train/loss | near - losses
     stoker eval run
 }
 
@@ -155,7 +152,7 @@ it_reads_a_click_log_from_json() {
     learn csv log.cfg
     learn array log.cfg data.train=log.json
     same_runs csv array
-    jq -c '.[]' log.json | stoker predict csv | cmp - <(stoker predict csv log.csv)
+    jq -c '.[]' log.json | stoker predict csv | same - <(stoker predict csv log.csv)
 }
 
 it_keeps_piped_data_so_that_the_run_resumes() {
@@ -168,7 +165,7 @@ it_keeps_piped_data_so_that_the_run_resumes() {
     await_state piped stopped
     stoker resume piped
     same_runs file piped
-    stoker eval piped - <table.csv | cmp - <(stoker eval file)
+    stoker eval piped - <table.csv | same - <(stoker eval file)
     mkfifo named
     cat table.csv >named &
     stoker inspect named | grep '500 rows'

@@ -16,7 +16,7 @@ static void write_json(const char *path, const json_t *value)
     SUCCEEDS(json_write_file(path, value, FILE_ATOMIC, &error));
 }
 
-/* The case's model, in model/, and its conversations, in rows.json. */
+/* Writes the case's model to model/, and its conversations to rows.json. */
 static const json_t *lay_out(const char *name)
 {
     SUCCEEDS(oracle = json_read_file(test_source("t/oracle/chat.json").text, &error));
@@ -76,7 +76,7 @@ static json_int_t id_at(const json_t *ids, size_t index)
     return json_integer_value(json_array_get(ids, index));
 }
 
-/* The batch's row has the first `count` tokens of the example. */
+/* Checks that the batch's row has the first `count` tokens of the example. */
 static void check_row(const json_t *example, size_t count)
 {
     const json_t *ids = json_object_get(example, "ids");
@@ -92,7 +92,8 @@ static void check_row(const json_t *example, size_t count)
     assert_int_equal(batch.lengths->predicted, learnt);
 }
 
-/* Every example, and the prompt for its last reply, whether it is asked for or read from a file. */
+/* Checks every example, and the prompt for its last reply, both when that is asked for and when it
+ * is read from a file. */
 static void check_all(const json_t *one)
 {
     size_t row;
@@ -160,11 +161,11 @@ TEST(follows_generation_tags_and_names_rows_with_no_reply)
                             "{\"prompt\": \"a\", \"completion\": \"\"}\n{\"prompt\": \"no\"}\n");
     open_chat("./model", 512);
     assert_int_equal(source.train.rows, 1);
-    CONTAINS(source.warnings.data, "leaving out 2 rows (no reply to learn): lines 2, 3");
+    CONTAINS(source.warnings.lines.data, "leaving out 2 rows (no reply to learn): lines 2, 3");
     finish();
 }
 
-/* At every limit, up to one that all of the examples fit. */
+/* This tries every limit, up to one that all of the examples fit. */
 TEST(drops_long_prompts_and_adds_no_end_to_a_cut_reply)
 {
     const json_t *examples = json_object_get(lay_out("padding is the end"), "examples"), *example;
@@ -184,12 +185,12 @@ TEST(drops_long_prompts_and_adds_no_end_to_a_cut_reply)
         }
         assert_int_equal(source.train.rows, kept);
         if (kept < row)
-            CONTAINS(source.warnings.data,
+            CONTAINS(source.warnings.lines.data,
                      text_label("out %zu row%s (a prompt that fills data.max_tokens)", row - kept,
                                 text_plural(row - kept))
                          .text);
         if (cut)
-            CONTAINS(source.warnings.data,
+            CONTAINS(source.warnings.lines.data,
                      text_label(": %zu row%s cut", cut, text_plural(cut)).text);
         cuts += cut;
         drops += row - kept;
@@ -215,20 +216,22 @@ TEST(encodes_once_after_a_space_and_with_rewritten_turns)
 TEST(ends_with_the_token_that_a_base_model_knows)
 {
     check_case("an untrained end");
-    CONTAINS(source.warnings.data, "ends a reply with <|end|>, which the model's configs do not");
-    CONTAINS(source.warnings.data, "</s> takes its place");
+    CONTAINS(source.warnings.lines.data,
+             "ends a reply with <|end|>, which the model's configs do not");
+    CONTAINS(source.warnings.lines.data, "</s> takes its place");
     close_source();
     test_write("model/generation_config.json", "{\"eos_token_id\": [2, 4]}");
     open_chat("./model", 512);
     assert_true(source.stop_count == 2 && source.stops[0] == TURN_END);
-    assert_null(strstr(source.warnings.data ? source.warnings.data : "", "takes its place"));
+    assert_null(
+        strstr(source.warnings.lines.data ? source.warnings.lines.data : "", "takes its place"));
     finish();
     check_case("no end");
     CONTAINS(source.notes.data, "writes no end token, so </s> is added");
     finish();
 }
 
-/* The model's own folder is gone by then. */
+/* The model's own folder is deleted before the run and the export are read. */
 TEST(keeps_the_template_and_stops_with_a_run_and_an_export)
 {
     static const char *const names[] = {"an untrained end", "no template"};
@@ -253,7 +256,8 @@ TEST(keeps_the_template_and_stops_with_a_run_and_an_export)
         open_chat("./out", 512);
         check_all(one);
         assert_null(strstr(source.notes.data, "plain chat template"));
-        assert_null(strstr(source.warnings.data ? source.warnings.data : "", "takes its place"));
+        assert_null(strstr(source.warnings.lines.data ? source.warnings.lines.data : "",
+                           "takes its place"));
         finish();
     }
 }

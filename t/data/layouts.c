@@ -1,6 +1,6 @@
 /* Tables as people save them and lay them out. t/data/workbooks/make.py wrote the workbooks. */
-#include "engine/data/table/sheet.h"
-#include "engine/data/table/totals.h"
+#include "engine/data/sheet/sheet.h"
+#include "engine/data/sheet/totals.h"
 #include "t/support/test.h"
 
 static SheetOptions expecting(const char *const *name)

@@ -11,6 +11,7 @@ write_crowded_json() {
 }
 
 it_refuses_parquet_that_unpacks_to_too_much() {
+    slow
     needs "DuckDB's library, which ./quickstart installs" test -f "$SHARNESS_BUILD_DIRECTORY/duckdb/lib/libduckdb.so"
     refuses 2 'its footer says 400000000 rows; the limit for' stoker inspect "$SAMPLES/footer.parquet"
     needs 'a build without a sanitizer, whose allocator aborts at the limit on memory' not sanitized

@@ -1,12 +1,12 @@
-/* What a cell stands for: numbers and dates against the C library's, durations, and bins. */
+/* What a cell stands for: numbers and dates, checked against the C library; durations; and bins. */
 #include <time.h>
 
 #include "engine/base/number.h"
 #include "engine/base/random.h"
-#include "engine/data/table/bins.h"
-#include "engine/data/table/calendar.h"
-#include "engine/data/table/date.h"
-#include "engine/data/table/duration.h"
+#include "engine/data/columns/bins.h"
+#include "engine/data/columns/calendar.h"
+#include "engine/data/values/date.h"
+#include "engine/data/values/duration.h"
 #include "t/support/test.h"
 
 TEST(short_numbers_have_the_bits_that_strtod_gives)
@@ -74,8 +74,9 @@ TEST(durations_are_read_as_people_and_programs_write_them)
                  {"1:00:00:00", NAN}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         double value;
-        test_close(duration_parse(cases[i].cell, 1, &value) ? value : NAN, cases[i].seconds, 1e-12,
-                   cases[i].cell, __FILE__, __LINE__);
+        assert_int_equal(duration_parse(cases[i].cell, 1, &value), !isnan(cases[i].seconds));
+        if (!isnan(cases[i].seconds))
+            test_close(value, cases[i].seconds, 1e-12, cases[i].cell, __FILE__, __LINE__);
     }
     double minutes;
     assert_true(duration_parse("12:30", 60, &minutes) && minutes == 750);

@@ -10,15 +10,9 @@ with_duckdb() {
     needs "DuckDB's library, which ./quickstart installs" test -f "$SHARNESS_BUILD_DIRECTORY/duckdb/lib/libduckdb.so"
 }
 
-# stores RUN FILTER JSON: the run's description of its data has that.
+# stores RUN FILTER JSON: checks that FILTER finds JSON in the run's description of its data.
 stores() {
     test "$(jq -c "$2" "$1/assets/data.json")" = "$3"
-}
-
-# agree FILE FILE: the same words, and numbers that are as close as two processors make them.
-agree() {
-    paste <(tr ', ' '\n' <"$1") <(tr ', ' '\n' <"$2") |
-        awk -F'\t' '$1 != $2 && !($1 + 0 == $1 && $2 != "" && ($1 - $2) ^ 2 < 1e-7) { print; bad = 1 } END { exit bad || NR < 4 }'
 }
 
 it_takes_only_a_null_for_missing_among_words() {
@@ -31,13 +25,13 @@ it_takes_only_a_null_for_missing_among_words() {
         split("NA,DE,?,N/A,null", codes, ","); split("NA EU AS", regions, " "); print "x,code,size,region"
         for (i = 0; i < 60; i++) print i % 7 / 2 "," codes[i % 5 + 1] "," (i % 10 ? i % 9 ".5" : "") "," (i < 2 ? "" : regions[i % 3 + 1])
     }' >words.csv
-    stoker predict run words.csv | cmp - <(stoker predict run "$SAMPLES/words.parquet")
-    stoker eval run words.csv | cmp - <(stoker eval run "$SAMPLES/words.parquet")
+    stoker predict run words.csv | same - <(stoker predict run "$SAMPLES/words.parquet")
+    stoker eval run words.csv | same - <(stoker eval run "$SAMPLES/words.parquet")
 
     stoker inspect "$SAMPLES/words.parquet" --target region --set data.missing=NA | grep 'into 2 classes'
     stoker train words.csv --target region --run-dir csv "${BRIEFLY[@]}"
     stores csv .task.labels '["AS","EU"]'
-    stoker eval csv words.csv | cmp - <(stoker eval csv "$SAMPLES/words.parquet")
+    stoker eval csv words.csv | same - <(stoker eval csv "$SAMPLES/words.parquet")
 }
 
 it_reads_a_list_of_numbers_as_that_many_inputs() {
@@ -56,7 +50,7 @@ it_reads_a_list_of_numbers_as_that_many_inputs() {
     stoker predict flat flat.csv >wanted
     local file
     for file in "$SAMPLES/lists.parquet" lists.jsonl flat.csv; do
-        stoker predict run "$file" | cmp - wanted
+        stoker predict run "$file" | same - wanted
     done
     stoker inspect lists.jsonl --target 2 | grep 'target "y"'
 
@@ -86,10 +80,10 @@ it_takes_classes_and_their_order_from_the_metadata() {
     local file
     stoker eval run "$SAMPLES/classes.parquet" >wanted
     for file in numbers.csv names.csv "$SAMPLES/reversed.parquet"; do
-        stoker eval run "$file" | cmp - wanted
+        stoker eval run "$file" | same - wanted
     done
     stoker train numbers.csv --target mood --set data.missing=-1 --run-dir csv "${BRIEFLY[@]}"
-    stoker eval csv numbers.csv | cmp - <(stoker eval csv "$SAMPLES/classes.parquet")
+    stoker eval csv numbers.csv | same - <(stoker eval csv "$SAMPLES/classes.parquet")
 
     write_texts
     stoker inspect "$SAMPLES/classes.parquet" --text text --target intent --set data.vocab=vocab.txt |
@@ -104,14 +98,14 @@ it_takes_classes_and_their_order_from_the_metadata() {
     refuses 2 'column "mood" has other classes than in the first part' stoker inspect parts --target mood
 }
 
-# Its file has "NA" among words, a list and a ClassLabel, all of which that release took as text.
+# The stored run's file has "NA" among words, a list and a ClassLabel. Release 0.1.0 read all three as text.
 it_keeps_the_meaning_of_a_released_run() {
     with_duckdb
     cp -R "$TESTS"/format-1/awkward/typed/* .
     chmod -R u+w .
-    agree <(stoker predict run typed.parquet) predicted
+    near <(stoker predict run typed.parquet) predicted
     stoker resume run --set data.train=typed.parquet
-    agree <(curve run train/loss) losses
+    near <(curve run train/loss) losses
 }
 
 run_tests

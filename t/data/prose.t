@@ -28,7 +28,7 @@ it_learns_pieces_that_give_the_text_back() {
     stoker inspect book.txt --set data.tokenizer=sentencepiece --set data.vocab_size=60 --set data.valid_share=0 \
         --set data.max_tokens=9000 --json >report
     holds report '.notes[0] == "a new tokenizer of 316 tokens (sentencepiece)" and .tokens < 4000'
-    jq -j '.example.parts[].text' report | cmp - book.txt
+    jq -j '.example.parts[].text' report | same - book.txt
     refuses 2 'characters alone take' stoker inspect book.txt --set data.tokenizer=sentencepiece --set data.vocab_size=9
 }
 

@@ -1,8 +1,8 @@
 /* Reading CSV, TSV and JSON Lines files into cells. */
-#include "engine/data/table/sheet.h"
+#include "engine/data/sheet/sheet.h"
 
 #include "engine/base/json.h"
-#include "engine/data/table/cell.h"
+#include "engine/data/values/cell.h"
 #include "t/support/test.h"
 
 TEST(dialects_give_the_same_cells)
@@ -143,7 +143,7 @@ TEST(files_shaped_as_glue_keep_their_quotes)
         /* QQP */
         {"id\tquestion1\tquestion2\tis_duplicate\n5\t\"a\"\t\t0\n6\tb \"c\"?\td\t1\n",
          TABS "|id|question1|question2|is_duplicate\n2|5|\"a\"||0\n3|6|b \"c\"?|d|1"},
-        /* Quoting by the book still counts. */
+        /* Correct quoting is still honoured. */
         {"text\tn\n\"a\t\"\"b\"\"\nc\"\t1\nd\t2\n", TABS "|text|n\n2|a\t\"b\"\nc|1\n4|d|2"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -225,7 +225,7 @@ static void check_spectrum_file(const char *path)
     const char *name;
     json_array_foreach (rows, i, row) {
         json_object_foreach (row, name, cell) {
-            /* Line ends are read as one kind, within cells too. */
+            /* All kinds of line end are read as "\n", within cells too. */
             Label wanted = text_label("%s", json_to_text(cell));
             for (char *at; (at = strchr(wanted.text, '\r'));)
                 memmove(at, at + 1, strlen(at));

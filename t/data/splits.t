@@ -29,6 +29,7 @@ sort_rows() {
 
 # shared RUN FIELDS: how many values of those fields are on both sides.
 shared() {
+    test -s "$1.trained" -a -s "$1.held"
     comm -12 <(cut -d, -f"$2" "$1.trained" | sort -u) <(cut -d, -f"$2" "$1.held" | sort -u) | wc -l
 }
 
@@ -95,7 +96,7 @@ it_does_not_blame_the_split_for_people_who_look_alike() {
 
 it_holds_out_the_end_of_the_file() {
     train_once run table.csv --target label "${TINY[@]}" --set data.hold_out=last
-    cmp run.held <(tail -n 100 table.csv)
+    same run.held <(tail -n 100 table.csv)
 }
 
 it_scores_a_fold_on_rows_that_chose_nothing() {

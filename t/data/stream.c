@@ -4,7 +4,7 @@
 #include "engine/base/file.h"
 #include "engine/base/random.h"
 #include "engine/data/fields/fields.h"
-#include "engine/data/table/sheet_stream.h"
+#include "engine/data/sheet/sheet_stream.h"
 #include "engine/registry.h"
 #include "t/support/test.h"
 
@@ -194,7 +194,7 @@ TEST(a_key_that_a_click_log_brings_late_is_refused)
     lines_close(&lines);
 }
 
-/* A no-break space at its end leaves a line to libcsv, and is then trimmed away. */
+/* A no-break space at the end of a line sends that line to libcsv, and is then trimmed away. */
 TEST(plain_lines_are_cut_as_libcsv_cuts_them)
 {
     static const char *const parts[] = {"a", "b c", " ", "\t", ",", ",", "\"", "\"\"", "\"q,\""};

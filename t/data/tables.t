@@ -26,7 +26,7 @@ it_matches_other_files_by_column_name() {
     head -1 wanted | grep -x prediction,p_no,p_yes
     test "$(paste -d, wanted table.csv | grep -cE '^(yes,.*,yes|no,.*,no)$')" -gt 430
     awk -F, -v OFS='\t' '{ print $5, $4, "extra", $3, $2 }' table.csv | gzip >shuffled.tsv.gz
-    stoker predict run shuffled.tsv.gz | cmp - wanted
+    stoker predict run shuffled.tsv.gz | same - wanted
     rm table.csv
     printf 'x,y,colour,price\n2,,mauve,260000\n' >new.csv
     stoker predict run new.csv | grep '^yes,'
@@ -37,7 +37,7 @@ it_matches_other_files_by_column_name() {
 it_learns_the_same_from_every_dialect() {
     train plain --set train.epochs=1
     mv table.csv original
-    { printf 'sep=;\nA title\n\n' && sed 's/,/ ; /g; s/$/\r/' original; } >table.csv
+    { printf 'sep=;\nA title\n\n'; sed 's/,/ ; /g; s/$/\r/' original; } >table.csv
     train spaced --set train.epochs=1
     same_runs plain spaced
     sed 's/[^,]*/"&"/g; s/"?"//' original | gzip >table.csv
@@ -99,14 +99,22 @@ it_names_each_dropped_row() {
 it_warns_of_what_would_waste_a_run() {
     warns() { stoker inspect other.csv "${@:2}" 2>&1 >/dev/null | grep -F -- "$1"; }
     stoker inspect table.csv --target label 2>&1 >/dev/null | not grep .
-    with_column cents "\$5 * 100" >other.csv && warns 'column "cents" gives the target away' --target price
-    with_column code "\$6 == \"yes\" ? NR + 1000.5 : NR" >other.csv && warns 'column "code" gives the target away' --target label
-    with_column word "\$6 NR % 3" >other.csv && warns 'column "word" gives the target away' --target label
-    sed -E '10s/,([a-z]+,)/,"\1/; 40s/(,[a-z]+),/\1",/' table.csv >other.csv && refuses 2 'other.csv:10: a stray quote' stoker inspect other.csv
-    with_column same 7 >other.csv && warns 'the target "same" is constant' --target same
-    with_column size 'NR % 9 ? NR % 20 : "big"' >other.csv && warns 'other.csv:9: column "size" is mostly numbers'
-    sed '1~9s/,red,/,red.,/' table.csv >other.csv && warns 'which count as different'
-    sed '7s/[a-z]*$/maybe/' table.csv >valid.csv && warns 'valid.csv:7: training never saw the label "maybe"' --target label --valid valid.csv
+    with_column cents "\$5 * 100" >other.csv
+    warns 'column "cents" gives the target away' --target price
+    with_column code "\$6 == \"yes\" ? NR + 1000.5 : NR" >other.csv
+    warns 'column "code" gives the target away' --target label
+    with_column word "\$6 NR % 3" >other.csv
+    warns 'column "word" gives the target away' --target label
+    sed -E '10s/,([a-z]+,)/,"\1/; 40s/(,[a-z]+),/\1",/' table.csv >other.csv
+    refuses 2 'other.csv:10: a stray quote' stoker inspect other.csv
+    with_column same 7 >other.csv
+    warns 'the target "same" is constant' --target same
+    with_column size 'NR % 9 ? NR % 20 : "big"' >other.csv
+    warns 'other.csv:9: column "size" is mostly numbers'
+    sed '1~9s/,red,/,red.,/' table.csv >other.csv
+    warns 'which count as different'
+    sed '7s/[a-z]*$/maybe/' table.csv >valid.csv
+    warns 'valid.csv:7: training never saw the label "maybe"' --target label --valid valid.csv
 }
 
 it_keeps_a_spreadsheet_from_running_labels() {
@@ -116,25 +124,32 @@ it_keeps_a_spreadsheet_from_running_labels() {
 }
 
 it_recognises_what_is_no_text() {
-    printf '\320\317\21\340' >a.xls && refuses 2 'save it as .xlsx or CSV' stoker inspect a.xls
-    echo 'version https://git-lfs.github.com/spec/v1' >a.csv && refuses 2 'git lfs pull' stoker inspect a.csv
+    printf '\320\317\21\340' >a.xls
+    refuses 2 'save it as .xlsx or CSV' stoker inspect a.xls
+    echo 'version https://git-lfs.github.com/spec/v1' >a.csv
+    refuses 2 'git lfs pull' stoker inspect a.csv
 }
 
 it_refuses_what_is_past_its_limits_quickly() {
+    slow
     needs 'a build with no sanitizer' not sanitized
-    capped() { (ulimit -v 1000000 -t 20 && stoker inspect "$@"); }
+    capped() { prlimit --as=1024000000 --cpu=20 stoker inspect "$@"; }
     head -c 20000000 /dev/zero | tr '\0' , >line.csv
     refuses 2 'line.csv:1: a line is longer than the limit' capped line.csv
     refuses 2 'a line is longer than the limit' capped line.csv --set data.kind=fields
-    { seq -s, 100001 && seq -s, 100001; } >wide.csv && refuses 2 'the limit is 100000' capped wide.csv
-    seq 300000 | awk '{ print $1 % 7 ",c" int($1 / 2) }' >classes.csv && refuses 2 'too many distinct values' capped classes.csv --target 2
+    { seq -s, 100001; seq -s, 100001; } >wide.csv
+    refuses 2 'the limit is 100000' capped wide.csv
+    seq 300000 | awk '{ print $1 % 7 ",c" int($1 / 2) }' >classes.csv
+    refuses 2 'too many distinct values' capped classes.csv --target 2
     head -c 10000000 <(yes 1,2) | gzip >part.gz
     for _ in {1..900}; do cat part.gz; done >bomb.csv.gz
     refuses 2 'unpacks to over 200 times its size' capped bomb.csv.gz
     refuses 2 'a third of the free memory' capped <(yes 1,2)
     refuses 2 'is not text' capped /dev/zero
-    { printf '{"a": ' && head -c 1000000 /dev/zero | tr '\0' '['; } >deep.jsonl && refuses 2 'deep.jsonl:1' capped deep.jsonl
-    { printf 'note = ' && head -c 900000 /dev/zero | tr '\0' '('; } >deep.cfg && refuses 2 'deep.cfg:1' capped deep.cfg
+    { printf '{"a": '; head -c 1000000 /dev/zero | tr '\0' '['; } >deep.jsonl
+    refuses 2 'deep.jsonl:1' capped deep.jsonl
+    { printf 'note = '; head -c 900000 /dev/zero | tr '\0' '('; } >deep.cfg
+    refuses 2 'deep.cfg:1' capped deep.cfg
 }
 
 it_never_prints_a_files_control_codes() {

@@ -1,5 +1,5 @@
 /* The cells that a workbook's values become. t/data/samples/make.py wrote the files. */
-#include "engine/data/table/sheet.h"
+#include "engine/data/sheet/sheet.h"
 #include "t/support/test.h"
 
 static bool read_sample(Sheet *sheet, const char *name, Error *failure)

@@ -1,6 +1,6 @@
 /* A script's cause of failure, from its output and how it ended. The samples have the forms that
  * Python, its libraries and the launchers print. */
-#include "engine/script/failure.h"
+#include "engine/script/process/failure.h"
 
 #include <signal.h>
 #include <sys/wait.h>

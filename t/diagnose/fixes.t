@@ -51,7 +51,10 @@ it_resumes_a_run_that_was_killed_and_forks_one_that_failed() {
     kill_run run
     causes run lost
     holds found '.[0].evidence | test("last saved at step 20")'
+    local killed
+    killed=$(status_of run .pid)
     fix_works 'resume run$' &
+    eventually status_is run ".pid != $killed" # until then, the status is the killed process's
     paused_at 30
     finish run
     wait $!
@@ -132,7 +135,7 @@ it_names_a_sweeps_failed_trials_before_it_judges_the_best() {
     holds found '.[0] | .summary == "1 of 2 trials failed: trial-2." and (.evidence | test("status 3: no data"))'
     stoker why some | grep 'The best trial is trial-1'
     not stoker sweep --vary n=1,2 --run-dir none -- sh -c 'echo no data; exit 3' '{n}'
-    stoker why none | head -n 2 | grep 'status 3: no data'
+    stoker why none | first 2 | grep 'status 3: no data'
 }
 
 it_ends_a_run_with_a_command_that_is_taken() {
@@ -141,7 +144,7 @@ it_ends_a_run_with_a_command_that_is_taken() {
     stoker ctl queued stop
     stoker fork run --run-dir fork --queue --detach
     stoker ctl fork stop
-    not stoker resume fork
+    exits 2 stoker resume fork
     stoker ctl fork wait | tail -n 1 | grep 'stoker view fork'
     stoker ctl run stop
     stoker ctl queued wait | tail -n 1 | grep 'stoker resume queued' | sh

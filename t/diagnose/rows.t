@@ -9,6 +9,7 @@ hits() {
 }
 
 it_finds_flipped_labels_in_a_table_even_once_memorised() {
+    slow
     awk -F, -v OFS=, 'NR > 1 { $2 += $2 > 0 ? 0.3 : -0.3; $6 = ($2 > 0) != (NR % 20 == 0) ? "yes" : "no" } 1' table.csv >noisy.csv
     stoker train noisy.csv --target label --valid noisy.csv --set train.epochs=150 --set model.dropout=0 --set optimizer.lr=0.01 --run-dir run --json >report
     holds report '.metrics.accuracy > 0.97'
@@ -16,7 +17,7 @@ it_finds_flipped_labels_in_a_table_even_once_memorised() {
     test "$(head -n 1 listed)" = line,label,predicted,score,id,x,y,colour,price,label.2
     test "$(hits listed 25)" -ge 22
     tail -n +2 listed | sort -c -s -t, -grk4
-    awk -F, 'NR > 1 && ($1 != $5 + 1 || $2 != $10 || ($4 > 0) != ($2 != $3)) { exit 1 }' listed
+    awk -F, 'NR > 1 && ($1 != $5 + 1 || $2 != $10 || ($4 > 0) != ($2 != $3)) { bad = 1 } END { exit bad || NR != 26 }' listed
 }
 
 it_gives_the_lines_of_a_file_with_titles_breaks_and_skipped_rows() {
@@ -28,9 +29,11 @@ it_gives_the_lines_of_a_file_with_titles_breaks_and_skipped_rows() {
     stoker rows run --top 10 --json >listed
     holds listed 'length == 10 and all(.[]; (.id | tonumber) % 20 == 19)'
     local line id
+    stoker rows run --top 999 --json | jq -r '.[range(0; 200; 9)] | "\(.line) \(.id)"' >sample
+    test "$(wc -l <sample)" = 23
     while read -r line id; do
         sed -n "${line}p" noisy.csv | grep "^$id,"
-    done < <(stoker rows run --top 999 --json | jq -r '.[range(0; 200; 9)] | "\(.line) \(.id)"')
+    done <sample
 }
 
 it_lists_an_updates_rows_by_their_losses() {

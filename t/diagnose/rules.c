@@ -1,7 +1,7 @@
 /* The rules that judge a script's curves, on curves of known shapes. */
 #include "engine/diagnose/findings.h"
 #include "engine/run/directory.h"
-#include "engine/run/events.h"
+#include "engine/run/host/telling.h"
 #include "t/support/test.h"
 
 enum { STEPS = 300 };
@@ -31,6 +31,19 @@ static void add(const char *tag, Shape shape, int64_t offset, int64_t steps, int
     status.step = MAX(status.step, offset + steps);
 }
 
+static void mark(int64_t step, const char *tag, json_t *marks)
+{
+    events_text_after(&records, step, tag, "any words", 0, marks);
+    json_decref(marks);
+}
+
+static void change_rate(int64_t step, double from, double to)
+{
+    const Rates before = {{{.scheduled = 1, .manual = from}}, .count = 1},
+                after = {{{.scheduled = 1, .manual = to}}, .count = 1};
+    mark(step, TAG_RATE, marks_of_rate_change(&before, &after));
+}
+
 static void save(int64_t step)
 {
     test_write(run_checkpoint_path("run", step).text, "");
@@ -47,11 +60,11 @@ static const char *judge(void)
         continue;
     findings_make(&findings, "run", &history, &status);
     history_free(&history);
-    return findings.count ? cause_name(findings.items->cause) : "";
+    return findings.list.count ? findings.list.items->id : "";
 }
 
 #define SAYS(cause) assert_string_equal(judge(), cause)
-#define FIX_IS(fix) assert_string_equal(finding_fix(findings.items, "run", "run").text, fix)
+#define FIX_IS(fix) assert_string_equal(finding_fix(findings.list.items, "run", "run").text, fix)
 
 static double noise(double step)
 {
@@ -115,7 +128,7 @@ TEST(a_spike_that_leaves_the_loss_at_chance_is_from_the_rate)
     start(RUN_FINISHED);
     add("train/loss", collapsing, 0, STEPS, 1);
     SAYS("lr-too-high");
-    CONTAINS(findings.items->evidence, "to 316");
+    CONTAINS(findings.list.items->evidence, "to 316");
     start(RUN_FINISHED);
     add("script/average_loss", collapsing, 0, 10, 1);
     SAYS("lr-too-high");
@@ -136,7 +149,7 @@ TEST(a_rate_may_reach_zero_only_at_the_end)
         add("train/lr", rates[i], 0, STEPS, 1);
         SAYS(rates[i] == stepped_each_batch ? "lr-zero" : "");
     }
-    assert_int_equal(findings.items->step, 29); /* 0.7^28 is the first power under 5e-5 */
+    assert_int_equal(findings.list.items->step, 29); /* 0.7^28 is the first power under 5e-5 */
 }
 
 TEST(only_the_latest_training_and_what_follows_a_rollback_are_judged)
@@ -146,13 +159,13 @@ TEST(only_the_latest_training_and_what_follows_a_rollback_are_judged)
     add("train/loss", learning, STEPS, STEPS, 1);
     add("train/loss", at_chance, 2L * STEPS, 70, 1);
     SAYS("lr-too-high");
-    events_text(&records, 2L * STEPS, TAG_NOTE, "the script trains again: Net");
+    mark(2L * STEPS, TAG_NOTE, marks_of(MARK_NEW_TRAINING));
     SAYS("");
     CONTAINS(findings.verdict, "Nothing looks wrong since step 600.");
     start(RUN_RUNNING);
     add("train/loss", climbing, 0, STEPS, 1);
     SAYS("lr-too-high");
-    events_text(&records, STEPS, TAG_ROLLBACK, "the weights are back at step 50");
+    mark(STEPS, TAG_ROLLBACK, json_object());
     SAYS("");
 }
 
@@ -178,8 +191,8 @@ static void raise_at_100(RunState state, Shape afterwards)
     start(state);
     add("train/loss", learning, 0, 100, 1);
     save(80);
-    events_text(&records, 100, TAG_RATE, "lr 1.00e-03 -> 1.00e-02");
-    events_text(&records, 100, TAG_RATE, "lr 1.00e-02 -> 1.00e-01");
+    change_rate(100, 0.001, 0.01);
+    change_rate(100, 0.01, 0.1);
     add("train/loss", afterwards, 100, 60, 1);
     save(150);
 }
@@ -189,7 +202,7 @@ TEST(the_fix_for_a_rise_by_hand_takes_back_the_weights_and_the_rate)
     raise_at_100(RUN_RUNNING, collapsing);
     SAYS("lr-too-high");
     FIX_IS("stoker ctl run rollback 80");
-    events_text(&records, 160, TAG_RATE, "lr 1.00e-01 -> 1.00e-03");
+    change_rate(160, 0.1, 0.001);
     SAYS("lr-too-high");
     FIX_IS("stoker ctl run rollback 80");
     raise_at_100(RUN_PAUSED, not_finite);
@@ -217,12 +230,12 @@ TEST(no_command_is_advised_that_the_run_would_refuse)
     status.elsewhere = true;
     TEXT_COPY(status.host, "node7");
     SAYS("lr-too-high");
-    FIX_IS("log in to node7, and roll back, and take the rate back");
+    FIX_IS("log in to node7, and roll back, and restore the rate");
     status.elsewhere = false;
-    TEXT_COPY(status.script.refusals[COMMAND_ROLLBACK], "no");
+    TEXT_COPY(status.refusals[COMMAND_ROLLBACK], "no");
     SAYS("lr-too-high");
     FIX_IS("stoker ctl run lr 0.001");
-    TEXT_COPY(status.script.refusals[COMMAND_LR], "no");
+    TEXT_COPY(status.refusals[COMMAND_LR], "no");
     SAYS("lr-too-high");
     FIX_IS("start again, and keep the rate at 0.001");
     raise_at_100(RUN_FINISHED, collapsing);
@@ -232,7 +245,7 @@ TEST(no_command_is_advised_that_the_run_would_refuse)
     status.saved_time = 1;
     SAYS("lost");
     FIX_IS("stoker resume run");
-    TEXT_COPY(status.script.refusals[ABILITY_RESUME], "no");
+    TEXT_COPY(status.refusals[ABILITY_RESUME], "no");
     SAYS("lost");
     FIX_IS("start it again");
 }
@@ -243,7 +256,7 @@ TEST(a_nan_out_of_a_calm_loss_is_not_blamed_on_the_rate)
     add("train/loss", learning, 0, 100, 1);
     add("train/loss", not_finite, 100, 10, 1);
     SAYS("non-finite");
-    assert_int_equal(findings.items->step, 101);
+    assert_int_equal(findings.list.items->step, 101);
     start(RUN_FINISHED);
     add("train/loss", collapsing, 0, 3, 1);
     add("train/loss", not_finite, 3, 10, 1);

@@ -10,7 +10,7 @@ LONG=(--set train.epochs=20)
 # says RUN CAUSE
 says() {
     stoker why "$1" --json >found
-    holds found "(.[0].cause // \"\") == \"$2\" and all(.[]; has(\"step\", \"evidence\", \"fix\"))"
+    holds found "(.[0].cause // \"\") == \"$2\" and (. == [] or all(has(\"step\", \"evidence\", \"fix\")))"
 }
 
 # Runs the first finding's fix. The run that comes of it is in fixed.json.
@@ -18,7 +18,7 @@ follow_fix() {
     sh -c "$(jq -r '.[0].fix' found) --json" >fixed.json
 }
 
-it_finds_nothing_in_a_healthy_run_and_scores_guessing() {
+it_finds_nothing_in_a_healthy_run_and_scores_the_baseline() {
     train run "${LONG[@]}"
     test "$(stoker why run --json)" = '[]'
     stoker why run | grep 'Nothing looks wrong'
@@ -45,7 +45,7 @@ it_names_a_rate_that_is_too_high_or_too_low() {
     holds found '.[1].cause == "lr-too-high"'
 }
 
-it_offers_a_live_run_trials_and_forgets_a_rate_that_was_mended() {
+it_offers_a_live_run_trials_and_forgets_a_rate_that_was_fixed() {
     start_paused run 200 "${LONG[@]}" --set optimizer.lr=3
     says run lr-too-high
     sh -c "$(jq -r '.[0].fix' found)" | grep -x lr,loss
@@ -69,7 +69,7 @@ it_tells_no_signal_overfitting_and_a_short_run_apart() {
     follow_fix
     holds fixed.json ".metrics.loss < $(jq .metrics.loss long.json)"
     write_table whole.csv 3000
-    paste -d, <(cut -d, -f1-5 whole.csv) <(echo label && tail -n +2 whole.csv | cut -d, -f6 | tac) >table.csv
+    paste -d, <(cut -d, -f1-5 whole.csv) <(echo label; tail -n +2 whole.csv | cut -d, -f6 | tac) >table.csv
     train noise --set train.epochs=3
     says noise no-signal
 }
@@ -121,7 +121,7 @@ it_tells_a_long_tail_from_broken_rows() {
     fares skewed 'exp(1.5 * normal)'
     holds found 'any(.cause == "long-tail") and all(.cause != "bad-rows")'
     fares claims '(i % 8 ? 0 : exp(6 + 1.3 * normal))'
-    holds found 'all(.cause != "bad-rows")'
+    holds found 'any(.cause == "bad-rows") | not'
     fares mistyped '(i == 901 ? 9000 : i % 250 ? usual : 4000 + usual)'
     holds found '.[] | select(.cause == "bad-rows") | .fix | endswith("data.drop=901")'
 }
@@ -142,9 +142,11 @@ it_holds_out_whole_groups() {
 }
 
 it_says_where_the_time_goes() {
+    slow --sanitize
     write_table large.csv 20000
     stoker train "${SMALL[@]}" "${FOREVER[@]}" --valid large.csv --set eval.every=1 --run-dir run --detach
-    eventually eval 'stoker why run --json >found && holds found "any(.cause == \"waiting\")"'
+    is_waiting() { stoker why run --json | tee found | holds - 'any(.cause == "waiting")'; }
+    eventually is_waiting
     sh -c "$(jq -r '.[] | select(.cause == "waiting").fix' found)" | grep 'set eval.every='
 }
 

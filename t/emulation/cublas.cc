@@ -15,7 +15,7 @@ struct Matrix {
     size_t stride;
     bool transposed, as_tf32;
 
-    /* Of the matrix as it enters the product. */
+    /* Whether a matrix of this size, after any transposition, lies in device memory. */
     bool holds(size_t rows, size_t columns) const
     {
         if (transposed)

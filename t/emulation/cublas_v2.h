@@ -1,4 +1,4 @@
-/* For tests alone: stands in for cuBLAS. */
+/* A test stand-in for cuBLAS. */
 #pragma once
 
 #include <cuda_runtime.h>

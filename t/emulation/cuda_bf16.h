@@ -1,4 +1,4 @@
-/* For tests alone: stands in for CUDA's bf16 numbers. */
+/* A test stand-in for CUDA's bf16 numbers. */
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-/* For tests alone: stands in for CUDA's header, so that the module's own sources run on the CPU.
+/* A test stand-in for CUDA's header, so that the module's own sources run on the CPU.
  *
  * A block's threads are fibers, each run as far as it can go before the next, in rising order or,
  * with EMULATION_REVERSED set, in falling order. The stream runs only when it is waited for. Device
@@ -121,9 +121,9 @@ const void *know_kernel(const void *kernel, Work (*bind)(const void *kernel, voi
 /* ledger.cc */
 extern const bool skips_products, skips_kernels;
 void ledger_note(const char *what, double flops = 0, double bytes = 0);
-/* From now on, that closed memory opens a piece at a time, as it is touched. */
+/* Makes protected memory accessible a piece at a time, as it is touched, to count the pieces. */
 void ledger_watch(char *memory, size_t bytes);
-/* Notes the kernel, with its tensor cores' arithmetic and what it touches of the watched memory. */
+/* Runs the kernel, and records its tensor-core arithmetic and the watched memory that it uses. */
 void ledger_run(const Work &kernel);
 extern double kernel_flops;
 
@@ -187,7 +187,7 @@ inline unsigned __ballot_sync(unsigned lanes, bool vote)
     return all;
 }
 
-/* There is none for floating-point numbers, on purpose. */
+/* There is no atomicAdd for floats, because its result would depend on the order of threads. */
 inline void atomicAdd(unsigned *total, unsigned value)
 {
     *total += value;

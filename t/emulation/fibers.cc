@@ -1,5 +1,5 @@
-/* A block's threads as fibers, with barriers and the exchanges of a warp. x86-64 alone: the C
- * library's swapcontext makes a system call for each of the many millions of switches. */
+/* A block's threads as fibers, with barriers and the exchanges of a warp. The switch is x86-64
+ * assembly, because swapcontext would make a system call for each of many millions of switches. */
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_runtime.h>
@@ -8,8 +8,7 @@ dim3 threadIdx, blockIdx, gridDim;
 
 extern "C" {
 extern char __start_emulated_shared[], __stop_emulated_shared[];
-/* Saves the callee's registers on this stack, keeps that in *from, and returns on the stack `to`.
- */
+/* Pushes the callee-saved registers, stores the stack pointer in *from, and resumes on `to`. */
 void switch_stack(void **from, void *to);
 }
 
@@ -35,7 +34,7 @@ struct Fiber {
 
 struct Warp {
     Barrier barrier;
-    uint64_t values[2][LANES]; /* by turns: a lane may give its next before the others have read */
+    uint64_t values[2][LANES]; /* two sets, so that a lane can write while others still read */
 };
 
 alignas(16) void *stacks[MOST_THREADS][STACK_WORDS];
@@ -46,7 +45,7 @@ unsigned thread_count;
 void *scheduler;
 const std::function<void()> *current_kernel;
 
-/* A fiber serves block after block. */
+/* A fiber's main loop, which runs its thread of one block after another. */
 void serve()
 {
     for (;;) {

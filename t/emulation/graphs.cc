@@ -1,4 +1,4 @@
-/* Capturing a stream's work as a graph, and launching that. With EMULATION_NO_GRAPHS set, no
+/* Captures a stream's work as a graph, and launches graphs. With EMULATION_NO_GRAPHS set, no
  * capture succeeds. */
 #include <cstdlib>
 

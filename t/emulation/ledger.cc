@@ -1,12 +1,12 @@
-/* The ledger. With EMULATION_LEDGER naming a file, that gets a line for each thing that the device
- * does, in order: what it is, its arithmetic on matrices, and the bytes that it moves.
+/* The ledger, which is the file that EMULATION_LEDGER names. It gets a line for each operation of
+ * the device, in order: its kind, its arithmetic on matrices, and the bytes that it moves.
  *
  * So that a large model can be counted, EMULATION_SKIPS=products leaves out the arithmetic of
  * matrices, and EMULATION_SKIPS=kernels the kernels too. Device memory then starts as zeros.
  *
- * A kernel's bytes are measured with the first of those. They are the pieces of device memory that
- * it reads, plus those that it writes, as page faults tell: each piece counts once, as if a cache
- * held it while the kernel runs. */
+ * A kernel's bytes are measured only with EMULATION_SKIPS=products. Page faults show which pieces
+ * of device memory it reads and which it writes. Each piece counts once, as if a cache held it
+ * while the kernel runs. */
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>

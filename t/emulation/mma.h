@@ -1,4 +1,4 @@
-/* For tests alone: stands in for WMMA's 16 x 16 x 16 products of bf16.
+/* A test stand-in for WMMA's 16 x 16 x 16 products of bf16.
  *
  * A lane makes half a row of the sums, and its fragments hold all that it needs for that. Loads and
  * stores wait for no other lane, so a missing __syncwarp shows. */

@@ -8,7 +8,7 @@
 
 struct ncclComm {
     int rank;
-    std::vector<int> links; /* rank 0's to each other rank, or the one to rank 0 */
+    std::vector<int> links; /* rank 0 has a socket for each other rank; they have one to rank 0 */
     ncclResult_t status;
 };
 

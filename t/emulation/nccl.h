@@ -1,4 +1,4 @@
-/* For tests alone: stands in for NCCL. */
+/* A test stand-in for NCCL. */
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-/* For tests alone: stands in for the driver's NVML, on a GPU that does not tell its power. */
+/* A test stand-in for the driver's NVML, on a GPU that does not tell its power. */
 #include <string.h>
 
 enum { NOT_SUPPORTED = 3, NOT_FOUND = 6 };

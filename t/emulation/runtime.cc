@@ -46,7 +46,7 @@ size_t top()
     return device.empty() ? 0 : device.rbegin()->first + device.rbegin()->second - space;
 }
 
-/* Opening and closing all of a large model's memory would take too long. */
+/* Makes device memory accessible or not. For a large model, only what is touched is opened. */
 void expose(bool open)
 {
     if (emulation::skips_products)

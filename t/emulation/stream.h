@@ -29,8 +29,8 @@ struct Stream {
 
 namespace emulation
 {
-/* Of a call that is right if `ok`, on a device that has not failed. */
+/* The status of a call: success only if `ok` is true and the device has not failed. */
 cudaError_t result(bool ok, cudaError_t otherwise = cudaErrorInvalidValue);
-/* Empty if the launch is not allowed. */
+/* Returns an empty result if the launch is not allowed. */
 Work work_of(const cudaKernelNodeParams &launch);
 } // namespace emulation

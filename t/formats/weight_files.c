@@ -1,5 +1,5 @@
-/* Other people's weight files, against what PyTorch and TensorFlow read from them. The fixtures
- * come from t/oracle/weights.py. */
+/* Weight files from other frameworks, against what PyTorch and TensorFlow read from them. The
+ * fixtures come from t/oracle/weights.py. */
 #include "engine/base/crc32c.h"
 #include "engine/formats/pickle.h"
 #include "engine/formats/safetensors.h"
@@ -178,7 +178,7 @@ TEST(a_command_in_a_pickle_is_not_run)
 {
     refused(fixture("command.pt").text, "holds no tensors");
     refused(fixture("command.pickle").text, "torch.save did not write");
-    /* These have the command beside their tensors. */
+    /* These files hold the command as well as their tensors. */
     check_file(fixture("zip-nested.pt").text, "torch.json");
     check_file(fixture("legacy-nested.pt").text, "torch.json");
     assert_false(path_exists("executed"));

@@ -1,4 +1,5 @@
-/* libFuzzer's way into each parser. $TARGET names one; run.sh builds and runs them. */
+/* libFuzzer's entry point for each parser. $TARGET names the parser; run.sh builds and runs
+ * them. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -6,13 +7,12 @@
 #include "engine/base/crc32c.h"
 #include "engine/formats/weight_file.h"
 #include "engine/registry.h"
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/run/read/history.h"
 #include "engine/run/read/transcript.h"
-#include "engine/script/failure.h"
-#include "engine/script/recorder.h"
+#include "engine/script/process/failure.h"
+#include "engine/script/record/recorder.h"
 #include "engine/tokenize/pipeline.h"
-#include "engine/tokenize/wordpiece.h"
 #include "engine/train/steer/changes.h"
 
 typedef struct Bytes {
@@ -133,7 +133,7 @@ static void bundle(Bytes input)
     read_weights("model.ckpt");
 }
 
-/* Both as a file, and as the message of a record whose checksums hold. */
+/* Reads the input as an event file, and then as the message of a record with correct checksums. */
 static void events(Bytes input)
 {
     Buffer record = {0};
@@ -151,7 +151,7 @@ static void events(Bytes input)
     history_free(&history);
 }
 
-/* A hparams.yaml, then a metrics.csv or a trainer_state.json. */
+/* The input is a hparams.yaml, then a metrics.csv or a trainer_state.json. */
 static void text_logs(Bytes input)
 {
     History history = {.reader.folder = {"text"}, .sets_overlaps_aside = true};
@@ -165,7 +165,7 @@ static void text_logs(Bytes input)
     history_free(&history);
 }
 
-/* What a script prints: for its metrics, and for the screen. */
+/* The input is what a script prints. It is parsed for metrics, and for the screen. */
 static void output(Bytes input)
 {
     char *text = strndup((const char *)input.at, input.length);
@@ -182,7 +182,7 @@ static void output(Bytes input)
     free(text);
 }
 
-/* The last lines of a script that has failed. */
+/* The input is the last lines of a script that has failed. */
 static void failures(Bytes input)
 {
     write_file("output.log", input);
@@ -190,7 +190,7 @@ static void failures(Bytes input)
     failure_describe("output.log", 0, endings[input.length % COUNT_OF(endings)], &error);
 }
 
-/* The input is a checkpoint's state, which is signed, read back, and gone on from. */
+/* The input is a checkpoint's state. It is given a checksum, read back, and resumed from. */
 static void checkpoints(Bytes input)
 {
     static const char recipe[] = "data = { kind = \"reflectivity\"; valid_examples = 1; }; model = "
@@ -230,7 +230,7 @@ static void commands(Bytes input)
     free(text);
 }
 
-/* As a file, and as a --set. */
+/* Parses the input as a recipe, and as the value of --set. */
 static void recipes(Bytes input)
 {
     char *text = strndup((const char *)input.at, input.length);
@@ -245,24 +245,24 @@ static void recipes(Bytes input)
     free(text);
 }
 
-/* A text, then a vocab.txt or a tokenizer.json. */
+/* The input is a text, then a vocab.txt or a tokenizer.json. */
 static void tokenizer(Bytes input)
 {
     Bytes part = take_part(&input);
     char *text = strndup((const char *)part.at, part.length);
     const char *path = input.length && *input.at == '{' ? "json/tokenizer.json" : "list/vocab.txt";
-    WordPiece pieces = {0};
     Buffer ids = {0};
     folder_make(path_folder(path).text, &error);
     write_file(path, input);
-    if (wordpiece_load(&pieces, path, &error))
-        wordpiece_encode(&pieces, text, &ids);
-    wordpiece_free(&pieces);
+    Pipeline *loaded = pipeline_load_bert(path, &error);
+    if (loaded)
+        pipeline_encode(loaded, text, strlen(text), &ids, NULL, &error);
+    pipeline_free(loaded);
     buffer_free(&ids);
     free(text);
 }
 
-/* A text, a tokenizer_config.json, then a tokenizer.json. */
+/* The input is a text, a tokenizer_config.json, and then a tokenizer.json. */
 static void pipeline(Bytes input)
 {
     Bytes text = take_part(&input);

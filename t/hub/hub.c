@@ -20,7 +20,8 @@ enum { WEIGHTS_BYTES = 8 * 40001 };
 
 static Path folder;
 
-/* The mock's port, or "". It ends with this process, which holds its input open. */
+/* Starts the mock, and returns its port or "". The mock exits when this process closes its input.
+ */
 static Label start_mock(void)
 {
     Label port = {""};
@@ -80,7 +81,7 @@ static bool holds(const char *name)
     return path_exists(path_join(folder.text, name).text);
 }
 
-/* How often the words are in the file. */
+/* Counts the occurrences of `words` in the file. */
 static size_t count_in(const char *path, const char *words)
 {
     Buffer text = {0};

@@ -97,14 +97,18 @@ static void check_metrics(const json_t *each)
     metric_sums_add(&totals, outputs, targets, losses, rows, (double)rows);
     const char *name;
     json_t *wanted;
-    json_object_foreach (json_object_get(each, "figures"), name, wanted) {
+    assert_true(json_object_size(json_object_get(each, "metrics")) > 0);
+    json_object_foreach (json_object_get(each, "metrics"), name, wanted) {
         MetricList list = {0};
         Metrics metrics;
         SUCCEEDS(metric_list_add(&list, name, &task, &error));
         metric_list_compute(&list, &totals, &metrics);
-        test_close(metrics.items[0].value, json_to_number(wanted), 1e-6,
-                   text_label("%s of %s", name, json_text_at(each, "name")).text, __FILE__,
-                   __LINE__);
+        if (json_is_null(wanted)) /* scikit-learn leaves it undefined */
+            assert_true(isnan(metrics.items[0].value));
+        else
+            test_close(metrics.items[0].value, json_to_number(wanted), 1e-6,
+                       text_label("%s of %s", name, json_text_at(each, "name")).text, __FILE__,
+                       __LINE__);
     }
     metric_sums_free(&totals);
     task_free(&task);

@@ -3,15 +3,6 @@
 # shellcheck source=t/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"
 
-# tensor FILE NAME: a checksum of its bytes.
-tensor() {
-    local length begin end
-    length=$(od -An -tu8 -N8 "$1")
-    read -r begin end < <(tail -c +9 "$1" | head -c "$((length))" | jq -r ".[\"$2\"].data_offsets | @tsv")
-    test "$end" -gt "$begin"
-    tail -c "+$((9 + length + begin))" "$1" | head -c "$((end - begin))" | cksum
-}
-
 it_starts_from_all_of_an_earlier_runs_weights() {
     train first --set train.epochs=5
     train second --set model.init=first --set train.epochs=1 --set "$(script 0 eval)"
@@ -59,7 +50,7 @@ it_takes_weights_that_another_program_saved_with_our_metadata() {
     not cmp first/model.safetensors resaved.safetensors
     train second --set model.init=resaved.safetensors --set train.epochs=1
     grep 'model.init: loaded 6 tensors' second.log
-    { head -c -4 first/model.safetensors && printf oops; } >damaged.safetensors
+    { head -c -4 first/model.safetensors; printf oops; } >damaged.safetensors
     refuses 2 'its checksum does not match' stoker train "${SMALL[@]}" --set model.init=damaged.safetensors
 }
 

@@ -70,7 +70,7 @@ TEST(accumulation_changes_neither_the_update_nor_the_loss)
     rig_close(whole);
 }
 
-/* With no radius, the second pass is the first again only if its masks are the same. */
+/* With a radius of 0, the second pass equals the first only if it has the same dropout masks. */
 TEST(sam_repeats_the_masks_and_moves_the_statistics_once)
 {
 #define NOISY                                                                                    \
@@ -89,7 +89,7 @@ TEST(sam_repeats_the_masks_and_moves_the_statistics_once)
     rig_close(plain);
 }
 
-/* Adam's first step moves each weight by the rate, but only if it knows that it is the first. */
+/* Adam's first step moves each weight by the rate, but only if its step count is 1. */
 TEST(a_layer_that_is_unfrozen_counts_its_own_updates)
 {
     rig_write_table("t.csv", 100);
@@ -140,7 +140,10 @@ TEST(a_non_finite_update_touches_nothing_and_names_its_layer)
             parameters->backend->ops->upload(parameters->backend, parameters->items[i]->tensor.data,
                                              &(float){NAN}, sizeof(float));
     float *before = weights_of(trainer);
-    assert_false(loop_update(&(Steering){.trainer = trainer}));
+    Steering steering = {.trainer = trainer};
+    trainer->run->controls = &steering_controls;
+    trainer->run->worker = &steering;
+    assert_false(loop_update(&steering));
     float *after = weights_of(trainer);
     assert_memory_equal(before, after, parameters_size(parameters) * sizeof(float));
     assert_int_equal(trainer->progress.step, 1);

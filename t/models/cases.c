@@ -31,7 +31,7 @@ static float *fetch(Trainer *trainer, const float *device, size_t count)
     return host;
 }
 
-/* From `b`, or from the origin if that is NULL. */
+/* The distance from `a` to `b`, or to the origin if `b` is NULL. */
 static double distance(const float *a, const float *b, size_t count)
 {
     double sum = 0;
@@ -53,7 +53,7 @@ static Trainer *open_case(const Safetensors *file, const char *device)
     json_object_foreach (json_object_get(file->header, "__metadata__"), name, text)
         test_write(name, json_to_text(text));
     Trainer *trainer = rig_build(safetensors_metadata(file, "recipe.cfg"), device, 2);
-    /* The next case's tokenizer would take this for its own. */
+    /* Otherwise the next case would load this file as its tokenizer. */
     SUCCEEDS(file_remove("tokenizer.json", &error));
     const Parameters *parameters = &trainer->learner.model.parameters;
     size_t given = 0;
@@ -94,7 +94,7 @@ static void take_given_batch(const Safetensors *file, Batch *batch)
     }
 }
 
-/* Some gradients are zero but for rounding, as that of attention's key bias is. */
+/* Some gradients, such as that of attention's key bias, are zero apart from rounding. */
 static bool is_nil(const Safetensors *file, const Parameter *parameter)
 {
     Stored wanted = stored(file, "gradient.", parameter->name.text);
@@ -198,4 +198,4 @@ TEST(their_gradients_hold_on_a_gpu_or_its_emulation)
 }
 
 RUN_TESTS(CASE(models_follow_their_references),
-          CASE(their_gradients_hold_on_a_gpu_or_its_emulation))
+          SLOW(their_gradients_hold_on_a_gpu_or_its_emulation))

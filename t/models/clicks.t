@@ -14,8 +14,8 @@ it_predicts_chances_for_values_that_it_never_saw() {
     learn run log.cfg train.epochs=25
     printf '%s\n' price,item,user,views 3,i0,u1,7 3,i1,u1,7 1e6,new,stranger, >new.csv
     stoker predict run new.csv >chances
-    awk 'NR == 1 && $0 != "prediction" || NR == 2 && $1 < 0.8 || NR == 3 && $1 > 0.2 || NR == 4 && !($1 >= 0 && $1 <= 1) { exit 1 }
-        END { exit NR != 4 }' chances
+    awk 'NR == 1 && $0 != "prediction" || NR == 2 && $1 < 0.8 || NR == 3 && $1 > 0.2 || NR == 4 && !($1 >= 0 && $1 <= 1) { bad = 1 }
+        END { exit bad || NR != 4 }' chances
     cut -d, -f1,2 new.csv >narrow.csv
     refuses 2 'narrow.csv has no column "user"' stoker predict run narrow.csv
 }
@@ -88,6 +88,8 @@ it_keeps_its_cache_until_the_file_or_a_setting_changes() {
     not grep 'from the cache' mended.log hashed.log shorter.log
     grep '999 rows' shorter.log
     test "$(find "$HOME/.cache" -name '*.fields' | wc -l)" = 1
+    not env STOKER_CACHE=log.csv/cache stoker train log.cfg 2>said
+    grep 'STOKER_CACHE names another folder' said
 }
 
 it_buckets_hashes_and_ignores_columns() {
@@ -127,7 +129,7 @@ it_names_the_line_of_a_bad_row() {
 it_names_the_lines_that_are_no_rows_from_its_cache_too() {
     write_log
     sed -i '400s/[^,]//g; 1h; 500g; 600s/,/,"/; 610s/,/",/2' log.csv
-    not learn refused log.cfg
+    exits 2 learn refused log.cfg
     grep -F 'log.csv:600: ' refused.log
     for run in fresh cached; do
         learn $run log.cfg data.conventions=

@@ -37,7 +37,7 @@ static Trainer *open_translator(const char *device, bool norm_first)
     return trainer;
 }
 
-/* The log chances of what follows these tokens in a row's translation, with no cache. */
+/* The next-token log probabilities after `said`, computed with no cache. */
 static void uncached(Learner *learner, size_t row, const int32_t *said, size_t count, float *logits)
 {
     const Seq2seq *s = learner->model.structure;
@@ -97,7 +97,8 @@ TEST(cached_logits_equal_uncached_ones)
         check_cache("cuda", false);
 }
 
-/* The log chance of a row's translation and its end, and whether each token was the likeliest. */
+/* Returns the log probability of a row's translation and its end token. *greedy says whether each
+ * token was the likeliest. */
 static double rescore(Learner *learner, size_t row, bool *greedy)
 {
     const int32_t *said = learner->translations.rows + row * learner->translations.stride + 1;

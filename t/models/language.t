@@ -60,8 +60,9 @@ it_resumes_exactly_and_only_on_its_own_base() {
     mv base original
     stoker export first base
     refuses 2 'is not the base that the run began with' stoker chat whole
-    not stoker resume broken
-    rm -r base && mv original base
+    refuses 2 'is not the base that the run began with' stoker resume broken
+    rm -r base
+    mv original base
     stoker resume broken
     same_runs whole broken
 }
@@ -80,7 +81,7 @@ it_is_steered_and_explained_as_any_run() {
     stoker ctl run stop
     teach plain "${ADAPTED[@]}" --set train.max_steps=60
     stoker why plain
-    { cat names.jsonl && echo '{"prompt": "who", "completion": "b2 A0"}' && cat names.jsonl; } >noisy.jsonl
+    { cat names.jsonl; echo '{"prompt": "who", "completion": "b2 A0"}'; cat names.jsonl; } >noisy.jsonl
     teach noisy noisy.jsonl "${ADAPTED[@]:1}" --epochs 3
     stoker rows noisy --top 1 --json >worst
     holds worst '.[0].line == 41'
@@ -97,10 +98,13 @@ it_shares_a_batch_among_ranks() {
 }
 
 it_trains_and_speaks_on_the_emulated_gpu() {
+    slow --sanitize
     make_base
-    teach cpu "${ADAPTED[@]}" --set train.max_steps=10 --set train.batch_size=2
+    # At the usual rate the loss spikes, which multiplies the rounding errors a thousand times.
+    local gently=("${ADAPTED[@]}" --set optimizer.lr=0.002 --set train.max_steps=10 --set train.batch_size=2)
+    teach cpu "${gently[@]}"
     emulate
-    teach gpu "${ADAPTED[@]}" --set train.max_steps=10 --set train.batch_size=2
+    teach gpu "${gently[@]}"
     losses_agree cpu gpu
     test "$(echo who | stoker chat first)" = Ada
 }
@@ -130,11 +134,11 @@ it_refuses_what_it_cannot_hold_or_export() {
     rm base/model.safetensors
     jq '. + {hidden_size: 16384, intermediate_size: 65536, num_hidden_layers: 400}' base/config.json >huge
     mv huge base/config.json
-    not teach run names.jsonl --pretrained ./base --set lora.rank=0
+    exits 2 teach run names.jsonl --pretrained ./base --set lora.rank=0
     grep -E 'needs about [0-9.]+ TB of memory.*lora.rank=16' run.log
 }
 
-# A release tied them whatever the file held, and its runs must go on so.
+# An earlier release tied the head whatever the file held, and its stored runs must stay tied.
 it_unties_the_head_for_a_new_run_alone() {
     needs_python numpy safetensors
     write_chats dab names.jsonl
@@ -152,6 +156,7 @@ s.save_file(tensors | {"lm_head.weight": -tensors["model.embed_tokens.weight"]},
 }
 
 it_gives_llama_cpp_a_model_from_nothing_with_its_own_tokenizer() {
+    slow --sanitize
     PATH=$PATH:${STOKER_TEST_LLAMA:-/nonexistent}
     needs STOKER_TEST_LLAMA command -v llama-simple
     local kind
@@ -161,12 +166,12 @@ it_gives_llama_cpp_a_model_from_nothing_with_its_own_tokenizer() {
         stoker export $kind $kind.gguf --dtype float16
         echo 'one  two' | stoker chat $kind --set eval.temperature=0 >ours
         grep -x 'one  two 33' ours
-        llama-simple -m $kind.gguf -n 12 'one  two' 2>/dev/null | diff ours -
+        llama-simple -m $kind.gguf -n 12 'one  two' 2>/dev/null | same ours -
         llama-simple -m $kind.gguf -n 1 'one né 日' 2>/dev/null | grep -a 'one né 日'
         stoker export $kind $kind-folder
     done
     needs_python transformers
-    python -B "$TESTS/oracle/own_tokenizer.py" characters sentencepiece
+    python "$TESTS/oracle/own_tokenizer.py" characters sentencepiece
 }
 
 run_tests

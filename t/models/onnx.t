@@ -21,6 +21,7 @@ it_exports_a_marker_of_missing_values() {
 }
 
 it_exports_tables_with_their_preprocessing() {
+    slow --sanitize
     orders rare fraud --epochs 9
     orders three size --epochs 3 --set data.missing=-999,unknown --set model.norm=layer --set model.residual=true
     orders number cost --epochs 3 --set model.activation=relu
@@ -34,6 +35,7 @@ it_exports_tables_with_their_preprocessing() {
 }
 
 it_exports_every_click_model() {
+    slow --sanitize
     local kind kinds=(dnn widedeep deepfm pnn dcn dcnv2 dlrm)
     for kind in "${kinds[@]}"; do learn "$kind" log.cfg "model.kind=$kind"; done
     learn stacked log.cfg model.kind=dcnv2 model.stacked=true model.norm=batch data.hash=item data.hash_size=13
@@ -43,6 +45,7 @@ it_exports_every_click_model() {
 }
 
 it_reads_padded_and_decomposed_categories_as_predict_does() {
+    slow
     needs python3 command -v python3
     python3 -c 'import csv, unicodedata
 towns = ["Zürich", "São Paulo", "École", "new york", "서울", "Straße", "a", "7", unicodedata.normalize("NFD", "Århus"), ""]
@@ -67,6 +70,7 @@ write("blank.csv", [(0, "", " ")])'
 }
 
 it_exports_a_released_run() {
+    slow --sanitize
     cp -R "$TESTS"/format-1/{mlp,data} .
     chmod -R u+w .
     agree data/table.csv mlp

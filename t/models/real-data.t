@@ -4,8 +4,9 @@
 . "$(dirname "$0")/../support/lib.sh"
 
 it_classifies_fashion_mnist() {
+    slow
     needs dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
-    # Sanitizers undo the vectorising, and the later epochs would show them no new code.
+    # Sanitizers disable vectorisation, and later epochs would exercise no new code.
     if sanitized; then
         stoker train "$TESTS/../etc/fashion.cfg" --set train.epochs=1 --json >report
         holds report '.step == 469 and .metrics.accuracy >= 0.8'
@@ -16,6 +17,7 @@ it_classifies_fashion_mnist() {
 }
 
 it_ranks_adult_as_published() {
+    slow
     needs_data adult
     stoker train "$STOKER_TEST_DATA/adult/adult.data" --target 15 --valid "$STOKER_TEST_DATA/adult/adult.test" --json \
         --set 'data.relabel=(["<=50K.", "<=50K"], [">50K.", ">50K"])' --set train.epochs=4 >report
@@ -23,9 +25,10 @@ it_ranks_adult_as_published() {
 }
 
 it_prices_houses_in_dollars() {
+    slow
     needs_data housing
     stoker train "$STOKER_TEST_DATA/housing/housing.csv" --target median_house_value --json >report
-    holds report '.metrics.r2 >= 0.78'
+    holds report '.metrics.r2 >= 0.82'
     stoker predict last "$STOKER_TEST_DATA/housing/housing.csv" |
         awk 'NR > 1 { sum += $1 } END { exit !(NR == 20641 && sum / 20640 > 195000 && sum / 20640 < 220000) }'
 }

@@ -8,7 +8,7 @@
 it_ends_when_it_has_stopped_gaining_and_goes_on_if_asked() {
     orders run fraud
     grep 'finished early' run.log
-    test "$(stoker why run --json)" = '[]'
+    stoker why run --json | holds - 'any(.cause != "waiting") | not' # which a busy machine causes
     holds run.json '(.model | test("^tabular")) and .step < .steps / 3 and .step - .best_step <= 21 * .epoch_steps'
     stoker resume run --json 2>&1 | grep 'nothing is left to do.*eval.patience'
     stoker resume run --epochs 99 --json >more.json
@@ -19,7 +19,7 @@ it_ends_when_it_has_stopped_gaining_and_goes_on_if_asked() {
 
 it_is_told_of_a_rate_that_is_too_high() {
     orders run slow --lr 3 --epochs 20
-    stoker why run --json | jq -e '.[0].cause == "lr-too-high"'
+    stoker why run --json | holds - '.[0].cause == "lr-too-high"'
 }
 
 it_counts_a_slight_gain_as_none() {
@@ -28,6 +28,7 @@ it_counts_a_slight_gain_as_none() {
 }
 
 it_resumes_exactly_and_shares_among_ranks() {
+    slow --sanitize
     orders whole fraud --set eval.patience=4
     orders parts fraud --set eval.patience=4 --set "$(script 70 stop)"
     stoker resume parts
@@ -36,7 +37,7 @@ it_resumes_exactly_and_shares_among_ranks() {
     orders alone fraud --epochs 3 --set model.activation=gelu
     orders shared fraud --epochs 3 --set model.activation=gelu --ranks 2
     losses_agree alone shared
-    test "$(jq -s '.[0].metrics.loss - .[1].metrics.loss | fabs < 1e-4' alone.json shared.json)" = true
+    holds shared.json ".metrics.loss - $(jq .metrics.loss alone.json) | fabs < 1e-4"
 }
 
 it_predicts_with_the_running_average_of_its_weights() {
@@ -55,15 +56,20 @@ for name in ("scales", "member.7.scales", "hidden.0.linear.weight", "output.bias
 END
 }
 
-it_scores_a_rare_class_as_scikit_learn_does() {
+it_chooses_a_threshold_for_a_rare_class() {
     write_orders all.csv 4000
     head -n 2001 all.csv >orders.csv
     sed 2,2001d all.csv >valid.csv
     orders run fraud --valid valid.csv --set data.test=orders.csv
     holds run.json '.metrics.threshold < 0.4 and .metrics.recall > 0.3 and .test.metrics.threshold == .metrics.threshold'
-    stoker eval run orders.csv --json | jq -e --slurpfile run run.json '.metrics == $run[0].test.metrics'
-    test "$(stoker predict run valid.csv --set eval.threshold=0.999 | grep -c ^1)" = 0
+    stoker eval run orders.csv --json | holds - ".metrics == $(jq .test.metrics run.json)"
+    test "$(stoker predict run valid.csv --set eval.threshold=0.999 | grep -c ^0)" = 2000
+}
+
+it_scores_a_rare_class_as_scikit_learn_does() {
+    slow
     needs_python sklearn
+    it_chooses_a_threshold_for_a_rare_class
     python "$TESTS/oracle/tabular.py" scores valid.csv run
 }
 
@@ -72,12 +78,13 @@ it_shows_importance() {
     stoker eval run --importance | grep -A2 '^column' | cut -d' ' -f1 | paste -s | grep -P '^column\twait\tzip$'
     grep -aq 'report/importance' run/events*
     learn clicks log.cfg
-    stoker eval clicks --importance --json | jq -e '[.importance[:2][].column] | sort == ["item", "user"]'
+    stoker eval clicks --importance --json | holds - '[.importance[:2][].column] | sort == ["item", "user"]'
     learn pairs pairs.cfg train.max_steps=1
     refuses 2 'importance is for tables and click logs' stoker eval pairs --importance
 }
 
 it_matches_boosted_trees_on_real_tables() {
+    slow
     needs_data adult/adult.data
     stoker train "$STOKER_TEST_DATA/adult/adult.data" --target 15 --json --set "data.test=$STOKER_TEST_DATA/adult/adult.test" \
         --set 'data.relabel=(("<=50K.", "<=50K"), (">50K.", ">50K"))' >adult.json

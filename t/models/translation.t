@@ -13,8 +13,9 @@ it_learns_to_translate_files_and_standard_input() {
     rm train.en
     printf 'the red dog sees a cat .\n\na blue cat likes the zebra .' >new.en
     stoker predict run new.en >said
-    test "$(head -n 2 said)" = 'le chien rouge voit un chat .' && test "$(wc -l <said)" = 3
-    stoker predict run --set eval.beam=4 <new.en | head -n 2 | cmp - <(head -n 2 said)
+    test "$(head -n 2 said)" = 'le chien rouge voit un chat .'
+    test "$(wc -l <said)" = 3
+    stoker predict run --set eval.beam=4 <new.en | first 2 | same - <(head -n 2 said)
     stoker eval run valid.en,valid.fr --json >scored
     holds run.json ".metrics == $(jq .metrics scored)"
     refuses 2 'only the settings under eval' stoker predict run new.en --set model.width=3
@@ -32,7 +33,7 @@ it_learns_subwords_or_takes_them() {
     echo nonsense >model/sentencepiece.model
     stoker resume given
     same_runs run given
-    refuses 2 'sentencepiece.model is no SentencePiece model' stoker train pairs.cfg --set data.vocab=model/sentencepiece.model
+    refuses 2 'sentencepiece.model is not a SentencePiece model' stoker train pairs.cfg --set data.vocab=model/sentencepiece.model
     refuses 2 'see data.vocab_size' stoker train pairs.cfg --set data.tokenizer=sentencepiece --set data.vocab_size=8
 }
 
@@ -51,19 +52,19 @@ it_weighs_micro_batches_by_their_tokens() {
 it_reads_two_columns_as_it_reads_two_files() {
     learn files pairs.cfg
     for part in train valid; do
-        { echo 'id,fr,en' && paste -d, $part.fr $part.en | nl -w1 -s,; } >$part.csv
+        { echo 'id,fr,en'; paste -d, $part.fr $part.en | nl -w1 -s,; } >$part.csv
     done
     learn columns pairs.cfg data.train=train.csv data.valid=valid.csv data.text=en,fr
     same_runs files columns
-    stoker predict columns valid.csv | cmp - <(stoker predict files valid.en)
+    stoker predict columns valid.csv | same - <(stoker predict files valid.en)
     paste train.en train.fr >bare.tsv
-    paste <(echo en && cat valid.en) <(echo fr && cat valid.fr) >named.tsv
+    paste <(echo en; cat valid.en) <(echo fr; cat valid.fr) >named.tsv
     learn tabs pairs.cfg data.train=bare.tsv data.valid=named.tsv
     same_runs files tabs
     sed 's/ /, /' valid.en | tee commas.tsv >commas.txt
-    stoker predict tabs commas.tsv | cmp - <(stoker predict tabs commas.txt)
+    stoker predict tabs commas.tsv | same - <(stoker predict tabs commas.txt)
     sed -i '2~2s/ /, /; 5s/ /, /g' train.en
-    refuses 2 'train.en is no table of two columns' stoker train pairs.cfg --set data.train=train.en
+    refuses 2 'train.en does not have two columns' stoker train pairs.cfg --set data.train=train.en
 }
 
 it_counts_what_it_drops_and_refuses_files_of_different_length() {

@@ -1,6 +1,6 @@
-"""Writes characters.inc: what BERT's tokenizer does with each character, found by trying them all.
+"""Writes bert_characters.inc: what BERT's tokenizer does with each character, found by trying them all.
 
-usage: python t/oracle/characters.py > engine/tokenize/characters.inc
+usage: python t/oracle/characters.py > engine/tokenize/pipeline/steps/bert_characters.inc
 """
 
 import itertools

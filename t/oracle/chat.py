@@ -44,7 +44,7 @@ THINKING = TURNS.replace(
     "{{ parts[0].split('<think>')[-1].strip() if parts | length > 1 }}{{ '\\n</think>\\n\\n' }}{% endif %}"
     "{{ parts[-1].lstrip('\\n') }}",
 )
-# No generation prompt, and the system's message moves into the user's last.
+# This one has no generation prompt, and moves the system message into the user's last message.
 BRACKETS = (
     "{{ bos_token }}{% set system = messages | selectattr('role', 'eq', 'system') | join(attribute='content') %}"
     "{% set last = messages | selectattr('role', 'eq', 'user') | list | last %}"
@@ -59,7 +59,7 @@ SPACED = (
 
 
 def learn(of_bytes: bool) -> Tokenizer:
-    """Of bytes, as GPT-2's; or else with a mark for spaces and a start token, as Llama's."""
+    """A byte-level tokenizer like GPT-2's, or one like Llama's, with a mark for spaces and a start token."""
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
     if of_bytes:
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

@@ -32,7 +32,7 @@ TABLE = [
 
 
 def encode() -> tuple[torch.Tensor, list[int], torch.Tensor]:
-    """Each row's ids, where each field's start, and the standardised numbers."""
+    """Returns each row's ids, each field's first id, and the standardised numbers."""
     columns = list(zip(*TABLE, strict=True))
     buckets = [math.floor(math.log(count) ** 2) if count > 2 else count for count in map(float, map(str, columns[4]))]
     ids, starts = [], [0]

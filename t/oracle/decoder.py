@@ -120,7 +120,7 @@ def make_model(small: Small, folder: Path) -> None:
 
 
 def load(name: object) -> hf.PreTrainedModel:
-    """In evaluation mode, so with no dropout."""
+    """The model stays in evaluation mode, so it has no dropout."""
     return hf.AutoModelForCausalLM.from_pretrained(str(name), dtype=torch.float32)
 
 
@@ -216,11 +216,11 @@ def check_gguf(folder: Path, prompt: str, wanted: str, ids: list[int]) -> None:
     run("stoker", "export", folder, file)
     text.write_text(TEXT)
     assert json.loads(run("llama-tokenize", "-m", file, "-f", text, "--ids", "--log-disable")) == ids
-    text.write_text(prompt + "\n")  # which it takes off again
+    text.write_text(prompt + "\n")  # llama.cpp takes the newline off again
     exact = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "--temp", 0, "-t", 1, "-c", 256, "--no-warmup"]
     plain = ["-no-cnv", "--no-display-prompt", "-n", REPLY_TOKENS]
     # On a busy machine it may exit before its printing thread has finished.
-    tries = (run("llama-completion", "-m", file, "-f", text, *exact, *plain).decode() for _ in range(10))
+    tries = (run("llama-completion", "-m", file, "-f", text, *exact, *plain).decode() for _ in range(99))
     got = next(printed for printed in tries if printed.endswith("\n\n"))
     assert got.replace("[end of text]", "").strip() == wanted.strip(), (got, wanted)
 

@@ -22,7 +22,7 @@ def classified(name: str, logits: Array, targets: Array) -> dict[str, Any]:
     probabilities = special.softmax(full, 1)
     average = "binary" if classes == 2 else "macro"
     logloss = metrics.log_loss(targets, probabilities.clip(1e-7, 1 - 1e-7), labels=range(classes))
-    figures = {
+    values = {
         "accuracy": metrics.accuracy_score(targets, predicted),
         "precision": metrics.precision_score(targets, predicted, average=average),
         "recall": metrics.recall_score(targets, predicted, average=average),
@@ -34,29 +34,29 @@ def classified(name: str, logits: Array, targets: Array) -> dict[str, Any]:
     }
     if classes == 2:
         scores = full[:, 1] - full[:, 0]
-        figures["auc"] = metrics.roc_auc_score(targets, scores)
-        figures["average_precision"] = metrics.average_precision_score(targets, scores) if targets.any() else math.nan
-    return case(name, classes, logits, targets, figures)
+        values["auc"] = metrics.roc_auc_score(targets, scores)
+        values["average_precision"] = metrics.average_precision_score(targets, scores) if targets.any() else math.nan
+    return case(name, classes, logits, targets, values)
 
 
 def regressed(name: str, outputs: Array, targets: Array) -> dict[str, Any]:
     predicted, actual = 1000 + 50 * outputs[:, 0], 1000 + 50 * targets
-    figures = {
+    values = {
         "mae": metrics.mean_absolute_error(actual, predicted),
         "rmse": metrics.root_mean_squared_error(actual, predicted),
         "r2": metrics.r2_score(actual, predicted, force_finite=False),
         "pearson": stats.pearsonr(actual, predicted).statistic,
     }
-    return case(name, 0, outputs, targets, figures)
+    return case(name, 0, outputs, targets, values)
 
 
-def case(name: str, classes: int, outputs: Array, targets: Array, figures: dict[str, float]) -> dict[str, Any]:
+def case(name: str, classes: int, outputs: Array, targets: Array, values: dict[str, float]) -> dict[str, Any]:
     return {
         "name": name,
         "classes": classes,
         "outputs": outputs.flatten().tolist(),
         "targets": targets.tolist(),
-        "figures": {key: float(value) if math.isfinite(value) else None for key, value in figures.items()},
+        "metrics": {key: float(value) if math.isfinite(value) else None for key, value in values.items()},
     }
 
 

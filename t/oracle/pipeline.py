@@ -1,9 +1,9 @@
-"""Compares Stoker's tokenizers with AutoTokenizer: ids, spans, decoding, wrapping and export.
+"""Compares Stoker's tokenizers with AutoTokenizer: ids, spans, decoding, post-processor and export.
 
 usage: make -C build t/tokenize/encode
        python t/oracle/pipeline.py compare build/t/tokenize/encode [MODEL...]
        python t/oracle/pipeline.py record >t/oracle/pipeline.json
-       python t/oracle/pipeline.py forms >engine/tokenize/pipeline/forms.inc    (needs unicodedata2)
+       python t/oracle/pipeline.py forms >engine/tokenize/pipeline/steps/unicode_forms.inc    (needs unicodedata2)
 
 A MODEL is a folder or a name on the hub. With none, small tokenizers are trained in the forms of
 Llama 3, Mistral and others. `record` writes smaller ones, with their answers, for the unit test.
@@ -81,9 +81,9 @@ def varied_lines(count: int, added: list[str]) -> list[str]:
     return [line(number) for number in range(count)]
 
 
-def trained(model: Any, trainer: Any, cutter: Any) -> Json:
+def trained(model: Any, trainer: Any, pre_tokenizer: Any) -> Json:
     tokenizer = Tokenizer(model)
-    tokenizer.pre_tokenizer = cutter
+    tokenizer.pre_tokenizer = pre_tokenizer
     tokenizer.train_from_iterator(plain_lines() + ODD[17:] * 40, trainer)
     result: Json = json.loads(tokenizer.to_str())["model"]
     return result
@@ -123,13 +123,15 @@ def small_models(size: int) -> dict[str, Json]:
     by_bytes = trainers.BpeTrainer(vocab_size=260 + size, special_tokens=roles, initial_alphabet=alphabet, **quiet)
     by_letters = trainers.BpeTrainer(vocab_size=330 + size, special_tokens=roles + fallback, limit_alphabet=70, **quiet)
     by_scores = trainers.UnigramTrainer(vocab_size=150 + size, special_tokens=roles, unk_token="<unk>", **quiet)
-    bytes_cutter = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    by_pieces = trainers.WordPieceTrainer(vocab_size=150 + size, special_tokens=roles, limit_alphabet=70, **quiet)
+    bytes_splitter = pre_tokenizers.ByteLevel(add_prefix_space=False)
     letters = trained(models.BPE(unk_token="<unk>", fuse_unk=True), by_letters, marks)
     single = [token for token in letters["vocab"] if len(token) == 1] + [" "]
     return {
-        "bytes": trained(models.BPE(), by_bytes, bytes_cutter),
+        "bytes": trained(models.BPE(), by_bytes, bytes_splitter),
         "letters": letters | {"merges": every_merge(letters["vocab"])},
         "scores": trained(models.Unigram(), by_scores, marks),
+        "pieces": trained(models.WordPiece(unk_token="<unk>"), by_pieces, pre_tokenizers.BertPreTokenizer()),
         "single": {"type": "BPE", "vocab": {c: i for i, c in enumerate(single)}, "merges": []},
     }
 
@@ -155,7 +157,7 @@ def metaspace(scheme: str, cuts: bool = False) -> Json:
     return step("Metaspace", replacement=MARK, prepend_scheme=scheme, split=cuts)
 
 
-def cutters(*steps: Json) -> Json:
+def in_turn(*steps: Json) -> Json:
     return step("Sequence", pretokenizers=list(steps))
 
 
@@ -181,11 +183,11 @@ def forms() -> Iterator[tuple[str, str, Json, Json]]:
     roles = {"bos_token": "<s>", "eos_token": {"__type": "AddedToken", "content": "</s>"}}
     of_bytes = {"added_tokens": special, "decoder": byte_level(), "pre_tokenizer": byte_level()}
     llama3 = of_bytes | {
-        "pre_tokenizer": cutters(split(LLAMA3), byte_level(regex=False)),
+        "pre_tokenizer": in_turn(split(LLAMA3), byte_level(regex=False)),
         "post_processor": step("Sequence", processors=[byte_level(), starts]),
         "model": {"ignore_merges": True},
     }
-    digits = cutters(step("Digits", individual_digits=True), byte_level())
+    digits = in_turn(step("Digits", individual_digits=True), byte_level())
     yield "llama3", "bytes", llama3, roles
     yield "misnamed", "bytes", llama3, roles | {"tokenizer_class": "LlamaTokenizerFast"}
     yield "digits", "bytes", of_bytes | {"pre_tokenizer": digits}, roles
@@ -197,7 +199,7 @@ def forms() -> Iterator[tuple[str, str, Json, Json]]:
     yield "plain-special", "bytes", of_bytes | prefixed, {"split_special_tokens": True}
     for behavior, form in [("Removed", "NFD"), ("Contiguous", "NFKC"), ("MergedWithNext", "NFKD")]:
         steps = [split(r"[e\s]", behavior), split("t|h", "MergedWithPrevious", form == "NFD")]
-        both = {"pre_tokenizer": cutters(*steps, byte_level(regex=False)), "normalizer": step(form)}
+        both = {"pre_tokenizer": in_turn(*steps, byte_level(regex=False)), "normalizer": step(form)}
         yield behavior.lower(), "bytes", of_bytes | both, {}
 
     back = [step("Replace", pattern={"String": MARK}, content=" "), step("ByteFallback")]
@@ -232,6 +234,17 @@ def forms() -> Iterator[tuple[str, str, Json, Json]]:
     yield "xlm-roberta", "scores", of_scores, {"tokenizer_class": "XLMRobertaTokenizer"}
     yield "characters", "single", {"decoder": step("Fuse")}, {}
 
+    of_pieces = {
+        "added_tokens": flagged,
+        "normalizer": step("BertNormalizer", clean_text=True, handle_chinese_chars=True, lowercase=True),
+        "pre_tokenizer": step("BertPreTokenizer"),
+        "decoder": step("WordPiece", prefix="##", cleanup=True),
+    }
+    yield "wordpiece", "pieces", of_pieces, {}
+    raw = {"normalizer": None, "decoder": step("WordPiece", prefix="##", cleanup=False)}
+    yield "wordpiece-raw", "pieces", of_pieces | raw, {}
+    yield "bert", "pieces", of_pieces, {"tokenizer_class": "BertTokenizer", "unk_token": "<unk>"}
+
 
 def write_form(folder: Path, model: Json, rest: Json, config: Json) -> Path:
     whole: Json = {"version": "1.0", "added_tokens": []} | copy.deepcopy(rest)
@@ -262,7 +275,7 @@ def description(tokenizer: Any) -> Json:
 
 
 def answers(tokenizer: Any, lines: list[str]) -> Iterator[Json]:
-    """The same for texts. Spans are in bytes, and no post-processor has trimmed them."""
+    """What t/tokenize/encode.c says of each text. Spans are in bytes, and no post-processor has trimmed them."""
     untrimmed = copy.deepcopy(tokenizer.backend_tokenizer)
     untrimmed.post_processor = None
     untrimmed.encode_special_tokens = tokenizer.split_special_tokens
@@ -275,8 +288,8 @@ def answers(tokenizer: Any, lines: list[str]) -> Iterator[Json]:
 
 
 def compare(program: str, name: str, folder: Path, export: Path) -> bool:
-    """Spans are counted but do not fail: after a dropped or reordered character the library's own
-    are off."""
+    """Spans are counted but do not fail: after a dropped or reordered character, the library's own
+    spans are wrong."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
     lines = varied_lines(LINES, sorted(tokenizer.get_added_vocab()))
     given = "".join(json.dumps(line) + "\n" for line in lines).encode()
@@ -292,7 +305,7 @@ def compare(program: str, name: str, folder: Path, export: Path) -> bool:
     alike = about == description(tokenizer) == description(exported)
     alike &= exported(lines[:500]).input_ids == tokenizer(lines[:500]).input_ids
     counts = ", ".join(f"{key} {len(found)}" for key, found in wrong.items())
-    print(f"{name}: of {LINES} lines, these differ: {counts}; wrapping and export agree: {alike}")
+    print(f"{name}: of {LINES} lines, these differ: {counts}; post-processor and export agree: {alike}")
     for key, found in wrong.items():
         if found:
             print(f"    shortest for {key}: {min(found, key=len)!a:.200}", flush=True)
@@ -325,14 +338,14 @@ def record(work: Path) -> None:
         said = list(answers(tokenizer, lines))
         for line, answer in zip(lines, said, strict=True):
             if key == "single" and answer["text"] != line:
-                del answer["spans"]  # the library's are off after a character that it drops
+                del answer["spans"]  # the library's spans are wrong after a character that it drops
         cases.append(case | description(tokenizer) | {"answers": said})
     rows = ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases)
     print(f'{{"lines": {json.dumps(lines)},\n"models": {json.dumps(made)},\n"cases": [\n{rows}]}}')
 
 
 def write_unknown_characters() -> None:
-    """Those that the newest Unicode normalizes or reorders, and the library's does not."""
+    """Writes the characters that the newest Unicode normalizes or reorders, but the library does not."""
     newest = importlib.import_module("unicodedata2")
     library = normalizers.NFKD()
     ranges: list[list[int]] = []

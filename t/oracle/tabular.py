@@ -1,7 +1,7 @@
 """Checks a table's run from outside, through `stoker predict`: with ONNX Runtime, or with scikit-learn.
 
-usage: tables.py onnx DATA RUN...      the file RUN.onnx predicts the same
-       tables.py scores DATA RUN       on the run's validation file, its metrics, threshold and importance
+usage: tabular.py onnx DATA RUN...      the file RUN.onnx predicts the same
+       tabular.py scores DATA RUN       on the run's validation file, its metrics, threshold and importance
 """
 
 import csv
@@ -44,7 +44,7 @@ def hashed(text: str) -> int:
 
 
 def as_number(cell: str, meaning: str) -> float:
-    """As the input's own description says."""
+    """Turns a cell into a number, as the ONNX input's own description says to."""
     if cell in ("", "?"):
         return numpy.nan
     if "days since 1970" in meaning:
@@ -72,6 +72,7 @@ def check_onnx(rows: Rows, run: str) -> None:
     session = onnxruntime.InferenceSession(f"{run}.onnx")
     got = dict(zip((port.name for port in session.get_outputs()), session.run(None, feed), strict=True))
     wanted = predict(run, rows)
+    assert not any(cell.lstrip("-") == "nan" for row in wanted for cell in row.values()), run
     if got["prediction"].dtype == object:
         assert list(got["prediction"][:, 0]) == [row["prediction"] for row in wanted], run
         probabilities = [[float(row[name]) for name in row if name != "prediction"] for row in wanted]

@@ -68,7 +68,7 @@ class Mlp(nn.Module):
 
 
 class BertAdam(torch.optim.Optimizer):
-    """From the formulas, since PyTorch has none."""
+    """BERT's Adam, written from the formulas, since PyTorch lacks it."""
 
     def __init__(self, groups: Groups, lr: float) -> None:
         super().__init__(groups, {"lr": lr})

@@ -30,7 +30,7 @@ def encode(sentences: list[str]) -> torch.Tensor:
 
 
 def renamed(tensors: Weights) -> Weights:
-    """With a matrix and a bias each for queries, keys and values."""
+    """Queries, keys and values each get a matrix and a bias of their own."""
     apart = {}
     for name, tensor in tensors.items():
         for letter, part in zip("qkv", tensor.chunk(3), strict=True) if "in_proj_" in name else [("", tensor)]:

@@ -1,4 +1,4 @@
-"""Writes wordpiece.json: Transformers' ids for awkward texts under small tokenizers of every make,
+"""Writes wordpiece.json: Transformers' ids for awkward texts under small tokenizers of every kind,
 its truncation of pairs, and checksums of its ids for the data sets.
 
 usage: STOKER_TEST_DATA=FOLDER python t/oracle/wordpiece.py > t/oracle/wordpiece.json

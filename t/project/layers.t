@@ -31,7 +31,7 @@ strays() {
 }
 
 it_has_includes_that_point_one_way() {
-    (cd "$TESTS/.." && grep -rE '^#include "[^"]*/' engine ui src) >includes
+    (cd "$TESTS/.."; grep -rE '^#include "[^"]*/' engine ui src) >includes
     test "$(wc -l <includes)" -gt 500
     strays <includes >found
     not grep . found

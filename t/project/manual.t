@@ -16,6 +16,15 @@ it_documents_every_command_and_flag() {
     done <commands
 }
 
+it_documents_every_finding_and_no_other() {
+    {
+        grep -oP '^    \{"\K[a-z0-9-]+(?=", (rule_|NULL))' "$TESTS/../engine/diagnose/findings.c"
+        grep -hoP '^@check\("\K[^"]+' "$TESTS"/../engine/script/agent/stoker_agent/checks/*.py
+    } | sort -u >known
+    test "$(wc -l <known)" -ge 42
+    sed -n 's/\\-/-/g; /^\.SH FINDINGS/,/^\.SH SCRIPTS/p' "$TESTS/../man/stoker.1" | grep -oP '^[a-z0-9-]+(?=( \*)?\tT\{)' | sort -u | same known -
+}
+
 it_has_pages_that_format_without_warnings() {
     needs groff command -v groff
     groff -man -t -ww -z -Tutf8 "$TESTS"/../man/*.[0-9] 2>warnings
@@ -24,8 +33,11 @@ it_has_pages_that_format_without_warnings() {
 
 it_has_example_recipes_that_run() {
     local recipe settings word
-    write_log && write_texts && write_pairs
-    printf '\0\0\10\1\0\0\0\2\0\1' >labels && printf '\0\0\10\2\0\0\0\2\0\0\0\1ab' >images
+    write_log
+    write_texts
+    write_pairs
+    printf '\0\0\10\1\0\0\0\2\0\1' >labels
+    printf '\0\0\10\2\0\0\0\2\0\0\0\1ab' >images
     local text='data.train=reviews.csv data.valid= data.text=review data.target=mood'
     local -A given=(
         [clicks]='data.train=log.csv data.target=click'

@@ -1,5 +1,6 @@
-/* A family that only this file knows brings its own source, settings, defaults and rules. */
-#include "engine/learner/first_weights.h"
+/* A model family that is defined only in this file brings its own source, settings, defaults and
+ * rules. */
+#include "engine/learner/initial_weights.h"
 #include "engine/learner/updater.h"
 #include "engine/registry.h"
 #include "t/support/test.h"
@@ -90,7 +91,7 @@ TEST(one_row_is_all_that_a_family_needs_to_train)
     CLOSE(recipe.optimizer.lr, 0.25, 0);
     SUCCEEDS(
         updater_open(&updater, &learner, &recipe, &(LearnerSetup){"cpu", .threads = 1}, &error) &&
-        first_weights_set(&learner, &recipe, &error));
+        initial_weights_set(&learner, &recipe, &error));
     for (int64_t step = 0; step < 100; step++) {
         SUCCEEDS(updater_load_batch(&updater, step, &error) &&
                  updater_gradient(&updater, step, &error));

@@ -74,7 +74,7 @@ TEST(a_written_recipe_reads_back_the_same)
     assert_string_equal(second.note, "a \"b\" \\ \033 é");
     assert_string_equal(((const GroupSettings *)second.optimizer.groups.items)->layers.items[1],
                         "output");
-    assert_string_equal(((const ScriptLine *)second.script.items)[1].command, "lr 1");
+    assert_string_equal(((const TimelineEntry *)second.timeline.items)[1].command, "lr 1");
     recipe_free(&first);
     recipe_free(&second);
     buffer_free(&once);
@@ -114,11 +114,13 @@ TEST(the_manual_lists_every_setting_and_choice)
         Label heading = text_label("\n.Se %s ", setting->name);
         CONTAINS(manual.data, heading.text);
         Path choices = setting_choices(setting, &recipe);
-        const char *entry = strstr(manual.data, heading.text);
+        const char *start = strstr(manual.data, heading.text) + 1, *next = strstr(start, "\n.Se ");
+        char *entry = strndup(start, next ? (size_t)(next - start) : strlen(start));
         for (char *rest = choices.text, *choice; (choice = strsep(&rest, "|"));)
             CONTAINS(entry, choice);
         for (const Setting *member = setting->members; member && member->name; member++)
             CONTAINS(entry, member->name);
+        free(entry);
     }
     buffer_free(&manual);
 }

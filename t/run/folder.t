@@ -24,7 +24,7 @@ it_never_writes_into_the_run_that_takes_its_name() {
     finish runs/a-rescued
     diff -r before runs/a
     same_runs whole runs/a-rescued
-    diff <(cut -d, -f1,2 whole/metrics.csv | grep ^train/loss) <(cut -d, -f1,2 runs/a-rescued/metrics.csv | grep ^train/loss)
+    same <(cut -d, -f1,2 whole/metrics.csv | grep ^train/loss) <(cut -d, -f1,2 runs/a-rescued/metrics.csv | grep ^train/loss)
     stoker eval runs/a-rescued --from best
 }
 
@@ -90,6 +90,7 @@ it_says_so_in_a_message_by_the_folders_real_name() {
 }
 
 it_moves_with_its_ranks() {
+    slow
     needs 'MPI and no sanitizer' test -f "$SHARNESS_BUILD_DIRECTORY/stoker-mpi.so" -a "$(sanitized || echo plain)"
     stoker train "${SMALL[@]}" "${SHORT[@]}" --ranks 2 --run-dir run --json --set "$(script 50 pause)" >report &
     await_state run paused
@@ -113,6 +114,7 @@ it_keeps_the_output_and_curves_of_a_script() {
 }
 
 it_saves_a_pytorch_script_at_once() {
+    slow
     needs_python torch
     stoker run --detach --run-dir run --set "$(script 10 pause)" python "$SCRIPTS/loop.py"
     await_state run paused

@@ -17,7 +17,7 @@ it_prints_the_scalars_of_three_writers() {
     rows 330 "$events/pytorch"
     rows 80 "$events/hf_trainer"
     rows 40 "$events/keras/train"
-    stoker metrics "$events" | grep -m1 '^keras/validation/epoch_loss,0,'
+    stoker metrics "$events" | grep '^keras/validation/epoch_loss,0,'
     open_terminal
     enter stoker view "$events/keras"
     shows '• train +• validation'

@@ -3,22 +3,16 @@
 # shellcheck source=t/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"
 
-# agree FILE FILE: the same words, and numbers that are as close as two processors make them.
-agree() {
-    paste <(tr ', ' '\n' <"$1") <(tr ', ' '\n' <"$2") |
-        awk -F'\t' '$1 != $2 && !($1 + 0 == $1 && $2 != "" && ($1 - $2) ^ 2 < 1e-7) { print; bad = 1 } END { exit bad || NR < 4 }'
-}
-
 # goes_on RUN TRAINING_DATA NEW_DATA FLAG...: each run was steered at step 2 and stopped at 4, of 8.
 goes_on() {
     cp -R "$TESTS"/format-1/* .
     chmod -R u+w .
     status_is "$1" '.state == "stopped" and .step == 4'
-    agree <(stoker predict "$1" "data/$3" "${@:4}") "expected/$1.predicted"
+    near <(stoker predict "$1" "data/$3" "${@:4}") "expected/$1.predicted"
     stoker replay "$1" --run-dir again --set "data.train=$2" "${@:4}"
-    agree <(curve again train/loss) <(curve "$1" train/loss)
+    near <(curve again train/loss) <(curve "$1" train/loss)
     stoker resume "$1" --set "data.train=$2" "${@:4}"
-    agree <(curve "$1" train/loss) "expected/$1.losses"
+    near <(curve "$1" train/loss) "expected/$1.losses"
 }
 
 it_keeps_an_mlp() {
@@ -53,11 +47,11 @@ it_keeps_adapters_whose_base_has_moved() {
 it_keeps_the_meaning_of_columns_that_are_now_read_otherwise() {
     cp -R "$TESTS"/format-1/awkward/columns/* .
     chmod -R u+w .
-    agree <(stoker predict run columns.csv) predicted
+    near <(stoker predict run columns.csv) predicted
     stoker resume run --set data.train=columns.csv
-    agree <(curve run train/loss) losses
+    near <(curve run train/loss) losses
     stoker replay run --run-dir again
-    agree <(curve again train/loss) losses
+    near <(curve again train/loss) losses
 }
 
 run_tests

@@ -21,6 +21,7 @@ steps_are() {
 }
 
 it_shows_every_note_and_nothing_that_was_undone() {
+    slow
     needs_python tensorboard
     start_paused run 70 --set train.epochs=5 --set eval.every=10 --set checkpoint.keep=9 --set log.histograms_every=10
     stoker ctl run lr 0.01
@@ -32,15 +33,28 @@ it_shows_every_note_and_nothing_that_was_undone() {
     test "$(shown text/text event/checkpoint | jq '[.[].step] | max')" = 20
     test "$(shown text/text report/confusion | jq -c '[.[].step]')" = '[10,20]'
     local line
+    sed -E '/ parameters, on /,$d; /warning/d; s/^.{21}//' run/run.log >notes
+    test -s notes
+    shown text/text event/note | jq -r '.[] | select(.step == 0).text' >first_notes
     while read -r line; do
-        shown text/text event/note | jq -r '.[] | select(.step == 0).text' | grep -F -- "${line%%[<>&\"\']*}"
-    done < <(sed -E '/ parameters, on /,$d; /warning/d; s/^.{21}//' run/run.log)
+        grep -F -- "${line%%[<>&\"\']*}" first_notes
+    done <notes
 
     stoker ctl run stop
     stoker resume run --set train.max_steps=35
     eventually steps_are valid/loss '10 20 30 35'
     shown text/text event/note | jq -r '.[] | select(.step == 20).text' | xargs | grep 'stopped.*resumed'
     test "$(curve run valid/loss | cut -d, -f1 | xargs)" = '10 20 30 35'
+}
+
+it_shows_warnings_and_findings_as_plain_text() {
+    slow
+    needs_python tensorboard
+    train run --valid table.csv --set train.max_steps=10
+    serve run
+    eventually steps_are valid/loss 10
+    shown text/text event/warning | jq -r '.[].text' | grep -x '<p>100% of the validation rows are also in training, so [^{]*</p>'
+    shown text/text event/finding | jq -r '.[].text' | grep -x '<p>100% of the validation rows are also in training. That [^{]*</p>'
 }
 
 run_tests

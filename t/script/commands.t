@@ -45,9 +45,10 @@ END
     cmp alone.err run.err
     test "$(curve run script/loss | xargs)" = '1,0.8 2,0.7 3,0.6'
     status_is run '.state == "finished" and .steps == 3 and .metrics.acc == 93.5 and .script.exit_status == 0'
-    stoker runs | grep -F finished || stoker run --json true | jq -e '.state == "finished"'
+    stoker runs | grep -F finished
+    stoker run --json true | holds - '.state == "finished"'
     refuses 2 'script' stoker predict run table.csv
-    refuses 2 'script' stoker fork run
+    refuses 2 'no PyTorch optimizer has reported' stoker fork run
 }
 
 it_gives_the_script_the_descriptors_that_it_was_given() {
@@ -107,10 +108,11 @@ it_scrolls_and_filters_the_output() {
     press L
     shows 'nothing to steer'
     press f
-    shows 'cannot be forked'
+    shows 'no PyTorch optimizer has reported'
 }
 
 it_survives_a_flood_and_bounds_the_log() {
+    slow --sanitize
     stoker run --run-dir run --detach bash -c 'yes "a line that says nothing at all" | head -c 100000000; echo "val loss 0.25"'
     await_state run finished
     status_is run '.metrics.loss == 0.25'
@@ -127,7 +129,7 @@ it_pauses_and_stops_any_program() {
     stoker ctl run continue
     stoker ctl run stop
     status_is run '.state == "stopped"'
-    refuses 2 'only Trainer and Lightning' stoker resume run
+    refuses 2 'no PyTorch optimizer has reported' stoker resume run
 }
 
 it_goes_on_after_a_hang_up() {
@@ -165,7 +167,7 @@ it_is_taken_over_when_its_host_is_killed_and_ends_as_the_script_does() {
     goes_on
     exits 3 stoker ctl run wait
     status_is run '.state == "failed" and .script.exit_status == 3'
-    diff <(curve run script/loss | cut -d, -f1) <(seq "$(wc -l <run/output.log)")
+    same <(curve run script/loss | cut -d, -f1) <(seq "$(wc -l <run/output.log)")
     await_state next finished
 }
 
@@ -303,11 +305,11 @@ it_chains_to_the_sitecustomize_of_the_user_and_leaves_no_trace() {
     local probe='import os, sys; print(sys.path, sys.modules["sitecustomize"].__file__, os.listdir("/proc/self/fd"))'
     export PYTHONPATH=$PWD/own
     watched run python3 -c "$probe"
-    python3 -c "$probe" | cmp - run.out
+    python3 -c "$probe" | same - run.out
     watched isolated python3 -I -c pass
     logged isolated "warning: -I shuts Stoker's agent out"
     SECRET=hunter2 watched environment env
-    diff <(SECRET=hunter2 env | grep -vE '^(_|PYTHONPATH)=' | sort) <(grep -vE '^(_|PYTHONPATH|STOKER_AGENT|STOKER_RESUME)=' environment.out | sort)
+    same <(SECRET=hunter2 env | grep -vE '^(_|PYTHONPATH)=' | sort) <(grep -vE '^(_|PYTHONPATH|PYTHONHASHSEED|STOKER_(AGENT|RESUME.*|CHECK|RERUN|RUN_UP|LAST_ALIVE))=' environment.out | sort)
     not grep -r hunter2 environment --exclude output.log
 }
 

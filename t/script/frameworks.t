@@ -10,39 +10,42 @@
 TRAINER=(python "$SCRIPTS/hf_trainer.py")
 LIGHTNING=(python "$SCRIPTS/lightning_trainer.py")
 
-# Less what differs between any two runs.
+# Prints the files without what differs between any two runs.
 timeless() {
-    sed -E "s/'[a-z_]*(runtime|per_second)': '[^']*'//g; s/Writing model shards.*//" "$1"
+    sed -E "s/'[a-z_]*(runtime|per_second)': '[^']*'//g; s/Writing model shards.*//; /mtime may not be reliable|triton not found/d" "$@"
 }
 
-# The same as alone: untouched; at half the rate, doubled; and with a validation, a stop and a resume.
+# The same as alone: untouched; at half the rate, doubled; and with a validation, a rollback, a stop and a resume.
 ends_the_same() {
     "$@" out 0.004 >alone.out 2>alone.err
     mv out alone
     watched run "$@" out 0.004
-    diff <(timeless alone.out) <(timeless run.out)
-    diff <(timeless alone.err) <(timeless run.err)
-    diff <(cd alone && find . | sort) <(cd out && find . | sort)
+    same <(timeless alone.out alone.err) <(timeless run.out run.err)
+    same <(cd alone; find . | sort) <(cd out; find . | sort)
     cmp alone/model.safetensors out/model.safetensors
     not logged run warning
     status_is run '.step == 30 and .steps == 30 and .epochs == 3'
 
     at_rate doubled 0.004 "$@" doubled.out 0.002
     cmp alone/model.safetensors doubled.out/model.safetensors
-    diff <(curve run train/loss) <(curve doubled train/loss)
+    same <(curve run train/loss) <(curve doubled train/loss)
 
-    stoker run --run-dir resumed --detach --set "$(script 5 eval 20 pause)" "$@" resumed.out 0.004
+    stoker run --run-dir resumed --detach --set "$(script 5 eval 10 checkpoint 20 pause)" "$@" resumed.out 0.004
     await_state resumed paused
+    stoker ctl resumed rollback 10 | grep 'rolled back to step 10'
+    stoker ctl resumed continue
+    eventually status_is resumed '.state == "paused" and .step == 20'
     stoker ctl resumed stop
     status_is resumed '.state == "stopped" and .step == 20 and .script.exit_status == 0'
-    stoker resume resumed
+    stoker resume resumed --set 'script=()'
     cmp alone/model.safetensors resumed.out/model.safetensors
-    diff <(curve run train/loss) <(curve resumed train/loss)
+    same <(curve run train/loss) <(curve resumed train/loss)
     test "$(curve resumed valid/loss | cut -d, -f1 | xargs)" = '5 10 20 30'
     not logged resumed warning
 }
 
 it_follows_steers_and_resumes_trainer() {
+    slow
     needs_python torch transformers accelerate
     ends_the_same "${TRAINER[@]}"
     local name
@@ -54,6 +57,7 @@ it_follows_steers_and_resumes_trainer() {
 }
 
 it_follows_steers_and_resumes_lightning() {
+    slow
     needs_python torch lightning safetensors
     ends_the_same "${LIGHTNING[@]}"
     # Lightning numbers its steps from 0.
@@ -67,11 +71,14 @@ it_follows_steers_and_resumes_lightning() {
 }
 
 it_resumes_trainer_from_the_newest_weights_that_were_not_rejected() {
+    slow
     needs_python transformers accelerate
     stoker run --run-dir run --detach --set "$(script 3 checkpoint 12 checkpoint 12 pause 22 pause)" \
         python "$SCRIPTS/hf_overshoot.py" best
     await_state run paused
     stoker runs | grep -E 'loss [0-9.]+e-0[78]'
+    # With Trainer's own state gone, only the weights go back.
+    rm -r run/checkpoints/step-3
     stoker ctl run rollback 3
     not grep loss <(stoker runs)
     kill -TERM "$(status_of run .pid)"
@@ -96,6 +103,7 @@ it_resumes_trainer_from_the_newest_weights_that_were_not_rejected() {
 }
 
 it_shows_the_last_score_of_a_trainer_that_keeps_its_last_weights() {
+    slow
     needs_python transformers accelerate
     watched run python "$SCRIPTS/hf_overshoot.py"
     grep 'published 4.0' run.out
@@ -104,22 +112,25 @@ it_shows_the_last_score_of_a_trainer_that_keeps_its_last_weights() {
 }
 
 it_saves_lightning_after_its_callbacks_and_takes_its_best_back() {
+    slow
     needs_python torch lightning
     python "$SCRIPTS/lightning_average.py" >alone.out
     watched run --set "$(script 15 stop)" python "$SCRIPTS/lightning_average.py"
     stoker resume run >resumed.out
     cmp alone.out resumed.out
     grep 'keeps .*step=20.ckpt' alone.out
-    # After a rollback, the best of the abandoned stretch is no longer Lightning's best.
+    # After a rollback of the weights alone, the best of the abandoned stretch is no longer Lightning's best.
     rm -r saved
     stoker run --run-dir back --detach --set "$(script 5 checkpoint 25 pause)" python "$SCRIPTS/lightning_average.py"
     await_state back paused
+    rm -r back/checkpoints/step-5
     stoker ctl back rollback 5
     finish back
     grep 'keeps .*step=30.ckpt' back/output.log
 }
 
 it_shows_the_hyperparameters_that_tensorboard_was_given() {
+    slow
     needs_python torch tensorboard
     python -c 'if 1:
         from torch.utils.tensorboard import SummaryWriter
@@ -136,6 +147,7 @@ it_shows_the_hyperparameters_that_tensorboard_was_given() {
 }
 
 it_validates_and_ends_trainer_after_a_cooldown() {
+    slow
     needs_python transformers accelerate
     watched run --set "$(script 10 'finish 3')" "${TRAINER[@]}" out 0.004
     status_is run '.state == "finished" and .step == 13 and .script.exit_status == 0'

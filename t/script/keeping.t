@@ -21,7 +21,8 @@ END
 }
 
 it_keeps_the_best_the_last_before_trouble_and_the_last() {
-    needs_python torch safetensors
+    slow
+    needs_torch safetensors
     watched run --set checkpoint.every=8 --set checkpoint.keep=2 "${DRIFTING[@]}" --steps 90 --wreck 36 --by 1000
     test "$(saved_steps run)" = '20 32 88 90'
     holds_states run 20:20 32:32 90:90
@@ -31,19 +32,23 @@ it_keeps_the_best_the_last_before_trouble_and_the_last() {
 }
 
 it_leaves_the_weights_of_a_script_that_crashes() {
-    needs_python torch safetensors
+    slow
+    needs_torch safetensors
     exits 1 watched run --set eval.monitor=val_loss --set eval.mode=max "${DRIFTING[@]}" --crash 23
     test "$(saved_steps run)" = '5 23'
     holds_states run 5:5 23:23
     grep -aq 'optimizer\..*exp_avg' run/checkpoints/step-23.safetensors
 }
 
-it_rolls_back_to_the_best_and_undoes_a_rate_set_since() {
-    needs_python torch safetensors
+it_rolls_the_weights_back_to_the_best_and_undoes_a_rate_set_since() {
+    slow
+    needs_torch safetensors
     stoker run --run-dir run --detach --set "$(script 33 'lr 5' 42 pause)" "${DRIFTING[@]}"
     await_state run paused
     # Stoker has saved before the rise.
     test "$(saved_steps run)" = '20 33'
+    # With the script's state gone, only the weights can go back.
+    rm -r run/checkpoints/step-20
     stoker ctl run rollback best | grep 'back at step 20, and the rate is back at 1.00e-02'
     test "$(saved_steps run)" = 20
     test -f run/checkpoints/abandoned-1/step-33.safetensors
@@ -62,7 +67,8 @@ it_rolls_back_to_the_best_and_undoes_a_rate_set_since() {
 
 # One weight counts the updates, so each checkpoint shows which weights it has.
 it_scores_a_checkpoint_only_by_a_validation_of_its_own_weights() {
-    needs_python torch safetensors
+    slow
+    needs_torch safetensors
     cat >folds.py <<'END'
 import torch
 def train(model, start, losses):
@@ -90,6 +96,7 @@ END
 }
 
 it_leaves_the_weights_when_another_rank_crashes() {
+    slow
     needs_python torch
     cat >ranks.py <<'END'
 import signal, torch
@@ -108,7 +115,8 @@ END
 }
 
 it_takes_back_buffers_with_a_skip_and_averages_with_a_rollback() {
-    needs_python torch
+    slow
+    needs_torch
     watched skipped --set train.on_nonfinite=skip "${DRIFTING[@]}" --bad-batch 12
     grep -x finite skipped.out
     watched back --set train.on_nonfinite=rollback --set checkpoint.every=10 "${DRIFTING[@]}" --wreck 30
@@ -118,7 +126,8 @@ it_takes_back_buffers_with_a_skip_and_averages_with_a_rollback() {
 
 # The library moves Stoker's clock on by an hour once the file `later` exists.
 it_ends_a_script_whose_pause_for_a_divergence_gets_no_answer() {
-    needs_python torch safetensors
+    slow
+    needs_torch safetensors
     cat >clock.c <<'END'
 #include <sys/syscall.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* What is made of a script's output: its metrics, and the lines that a terminal would show. */
-#include "engine/script/printed.h"
+#include "engine/script/printed/printed.h"
 #include "engine/run/read/transcript.h"
-#include "engine/script/recorder.h"
+#include "engine/script/record/recorder.h"
 #include "t/support/test.h"
 
 /* The metrics of all the lines of `text`, in order. */

@@ -15,7 +15,7 @@ prints() {
 
 # has_curves 'TAG STEP,VALUE...'...: the run has these curves, and no others.
 has_curves() {
-    diff <(printf '%s\n' "$@" | sort) <(stoker metrics run | awk -F, '
+    same <(printf '%s\n' "$@" | sort) <(stoker metrics run | awk -F, '
         NR > 1 { points[$1] = points[$1] " " $2 "," $4 }
         END { for (tag in points) print tag points[tag] }' | sort)
 }

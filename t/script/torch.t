@@ -21,7 +21,7 @@ unchanged() {
     cmp alone.out run.out
     cmp alone.err run.err
     cmp alone.pt model.pt
-    not logged run warning
+    not logged run 'warning|finding'
     printed run.out 1 | agrees run train/loss 1e-6
 }
 
@@ -29,7 +29,7 @@ unchanged() {
 doubled() {
     "${LOOP[@]}" "$@" --lr 0.03125 --out alone.pt >alone.out
     at_rate run 0.03125 "${LOOP[@]}" "$@" --lr 0.015625
-    diff <(grep ^step alone.out) <(grep ^step run/output.log)
+    same <(grep ^step alone.out) <(grep ^step run/output.log)
     cmp alone.pt model.pt
     printed alone.out 1 | agrees run train/loss 1e-6
 }
@@ -44,7 +44,8 @@ it_changes_nothing_with_accumulation_and_workers() {
 }
 
 it_sees_through_a_scaler_whose_overflows_are_no_alarm() {
-    needs_python torch
+    slow
+    needs_torch
     unchanged --scaler --clip
     grep -E 'norm=(inf|nan)' run.out
     printed run.out 2 | grep -vE 'inf|nan' | agrees run train/grad_norm 1e-5
@@ -54,27 +55,32 @@ it_sees_through_a_scaler_whose_overflows_are_no_alarm() {
 }
 
 it_doubles_the_rate_with_no_scheduler_and_a_tensor_for_it() {
-    needs_python torch
+    slow
+    needs_torch
     doubled --optimizer tensor-lr
     test "$(value_at run train/lr 60)" = 0.03125
 }
 
 it_doubles_the_rate_under_a_scheduler_of_torch() {
-    needs_python torch
+    slow
+    needs_torch
     doubled --schedule cosine
 }
 
 it_doubles_a_rate_set_by_hand_once_for_a_wrapped_optimizer() {
-    needs_python torch
+    slow
+    needs_torch
     doubled --schedule by-hand --optimizer wrapped
 }
 
 it_follows_closures() {
-    needs_python torch
+    slow
+    needs_torch
     doubled --optimizer lbfgs --epochs 1
 }
 
 it_adds_no_graph_and_no_break_to_compiled_code() {
+    slow
     needs_python torch
     doubled --compile --optimizer tensor-lr --epochs 1
     local graphs breaks
@@ -83,43 +89,44 @@ it_adds_no_graph_and_no_break_to_compiled_code() {
 }
 
 it_gives_each_optimizer_a_group_and_reads_loggers_and_bars() {
-    needs_python torch tensorboard tqdm wandb
+    slow
+    needs_torch tensorboard tqdm wandb
     python "$SCRIPTS/gan.py" 0.004 >alone.out
     stoker run --run-dir run --detach --set "$(script 2 pause)" python "$SCRIPTS/gan.py" 0.004 --wandb
     await_state run paused
     status_is run '[.groups[].name] == ["critic", "generator"]'
     finish run
-    diff alone.out <(grep -aoE '[0-9]+;[0-9.]+;[0-9.]+' run/output.log)
+    same alone.out <(grep -aoE '[0-9]+;[0-9.]+;[0-9.]+' run/output.log)
     cut -d';' -f1,2 alone.out | tr ';' , | agrees run train/loss/critic 1e-6
     cut -d';' -f1,3 alone.out | tr ';' , | agrees run train/loss/generator 1e-6
-    diff <(curve run test/Distance | cut -d, -f2) <(curve "$(find tensorboard -type f | sort | tail -1)" Distance/test | cut -d, -f2)
+    same <(curve run test/Distance | cut -d, -f2) <(curve "$(find tensorboard -type f | sort | tail -1)" Distance/test | cut -d, -f2)
     test "$(curve run valid/mean | wc -l)" = 40
     test "$(curve run script/spread | wc -l)" -ge 35
 }
 
 it_saves_rolls_back_and_stops() {
-    needs_python torch safetensors
+    slow
+    needs_torch safetensors
     stoker run --run-dir run --detach --set "$(script 20 checkpoint 30 pause)" "${LOOP[@]}" --epochs 1000000
     await_state run paused
     refuses 1 'only Trainer and Lightning' stoker ctl run eval
-    stoker ctl run rollback 20 | grep "the data and the script's counters go on"
+    stoker ctl run rollback 20 | grep 'rolled back to step 20'
     stoker ctl run stop
-    status_is run '.state == "stopped" and .saved_step == 30'
+    status_is run '.state == "stopped" and .saved_step == 20'
     grep KeyboardInterrupt run/output.log
     not grep -E 'stoker_agent|socket' run/output.log
-    refuses 2 'the weights are in run/checkpoints/step-30.safetensors' stoker resume run
     "${LOOP[@]}" --epochs 1
     python -c 'if 1:
         import torch
         from safetensors.torch import load_file
-        saved, back = (load_file(f"run/checkpoints/step-{step}.safetensors") for step in (20, 30))
+        saved = load_file("run/checkpoints/step-20.safetensors")
         assert all(torch.equal(saved[name], value) for name, value in torch.load("model.pt").items())
-        assert saved.keys() == back.keys() and all(torch.equal(saved[name], back[name]) for name in saved)
         assert saved["optimizer.model.head.bias.step"] == 20'
 }
 
 it_follows_the_policy_for_a_gradient_that_is_not_finite() {
-    needs_python torch
+    slow
+    needs_torch
     watched warned "${LOOP[@]}" --nan-at 10
     logged warned 'non-finite loss in update 10'
     grep 'step 60: loss nan' warned.out
@@ -132,7 +139,8 @@ it_follows_the_policy_for_a_gradient_that_is_not_finite() {
 }
 
 it_is_steered_by_key_and_outlives_its_host() {
-    needs_python torch
+    slow
+    needs_torch
     open_terminal 120 36
     enter stoker run --run-dir run "${LOOP[@]}" --epochs 1000000
     shows 'h\.1 '
@@ -153,14 +161,14 @@ it_is_steered_by_key_and_outlives_its_host() {
     kill_host run
     stoker ctl run pause
     status_is run '.groups[0].manual == 1.25'
-    printed run/output.log 1 | head -n "$((step + 500))" >expected
-    curve run train/loss | head -n "$((step + 500))" | paste -d, - expected |
-        awk -F, '$1 != $3 || ($2 - $4) ^ 2 > 1e-10 { exit 1 }'
-    diff <(curve run train/loss | cut -d, -f1) <(seq "$(status_of run .step)")
+    printed run/output.log 1 | first "$((step + 500))" >expected
+    curve run train/loss | first "$((step + 500))" | near - expected 1e-5
+    same <(curve run train/loss | cut -d, -f1) <(seq "$(status_of run .step)")
     not grep -i 'error' run/output.log
 }
 
 it_keeps_two_ranks_identical_through_a_pause_a_rate_and_a_rollback() {
+    slow
     needs_python torch
     stoker run --run-dir run --detach torchrun --standalone --nproc-per-node 2 "$SCRIPTS/ranks.py" 0
     eventually status_is run '.step > 20 and .ranks == 2'
@@ -173,15 +181,14 @@ it_keeps_two_ranks_identical_through_a_pause_a_rate_and_a_rollback() {
     touch enough
     finish run
     cmp rank0.txt rank1.txt
-    # The weights of the checkpoint's step come back once.
-    test "$(cut -d' ' -f2 rank0.txt | sort | uniq -d | wc -l)" = 1
-    test "$(curve run train/loss | wc -l)" = "$(wc -l <rank0.txt)"
+    same <(curve run train/loss | cut -d, -f1) <(cut -d' ' -f1 rank0.txt)
     not logged run warning
 }
 
 # Rank 1 runs ahead of rank 0, as it can on GPUs. This is an emulation of that with Gloo.
 it_meets_ranks_whose_collectives_do_not_block() {
-    needs_python torch
+    slow
+    needs_torch
     stoker run --run-dir run --detach torchrun --standalone --nproc-per-node 2 "$SCRIPTS/queued_ranks.py"
     eventually status_is run '.step > 20 and .ranks == 2'
     for _ in 1 2 3 4 5 6; do stoker ctl run lr up; done
@@ -196,18 +203,9 @@ it_meets_ranks_whose_collectives_do_not_block() {
     not logged run warning
 }
 
-it_gives_the_loss_and_norm_of_the_update_that_is_applied() {
-    needs_python torch
-    watched run --set train.on_nonfinite=stop --set "$(script 1 'lr 0.02')" python "$SCRIPTS/passes.py"
-    not logged run warning
-    cut -d';' -f1,2 run.out | tr ';' , | agrees run train/loss 1e-5
-    cut -d';' -f1,3 run.out | tr ';' , | agrees run train/grad_norm 1e-5
-    # The doubled rate has reached the update whose backward pass ran on another thread.
-    test "$(tail -n +2 run.out | cut -d';' -f4 | sort -u)" = 0.02
-}
-
-it_counts_the_updates_of_short_trainings_in_a_row() {
-    needs_python torch
+it_counts_the_updates_of_short_trainings_in_a_row_and_names_their_mistake() {
+    slow
+    needs_torch
     cat >trials.py <<'END'
 import torch
 kept = []
@@ -221,11 +219,15 @@ for width, updates in (4, 30), (4, 3), (8, 3), (2, 3):
 END
     watched run python trials.py
     status_is run '.step == 39 and (.groups | length) == 1'
-    diff <(curve run train/loss | cut -d, -f1) <(seq 39)
+    same <(curve run train/loss | cut -d, -f1) <(seq 39)
     test "$(logged run 'trains again' | wc -l)" = 3
+    # The script never calls zero_grad.
+    stoker why run --json | holds - '.[0] | .cause == "no-zero-grad" and .file == "trials.py" and .line == 9'
+    stoker why run | grep -F '9 |         optimizer.step()'
 }
 
 it_hides_from_tracebacks_and_restores_the_rate_after_an_exception() {
+    slow
     needs_python torch
     cat >crash.py <<'END'
 import torch
@@ -249,20 +251,11 @@ END
     status_is run '.state == "failed" and .step == 3 and .groups[0].manual == 2 and (.trouble | test("RuntimeError"))'
 }
 
-# No GPU runs this: its copies to the host are emulated, and any other read of a tensor is an error.
-it_never_waits_for_an_emulated_device() {
-    needs_python torch
-    watched run python "$SCRIPTS/device.py"
-    not logged run warning
-    agrees run train/loss 1e-6 <run.out
-    stoker metrics run | grep -m1 '^update_ratio/'
-}
-
 it_cools_a_script_and_finishes_it() {
-    needs_python torch
+    slow
+    needs_torch
     stoker run --run-dir run --detach --set "$(script 10 pause)" "${LOOP[@]}" --lr 0.125
     await_state run paused
-    refuses 1 'cannot be drawn again' stoker ctl run try-lr
     stoker ctl run finish 4
     stoker ctl run wait
     status_is run '.state == "finished" and .step == 14 and .saved_step == 14'

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Made-up data for each model family, small enough to learn in a second.
 
-# 500 rows: an id, numbers with gaps, a category, and a number and a class that follow from them.
+# write_table FILE [ROWS]: 500 rows by default, with an id, two numbers (one has gaps) and a category.
+# The columns `price` and `label` depend on those.
 write_table() {
     awk -v rows="${2:-500}" 'function draw() { seed = seed * 16807 % 2147483647; return seed / 2147483647 }
     BEGIN {
@@ -14,8 +15,8 @@ write_table() {
     }' >"$1"
 }
 
-# Orders, with a column of each kind. `weekend` follows from the date, `slow` from the wait, `cost` from
-# the wait and the postal code, and `fraud`, which is rare, in part from the amount.
+# write_orders FILE [ROWS]: a table with a column of each type. `weekend` depends on the date, `slow` on
+# the wait, and `cost` on the wait and the postal code. `fraud` is rare, and depends partly on the amount.
 write_orders() {
     awk -v rows="${2:-1000}" 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n }
     BEGIN {
@@ -39,7 +40,7 @@ orders() {
     stoker train orders.csv --target "$2" --set "data.ignore=${others/,$2,/,}" --run-dir "$1" --json "${@:3}" >"$1.json" 2>"$1.log"
 }
 
-# 1,000 rows, in which a user clicks on the items of their own parity.
+# Writes a click log of 1,000 rows and its recipe. A user clicks when user + item is odd.
 write_log() {
     awk 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n }
     BEGIN {
@@ -57,7 +58,7 @@ train = { epochs = 3; batch_size = 50; };
 END
 }
 
-# Reviews whose one adjective decides, and documents that each keep to one of two topics.
+# Writes reviews whose mood depends on one adjective, and documents that each have one of two topics.
 write_texts() {
     printf '%s\n' '[PAD]' '[UNK]' '[CLS]' '[SEP]' '[MASK]' . , the a film book was very good great bad dull '##s' >vocab.txt
     awk 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n }
@@ -74,7 +75,7 @@ write_texts() {
     }'
 }
 
-# Sentences in which a colour comes before its noun in one language, and after it in the other.
+# Writes sentences in which a colour comes before its noun in one language, and after it in the other.
 write_pairs() {
     awk 'function draw(n) { seed = seed * 16807 % 2147483647; return seed % n + 1 }
     function phrase(a, c, n) {
@@ -99,7 +100,7 @@ train = { epochs = 1; batch_size = 16; };
 END
 }
 
-# table.csv with a wild price on each of the given lines, as broken.csv.
+# write_broken LINE...: copies table.csv to broken.csv, with 30 times the price on those lines.
 write_broken() {
     awk -F, -v OFS=, -v lines=" $* " 'index(lines, " " NR " ") { $5 *= 30 } 1' table.csv >broken.csv
 }

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# What the shell tests share. A test file defines functions named it_*, then calls run_tests. Each
-# runs in a folder of its own and fails at its first failing command. Sharness reports them.
+# What the shell tests share. A test file defines functions named it_*, and then calls run_tests. Each
+# function runs in a folder of its own, and any command that fails in it fails the test.
 
-TEST_FILE=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
-TESTS=${TEST_FILE%/*/*}
+TEST_FILE=$(realpath -s "$0")
+TESTS=$(realpath -s "${BASH_SOURCE[0]%/*}/..")
 SHARNESS_BUILD_DIRECTORY=${STOKER_BUILD:-$TESTS/../build}
 SHARNESS_TEST_DIRECTORY=$(mktemp -d)
 export SHARNESS_BUILD_DIRECTORY SHARNESS_TEST_DIRECTORY
@@ -12,9 +12,15 @@ export test_description=$TEST_FILE
 . "${SHARNESS:-/usr/share/sharness/sharness.sh}"
 # shellcheck source=t/support/data.sh
 . "$TESTS/support/data.sh"
+# shellcheck source=t/support/assert.sh
+. "$TESTS/support/assert.sh"
 
 export STOKER_DEVICE=cpu OMP_NUM_THREADS=1 LC_ALL=C.UTF-8
 unset STOKER_CACHE XDG_CACHE_HOME STOKER_RUNS STOKER_GLYPHS NO_COLOR TMUX
+# oneDNN generates its kernels at each start. For newer instruction sets, that is a third of a quick test.
+export DNNL_MAX_CPU_ISA=SSE41
+# Python gets its default settings. Without cached bytecode, importing torch takes three times as long.
+unset PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE
 PATIENCE=${STOKER_TEST_PATIENCE:-60}
 SKIPPED=77
 
@@ -23,14 +29,13 @@ SMALL=(table.csv --target label --set model.kind=mlp --set 'model.hidden=16,8' -
 # shellcheck disable=SC2034  # for the test files
 FOREVER=(--set train.epochs=1000000 --set eval.monitor= --set schedule.kind=constant --set schedule.warmup=0)
 
-not() {
-    if "$@"; then return 1; fi
-}
-
 # Whether the program under test was built with a sanitizer.
 sanitized() {
     [[ ${STOKER_CC:-} = *sanitize* ]]
 }
+
+# Without GOMP_SPINCOUNT, Stoker sets it and starts itself again. Under a sanitizer that is too slow.
+if ! sanitized; then unset GOMP_SPINCOUNT; fi
 
 # needs WHAT COMMAND...: skips the test, saying what is missing, unless the command succeeds.
 needs() {
@@ -40,7 +45,13 @@ needs() {
     fi
 }
 
-# A line for the report.
+# slow [--sanitize]: as a test's first line, leaves it out of `make check`. CI runs a slow test under
+# the sanitizers only with --sanitize, which is for one that reaches C code that no quick test does.
+slow() {
+    unset DNNL_MAX_CPU_ISA
+}
+
+# note TEXT: adds a line to the report.
 note() {
     echo "# $1" >>"$STOKER_SCRATCH/notes"
 }
@@ -49,32 +60,17 @@ needs_data() {
     needs STOKER_TEST_DATA test -e "${STOKER_TEST_DATA:-/nonexistent}/$1"
 }
 
-# A long wait looks less often, so that it leaves the processor to what it waits for.
-eventually() {
-    local deadline=$((SECONDS + PATIENCE)) looks=0
-    until { "$@"; } 2>/dev/null; do
-        if ((SECONDS > deadline)); then
-            "$@"
-            return 1
-        fi
-        if ((++looks < 15)); then sleep 0.03; else sleep 0.2; fi
-    done
-}
-
-# holds FILE CONDITION: a jq condition on a JSON file.
-holds() {
-    jq -e "$2" "$1" >/dev/null || { cat "$1" >&2 && return 1; }
-}
-
-# status_is RUN CONDITION
+# status_is RUN CONDITION: the run's status meets a jq condition.
 status_is() {
-    stoker ctl "$1" status >"$STOKER_SCRATCH/status" && holds "$STOKER_SCRATCH/status" "$2"
+    stoker ctl "$1" status | holds - "$2"
 }
 
+# status_of RUN PATH: one value from the status.
 status_of() {
-    stoker ctl "$1" status | jq -r "$2"
+    stoker ctl "$1" status | gojq -r "$2 | if . == null then error(\"no value\") else . end"
 }
 
+# await_state RUN STATE
 await_state() {
     eventually status_is "$1" ".state == \"$2\""
 }
@@ -84,14 +80,15 @@ train() {
     stoker train "${SMALL[@]}" --run-dir "$1" --json "${@:2}" >"$1.json" 2>"$1.log"
 }
 
-# learn RUN RECIPE SETTING...: the same for a recipe; those of data.sh are written if need be.
+# learn RUN RECIPE SETTING...: trains a recipe in the same way. If the recipe is missing, its
+# write_ function in data.sh makes it.
 learn() {
     local settings=("${@:3}")
     [ -f "$2" ] || "write_${2%.cfg}"
     stoker train "$2" "${settings[@]/#/--set=}" --run-dir "$1" --json >"$1.json" 2>"$1.log"
 }
 
-# script AT COMMAND [AT COMMAND]...: the setting for those commands.
+# script AT COMMAND [AT COMMAND]...: prints the setting for a timeline of those commands.
 script() {
     printf 'script=(%s)' "$(printf '{at = %s; do = "%s";},' "$@")"
 }
@@ -112,34 +109,47 @@ kill_run() {
     await_state "$1" lost
 }
 
-# curve RUN TAG: lines of STEP,VALUE.
+# curve RUN TAG: prints lines of STEP,VALUE.
 curve() {
     stoker metrics "$1" --tag "$2" | tail -n +2 | cut -d, -f2,4
 }
 
+# value_at RUN TAG STEP: fails unless the curve has a finite value there.
 value_at() {
-    curve "$1" "$2" | awk -F, -v step="$3" '$1 == step { print $2 }'
+    curve "$1" "$2" | awk -F, -v step="$3" '$1 == step && $2 ~ /[0-9]/ { print $2; found = 1 } END { exit !found }'
 }
 
-# The lines in the data file of one update's rows.
+# lines_of RUN STEP: prints the line numbers of the rows that the update trained on.
 lines_of() {
     stoker rows "$1" --step "$2" 2>/dev/null | tail -n +2 | cut -d, -f1
 }
 
-# The same model, byte for byte, and the same curves.
-same_runs() {
-    cmp "$1/model.safetensors" "$2/model.safetensors"
-    diff <(results "$1") <(results "$2")
+# tensor FILE NAME: a checksum of one tensor in a safetensors file.
+tensor() {
+    local length begin end
+    length=$(od -An -tu8 -N8 "$1")
+    read -r begin end < <(head -c "$((8 + length))" "$1" | tail -c +9 | jq -r ".[\"$2\"].data_offsets | @tsv")
+    test "$end" -gt "$begin"
+    head -c "$((8 + length + end))" "$1" | tail -c "$((end - begin))" | cksum
 }
 
-# losses_agree A B [TOLERANCE]: the same training losses, up to rounding.
+# same_runs A B: the runs have the same model, byte for byte, and the same curves.
+same_runs() {
+    cmp "$1/model.safetensors" "$2/model.safetensors"
+    same <(results "$1") <(results "$2")
+}
+
+# losses_agree A B [TOLERANCE]: the runs have the same training losses, up to rounding.
 losses_agree() {
-    paste -d, <(curve "$1" train/loss) <(curve "$2" train/loss) | awk -F, -v most="${3:-1e-4}" '
-        !(($2 - $4) ^ 2 <= most ^ 2) { print; bad = 1 } END { exit bad || NR < 10 }'
+    near <(curve "$1" train/loss) <(curve "$2" train/loss) "${3:-1e-4}"
 }
 
 results() {
     stoker metrics "$1" | grep -E '^(train|valid|test|epoch)/' | cut -d, -f1,2,4 | sort -s -t, -k1,1
+}
+
+free_port() {
+    perl -MIO::Socket::INET -e 'print IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1)->sockport'
 }
 
 with_mpi() {
@@ -154,30 +164,19 @@ emulate() {
     export STOKER_CUDA_MODULE=$SHARNESS_BUILD_DIRECTORY/t/emulation.so STOKER_DEVICE=auto
 }
 
-# close_runs A B TOLERANCE: the same curves, give or take that.
+# close_runs A B TOLERANCE: the runs have the same curves, within that tolerance.
 close_runs() {
-    paste -d, <(results "$1") <(results "$2") | awk -F, -v most="$3" '
-        $1 != $4 || $2 != $5 || !(($3 - $6) ^ 2 <= most ^ 2) { print; bad = 1 } END { exit bad || NR < 40 }'
+    near <(results "$1") <(results "$2") "$3"
 }
 
-# refuses STATUS WORDS COMMAND...: it exits so, with one line that has the words.
-refuses() {
-    local status=0
-    "${@:3}" >"$STOKER_SCRATCH/out" 2>"$STOKER_SCRATCH/err" || status=$?
-    cat "$STOKER_SCRATCH/err" >&2
-    test "$status" = "$1"
-    test "$(wc -l <"$STOKER_SCRATCH/err")" = 1
-    grep -qF -- "$2" "$STOKER_SCRATCH/err"
+# processes_of SCRATCH: the processes of a test, all of which have its folder in their environment.
+processes_of() {
+    { grep -lszxF "STOKER_SCRATCH=$1" /proc/[0-9]*/environ || true; } | cut -d/ -f3
 }
 
-# Ends whatever a test has left running: all of it has the test's folder in its environment.
 clean_up() {
-    local file
-    while read -r file; do
-        file=${file#/proc/}
-        kill -KILL "${file%/environ}"
-    done < <(grep -lzxF "STOKER_SCRATCH=$1" /proc/[0-9]*/environ)
-} 2>/dev/null
+    processes_of "$1" | xargs -r kill -KILL 2>/dev/null
+}
 
 run_one() {
     local scratch=$SHARNESS_TEST_DIRECTORY/$2 title=${1#it_} status
@@ -187,7 +186,8 @@ run_one() {
         export ASAN_OPTIONS=log_path=$scratch/sanitizer:verify_asan_link_order=0
         export UBSAN_OPTIONS=log_path=$scratch/sanitizer TSAN_OPTIONS=log_path=$scratch/sanitizer:atexit_sleep_ms=0
         trap - EXIT
-        set -e
+        FAILURES=$scratch/failures
+        count_every_failure
         cd "$scratch/work"
         write_table table.csv
         exec {BASH_XTRACEFD}>&2
@@ -195,8 +195,10 @@ run_one() {
         "$1"
     ) >"$scratch/log" 2>&1 </dev/null
     status=$?
-    clean_up "$scratch"
-    if cat "$scratch"/sanitizer.* >"$scratch/reports" 2>/dev/null; then status=1; fi
+    cat "$scratch/failures" >"$scratch/reports" 2>/dev/null
+    cat "$scratch"/sanitizer.* >>"$scratch/reports" 2>/dev/null
+    clean_up "$scratch" # LeakSanitizer may complain of being killed, so the reports are read first
+    if [ -s "$scratch/reports" ]; then status=1; fi
     if [ "$status" = "$SKIPPED" ]; then
         test_expect_success "$(cat "$scratch/missing")" "${title//_/ }" false
         return
@@ -204,16 +206,26 @@ run_one() {
     test_expect_success "${title//_/ }" "test $status = 0"
     if [ -f "$scratch/notes" ]; then cat "$scratch/notes"; fi
     if [ "$status" != 0 ]; then
-        { echo "$1" && tail -n "${STOKER_TEST_LINES:-50}" "$scratch/log" && head -n 60 "$scratch/reports"; } | sed 's/^/# /' >&2
+        { echo "$1"; tail -n "${STOKER_TEST_LINES:-50}" "$scratch/log"; head -n 60 "$scratch/reports"; } | sed 's/^/# /' >&2
     fi
 }
 
-# $ONLY picks tests by a pattern.
+# $STOKER_TESTS picks a set of tests: all, quick, sanitize, or the rest that `sanitize` leaves out. $ONLY picks by a pattern.
+chosen_tests() {
+    awk -v wanted="${STOKER_TESTS:-all}" -F'(' '/^it_[a-z0-9_]+\(\)/ {
+        name = $1; getline
+        sets = /^ +slow --sanitize/ ? "all sanitize" : /^ +slow( |$)/ ? "all rest" : "all quick sanitize"
+        if (index(sets, wanted)) print name
+    }' "$TEST_FILE" | grep -E "${ONLY:-.}"
+}
+
 run_tests() {
     local name number=0
     while read -r name; do
         run_one "$name" $((++number))
-    done < <(grep -oE '^it_[a-z0-9_]+' "$TEST_FILE" | grep -E "${ONLY:-.}")
+    done < <(chosen_tests)
+    # shellcheck disable=SC2034  # for sharness
+    if ((number == 0)); then skip_all="it has no ${STOKER_TESTS:-such} tests"; fi
     (test_done)
     local status=$?
     trap - EXIT

@@ -55,7 +55,7 @@ class Hub(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def serve_large(self, model: str, data: bytes) -> None:
-        """With no length, so that only the client's own checks can notice a fault."""
+        """Sends no length, so that only the client's own checks can notice a fault."""
         if model in ("dropping", "outage", "unsteady"):
             return self.serve_part(model, data)
         faulty = {"cut": data[:-1], "long": data + b"x", "corrupt": b"x" + data[1:], "stalled": data[:9]}
@@ -84,13 +84,13 @@ class Hub(BaseHTTPRequestHandler):
         self.answer(302, headers | linked | {"Location": f"{place}/large{self.path}", "Content-Length": 0})
 
     def hangs_up(self) -> bool:
-        """Whether to close without a word: on the first try of each request for the weights."""
+        """Whether to hang up without an answer, as on the first try of each request for the weights."""
         request = (self.command, self.path, self.headers.get("Range", ""))
         ASKED[request] += 1
         return self.path.endswith("/model.safetensors") and ASKED[request] == 1
 
     def refuse_for_now(self, model: str) -> None:
-        """A 429 in the hub's own form, whose quota is renewed a second after it was first given."""
+        """Answers 429 as the hub does. The quota is renewed a second after the first refusal."""
         RENEWALS.setdefault(model, time.monotonic() + 1)
         self.send_response(429)
         if model == "dated":

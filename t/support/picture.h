@@ -4,9 +4,9 @@
 
 #include "ui/base/canvas.h"
 
-/* A line per row, without the spaces that end it. Valid until the next call. */
+/* Returns a line for each row, without trailing spaces. The text is valid until the next call. */
 const char *picture_of(const Canvas *canvas);
-/* Prints both if they differ. */
+/* Fails the test, and prints both pictures, if the canvas differs from the expected text. */
 #define LOOKS_LIKE(canvas, wanted) assert_true(picture_is(canvas, wanted))
 bool picture_is(const Canvas *canvas, const char *wanted);
 

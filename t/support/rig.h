@@ -4,7 +4,7 @@
 
 #include "engine/train/trainer.h"
 
-/* With no weights yet. */
+/* rig_build leaves the weights unset. rig_open also initialises them, on the CPU. */
 Trainer *rig_build(const char *recipe, const char *device, int threads);
 Trainer *rig_open(const char *recipe, int threads);
 void rig_close(Trainer *trainer);

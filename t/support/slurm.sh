@@ -1,9 +1,5 @@
 # shellcheck shell=bash
-# A Slurm of one node for one test, with its own key, sockets and ports.
-
-free_port() {
-    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
-}
+# Starts a one-node Slurm cluster for one test, with its own key, sockets and ports.
 
 node_is_idle() {
     test "$(sinfo --noheader --format=%t)" = idle
@@ -16,7 +12,7 @@ queue_is_empty() {
 start_slurm() {
     local home=$STOKER_SCRATCH/slurm host
     PATH=$PATH:/usr/sbin
-    needs 'Slurm and munge' hash slurmctld slurmd munged python3
+    needs 'Slurm and munge' hash slurmctld slurmd munged
     needs 'root, for slurmd' test "$(id -u)" = 0
     host=$(hostname -s)
     mkdir -p "$home"/{state,spool}
@@ -43,7 +39,10 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 MailProg=/bin/true
 NodeName=$host NodeAddr=127.0.0.1 CPUs=4
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
 PartitionName=all Nodes=ALL Default=YES
+PartitionName=urgent Nodes=ALL PriorityTier=2
 END
     slurmctld -D &
     slurmd -D &

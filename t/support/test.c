@@ -1,6 +1,7 @@
 #include "t/support/test.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "engine/backend/gpu.h"
@@ -16,14 +17,14 @@ static ssize_t write_tap(void *cookie, const char *text, size_t length)
     return write(STDOUT_FILENO, text + cut, length - cut) < 0 ? 0 : (ssize_t)length;
 }
 
-void test_speak_tap(void)
+static void speak_tap(void)
 {
     stdout = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_tap});
     setvbuf(stdout, NULL, _IOLBF, 0);
     cmocka_set_message_output(CM_OUTPUT_TAP);
 }
 
-int test_enter(void **state)
+static int enter(void **state)
 {
     (void)state;
     const char *temporary = getenv("TMPDIR");
@@ -33,10 +34,24 @@ int test_enter(void **state)
            unsetenv("STOKER_RUNS");
 }
 
-int test_leave(void **state)
+static int leave(void **state)
 {
     (void)state;
     return !file_remove(scratch.text, &error);
+}
+
+int test_run(const TestCase *cases, size_t count)
+{
+    const char *wanted = getenv("STOKER_TESTS");
+    struct CMUnitTest *tests = calloc(count, sizeof *tests);
+    size_t chosen = 0;
+    for (size_t i = 0; tests && i < count; i++)
+        if (!wanted || text_among(wanted, cases[i].slow ? "all|sanitize" : "all|sanitize|quick"))
+            tests[chosen++] = cases[i].test;
+    speak_tap();
+    int failed = !tests || _cmocka_run_group_tests("tests", tests, chosen, enter, leave);
+    free(tests);
+    return failed;
 }
 
 static void require(bool holds, const char *message, const char *file, int line)
@@ -61,8 +76,8 @@ void test_fails(bool ok, const char *words, const char *file, int line)
 void test_close(double got, double wanted, double tolerance, const char *what, const char *file,
                 int line)
 {
-    if (!(isnan(wanted) ? isnan(got)
-                        : got == wanted || fabs(got - wanted) <= tolerance * fmax(1, fabs(wanted))))
+    bool near = isfinite(wanted) && fabs(got - wanted) <= tolerance * fmax(1, fabs(wanted));
+    if (got != wanted && !near)
         require(false, path_format("%s is %.9g, not %.9g", what, got, wanted).text, file, line);
 }
 

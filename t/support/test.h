@@ -1,4 +1,4 @@
-/* What the C tests share: cmocka speaking TAP, in a scratch folder that is removed afterwards. */
+/* What the C tests share. They run under cmocka, in a scratch folder, and print TAP. */
 #ifndef STOKER_TEST_H
 #define STOKER_TEST_H
 
@@ -15,40 +15,53 @@
 #include "engine/base/text.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
-#define RUN_TESTS(...)                                                \
-    int main(void)                                                    \
-    {                                                                 \
-        const struct CMUnitTest tests[] = {__VA_ARGS__};              \
-        test_speak_tap();                                             \
-        return cmocka_run_group_tests(tests, test_enter, test_leave); \
+#define RUN_TESTS(...)                                        \
+    int main(void)                                            \
+    {                                                         \
+        const TestCase cases[] = {__VA_ARGS__};               \
+        return test_run(cases, sizeof cases / sizeof *cases); \
     }
-#define CASE cmocka_unit_test
+#define CASE(name)                    \
+    {                                 \
+        cmocka_unit_test(name), false \
+    }
+/* `make check` leaves out a slow case. CI runs it, also under the sanitizers. */
+#define SLOW(name)                   \
+    {                                \
+        cmocka_unit_test(name), true \
+    }
 
-/* For calls that take `&error`. */
+typedef struct TestCase {
+    struct CMUnitTest test;
+    bool slow;
+} TestCase;
+
+/* These macros are for calls that report a failure through `&error`. */
 extern Error error;
 #define SUCCEEDS(call) test_succeeds(!!(call), #call, __FILE__, __LINE__)
-#define FAILS_WITH(call, words) test_fails(!!(call), words, __FILE__, __LINE__)
+#define FAILS_WITH(call, words) \
+    test_fails((error = (Error){0}, !!(call)), words, __FILE__, __LINE__)
 #define CLOSE(got, wanted, tolerance) test_close(got, wanted, tolerance, #got, __FILE__, __LINE__)
 #define CONTAINS(text, words) test_contains(text, words, __FILE__, __LINE__)
 
-void test_speak_tap(void);
-int test_enter(void **state);
-int test_leave(void **state);
+/* Runs the cases that $STOKER_TESTS picks: quick, or else all of them. */
+int test_run(const TestCase *cases, size_t count);
 void test_succeeds(bool ok, const char *call, const char *file, int line);
 void test_fails(bool ok, const char *words, const char *file, int line);
-/* The tolerance is relative, and absolute below 1. NaN is close to NaN alone. */
+/* The tolerance is relative, except that it is absolute for values below 1. NaN is close to
+ * nothing. */
 void test_close(double got, double wanted, double tolerance, const char *what, const char *file,
                 int line);
 void test_contains(const char *text, const char *words, const char *file, int line);
 
 void test_write(const char *path, const char *text);
-/* A file of the source tree. */
+/* The path of a file in the source tree. */
 Path test_source(const char *name);
-/* The GPU module's emulation, which may not have been built. */
+/* The path of the GPU module's emulation, which may not have been built. */
 Path test_emulation(void);
-/* Has "cuda" mean a real GPU if there is one, and else the emulation. False with neither. */
+/* Makes "cuda" mean a real GPU, or else the emulation. Returns false if there is neither. */
 bool test_choose_gpu(void);
-/* A file under $STOKER_TEST_DATA. The test is skipped without it. */
+/* The path of a file under $STOKER_TEST_DATA. Skips the test if the file is missing. */
 Path test_data(const char *name);
 
 #endif

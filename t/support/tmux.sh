@@ -18,8 +18,8 @@ enter() {
 }
 
 on_screen() {
-    tmux capture-pane -p >"$STOKER_SCRATCH/screen"
-    grep -qE -- "$1" "$STOKER_SCRATCH/screen" || { cat "$STOKER_SCRATCH/screen" >&2 && return 1; }
+    tmux capture-pane -p >"$STOKER_SCRATCH/screen" || return 2
+    grep -qE -- "$1" "$STOKER_SCRATCH/screen" || { cat "$STOKER_SCRATCH/screen" >&2; return 1; }
 }
 
 shows() {
@@ -30,7 +30,7 @@ pane_is() {
     test "$(tmux display -p "$1")" = "$2"
 }
 
-# The shell is back, after that exit status, with the terminal as it was.
+# back_at_shell STATUS: the program has exited with that status, and has restored the terminal.
 back_at_shell() {
     eventually pane_is '#{pane_current_command} #{alternate_on} #{cursor_flag} #{mouse_any_flag}' 'bash 0 1 0'
     # shellcheck disable=SC2016  # for the shell in the terminal
@@ -38,7 +38,7 @@ back_at_shell() {
     shows "^exit=$1 0"
 }
 
-# watch_new_run FLAG...: trains the small model without end as ./run, in the dashboard.
+# watch_new_run FLAG...: trains the small model endlessly in ./run, with the dashboard open.
 watch_new_run() {
     open_terminal
     enter stoker train "${SMALL[@]}" "${FOREVER[@]}" --run-dir run "$@"

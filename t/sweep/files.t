@@ -30,7 +30,7 @@ END
 # sweep FLAG... -- ARGUMENT...: three trials of that script.
 sweep() {
     local flags=()
-    while (($#)) && [ "$1" != -- ]; do flags+=("$1") && shift; done
+    while (($#)) && [ "$1" != -- ]; do flags+=("$1"); shift; done
     timeout "$PATIENCE" stoker sweep --vary x=1,2,3 --run-dir sweep "${flags[@]}" -- python3 train.py '{x}' "${@:2}" >summary
 }
 
@@ -271,6 +271,7 @@ it_gives_back_the_disk_of_pruned_scripts() {
 }
 
 it_keeps_what_pytorchs_native_writers_write_apart() {
+    slow
     needs_python torch safetensors
     write_script <<'END'
 import torch, safetensors.torch

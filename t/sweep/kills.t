@@ -108,7 +108,7 @@ it_starts_a_killed_script_with_its_files_and_if_that_fails_without() {
     stoker sweep --vary x=1,2 --json -- bash -c 'echo >>"$1/starts-$0"; [ $0 = 1 ] || mkdir out || exit 1
         echo $0 >>log; [ $(wc -l <"$1/starts-$0") != 1 ] || kill -KILL $$; echo loss=$0.5' '{x}' "$PWD" >sweep.json
     holds sweep.json 'all(.trials[]; .state == "finished")'
-    diff log <(printf '1\n1\n')
+    same log <(printf '1\n1\n')
     test "$(cat runs/*/trial-2/files/log)" = 2
 }
 
@@ -136,6 +136,7 @@ it_runs_a_trial_on_each_core_where_they_fit_in_memory() {
 }
 
 it_runs_no_more_trials_than_fit_in_its_cgroup() {
+    slow
     local own group
     needs 'two cores' test "$(OMP_NUM_THREADS='' nproc)" -ge 2
     needs 'a build without a sanitizer' not sanitized
@@ -146,12 +147,12 @@ it_runs_no_more_trials_than_fit_in_its_cgroup() {
     # shellcheck disable=SC2064  # the variable is local
     trap "clean_up_group $group" EXIT
     echo $((260 << 20)) >"$group/memory.limit_in_bytes"
-    (echo "$BASHPID" >"$group/cgroup.procs" &&
+    (echo "$BASHPID" >"$group/cgroup.procs"
         exec stoker sweep --vary x=1,2,3 --run-dir sweep --detach -- python3 hog.py "$PWD" '{x}' 1)
     eventually grep 'so 1 runs at a time' sweep/run.log
     touch go
     await_state sweep finished
-    diff counts <(printf '1\n1\n1\n')
+    same counts <(printf '1\n1\n1\n')
     not grep killed sweep/run.log
 }
 

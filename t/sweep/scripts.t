@@ -46,7 +46,7 @@ it_names_the_metrics_that_it_has_seen_when_the_monitor_is_not_among_them() {
 it_leaves_out_an_argument_whose_value_is_empty() {
     stoker sweep --vary flag=--augment, --vary size=,3 -- \
         bash -c 'echo "$#:$*" >"seen-$0"; echo loss=1.5' '{trial}' '{flag}' '--size={size}' 'out{size}' ''
-    diff <(cat seen-{1,2,3,4}) <(printf '%s\n' '3:--augment out ' '4:--augment --size=3 out3 ' '2:out ' '3:--size=3 out3 ')
+    same <(cat seen-{1,2,3,4}) <(printf '%s\n' '3:--augment out ' '4:--augment --size=3 out3 ' '2:out ' '3:--size=3 out3 ')
     refuses 2 'value is empty' stoker sweep --vary flag= -- echo '{flag}'
     refuses 2 'empty value is there twice' stoker sweep --vary flag=,a, -- echo '{flag}'
 }
@@ -72,8 +72,8 @@ it_stops_a_script_that_is_behind() {
 it_gives_each_value_as_one_argument() {
     stoker sweep --vary 'word=two words,$(touch ran); *' -- \
         bash -c 'printf "%s\n" "$@" >"seen-$0"; echo loss=1.5' '{trial}' '--word={word}' '{{word}}'
-    diff seen-1 <(printf '%s\n' '--word=two words' '{word}')
-    diff seen-2 <(printf '%s\n' '--word=$(touch ran); *' '{word}')
+    same seen-1 <(printf '%s\n' '--word=two words' '{word}')
+    same seen-2 <(printf '%s\n' '--word=$(touch ran); *' '{word}')
     test ! -e ran
 }
 

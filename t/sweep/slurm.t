@@ -6,17 +6,19 @@
 . "$TESTS/support/slurm.sh"
 
 it_hands_trials_to_slurm_with_the_same_results() {
+    slow --sanitize
     local space=("${SMALL[@]}" --epochs 9 --vary optimizer.lr=1e-4..1e-1 --trials 6 --threads 1 --json) trial
     start_slurm
     stoker sweep "${space[@]}" --run-dir here >here.json
     stoker sweep "${space[@]}" --run-dir there --launcher slurm >there.json
     holds there.json '[.trials[] | select(.state == "finished")] | length == 2'
-    for trial in 1 2 3 4 5 6; do diff <(results "here/trial-$trial") <(results "there/trial-$trial"); done
+    for trial in 1 2 3 4 5 6; do same <(results "here/trial-$trial") <(results "there/trial-$trial"); done
     same_runs "$(jq -r .best.run here.json)" "$(jq -r .best.run there.json)"
     test "$(submissions)" = 8
 }
 
 it_cancels_its_jobs_when_stopped_and_goes_on_when_resumed() {
+    slow --sanitize
     start_slurm
     stoker sweep "${SMALL[@]}" --epochs 2 --vary seed=1,2 --set "$(script 10 pause)" --launcher slurm --run-dir sweep --detach
     await_state sweep/trial-1 paused
@@ -35,6 +37,7 @@ submissions() {
 
 # With those variables, a plain squeue lists no job.
 it_finds_and_cancels_its_jobs_whatever_slurm_variables_are_set() {
+    slow
     start_slurm
     mkdir bin
     printf '#!/bin/sh\necho >>%s/looks\nexec %s "$@"\n' "$PWD" "$(command -v squeue)" >bin/squeue
@@ -51,6 +54,7 @@ it_finds_and_cancels_its_jobs_whatever_slurm_variables_are_set() {
 
 # --clusters needs Slurm's database, so small scripts stand for the commands of a second cluster.
 it_asks_the_cluster_that_took_each_job() {
+    slow --sanitize
     start_slurm
     mkdir bin
     cat >bin/sbatch <<END
@@ -79,6 +83,7 @@ END
 }
 
 it_submits_a_killed_script_or_worker_again() {
+    slow --sanitize
     start_slurm
     stoker sweep --vary x=1,2 --launcher slurm --run-dir sweep --detach -- bash -c \
         "echo \$\$ >>$PWD/starts-{x}; echo step 1 loss={x}.5; until [ -e $PWD/go ]; do sleep 0.05; done; echo {x} >model"
@@ -95,6 +100,7 @@ it_submits_a_killed_script_or_worker_again() {
 }
 
 it_passes_on_what_sbatch_refuses() {
+    slow --sanitize
     start_slurm
     not env SBATCH_PARTITION=none stoker sweep "${SMALL[@]}" --vary seed=1,2 --launcher slurm 2>log
     grep -i 'sbatch failed: .*invalid partition' log
@@ -110,6 +116,7 @@ requeued() {
 }
 
 it_saves_requeues_and_resumes_with_the_script_in_etc() {
+    slow
     local job recipe=("${SMALL[@]}" --epochs 3 --threads 1)
     with_mpi
     start_slurm

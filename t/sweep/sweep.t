@@ -19,7 +19,7 @@ it_gives_a_promoted_trial_the_bytes_of_train() {
     train alone --epochs 9 --threads 1 --lr "$(jq '.best.settings["optimizer.lr"]' sweep.json)" \
         --set "model.dropout=$(jq '.best.settings["model.dropout"]' sweep.json)"
     same_runs alone "$(jq -r .best.run sweep.json)"
-    diff <(stoker predict alone table.csv) <(stoker predict sweep table.csv)
+    same <(stoker predict alone table.csv) <(stoker predict sweep table.csv)
 }
 
 it_lets_a_pruned_trial_be_resumed_to_the_unpruned_result() {
@@ -102,6 +102,7 @@ workers_of() {
 
 # $KILLS asks for more, and $SEED for others.
 it_has_every_trial_once_after_kills_at_random_moments() {
+    slow
     local space=(--epochs 45 --vary optimizer.lr=1e-4..1e-1 --trials 18 --set checkpoint.every=50 --jobs 2) kills=0 trial command host
     RANDOM=${SEED:-1}
     sweep unbroken "${space[@]}" --no-prune
@@ -111,7 +112,7 @@ it_has_every_trial_once_after_kills_at_random_moments() {
         host=$!
         until grep -qs "\"pid\": $host," run/status.json; do kill -0 $host || break; done
         sleep "$((RANDOM % 120))e-3"
-        if ((kills % 3 != 0)); then workers_of run | head -n $((kills % 3)) | xargs -r kill -KILL || true; fi
+        if ((kills % 3 != 0)); then workers_of run | first $((kills % 3)) | xargs -r kill -KILL || true; fi
         if ((kills % 3 == 1)); then sleep "$((RANDOM % 60))e-3"; fi
         kill -KILL $host || true
         wait $host || true
@@ -130,10 +131,11 @@ it_takes_up_a_trial_that_was_killed_as_it_stopped_at_a_rung() {
     sweep sweep "${RATES[@]}"
     local trial
     trial=$(jq -r 'first(.trials[] | select(.pruned)).run' sweep.json)
-    jq '.state = "running"' "$trial/status.json" >status && mv status "$trial/status.json"
+    jq '.state = "running"' "$trial/status.json" >status
+    mv status "$trial/status.json"
     rm sweep/trials.json
     stoker resume sweep --json >again.json
-    diff <(jq '.trials[] | [.state, .step, .score, .pruned]' sweep.json) <(jq '.trials[] | [.state, .step, .score, .pruned]' again.json)
+    same <(jq '.trials[] | [.state, .step, .score, .pruned]' sweep.json) <(jq '.trials[] | [.state, .step, .score, .pruned]' again.json)
 }
 
 it_starts_a_killed_trial_again_by_itself() {
@@ -166,6 +168,7 @@ it_is_paused_stopped_and_resumed_as_a_run_is() {
 }
 
 it_pauses_on_a_full_disk_until_there_is_room() {
+    slow --sanitize
     sweep unbroken "${RATES[@]}" --no-prune
     mkdir disk
     needs 'mounting a tmpfs' mount -t tmpfs -o size=1100k none disk
@@ -185,14 +188,15 @@ it_shows_the_trials_and_sorts_them_by_any_column() {
     shows 'loss by lr'
     press Tab Tab
     shows 'trials .* by lr '
-    diff <(grep -oE '^. trial-[0-9]' "$STOKER_SCRATCH/screen" | grep -o 'trial.*') \
+    same <(grep -oE '^. trial-[0-9]' "$STOKER_SCRATCH/screen" | grep -o 'trial.*') \
         <(jq -r '.trials | sort_by(.settings[])[].run | sub(".*/"; "")' sweep.json)
     press Enter
     shows 'trial-[0-9] .*STOPPED'
 }
 
 it_shares_text_and_pairs_between_trials_with_the_same_bytes() {
-    write_texts && write_pairs
+    write_texts
+    write_pairs
     cat >text.cfg <<END
 data = { kind = "text"; train = "reviews.csv"; text = "review"; target = "mood"; vocab = "vocab.txt"; };
 model = { layers = 1; width = 16; heads = 2; feed_forward = 16; };
@@ -203,7 +207,7 @@ END
         learn $recipe $recipe.cfg model.width=32
         same_runs $recipe $recipe-sweep/trial-2
     done
-    diff <(stoker predict pairs valid.en) <(stoker predict pairs-sweep/trial-2 valid.en)
+    same <(stoker predict pairs valid.en) <(stoker predict pairs-sweep/trial-2 valid.en)
 }
 
 run_tests

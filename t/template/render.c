@@ -12,7 +12,7 @@ static bool render(const char *source, const json_t *variables, int64_t now)
     return ok;
 }
 
-/* A result with no text is a failure. */
+/* An expected result with no text means that the rendering must fail. */
 static bool agrees(const char *source, const json_t *variables, int64_t now, const json_t *result)
 {
     const json_t *wanted = json_object_get(result, "text");
@@ -89,7 +89,7 @@ TEST(refuses_what_it_lacks_by_name)
         {"{{ 'a'.startswith('a', 1) }}", "startswith is not implemented with these arguments"},
         {"{{ 2 ** 64 }}", "over 64 bits"},
         {"{{ 'ß' | upper }}", "U+00DF"},
-        {"{% set g = [1] | select %}{{ g | list }}{{ g | list }}", "gone through twice"},
+        {"{% set g = [1] | select %}{{ g | list }}{{ g | list }}", "iterated twice"},
         {"{{ raise_exception('no \x1b[2J') }}", "line 1: no \\x1b[2J"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -2,9 +2,9 @@
  *
  * usage: encode FOLDER [EXPORT] <LINES
  *
- * Each line is a JSON string, and each answer a line of JSON. The first answer is about the
- * tokenizer itself, with its GGUF keys or the reason that it has none. All comes from a copy that
- * has been stored and restored. */
+ * Each line is a JSON string, and each answer is a line of JSON. The first answer is about the
+ * tokenizer itself, with its GGUF keys or the reason that it has none. The tokenizer is stored and
+ * restored before it is used. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,7 +30,7 @@ static void print(json_t *answer)
 
 static void describe(const Pipeline *pipeline)
 {
-    Wrapping wrapping = pipeline_wrapping(pipeline);
+    PostProcessor processor = pipeline_post_processor(pipeline);
     json_t *special = json_array();
     for (int32_t id = 0; (size_t)id < pipeline_size(pipeline); id++)
         if (pipeline_is_special(pipeline, id))
@@ -38,9 +38,9 @@ static void describe(const Pipeline *pipeline)
     json_t *keys = pipeline_to_gguf(pipeline, pipeline_size(pipeline) + 3, &error);
     print(json_pack("{so si so so so so s[iii]}", "gguf", keys ? keys : json_string(error.message),
                     "size", (int)pipeline_size(pipeline), "before",
-                    list_of(wrapping.before, wrapping.before_count), "between",
-                    list_of(wrapping.between, wrapping.between_count), "after",
-                    list_of(wrapping.after, wrapping.after_count), "special", special, "roles",
+                    list_of(processor.before, processor.before_count), "between",
+                    list_of(processor.between, processor.between_count), "after",
+                    list_of(processor.after, processor.after_count), "special", special, "roles",
                     pipeline_role(pipeline, "bos_token"), pipeline_role(pipeline, "eos_token"),
                     pipeline_role(pipeline, "pad_token")));
 }

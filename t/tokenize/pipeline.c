@@ -21,7 +21,7 @@ static const json_t *case_named(const json_t *oracle, const char *name)
     return NULL;
 }
 
-/* A case's tokenizer.json, with `changes` merged into it, to free(). */
+/* Returns a case's tokenizer.json, with `changes` merged into it. The caller frees it. */
 static char *text_of(const json_t *oracle, const json_t *item, const char *changes)
 {
     const json_t *model =
@@ -58,11 +58,11 @@ static void check_numbers(const void *got, size_t count, const json_t *object, c
 
 static void check_case(const Pipeline *pipeline, const json_t *item, const json_t *lines)
 {
-    Wrapping wrapping = pipeline_wrapping(pipeline);
+    PostProcessor processor = pipeline_post_processor(pipeline);
     assert_int_equal(pipeline_size(pipeline), json_number_at(item, "size"));
-    check_numbers(wrapping.before, wrapping.before_count, item, "before");
-    check_numbers(wrapping.between, wrapping.between_count, item, "between");
-    check_numbers(wrapping.after, wrapping.after_count, item, "after");
+    check_numbers(processor.before, processor.before_count, item, "before");
+    check_numbers(processor.between, processor.between_count, item, "between");
+    check_numbers(processor.after, processor.after_count, item, "after");
     int32_t roles[] = {pipeline_role(pipeline, "bos_token"), pipeline_role(pipeline, "eos_token"),
                        pipeline_role(pipeline, "pad_token")};
     check_numbers(roles, COUNT_OF(roles), item, "roles");
@@ -72,6 +72,7 @@ static void check_case(const Pipeline *pipeline, const json_t *item, const json_
             buffer_append(&special, &id, sizeof id);
     check_numbers(special.data, special.length / sizeof(int32_t), item, "special");
     buffer_free(&special);
+    assert_true(json_array_size(lines) > 0);
     for (size_t i = 0; i < json_array_size(lines); i++) {
         const json_t *wanted = json_array_get(json_object_get(item, "answers"), i);
         const char *line = json_to_text(json_array_get(lines, i));
@@ -150,6 +151,7 @@ TEST(what_it_lacks_is_refused_by_name)
         {"{\"normalizer\": {\"type\": \"Nmt\"}}", "normalizer: the type \"Nmt\""},
         {"{\"normalizer\": {\"type\": \"Precompiled\", \"precompiled_charsmap\": \"/////w==\"}}",
          "precompiled_charsmap is damaged"},
+        {"{\"normalizer\": {\"type\": \"BertNormalizer\", \"clean_text\": false}}", "clean_text"},
         {"{\"pre_tokenizer\": {\"type\": \"Whitespace\"}}", "\"Whitespace\" is not supported"},
         {"{\"post_processor\": {\"type\": \"Other\"}}", "post_processor: the type \"Other\""},
         {"{\"decoder\": {\"type\": \"CTC\"}}", "decoder: the type \"CTC\""},
@@ -177,7 +179,7 @@ TEST(what_it_lacks_is_refused_by_name)
 /* In quadratic time, these would take minutes. */
 TEST(long_runs_are_covered_to_their_end)
 {
-    static const char *const names[] = {"qwen2", "llama2", "unigram"};
+    static const char *const names[] = {"qwen2", "llama2", "unigram", "wordpiece"};
     static const char *const units[] = {"the", " ", "\xCC\x81\xCC\xA3"};
     for (size_t i = 0; i < COUNT_OF(names) * COUNT_OF(units); i++) {
         Pipeline *pipeline = open_case(names[i / COUNT_OF(units)], "{}");
@@ -220,6 +222,7 @@ TEST(gguf_keys_name_the_rules_or_are_refused)
         json_decref(keys);
     }
     FAILS_WITH(gguf_of("unigram", "{}"), "Unigram");
+    FAILS_WITH(gguf_of("wordpiece", "{}"), "WordPiece");
     FAILS_WITH(gguf_of("flags", "{}"), "lstrip on the token \"<left>\"");
     FAILS_WITH(gguf_of("contiguous", "{}"), "normalizer NFKC");
     FAILS_WITH(gguf_of("contiguous", "{\"normalizer\": null}"), "pre_tokenizer");

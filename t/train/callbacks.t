@@ -59,7 +59,7 @@ it_runs_nothing_from_someone_elses_run() {
 }
 
 it_rejects_a_callback_that_makes_no_sense() {
-    refuses 2 '"at_end" is no event' stoker train "${SMALL[@]}" --set "$(hook at_end true)"
+    refuses 2 '"at_end" is not an event' stoker train "${SMALL[@]}" --set "$(hook at_end true)"
     refuses 2 'either a library or a command' stoker train "${SMALL[@]}" --set 'callbacks=({on = "after_fit";})'
     refuses 2 'absent.so' stoker train "${SMALL[@]}" --set 'callbacks=({library = "absent.so";})'
     not compgen -G 'runs/*'
@@ -67,8 +67,8 @@ it_rejects_a_callback_that_makes_no_sense() {
 
 it_keeps_csv_and_json_lines_equal_to_the_surviving_curves() {
     same_as_events() {
-        diff <(stoker metrics run | cut -d, -f1,2,4 | sort) <(cut -d, -f1,2,4 run/metrics.csv | sort)
-        diff <(tail -n +2 run/metrics.csv | jq -Rc 'split(",") | [.[0], (.[1, 3] | tonumber)]' | sort) <(jq -c '[.tag, .step, .value]' run/metrics.jsonl | sort)
+        same <(stoker metrics run | cut -d, -f1,2,4 | sort) <(cut -d, -f1,2,4 run/metrics.csv | sort)
+        same <(tail -n +2 run/metrics.csv | jq -Rc 'split(",") | [.[0], (.[1, 3] | tonumber)]' | sort) <(jq -c '[.tag, .step, .value]' run/metrics.jsonl | sort)
     }
     start_paused run 35 --set train.epochs=3 --set log.formats=csv,jsonl --set checkpoint.every=10
     same_as_events

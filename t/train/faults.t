@@ -43,6 +43,7 @@ survive_kills() {
 
 # $KILLS asks for more, and $SEED for others.
 it_ends_on_the_unbroken_bytes_after_kills_at_random_moments() {
+    slow
     local kills=0 in_saves=0 runs=0
     RANDOM=${SEED:-1}
     while ((kills < ${KILLS:-9} || runs < ${#RECIPES[@]})); do
@@ -72,7 +73,7 @@ it_pauses_a_watched_run_on_a_full_disk_until_there_is_room() {
     shows RUNNING
     stoker ctl run stop
     test -f "run/checkpoints/step-$step.safetensors"
-    diff <(curve run train/loss | cut -d, -f1) <(seq "$(status_of run .step)")
+    same <(curve run train/loss | cut -d, -f1) <(seq "$(status_of run .step)")
 }
 
 it_trains_on_through_a_full_disk_when_no_one_watches() {
@@ -111,18 +112,20 @@ it_refuses_a_model_too_large_for_memory() {
 }
 
 it_saves_its_last_checkpoint_when_only_the_events_cannot_grow() {
-    (ulimit -f 20 && not stoker train "${SMALL[@]}" --set train.max_steps=1000 --set eval.monitor= --run-dir run 2>log)
+    (ulimit -f 20; not stoker train "${SMALL[@]}" --set train.max_steps=1000 --set eval.monitor= --run-dir run 2>log)
     grep 'File too large' log
     stoker eval run --from 1000
 }
 
 it_refuses_more_threads_than_can_start() {
+    slow
     needs 'no sanitizer' not sanitized
-    (ulimit -v 3000000 -s 8192 && refuses 2 'of 1000 threads could start' stoker train "${SMALL[@]}" --threads 1000)
+    (ulimit -v 3000000 -s 8192; refuses 2 'of 1000 threads could start' stoker train "${SMALL[@]}" --threads 1000)
     not compgen -G 'runs/*'
 }
 
 it_gives_the_same_bytes_beside_a_busy_process() {
+    slow
     local wide=(--threads 2 --set 'model.hidden=256,128' --set train.max_steps=1500 --set train.batch_size=64)
     needs 'no sanitizer' not sanitized
     train calm "${wide[@]}"

@@ -20,8 +20,10 @@ follow() {
 
 # pid_of RANK: among the processes of this test.
 pid_of() {
-    grep -lzx "STOKER_SCRATCH=$STOKER_SCRATCH" /proc/[0-9]*/environ 2>/dev/null |
-        xargs grep -lzx "OMPI_COMM_WORLD_RANK=$1" 2>/dev/null | cut -d/ -f3
+    local pid
+    for pid in $(processes_of "$STOKER_SCRATCH"); do
+        if grep -qszx "OMPI_COMM_WORLD_RANK=$1" "/proc/$pid/environ"; then echo "$pid"; fi
+    done
 }
 
 # An epoch of the table ends in a batch of one row, which leaves the other ranks with none.
@@ -32,6 +34,7 @@ it_follows_one_rank_with_batch_norm_and_sam() {
 }
 
 it_follows_one_rank_with_helen_and_cross_layers() {
+    slow --sanitize
     with_mpi
     follow '2 3' log.cfg optimizer.kind=helen model.kind=deepfm train.batch_size=133
     follow 2 log.cfg optimizer.kind=helen optimizer.perturb_net=true model.kind=dcn model.embed_reg=1e-3 model.embedding=100 model.hidden=900
@@ -50,6 +53,7 @@ it_follows_one_rank_in_translation() {
 
 # These models have over a million weights, so each rank has a part of the optimizer.
 it_follows_one_rank_with_a_sharded_optimizer() {
+    slow
     with_mpi
     follow '2 3' mlp.cfg model.hidden=1030,1030 optimizer.kind=adamw optimizer.lr=1e-4 optimizer.eps=1e-4 optimizer.clip_norm=0.1 log.histograms_every=5
     follow 3 log.cfg model.hidden=1030,1030 optimizer.kind=bertadam optimizer.lr=1e-4 optimizer.eps=1e-4
@@ -58,6 +62,7 @@ it_follows_one_rank_with_a_sharded_optimizer() {
 }
 
 it_resumes_a_sharded_optimizer_on_any_number_of_ranks() {
+    slow --sanitize
     with_mpi
     write_log
     local count job=(log.cfg --set 'model.hidden=1030,1030' --set train.max_steps=14 --set eval.every=7 --lr 1e-4 --set optimizer.eps=1e-4 --ranks 2)
@@ -72,6 +77,7 @@ it_resumes_a_sharded_optimizer_on_any_number_of_ranks() {
 }
 
 it_sums_by_nccl_on_emulated_gpus() {
+    slow --sanitize
     with_mpi
     emulate
     follow 3 mlp.cfg
@@ -104,7 +110,7 @@ it_ends_when_a_rank_is_killed_and_resumes_exactly() {
     with_mpi
     local settings=(--set train.epochs=3 --set checkpoint.every=10 --ranks 2) status=0
     train whole "${settings[@]}"
-    train run "${settings[@]}" --set "$(script 25 pause)" &
+    stoker train "${SMALL[@]}" "${settings[@]}" --set "$(script 25 pause)" --run-dir run --json >run.json 2>run.log &
     await_state run paused
     kill -KILL "$(pid_of 1)"
     wait $! || status=$?
@@ -118,6 +124,7 @@ it_ends_when_a_rank_is_killed_and_resumes_exactly() {
 }
 
 it_gives_up_on_a_silent_rank_and_saves() {
+    slow --sanitize
     with_mpi
     STOKER_RANK_TIMEOUT=3 mpirun -n 2 stoker train "${SMALL[@]}" "${FOREVER[@]}" --run-dir run 2>log &
     eventually status_is run '.step > 10'
@@ -127,7 +134,42 @@ it_gives_up_on_a_silent_rank_and_saves() {
     status_is run '.state == "failed" and .saved_step >= .step - 1'
 }
 
+it_saves_when_a_rank_is_silent_in_a_validation_and_resumes_with_that() {
+    slow --sanitize
+    with_mpi
+    cat >freeze.c <<'END'
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <stoker.h>
+static void freeze(void *context, StokerRun *run, StokerEvent event)
+{
+    char pid[32];
+    FILE *file = fopen("silent", "r");
+    if (file && fgets(pid, sizeof pid, file))
+        kill(atoi(pid), SIGSTOP);
+}
+int stoker_plugin(StokerRun *run, const char *argument)
+{
+    return stoker_on(run, STOKER_BEFORE_VALIDATION, 0, 0, freeze, NULL);
+}
+END
+    cc -shared -fPIC -I"$TESTS/../engine" freeze.c -o freeze.so
+    local job=("${SMALL[@]}" --set train.epochs=2 --set 'callbacks=({library = "freeze.so";})')
+    mpirun -n 2 stoker train "${job[@]}" --run-dir whole
+    STOKER_RANK_TIMEOUT=3 mpirun -n 2 stoker train "${job[@]}" --set "$(script 6 pause)" --run-dir run &
+    await_state run paused
+    pid_of 1 >silent
+    stoker ctl run continue
+    not wait $!
+    rm silent
+    status_is run '.state == "failed" and .saved_step == 20'
+    stoker resume run --ranks 2
+    same_runs whole run
+}
+
 it_goes_back_to_a_checkpoint_when_a_shard_is_lost() {
+    slow --sanitize
     with_mpi
     local job=("${SMALL[@]}" --set 'model.hidden=1030,1030' --set train.max_steps=12 --set checkpoint.every=4 --set optimizer.lr=1e-4)
     mpirun -n 2 stoker train "${job[@]}" --run-dir whole
@@ -175,6 +217,7 @@ it_logs_what_its_ranks_print() {
 }
 
 it_gives_up_on_an_all_reduce_that_hangs() {
+    slow --sanitize
     with_mpi
     preload 'for (;;) pause()'
     local command=(stoker train "${SMALL[@]}" --run-dir run)

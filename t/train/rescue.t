@@ -16,7 +16,7 @@ tries_without_trace() {
     start_paused run 33 "${SHORT[@]}" "$@"
     stoker ctl run try-lr 12 >trials
     test "$(head -n 1 trials) $(wc -l <trials)" = 'lr,loss 10'
-    stoker ctl run try-lr 12 | diff - trials
+    stoker ctl run try-lr 12 | same - trials
     finish run
     same_runs whole run
 }
@@ -42,6 +42,7 @@ it_finds_a_good_rate_from_a_hundred_times_off() {
 }
 
 it_loses_nothing_to_a_kill_or_a_stop_during_the_trials() {
+    slow --sanitize
     train whole --set train.epochs=3
     start_paused run 33 --set train.epochs=3
     not stoker ctl run try-lr 100000000 &
@@ -63,12 +64,12 @@ it_cools_to_zero_and_finishes() {
     start_paused run 50 --set train.epochs=100 --set optimizer.lr=0.01 --set schedule.kind=constant --set schedule.warmup=0
     stoker ctl run finish | grep 'over 10 updates, to finish at step 60'
     stoker ctl run wait | grep 'finished at step 60 of 60'
-    curve run train/lr | awk -F, '{ want = $1 <= 50 ? 0.01 : 0.001 * (61 - $1) } ($2 - want) ^ 2 > 1e-16 { exit 1 }'
+    curve run train/lr | awk -F, '{ want = $1 <= 50 ? 0.01 : 0.001 * (61 - $1) } ($2 - want) ^ 2 > 1e-16 { bad = 1 } END { exit bad || NR != 60 }'
     test -n "$(value_at run valid/loss 60)"
     stoker resume run --set train.epochs=4
     test "$(value_at run train/lr 80)" = 0.01
     train twice --set train.epochs=100 --set "$(script 50 'finish 10' 55 'finish 20')"
-    curve twice train/lr | awk -F, '$1 > 51 && $2 >= last { exit 1 } { last = $2 } END { exit NR != 75 }'
+    curve twice train/lr | awk -F, '$1 > 51 && $2 >= last { bad = 1 } { last = $2 } END { exit bad || NR != 75 }'
 }
 
 it_waits_and_passes_on_the_exit_status() {
@@ -117,10 +118,10 @@ it_refuses_a_setting_with_the_reason_and_the_command() {
 it_drops_rows_and_leaves_the_others_their_batches() {
     train whole --set train.epochs=2
     local lines
-    mapfile -t lines < <(lines_of whole 30 | head -n 3 && lines_of whole 31)
+    mapfile -t lines < <(lines_of whole 30 | first 3; lines_of whole 31)
     train run --set train.epochs=2 --set "$(script 20 "drop ${lines[*]}")"
-    diff <(lines_of run 30 | sort) <(lines_of whole 30 | tail -n +4 | sort)
-    diff <(lines_of run 32 | sort) <(lines_of whole 32 | sort)
+    same <(lines_of run 30 | sort) <(lines_of whole 30 | tail -n +4 | sort)
+    same <(lines_of run 32 | sort) <(lines_of whole 32 | sort)
     holds run.json '.examples == 800 - 23 + 1'
     write_table table.csv 3000
     start_paused many 1 --valid table.csv
@@ -137,7 +138,7 @@ it_skips_the_spikes_that_olmos_rule_would() {
         }
         far($2, 2) || far($4, 4) { print $1 } { seen[NR, 2] = $2; seen[NR, 4] = $4 }' >wanted
     test -s wanted
-    diff wanted <(sed -nE 's/.*step ([0-9]+): skipped a spike.*/\1/p' run/run.log)
+    same wanted <(sed -nE 's/.*step ([0-9]+): skipped a spike.*/\1/p' run/run.log)
 }
 
 # Commands by hand, a kill before their checkpoint, and a replay, against the same as a script.
@@ -160,7 +161,7 @@ repeats() {
     same_runs whole run
     stoker replay run --run-dir again
     same_runs whole again
-    diff <(stoker rows whole) <(stoker rows run)
+    same <(stoker rows whole) <(stoker rows run)
 }
 
 it_resumes_and_replays_all_of_them() {
@@ -168,6 +169,7 @@ it_resumes_and_replays_all_of_them() {
 }
 
 it_does_so_on_two_ranks() {
+    slow --sanitize
     with_mpi
     repeats --ranks 2
 }
@@ -195,7 +197,7 @@ it_forks_onto_a_cleaned_file_and_holds_the_same_rows_out() {
     holds report '.state == "finished" and .epoch == 6'
     stoker rows fork --top 999 | tail -n +2 | cut -d, -f5 | sort | comm -13 trained - >new
     test "$(awk '$1 > 6' new | wc -l)" = 0
-    diff <(jq .table run/assets/data.json) <(jq .table fork/assets/data.json)
+    same <(jq -e .table run/assets/data.json) <(jq -e .table fork/assets/data.json)
     stoker replay fork --run-dir again
     same_runs fork again
     stoker predict fork table.csv | grep -c yes
@@ -209,13 +211,13 @@ it_forks_onto_a_cleaned_file_and_holds_the_same_rows_out() {
 it_forks_the_other_families_onto_other_data() {
     learn clicks log.cfg checkpoint.every=10
     head -n 300 log.csv >fewer.csv
-    stoker fork clicks --from 30 --set data.train=fewer.csv --json | holds /dev/stdin '.state == "finished" and .step > 30'
+    stoker fork clicks --from 30 --set data.train=fewer.csv --json | holds - '.state == "finished" and .step > 30'
     learn pairs pairs.cfg data.valid=
-    stoker fork pairs --set data.train=valid.en,valid.fr --set train.epochs=2 --json | holds /dev/stdin '.epoch == 2'
+    stoker fork pairs --set data.train=valid.en,valid.fr --set train.epochs=2 --json | holds - '.epoch == 2'
     write_texts
     stoker train reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.width=16 --run-dir bert
     sed 5,50d reviews.csv >fewer.csv
-    stoker fork bert --set data.train=fewer.csv --set train.epochs=4 --json | holds /dev/stdin '.epoch == 4'
+    stoker fork bert --set data.train=fewer.csv --set train.epochs=4 --json | holds - '.epoch == 4'
 }
 
 run_tests

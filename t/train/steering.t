@@ -62,7 +62,7 @@ it_changes_no_result_by_pausing_saving_or_evaluating() {
     test -f run/checkpoints/step-33.safetensors
     finish run
     cmp unbroken/model.safetensors run/model.safetensors
-    diff <(curve unbroken valid/loss) <(curve run valid/loss | grep -v '^33,')
+    same <(curve unbroken valid/loss) <(curve run valid/loss | grep -v '^33,')
     test "$(curve run valid/loss | grep -c '^33,')" = 1
 }
 
@@ -129,7 +129,7 @@ it_forks_with_the_origins_past() {
     stoker fork run --from 30 --run-dir twin
     same_runs run twin
     stoker fork run --from 30 --run-dir other --set optimizer.lr=0.001
-    diff <(curve run train/loss | head -31) <(curve other train/loss | head -31)
+    same <(curve run train/loss | first 31) <(curve other train/loss | first 31)
     rate_is other train/lr 31 '0.001 * 70 / 90'
     stoker replay other --run-dir again
     same_runs other again

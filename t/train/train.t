@@ -10,11 +10,11 @@ it_leaves_a_whole_run_directory() {
     test "$(wc -l <run.json)" = 1
     ls run/{recipe.cfg,status.json,run.log,model.safetensors,assets/data.json,checkpoints/step-60.safetensors}
     not grep -rF "$PWD/run" run
-    diff <(curve run train/loss | cut -d, -f1) <(seq 60)
-    diff <(curve run valid/auc | cut -d, -f1) <(seq 20 20 60)
-    diff <(curve run epoch/train_accuracy | cut -d, -f1) <(seq 20 20 60)
-    stoker metrics run | head -1 | grep -x tag,step,time,value
-    diff <(stoker ctl run status) run.json
+    same <(curve run train/loss | cut -d, -f1) <(seq 60)
+    same <(curve run valid/auc | cut -d, -f1) <(seq 20 20 60)
+    same <(curve run epoch/train_accuracy | cut -d, -f1) <(seq 20 20 60)
+    stoker metrics run | first 1 | grep -x tag,step,time,value
+    same <(stoker ctl run status) run.json
 }
 
 it_prints_plain_lines_without_a_terminal() {
@@ -36,7 +36,7 @@ it_numbers_runs_and_finds_them_by_name() {
 
 it_stops_at_whichever_limit_comes_first() {
     train steps --set train.max_steps=27 --set train.epochs=5 --set eval.every=10
-    diff <(curve steps valid/loss | cut -d, -f1) <(printf '%s\n' 10 20 27)
+    same <(curve steps valid/loss | cut -d, -f1) <(printf '%s\n' 10 20 27)
     train epochs --set train.max_steps=99 --set train.epochs=1
     holds epochs.json '.step == 20'
 }
@@ -60,7 +60,7 @@ it_ends_on_its_best_weights_when_patience_runs_out() {
     stoker eval run --from best --json >chosen
     stoker eval run --from "$(jq .step run.json)" --json >newest
     holds run.json ".metrics == $(jq .metrics ending) and .metrics == $(jq .metrics chosen) and .metrics.loss < $(jq .metrics.loss newest)"
-    holds run.json ".metrics.loss - $(curve run valid/loss | cut -d, -f2 | sort -g | head -1) | fabs < 1e-6"
+    holds run.json ".metrics.loss - $(curve run valid/loss | cut -d, -f2 | sort -g | first 1) | fabs < 1e-6"
 }
 
 it_monitors_the_training_loss_when_nothing_is_held_out() {
@@ -69,7 +69,7 @@ it_monitors_the_training_loss_when_nothing_is_held_out() {
 }
 
 it_scores_the_test_file_once_on_the_best_weights() {
-    { head -1 table.csv && write_table more.csv 700 && tail -200 more.csv; } >test.csv
+    { head -1 table.csv; write_table more.csv 700; tail -200 more.csv; } >test.csv
     train run --set train.epochs=30 --set optimizer.lr=0.05 --set data.test=test.csv --set eval.metrics=f1,mcc
     stoker eval run test.csv --from best --json >scored
     holds run.json ".best_step < .step and .test.metrics == $(jq .metrics scored) and .test.metrics != .metrics"
@@ -95,7 +95,7 @@ it_balances_rare_classes() {
 
 it_prunes_checkpoints_but_not_those_saved_by_hand() {
     train run --set train.epochs=5 --set eval.monitor= --set checkpoint.every=10 --set checkpoint.keep=2 --set "$(script 15 checkpoint)"
-    diff <(ls run/checkpoints) <(printf 'step-%s.safetensors\n' 100 15 90)
+    same <(ls run/checkpoints) <(printf 'step-%s.safetensors\n' 100 15 90)
 }
 
 it_keeps_every_core_when_openmp_binds_its_threads() {
@@ -111,9 +111,17 @@ it_gives_the_same_bytes_on_two_threads_twice() {
     holds a.json '.threads == 2'
 }
 
+# One row has no variance, which must not spoil the statistics that batch norm predicts with.
 it_trains_with_a_last_batch_of_one_row() {
-    train run --set train.epochs=2 --set train.batch_size=399 --set model.norm=batch
-    holds run.json '.state == "finished" and .metrics.loss > 0'
+    train run --set train.epochs=30 --set train.batch_size=399 --set model.norm=batch --lr 0.01 \
+        --set "$(script 1 checkpoint 2 checkpoint 3 checkpoint)"
+    holds run.json '.state == "finished" and .step == 60 and .examples == 12000'
+    test "$(lines_of run 2 | wc -l)" = 1
+    jq -en "($(value_at run train/loss 1) * 399 + $(value_at run train/loss 2)) / 400 - $(value_at run epoch/train_loss 2) | fabs < 1e-6"
+    variance() { tensor "run/checkpoints/step-$1.safetensors" hidden.0.norm.running_var; }
+    test "$(variance 2)" = "$(variance 1)"
+    test "$(variance 3)" != "$(variance 2)"
+    holds run.json '.metrics.auc > 0.95'
 }
 
 it_runs_the_demo_with_errors_in_physical_units() {
@@ -129,7 +137,7 @@ it_reads_idx_files() {
     echo 'data = { kind = "idx"; train = "images.gz"; train_labels = "labels"; valid = "images.gz"; valid_labels = "labels"; };' >r.cfg
     stoker train r.cfg --set train.epochs=50 --json >report
     holds report '.metrics.accuracy == 1'
-    diff <(stoker predict last images.gz | cut -d, -f1) <(printf '%s\n' prediction 2 0 1 2)
+    same <(stoker predict last images.gz | cut -d, -f1) <(printf '%s\n' prediction 2 0 1 2)
 }
 
 it_is_read_by_tensorboard_and_safetensors() {

@@ -5,7 +5,7 @@
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 
-it_mends_a_rate_with_two_keys() {
+it_fixes_a_rate_with_two_keys() {
     watch_new_run --set optimizer.lr=3 --set "$(script 200 pause)"
     shows 'learning rate is too high \(3\).* a roll back and try rates +w why'
     press w
@@ -29,7 +29,7 @@ it_opens_a_spikes_rows_and_drops_one() {
     step=$(stoker why run --json | jq '.[0].step')
     press Home
     shows 'enter rows'
-    until on_screen "step ($((step - 1))|$step|$((step + 1))) "; do press Right && sleep 0.02; done
+    until on_screen "step ($((step - 1))|$step|$((step + 1))) "; do press Right; sleep 0.02; done
     press Enter
     shows "the rows of update $step, by loss"
     shows '^. +100 '
@@ -77,7 +77,7 @@ it_describes_the_weights_that_a_finished_run_kept() {
     enter stoker view run
     shows "at $best: +train .* valid $loss"
     shows " $best +$loss .* best"
-    shows 'guess +0.[67]'
+    shows 'baseline +0.[67]'
     shows 'warnings? explained by w'
     press 4
     shows "worst examples at step $best"

@@ -13,8 +13,9 @@ it_changes_the_rate_saves_and_pauses_by_key() {
     watch_new_run
     shows 'epoch +[0-9]+/1000000'
     shows 'layer 2 .*[▁▂▃▄▅▆▇█]'
+    press 4
     shows 'step +loss +accuracy +auc'
-    press +
+    press 1 +
     rate_is 0.0025
     press - -
     rate_is 0.0016
@@ -31,7 +32,7 @@ it_changes_the_rate_saves_and_pauses_by_key() {
     test -f "run/checkpoints/step-$step.safetensors"
     press e
     shows "step $step: loss"
-    shows "saved at $step, [1-9] s ago"
+    shows "saved at $step, [1-9][0-9]* s ago"
     status_is run ".step == $step"
     test "$(curve run train/loss | wc -l)" = "$step"
     press Space
@@ -103,7 +104,7 @@ it_leaves_at_once_on_a_second_interrupt() {
     open_terminal
     enter stoker train slow.csv --target label
     shows STARTING
-    interrupted() { press C-c && pane_is '#{pane_current_command}' bash; }
+    interrupted() { press C-c; pane_is '#{pane_current_command}' bash; }
     eventually interrupted
     status_is last '.state == "lost"'
 }

@@ -41,6 +41,25 @@ it_resumes_a_lost_run_and_forks_it() {
     status_is table-1 '.state == "paused"'
 }
 
+it_hints_rename_and_delete_only_where_they_work() {
+    stoker train "${SMALL[@]}" --epochs 1
+    start_paused runs/live-1 5
+    open_terminal 140
+    enter stoker
+    shows 'live-1 +paused'
+    press Home
+    shows 's sort  tab recipes'
+    press Down
+    shows 's sort  n rename  x delete  tab recipes'
+    press Tab
+    shows 's sort  tab recipes'
+    # Deleting acts on the marked runs, and renaming on the one under the cursor.
+    press Tab Up Space
+    shows 's sort  n rename  tab recipes'
+    press Up Space Space Up
+    shows 's sort  x delete  tab recipes'
+}
+
 it_sets_other_projects_apart_and_deletes_only_its_own_files() {
     stoker train "${SMALL[@]}" --epochs 1
     touch runs/table-1/notes.txt

@@ -57,6 +57,7 @@ it_draws_on_an_unknown_terminal_and_prints_on_a_dumb_one() {
 }
 
 it_keeps_the_point_in_a_decimal_comma_locale() {
+    slow
     mkdir locales
     needs locales localedef -i de_DE -f UTF-8 locales/de_DE.UTF-8
     train plain --set train.epochs=1

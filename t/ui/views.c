@@ -8,6 +8,7 @@
 #include "t/support/picture.h"
 #include "t/support/test.h"
 #include "ui/app.h"
+#include "ui/draw/frame.h"
 #include "ui/views/panes.h"
 
 static Canvas canvas;
@@ -152,7 +153,7 @@ TEST(the_overview)
     /* clang-format off */
     LOOKS_LIKE(&canvas,
         " stoker  a  STOPPED  mlp 4-8-2, 1.2k  cpu x2                               0:00\n"
-        " epoch 2/4 ###########  step 100/200 ###########...........  50%  not saved yet\n"
+        " epoch 2/4 ###########  step 100/200 ###########...........  50%\n"
         "+ loss  train 0.3333  valid 0.4000 ------------++ validation ------------------+\n"
         "|     2 '-:.                                   || step    loss  accuracy       |\n"
         "|          ''-..                               ||   50  0.8000    0.7000       |\n"
@@ -185,7 +186,7 @@ TEST(the_curves_view)
     /* clang-format off */
     LOOKS_LIKE(&canvas,
         " stoker  a  STOPPED  mlp 4-8-2, 1.2k  cpu x2                               0:00\n"
-        " epoch 2/4 ###########  step 100/200 ###########...........  50%  not saved yet\n"
+        " epoch 2/4 ###########  step 100/200 ###########...........  50%\n"
         "+ train/loss  0.3333 ------------------++ valid/loss  0.4000 ------------------+\n"
         "|     2 '*-:.                          ||   0.8                o:.             |\n"
         "|            '*-:..                    ||                        '-.           |\n"
@@ -218,7 +219,7 @@ TEST(the_gradients_view)
     /* clang-format off */
     LOOKS_LIKE(&canvas,
         " stoker  a  STOPPED  mlp 4-8-2, 1.2k  cpu x2                               0:00\n"
-        " epoch 2/4 ###########  step 100/200 ###########...........  50%  not saved yet\n"
+        " epoch 2/4 ###########  step 100/200 ###########...........  50%\n"
         "+ gradients  -1e-1 ------------ 0 ------------ +1e-1 ----- norm  update/weight +\n"
         "| layer 1   .=##+,_                        _,+##=.        1.000       1.00e-03 |\n"
         "| layer 2   .=##+,_                        _,+##=.        2.000       1.00e-03 |\n"
@@ -252,7 +253,7 @@ TEST(the_metrics_view)
     /* clang-format off */
     LOOKS_LIKE(&canvas,
         " stoker  a  STOPPED  mlp 4-8-2, 1.2k  cpu x2                               0:00\n"
-        " epoch 2/4 ###########  step 100/200 ###########...........  50%  not saved yet\n"
+        " epoch 2/4 ###########  step 100/200 ###########...........  50%\n"
         "+ validation ------------------------------------------------------------------+\n"
         "| step    loss  accuracy                                                       |\n"
         "|   50  0.8000    0.7000                                                       |\n"
@@ -281,7 +282,7 @@ TEST(the_log_view)
     /* clang-format off */
     LOOKS_LIKE(&canvas,
         " stoker  a  STOPPED  mlp 4-8-2, 1.2k  cpu x2                                                   0:00\n"
-        " epoch 2/4 #############  step 100/200 ##############..............  50%              not saved yet\n"
+        " epoch 2/4 #############  step 100/200 ##############..............  50%\n"
         "+ log -----------------------------------------------------++ recipe ------------------------------+\n"
         "| 03:04:05 step 60: lr changed                             || seed = 1;                            |\n"
         "| 03:04:06 step 100: stopped                               || optimizer = {                        |\n"

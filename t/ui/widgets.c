@@ -3,7 +3,7 @@
 
 #include "t/support/picture.h"
 #include "t/support/test.h"
-#include "ui/curve.h"
+#include "ui/draw/curve.h"
 #include "ui/widgets/chart.h"
 #include "ui/widgets/histogram.h"
 #include "ui/widgets/sparkline.h"

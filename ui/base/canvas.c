@@ -140,7 +140,7 @@ void area_put(Area area, int x, int y, char32_t character, Style style)
     Cell *cell = cell_at(area, x, y);
     if (!cell)
         return;
-    /* Half of a wide character cannot stay. */
+    /* Overwriting half of a wide character must blank its other half. */
     if (character && !cell->character && area.x + x > 0)
         cell[-1].character = ' ';
     if (area.x + x + 1 < area.canvas->width && !cell[1].character)

@@ -1,5 +1,5 @@
-/* A grid of cells to draw a frame on, and areas of it. All drawing is clipped to its area, an area
- * may be empty, and text is made printable here: nothing else needs to care. */
+/* A grid of cells to draw a frame on, and areas of that grid. All drawing is clipped to its area,
+ * an area may be empty, and text is made printable here. Callers need not check any of that. */
 #ifndef STOKER_UI_BASE_CANVAS_H
 #define STOKER_UI_BASE_CANVAS_H
 
@@ -27,7 +27,7 @@ static inline Style style_of_series(size_t index)
 }
 
 typedef struct Cell {
-    char32_t character; /* 0 in the second half of a wide one */
+    char32_t character; /* 0 in the second cell of a wide character */
     char32_t accent;    /* a combining character, or 0 */
     Style style;
 } Cell;
@@ -54,7 +54,8 @@ int canvas_text_width(const Canvas *canvas, const char *text);
 size_t canvas_wrap(const Canvas *canvas, const char *text, int width);
 int canvas_wrapped_lines(const Canvas *canvas, const char *text, int width);
 
-/* Each cuts a strip, or all that there is, off one side of the area. */
+/* Each of these cuts a strip off one side of the area and returns it. A small area is taken
+ * whole. */
 Area area_take_top(Area *area, int rows);
 Area area_take_bottom(Area *area, int rows);
 Area area_take_left(Area *area, int columns);
@@ -66,12 +67,14 @@ void area_put(Area area, int x, int y, char32_t character, Style style);
 void area_fill(Area area, char32_t character, Style style);
 void area_restyle(Area area, Style style);
 
-/* These write on the first row, and cut what they used off the area. The first ends in an ellipsis
- * if it must; the others write all of the text or, returning false, none. */
+/* These write on the first row, and cut the cells that they used off the area. area_write shortens
+ * its text with an ellipsis if it must. The others write either all of the text or nothing, and
+ * return whether they wrote it. */
 void area_write(Area *line, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
 bool area_offer(Area *line, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
 bool area_offer_right(Area *line, Style style, const char *format, ...) PRINTF_LIKE(3, 4);
-/* Writes on as many rows as it takes, less the first `skip`, and cuts them off. */
+/* Writes wrapped text, leaving out its first `skip` rows, and cuts the rows that it used off the
+ * area. */
 void area_paragraph(Area *area, Style style, const char *text, int skip);
 /* A faint remark in the middle of an area that has nothing to show. */
 void area_remark(Area area, const char *text);

@@ -13,7 +13,7 @@ typedef struct Glyphs {
     char32_t (*dots)(unsigned bits); /* bit y * dots_across + x, from the top left */
     const char32_t *levels;          /* GLYPH_LEVELS heights */
     const char32_t *shades;          /* GLYPH_SHADES densities */
-    const char32_t *box;             /* across, down, then the corners in reading order */
+    const char32_t *box; /* the horizontal, the vertical, and then the corners in reading order */
     char32_t bar_full, bar_half, bar_empty, point, mark, ellipsis;
 } Glyphs;
 

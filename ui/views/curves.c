@@ -1,12 +1,12 @@
 /* The curves view: a chart for every tag, in a grid or full screen, with several runs overlaid. */
 #include <stdlib.h>
 
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 
 enum { CHART_WIDTH = 38, CHART_HEIGHT = 9, MOST_ACROSS = 4, MOST_DOWN = 4 };
 
-/* The likeliest to matter come first. */
+/* Sort key: the tags that are likeliest to matter come first. */
 static int rank_of(const char *tag)
 {
     static const char *const starts[] = {"train/loss", "val",           "eval",   "train/", "epoch",
@@ -40,7 +40,7 @@ static void find_tags(Dictionary *tags, const Watchlist *watchlist, const char *
     dictionary_free(&all);
 }
 
-/* Of more runs than a chart takes, those from the current one on. */
+/* If there are more runs than a chart takes, it shows those from the current run on. */
 static size_t first_plotted(const App *app)
 {
     return app->current / MOST_PLOTTED * MOST_PLOTTED;

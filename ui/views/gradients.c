@@ -1,6 +1,6 @@
 /* The gradients view: every layer's histogram now, and the chosen layer's over time. */
 #include "engine/base/number.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 #include "ui/widgets/histogram.h"
 #include "ui/widgets/sparkline.h"

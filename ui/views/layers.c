@@ -1,6 +1,6 @@
 /* Each layer's latest gradient histogram, norm and update-to-weight ratio. */
 #include "engine/base/number.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 #include "ui/widgets/histogram.h"
 

@@ -4,7 +4,7 @@
 #include "engine/base/number.h"
 #include "engine/run/directory.h"
 #include "engine/run/events.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 
 enum {
@@ -43,7 +43,7 @@ static void draw_system(Area *area, Watched *run)
     }
 }
 
-/* As many as fit, in columns. */
+/* Draws as many ranks as fit, in columns. */
 static void draw_ranks(Area *area, Watched *run)
 {
     int ranks = (int)MIN(run->status.ranks, INT16_MAX),
@@ -65,7 +65,8 @@ static void draw_ranks(Area *area, Watched *run)
     }
 }
 
-/* The lines of the log that pass the filter, with the clock alone; another tool's texts. */
+/* Gathers the log's lines that pass the filter, with their times but not their dates. For another
+ * tool's log, it gathers the texts. */
 static void gather_log(Buffer *text, Watched *run, const char *filter)
 {
     for (const char *line = watched_log(run), *end; *line; line = end + (*end != '\0')) {
@@ -84,7 +85,8 @@ static void gather_log(Buffer *text, Watched *run, const char *filter)
             buffer_printf(text, "step %" PRId64 ", %s: %s\n", note->step, note->tag, note->text);
 }
 
-/* Shows text from a line counted from its start or its end, and tells the state if it is given. */
+/* Shows text, scrolled from its start or from its end. `state`, which may be NULL, gets the
+ * scrolling limits. */
 static void draw_text(Area inside, const char *text, ViewState *state, bool from_end)
 {
     area_take_left(&inside, 1);
@@ -129,7 +131,7 @@ static void draw_recipe(App *app, ViewState *state, Area area)
 static void draw_log(App *app, ViewState *state, Area area)
 {
     Watched *run = app_run(app);
-    bool measured = run->ours && !status_is_script(&run->status) && !run->status.is_sweep,
+    bool measured = run->ours && status_traits(&run->status)->measures_training,
          has_recipe = run->ours || *watched_recipe(run);
     if (measured && !state->opened && area.height >= ROWS_FOR_SYSTEM)
         draw_system(&area, run);

@@ -4,12 +4,14 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/formats/run_files.h"
-#include "engine/run/removal.h"
-#include "ui/views/menu_list.h"
+#include "engine/run/list/removal.h"
+#include "ui/actions/spawn.h"
+#include "ui/draw/heading.h"
+#include "ui/menu_list.h"
 #include "ui/widgets/sparkline.h"
 #include "ui/widgets/table.h"
 
-enum { PANE_RUNS, PANE_RECIPES, ROWS_FOR_RECIPES = 12, MOST_RECIPE_ROWS = 5 };
+enum { ROWS_FOR_RECIPES = 12, MOST_RECIPE_ROWS = 5 };
 enum {
     COLUMN_NAME,
     COLUMN_STATE,
@@ -99,7 +101,7 @@ static void draw_runs(App *app, ViewState *state, Area area)
         sparkline_draw(area_row(layout.columns[COLUMN_LOSS], y), status->spark, status->spark_count,
                        STYLE_SERIES);
         app_hotspot(app, area_row(inside, y), DO_PICK, (int)row);
-        if (row == state->selected && state->pane == PANE_RUNS)
+        if (row == state->selected && state->pane == MENU_RUNS)
             area_restyle(area_row(layout.columns[COLUMN_NAME], y), STYLE_SELECTED);
     }
 }
@@ -107,14 +109,14 @@ static void draw_runs(App *app, ViewState *state, Area area)
 static void draw_recipes(App *app, const ViewState *state, Area area)
 {
     const Menu *menu = &app->menu;
-    Area inside = area_box(area, "start a recipe", state->pane == PANE_RECIPES, NULL);
+    Area inside = area_box(area, "start a recipe", state->pane == MENU_RECIPES, NULL);
     for (size_t i = table_scroll(0, menu->recipe, menu->recipes.count, inside.height);
          i < menu->recipes.count && inside.height; i++) {
         Area line = area_take_top(&inside, 1);
         app_hotspot(app, line, DO_PICK_PANE, (int)i);
         area_take_left(&line, 2);
         area_write(&line,
-                   i == menu->recipe && state->pane == PANE_RECIPES ? STYLE_SELECTED : STYLE_PLAIN,
+                   i == menu->recipe && state->pane == MENU_RECIPES ? STYLE_SELECTED : STYLE_PLAIN,
                    " %s ", menu->recipes.words[i]);
         area_offer(&line, STYLE_FAINT, "%s", i ? "" : " simulated data, about a minute");
     }
@@ -129,8 +131,8 @@ static void draw_menu(App *app, ViewState *state, Area area)
     state->selected = MIN(state->selected, MAX(menu->list.shown, 1) - 1);
     menu->recipe = MIN(menu->recipe, MAX(menu->recipes.count, 1) - 1);
     if (!menu->list.catalog.count)
-        state->pane = PANE_RECIPES;
-    if (area.height >= ROWS_FOR_RECIPES || state->pane == PANE_RECIPES)
+        state->pane = MENU_RECIPES;
+    if (area.height >= ROWS_FOR_RECIPES || state->pane == MENU_RECIPES)
         draw_recipes(app, state,
                      area_take_bottom(&area, 2 + (int)MIN(menu->recipes.count, MOST_RECIPE_ROWS)));
     draw_runs(app, state, area);
@@ -225,7 +227,7 @@ static bool handle_menu(App *app, ViewState *state, Request request, int number)
 {
     Menu *menu = &app->menu;
     if (request == DO_PICK || request == DO_PICK_PANE) { /* a second click opens */
-        int pane = request == DO_PICK ? PANE_RUNS : PANE_RECIPES;
+        int pane = request == DO_PICK ? MENU_RUNS : MENU_RECIPES;
         size_t *selected = request == DO_PICK ? &state->selected : &menu->recipe;
         request = state->pane == pane && *selected == (size_t)number ? DO_OPEN : DO_NOTHING;
         state->pane = pane;
@@ -239,12 +241,12 @@ static bool handle_menu(App *app, ViewState *state, Request request, int number)
         state->selected = 0;
     } else if (request == DO_BACK && menu->marked.count) {
         dictionary_free(&menu->marked);
-    } else if (state->pane == PANE_RECIPES
+    } else if (state->pane == MENU_RECIPES
                    ? !handle_recipes(app, request)
                    : !view_move(state, request, number) &&
                          !(entry && handle_run(app, state, entry, request))) {
         return request == DO_FORK ||
-               request == DO_RESUME; /* never meant for the run behind the menu */
+               request == DO_RESUME; /* these keys must not reach the run behind the menu */
     }
     return true;
 }

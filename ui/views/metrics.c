@@ -1,5 +1,5 @@
-/* The metrics view: every validation, and the confusion matrix and worst examples, or the
- * samples, of the chosen one. Beside them, the columns' importance. */
+/* The metrics view: every validation, with details of the chosen one. Those are its confusion
+ * matrix and worst examples, or its samples. The columns' importance is shown beside them. */
 #include <inttypes.h>
 
 #include "engine/run/events.h"
@@ -84,7 +84,7 @@ static void draw_metrics(App *app, ViewState *state, Area area)
     int64_t step = state->count ? scores.series[0]->line.points[last - state->selected].step : -1;
     Report samples = report_find(run, TAG_SAMPLES, step);
     if (!samples.columns && !state->selected && run->status.facts.is_language_model)
-        samples = report_latest(run, TAG_SAMPLES, &step); /* it has no validation data */
+        samples = report_latest(run, TAG_SAMPLES, &step); /* the run has no validation data */
     if (samples.columns) {
         state->panes = 1U << PANE_HISTORY | 1U << PANE_WORST;
         draw_samples(app, state, area, &scores, &samples, step);

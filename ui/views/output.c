@@ -1,6 +1,7 @@
 /* The output view: what a script has printed, as its terminal would show it. */
 #include <stdlib.h>
 
+#include "ui/actions/steer.h"
 #include "ui/app.h"
 
 static Style style_of(Letter letter)
@@ -14,7 +15,8 @@ static Style style_of(Letter letter)
     return style == STYLE_PLAIN && letter.bold ? STYLE_BOLD : style;
 }
 
-/* Wraps a line at the area's width, and returns its rows. Those outside the area are not drawn. */
+/* Wraps a line at the area's width, and returns how many rows it takes. Rows outside the area are
+ * not drawn. */
 static int draw_line(Area area, int top, const TranscriptLine *line, Buffer *text)
 {
     int x = 0, y = top;
@@ -107,7 +109,7 @@ static void draw_output(App *app, ViewState *state, Area area)
 
 static bool handle_output(App *app, ViewState *state, Request request, int number)
 {
-    return request == DO_OPEN ? steer_handle(app, DO_INPUT)
+    return request == DO_OPEN ? steer_handle(app, DO_STEER(COMMAND_INPUT))
                               : view_move(state, view_reversed(request), number);
 }
 

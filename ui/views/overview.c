@@ -3,7 +3,7 @@
 
 #include "engine/base/number.h"
 #include "engine/run/events.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 
 enum {
@@ -19,12 +19,13 @@ enum { PANE_CHART, PANE_SCORES, PANE_EVENTS, PANE_LAYERS, PANES };
 
 static const ViewName opens[PANES] = {VIEW_CURVES, VIEW_METRICS, VIEW_LOG, VIEW_GRADIENTS};
 
-/* The tag; or, where others have chosen the tags, the first with one of two words in it. */
+/* Returns the series with this tag. If the user's own program has chosen the tags, it falls back to
+ * the first tag that contains either word. */
 static const Series *find_series(const Watched *run, const char *tag, const char *word,
                                  const char *other)
 {
     const Series *found = history_find(&run->history, tag);
-    bool foreign = !run->ours || status_is_script(&run->status);
+    bool foreign = !run->ours || status_traits(&run->status)->has_own_tags;
     for (size_t i = 0; !found && foreign && i < run->history.tags.count; i++) {
         const Series *series = &run->history.series[i];
         if (series->line.count &&
@@ -93,7 +94,8 @@ static Area pane_box(App *app, Area area, const char *title, int pane, Area *edg
     return area_box(area, title, app->states[VIEW_OVERVIEW].pane == pane, edge);
 }
 
-/* Takes what it needs off the top of the side: a table if that fits, and else the latest values. */
+/* Draws the scores at the top of the side, and removes the rows that they take. They are a table if
+ * that fits, and otherwise the latest values. */
 static void draw_scores(App *app, Area *side, Watched *run)
 {
     Scores scores = scores_find(run, false);
@@ -114,26 +116,18 @@ static void draw_scores(App *app, Area *side, Watched *run)
         scores_draw_latest(inside, run, &scores);
 }
 
-static bool is_folded(const Findings *findings, const Note *note)
-{
-    for (size_t i = 0;
-         !note->abandoned && text_equal(note->tag, TAG_WARNING) && i < findings->count; i++)
-        if (finding_explains(&findings->items[i], note->text))
-            return true;
-    return false;
-}
-
 static bool is_listed(const Findings *findings, const Note *note)
 {
-    return text_starts_with(note->tag, TAG_EVENT) && !is_folded(findings, note);
+    return text_starts_with(note->tag, TAG_EVENT) && !text_equal(note->tag, TAG_FINDING) &&
+           !findings_explain(findings, note);
 }
 
 /* Warnings that a finding explains become one line. The log has them all. */
 static void draw_folded(Area *inside, const Watched *run)
 {
     size_t count = 0;
-    for (size_t i = 0; run->findings.count && i < run->history.note_count; i++)
-        count += is_folded(&run->findings, &run->history.notes[i]);
+    for (size_t i = 0; run->findings.list.count && i < run->history.note_count; i++)
+        count += findings_explain(&run->findings, &run->history.notes[i]);
     if (count && inside->height > 1) {
         Area line = area_take_top(inside, 1);
         area_write(&line, STYLE_WARNING, " %zu warning%s explained by w", count,
@@ -160,7 +154,8 @@ static void draw_events(Area inside, const Watched *run)
         Style style = note->abandoned                      ? STYLE_FAINT
                       : text_equal(note->tag, TAG_WARNING) ? STYLE_WARNING
                                                            : STYLE_PLAIN;
-        /* The oldest is left out unless it shows whole, or is all that there is room for. */
+        /* The oldest event is left out if it would be cut, unless it is the only one that there is
+         * room for. */
         int own = canvas_wrapped_lines(inside.canvas, note->text, inside.width);
         bool skipped = lines > inside.height && lines > own;
         lines -= own;
@@ -191,7 +186,8 @@ static void draw_overview(App *app, ViewState *state, Area area)
         int rows = MIN((int)layers.count, area.height / 3 - 1);
         Area edge, inside = pane_box(app, area_take_bottom(&area, rows + 2),
                                      layers_title(run, &layers), PANE_LAYERS, &edge);
-        /* Of too many layers, an even sample with both ends. */
+        /* If there are too many layers, show an even sample that includes the first and the
+         * last. */
         for (size_t i = 0; rows > 1 && i < (size_t)rows; i++)
             layers.series[i] = layers.series[i * (layers.count - 1) / ((size_t)rows - 1)];
         layers.count = (size_t)rows;
@@ -204,7 +200,7 @@ static void draw_overview(App *app, ViewState *state, Area area)
             draw_events(pane_box(app, side, "events", PANE_EVENTS, NULL), run);
     }
     if (area.height >= ROWS_FOR_SPARKS &&
-        (!status_is_script(&run->status) || run->status.group_count))
+        (!status_traits(&run->status)->has_own_tags || run->status.group_count))
         draw_sparks(app, area_take_bottom(&area, 2), run);
     draw_loss(app, area, run);
 }

@@ -14,14 +14,14 @@ typedef struct LayerList {
     size_t count;
 } LayerList;
 
-/* The series that have histograms, and `filter` in their tag. */
+/* Finds the series that have histograms, and whose tags contain `filter`. */
 void layers_find(LayerList *list, const Watched *run, const char *filter);
-/* "gradients", unless some of another tool's tags do not say so. */
+/* Returns "gradients", or "histograms" if another tool's tags are not all of gradients. */
 const char *layers_title(const Watched *run, const LayerList *list);
 const char *layer_name(const Series *series);
-/* Its update-to-weight ratio, or NULL. */
+/* Returns the series of the layer's update-to-weight ratio, or NULL. */
 const Series *layer_ratio(const Watched *run, const Series *series);
-/* A row per layer from `first` on, with the columns' names on the box's `edge`. */
+/* Draws a row for each layer from `first` on, with the columns' names on the box's `edge`. */
 void layers_draw(Area inside, Area edge, const Watched *run, const LayerList *list, size_t first);
 
 /* scores.c */
@@ -32,24 +32,24 @@ typedef struct Scores {
     const char *title;
     const Series *series[TABLE_COLUMNS];
     size_t count;
-    size_t first, shown; /* the validations in its table. A row of baselines may follow them. */
+    size_t first, shown; /* the range of validations in the table; a row of baselines may follow */
 } Scores;
 
 /* `with_training` adds the epochs' training metrics. */
 Scores scores_find(const Watched *run, bool with_training);
 Table scores_table(const Scores *scores);
-/* The table of as many validations as fit in so many rows, with that one among them. */
+/* Returns a table of as many validations as fit in `rows`, including number `validation`. */
 Table scores_window(Scores *scores, size_t validation, int rows);
-/* The validation of the weights that the run has kept, or else the latest. */
+/* Returns the number of the validation whose weights the run has kept, or else of the latest. */
 size_t scores_kept_row(const Scores *scores);
-/* That one's metrics, a row each. */
+/* Draws the metrics of the validation that scores_kept_row gives, one to a row. */
 void scores_draw_latest(Area inside, Watched *run, const Scores *scores);
 
 /* report.c */
 
 enum { REPORT_ROWS = 64 };
 
-/* A Markdown table: its heading, a rule, then rows. With none, it has no columns. */
+/* A Markdown table: its heading, a rule, then rows. A report that was not found has no columns. */
 typedef struct Report {
     const char *lines[REPORT_ROWS];
     size_t line_count, columns;
@@ -57,11 +57,11 @@ typedef struct Report {
 } Report;
 
 Report report_find(const Watched *run, const char *tag, int64_t step);
-/* The latest of any step, which it sets. */
+/* Returns the newest report with this tag, and writes its step to `*step`. */
 Report report_latest(const Watched *run, const char *tag, int64_t *step);
 Table report_table(const Report *report);
 
-/* Whether it has the samples of a language model. */
+/* Whether the report holds a language model's replies. */
 bool report_has_replies(const Report *report);
 
 static inline size_t report_rows(const Report *report)
@@ -76,18 +76,18 @@ static inline const char *report_row(const Report *report, size_t row)
 
 /* list.c */
 
-/* A table of which the view's selection is a row, by key or by click. */
+/* Draws a table in which the user selects a row, by key or by click. */
 void list_draw(App *app, ViewState *state, Area inside, Table *table);
 
 /* replies.c */
 
-/* The replies at that step, beside the first ones and as many between as fit, from prompt number
- * `first` on. */
+/* Draws the replies at that step beside the earliest ones, with as many steps between as fit. It
+ * starts at prompt number `first`. */
 void replies_draw(Area inside, const Watched *run, int64_t step, size_t first);
 
 /* samples.c */
 
-/* As many as fit, from `first` on. */
+/* Draws as many samples as fit, from number `first` on. */
 void samples_draw(Area inside, const Report *samples, size_t first);
 
 /* settings.c */
@@ -95,7 +95,7 @@ void samples_draw(Area inside, const Report *samples, size_t first);
 /* The settings in which the runs differ, a row each. Free the dictionary. */
 typedef struct Differences {
     const Watchlist *watchlist;
-    size_t runs[TABLE_COLUMNS / 4], count; /* those that have settings */
+    size_t runs[TABLE_COLUMNS / 4], count; /* the runs that have settings */
     Dictionary keys;
 } Differences;
 

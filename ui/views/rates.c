@@ -4,11 +4,13 @@
 
 #include "engine/base/number.h"
 #include "engine/run/events.h"
+#include "ui/actions/steer.h"
 #include "ui/views/panes.h"
 #include "ui/widgets/chart.h"
 
 enum { MOST_RATES = 16, MOST_POINTS = 32, LIST_WIDTH = 30 };
-/* Over the lowest rate's losses: a trial that diverges must not flatten the rest. */
+/* The chart ends this far above the lowest rate's losses, so that a trial that diverges does not
+ * flatten the rest. */
 #define CEILING_FACTOR 1.1
 
 typedef struct RateTrial {
@@ -31,7 +33,7 @@ static void read_trial(RateTrial *trial, const char *row)
         trial->curve[trial->points++] = strtod(at, &at);
 }
 
-/* The latest. */
+/* Finds the trials of the latest try-lr. */
 static void find_trials(RateTrials *trials, const Watched *run)
 {
     *trials = (RateTrials){0};
@@ -40,8 +42,9 @@ static void find_trials(RateTrials *trials, const Watched *run)
         trials->step =
             !note->abandoned && text_equal(note->tag, TAG_RATE_TRIALS) ? note->step : trials->step;
     Report report = report_find(run, TAG_RATE_TRIALS, trials->step);
-    const char *length = report.columns ? strstr(report.lines[0], "over ") : NULL;
-    trials->length = length ? strtoll(length + strlen("over "), NULL, 10) : 1;
+    /* The one number in the heading is the length of each trial. */
+    const char *length = report.columns ? strpbrk(report.lines[0], "0123456789\n") : NULL;
+    trials->length = length && *length != '\n' ? strtoll(length, NULL, 10) : 1;
     for (; trials->count < MIN(report_rows(&report), MOST_RATES); trials->count++) {
         read_trial(&trials->items[trials->count], report_row(&report, trials->count));
         if (trials->items[trials->count].loss < trials->items[trials->best].loss)

@@ -17,7 +17,8 @@ static bool is_shown(const Note *note, int64_t last)
     return !note->abandoned && note->step <= last && text_equal(note->tag, TAG_SAMPLES);
 }
 
-/* Evenly spread, with both ends; if only one fits, the last. */
+/* Chooses evenly spread steps that include the first and the last. If only one fits, it is the
+ * last. */
 static Columns choose_columns(const History *history, int64_t last, int width)
 {
     size_t all = 0;

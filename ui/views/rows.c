@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "engine/base/number.h"
+#include "ui/actions/steer.h"
 #include "ui/views/panes.h"
 
 enum { OWN_COLUMNS = 4, SCORE_COLUMN = 3, WIDEST_CELL = 60 };

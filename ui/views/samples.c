@@ -13,7 +13,8 @@ static const struct {
              {"model", STYLE_SERIES}};
 enum { FIRST_OF_REPLY = 3 };
 
-/* Whether all of the sample fits; with `draws`, what fits is drawn, and cut off the area. */
+/* Returns whether the whole sample fits. With `draws`, it draws what fits and cuts that off the
+ * area. */
 static bool place_sample(Area *area, const char *line, bool is_reply, bool wraps, bool draws)
 {
     int rows = 0, room = area->height;

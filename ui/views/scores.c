@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "engine/base/number.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 
 static void add_matching(Scores *scores, const char *start)
@@ -22,7 +22,7 @@ Scores scores_find(const Watched *run, bool with_training)
         scores.title = run->ours ? "training" : run->name.text;
     if (run->ours && (with_training || !scores.count))
         add_matching(&scores, "epoch/");
-    if (status_is_script(&run->status) && !scores.count) {
+    if (status_traits(&run->status)->has_own_tags && !scores.count) {
         add_matching(&scores, "script/");
         scores.title = scores.count ? "script" : scores.title;
     }
@@ -50,7 +50,7 @@ static Label heading_of(const Scores *scores, const Series *series)
     return text_label("%s%s%s", short_name(scores, series), *unit ? " " : "", unit);
 }
 
-/* "" where there is none. */
+/* Returns "" if the metric has no baseline. */
 static Label baseline_of(const Scores *scores, const Series *series)
 {
     const Metric *metric =
@@ -76,13 +76,12 @@ static TableCell score_cell(const void *context, size_t row, size_t column)
                                           : text_label("%s", column ? "" : "step")};
     if (row == scores->shown)
         return (TableCell){series ? baseline_of(scores, series)
-                                  : text_label("%s", column ? "" : "guess"),
+                                  : text_label("%s", column ? "" : "baseline"),
                            STYLE_FAINT, false};
     const Point *own = &scores->series[0]->line.points[scores->first + row];
     const RunStatus *status = &scores->run->status;
     /* Without a monitor, a run of ours keeps no best weights. */
-    bool best = scores->run->ours && own->step == status->best_step &&
-                (*status->monitor || status_is_script(status));
+    bool best = scores->run->ours && own->step == status->best_step && status_keeps_best(status);
     TableCell cell = {.style = best ? STYLE_GOOD : STYLE_PLAIN};
     if (!series) {
         cell.text =
@@ -139,12 +138,12 @@ void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
     Area values =
         area_take_left(&inside, VALUE_WIDTH + (inside.width > VALUE_WIDTH + 1 + unit_width));
     Area units = area_take_left(&inside, unit_width + 2);
-    Area guesses = area_take_left(
+    Area baselines = area_take_left(
         &inside, has_baselines(scores) && inside.width >= VALUE_WIDTH ? VALUE_WIDTH : 0);
     area_take_right(&heading, inside.width);
-    if (guesses.width)
-        area_offer_right(&heading, STYLE_FAINT, "guess");
-    area_take_left(&inside, guesses.width > 0);
+    if (baselines.width)
+        area_offer_right(&heading, STYLE_FAINT, "baseline");
+    area_take_left(&inside, baselines.width > 0);
     for (int y = 0; y < (int)scores->count; y++) {
         const Series *series = scores->series[y];
         Area name = area_row(names, y), value = area_row(values, y), unit = area_row(units, y);
@@ -154,8 +153,8 @@ void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
             number_logged(kept ? series->line.points[line_index_at(&series->line, step)].value
                                : series_latest(series))
                 .text);
-        Area guess = area_row(guesses, y);
-        area_offer_right(&guess, STYLE_FAINT, "%s", baseline_of(scores, series).text);
+        Area baseline = area_row(baselines, y);
+        area_offer_right(&baseline, STYLE_FAINT, "%s", baseline_of(scores, series).text);
         area_offer(&unit, STYLE_PLAIN, " %s", unit_of(scores, series));
         if (inside.width >= LEAST_SPARK)
             plot_sparkline(area_row(inside, y), run, series, style_of_series(1));

@@ -1,10 +1,10 @@
 /* The settings in which runs differ. */
 #include <stdlib.h>
 
-#include "engine/run/recipe_lines.h"
+#include "engine/run/list/recipe_lines.h"
 #include "ui/views/panes.h"
 
-/* Of a long path, the end tells more. */
+/* A long path is cut at its start, because its end says more. */
 static Label shown_value(const RecipeCursor *cursor)
 {
     int skipped =

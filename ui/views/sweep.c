@@ -4,7 +4,7 @@
 
 #include "engine/base/number.h"
 #include "engine/sweep/script_scores.h"
-#include "ui/plot.h"
+#include "ui/draw/plot.h"
 #include "ui/views/panes.h"
 #include "ui/widgets/scatter.h"
 
@@ -13,7 +13,7 @@ enum { ROWS_FOR_CHARTS = 14, ROWS_FOR_TWO = 32, SCATTER_WIDTH = 26 };
 typedef struct Standings {
     const Sweep *sweep;
     const Trial *best;
-    size_t column; /* that they are sorted by */
+    size_t column; /* the column that they are sorted by */
     size_t order[MOST_TRIALS];
 } Standings;
 
@@ -62,7 +62,7 @@ static const Series *curve_of(const Sweep *sweep, const Watched *run)
     return series && series->line.count ? series : NULL;
 }
 
-/* The first rows' trials, faint, under the selected one. */
+/* Draws the curves of the top trials faintly, under that of the selected trial. */
 static void draw_curves(App *app, Area area, const Standings *standings, const Trial *selected)
 {
     Plotted plotted[MOST_PLOTTED];
@@ -101,7 +101,7 @@ static void draw_scatter(Area area, const Standings *standings, size_t key, cons
     scatter_draw(area_box(area, title.text, false, NULL), points, sweep->count, sweep->maximise);
 }
 
-/* As many as fit, from the setting that the table is sorted by. */
+/* Draws as many scatter plots as fit, starting from the setting that the table is sorted by. */
 static void draw_scatters(Area area, const Standings *standings, const Trial *selected)
 {
     size_t keys = standings->sweep->keys.count,

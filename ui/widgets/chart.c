@@ -67,7 +67,7 @@ static Scale choose_scale(const Chart *chart, int columns, int rows, bool logari
     return scale;
 }
 
-/* From 0 at the top. */
+/* Returns the height of a level, counted from 0 at the top. */
 static int height_of(const Scale *scale, double level, int heights)
 {
     double share = (scale->high - level) / (scale->high - scale->low);

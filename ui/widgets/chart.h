@@ -6,7 +6,7 @@
 #include "ui/widgets/band.h"
 
 typedef enum TraceKind {
-    TRACE_BACKGROUND, /* a line whose gaps are not remarked on */
+    TRACE_BACKGROUND, /* a line whose gaps are not marked */
     TRACE_LINE,
     TRACE_POINTS,
 } TraceKind;
@@ -34,11 +34,11 @@ typedef struct Chart {
     int cursor; /* a column, or -1 */
 } Chart;
 
-/* Where within `area` the traces go, and how many columns they have there. */
+/* Returns the part of `area` where the traces go. Its width is their number of columns. */
 Area chart_plot(Area area);
 int chart_columns(Area area);
 void chart_draw(Area area, const Chart *chart);
-/* On a row beneath the chart's area, such as its box's lower edge. */
+/* Draws the marks on a row beneath the chart's area, such as its box's lower edge. */
 void chart_draw_marks(Area row, Area area, const Mark *marks, size_t count);
 
 #endif

@@ -9,7 +9,7 @@ enum { DIALOG_CHOICES = 256, DIALOG_INPUT_BYTES = 256 };
 
 typedef struct Choice {
     Label text;
-    char key; /* that takes it at once, or 0 */
+    char key; /* a key that chooses it at once, or 0 */
     int64_t value;
 } Choice;
 

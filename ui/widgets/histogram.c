@@ -4,7 +4,7 @@
 
 enum { DECADES = 6, MOST_SIDE = 200, LABEL_WIDTH = 7 };
 
-/* log10 of the inner edge of the bucket that is `away` from the middle one. */
+/* Returns log10 of the inner edge of the bucket that is `away` buckets from the middle. */
 static double inner_edge(int away)
 {
     return (HISTOGRAM_LEAST_EXPONENT + 0.5 * (away - 1)) * M_LN2 / M_LN10;
@@ -19,7 +19,8 @@ int histogram_top(const Snapshot *snapshot)
     return (int)ceil(inner_edge(away));
 }
 
-/* Adds the shares to 2 * side + 1 cells, each bucket spread over those that it covers. */
+/* Adds the buckets' shares to 2 * side + 1 cells. Each bucket is spread over the cells that it
+ * covers. */
 static void fold(const Snapshot *snapshot, int top, int side, double *cells)
 {
     cells[side] += snapshot->shares[HISTOGRAM_SIDE];
@@ -39,7 +40,7 @@ static void fold(const Snapshot *snapshot, int top, int side, double *cells)
     }
 }
 
-/* The middle is left out: it often holds most, from units that were not active. */
+/* The middle cell is left out, because inactive units often make it by far the tallest. */
 static double tallest(const double *cells, int side)
 {
     double most = 0;

@@ -6,11 +6,11 @@
 #include "engine/run/read/snapshot.h"
 #include "ui/base/canvas.h"
 
-/* The axis reaches 10^top either way. This is the least top that holds a histogram. */
+/* Returns the least `top` that holds the histogram. The axis reaches 10^top in both directions. */
 int histogram_top(const Snapshot *snapshot);
 
 void histogram_draw(Area line, const Snapshot *snapshot, int top, Style style);
-/* Labels along a box's edge. */
+/* Draws the axis labels along a box's edge. */
 void histogram_draw_axis(Area line, int top);
 /* Time runs across and the axis upward, with labels at the left and steps below. */
 void histogram_draw_history(Area area, const Snapshot *snapshots, size_t count, Style style);

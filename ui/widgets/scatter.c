@@ -12,7 +12,7 @@ enum { LABEL_WIDTH = 8, FEW_POINTS = 8 };
 #define SHOWN_SHARE 0.75
 
 typedef struct Scale {
-    Dictionary names; /* of the values, unless all are numbers */
+    Dictionary names; /* the settings' values, unless all of them are numbers */
     double low, high;
     bool logarithmic;
 } Scale;
@@ -33,7 +33,7 @@ static Scale scale_across(const ScatterPoint *points, size_t count)
     return scale;
 }
 
-/* From 0 to 1. */
+/* Returns the horizontal position of a value, from 0 to 1. */
 static double place_across(const Scale *scale, const char *text)
 {
     double x = 0;

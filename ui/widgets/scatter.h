@@ -5,12 +5,12 @@
 #include "ui/base/canvas.h"
 
 typedef struct ScatterPoint {
-    const char *x; /* if all are numbers they lie on an axis, and otherwise side by side */
+    const char *x; /* numbers lie on an axis; if any value is not one, they are set side by side */
     double y;      /* NaN leaves the point out */
-    Style style;   /* a faint one gives way to any other */
+    Style style;   /* a faint point is hidden by any other in its cell */
 } ScatterPoint;
 
-/* The worst few lie on the edge, so that they do not flatten the rest. */
+/* The worst few points are drawn on the edge, so that they do not flatten the rest. */
 void scatter_draw(Area area, const ScatterPoint *points, size_t count, bool high_is_good);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "ui/base/canvas.h"
 
-/* Squeezes more values than cells to each cell's largest. NaN leaves a gap, and infinity a "!". */
+/* If there are more values than cells, each cell shows its largest. NaN leaves a gap, and infinity
+ * shows as "!". */
 void sparkline_draw(Area line, const double *values, size_t count, Style style);
 
 /* `share` is from 0 to 1. */

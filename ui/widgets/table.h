@@ -10,7 +10,7 @@ enum { TABLE_COLUMNS = 64 };
 typedef struct TableCell {
     Label text;
     Style style; /* a plain heading is drawn faint */
-    bool left;   /* not aligned right, as numbers are */
+    bool left;   /* align left, and not right as numbers are */
 } TableCell;
 
 typedef struct Table {
@@ -18,11 +18,12 @@ typedef struct Table {
     TableCell (*cell)(const void *context, size_t row, size_t column);
     const void *context;
     size_t first_row;
-    size_t skipped_columns; /* scrolled away behind the first, which stays */
+    size_t skipped_columns; /* columns scrolled out of view; the first column always stays */
     int widest;             /* a column's limit; 0 for none */
 } Table;
 
-/* Where each column went: from the heading down, and empty if there was no room. */
+/* Where each column was drawn, from the heading down. An area is empty if there was no room for its
+ * column. */
 typedef struct TableLayout {
     Area columns[TABLE_COLUMNS];
     bool whole; /* no column was left out */
@@ -31,7 +32,7 @@ typedef struct TableLayout {
 TableLayout table_measure(Area area, const Table *table);
 TableLayout table_draw(Area area, const Table *table);
 
-/* The first row to show so that `selected` is among `shown`, moving as little as possible. */
+/* Returns the first row to show so that `selected` is visible, scrolling as little as possible. */
 size_t table_scroll(size_t first, size_t selected, size_t rows, int shown);
 
 #endif

@@ -1,4 +1,4 @@
-/* Attention: each head of each sequence, with those that share its keys, goes to one thread. */
+/* Attention. One thread takes one key head of one sequence, with all query heads that share it. */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"

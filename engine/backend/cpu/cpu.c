@@ -19,7 +19,9 @@ enum {
     CACHED_LOGITS = 1 << 22
 };
 
-/* Idle Adam moments turn denormal within a thousand steps, and arithmetic on those crawls. */
+/*
+ * Idle Adam moments become denormal within a thousand steps, and denormal arithmetic is very slow.
+ */
 #if defined __x86_64__
 enum { FLUSH_DENORMALS = 0x8040 };
 #define GET_FLOAT_MODE() _mm_getcsr()
@@ -47,7 +49,7 @@ static bool cpu_check(Backend *backend, Error *error)
            error_failed(error, "an operation failed, most likely for lack of memory");
 }
 
-static double cpu_room(Backend *backend)
+static double cpu_available_bytes(Backend *backend)
 {
     (void)backend;
     return machine_available_bytes();
@@ -104,13 +106,13 @@ static void cpu_zero(Backend *backend, void *memory, size_t bytes)
 static const BackendOps operations = {
     .close = cpu_close,
     .check = cpu_check,
-    .room = cpu_room,
+    .available_bytes = cpu_available_bytes,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .upload = cpu_copy,
     .download = cpu_copy,
-    .request = cpu_copy,
-    .start = cpu_wait,
+    .download_async = cpu_copy,
+    .flush = cpu_wait,
     .wait = cpu_wait,
     .copy = cpu_copy,
     .zero = cpu_zero,
@@ -174,7 +176,7 @@ static void *wait_at(void *gate)
     return NULL;
 }
 
-/* OpenMP ends the process if it cannot start a thread, so as many are tried first. */
+/* OpenMP ends the process if it cannot start a thread, so first test that `threads` can start. */
 static bool check_threads(int threads, Error *error)
 {
     pthread_t *tried = memory_array((size_t)threads, sizeof *tried, error);

@@ -1,5 +1,7 @@
-/* Passes over the flat parameter buffers. A range is cut into pieces by its length alone, and the
- * pieces' sums are added in order, so the thread count never shows in the result. */
+/*
+ * Operations on the flat parameter buffers. A range is cut into pieces that depend only on its
+ * length, and the pieces' sums are added in order, so the result is the same for any thread count.
+ */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -26,7 +28,7 @@ void cpu_multiply(Backend *backend, float *y, const float *x, size_t count)
         cpu_kernels(backend)->multiply(y + at, x + at, MIN(UPDATE_ELEMENTS, count - at));
 }
 
-/* The threads meet once, not after each range. */
+/* The threads synchronise once at the end, not after each range. */
 void cpu_sum_squares(Backend *backend, double *sums, const float *values, const Range *ranges,
                      size_t count)
 {

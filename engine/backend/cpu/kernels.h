@@ -5,13 +5,13 @@
 
 #include "engine/backend/backend.h"
 
-/* The most columns that a kernel over a strip takes, and elements that `update` takes. */
+/* The most columns that a strip kernel takes, and the most elements that `update` takes. */
 enum { STRIP_COLUMNS = 256, UPDATE_ELEMENTS = 4096 };
 
-/* multiply_block packs so much of b at once, and dot_rows takes up to so many rows of a. */
+/* The size of the block of b that multiply_block packs, and the most rows of a for dot_rows. */
 enum { PACKED_DEPTH = 384, PACKED_COLUMNS = 192, MOST_DOT_ROWS = 8 };
 
-/* Attention takes this many queries at once, and pads rows to whole vectors of any width. */
+/* Attention handles this many queries at once. Rows are padded to 16 floats, the widest vector. */
 enum { ATTENTION_BLOCK = 32 };
 
 static inline size_t attention_padded(size_t columns)
@@ -19,14 +19,14 @@ static inline size_t attention_padded(size_t columns)
     return (columns + 15) / 16 * 16;
 }
 
-/* Floats that one head may need: twelve matrices, and two blocks of weights. */
+/* The most scratch floats that one head needs: twelve matrices, and two blocks of weights. */
 static inline size_t attention_scratch(const Attention *a)
 {
     return attention_padded(a->longest) *
            (12 * attention_padded(a->width) + (size_t)2 * ATTENTION_BLOCK);
 }
 
-/* Hands a strip's column sums to a parameter's gradient. */
+/* Writes or adds a strip's column sums to a parameter's gradient. */
 static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
 {
     if (!sink.values)
@@ -36,28 +36,30 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
         to[i] = sink.accumulate ? to[i] + sums[i] : sums[i];
 }
 
-/* A kernel named for a row handles that row; one named for a strip, those columns of every row.
- * All of them take the whole matrices. `sums` gain the row's part of the parameters' gradients.
- * `room` is for two rows of floats. */
+/*
+ * A kernel named _row handles one row. A kernel named _strip handles a range of columns in every
+ * row. Both kinds take pointers to the whole matrices. The row's contribution to the parameters'
+ * gradients is added to `sums`. `scratch` in the layer norms holds two rows of floats.
+ */
 #define KERNEL_LIST(X)                                                                             \
     X(void, add, (float *y, const float *a, const float *b, size_t count))                         \
     X(void, add_halves, (uint16_t * y, const uint16_t *a, const uint16_t *b, size_t count))        \
     X(void, pointwise_row, (void *y, void *x, const float *bias, const Pointwise *p, size_t row))  \
-    X(void, layer_norm_row, (void *y, void *x, const Normalization *n, size_t row, float *room))   \
+    X(void, layer_norm_row,                                                                        \
+      (void *y, void *x, const Normalization *n, size_t row, float *scratch))                      \
     X(void, pointwise_backward_row,                                                                \
       (void *gradient, float *sums, const void *x, const Pointwise *p, size_t row))                \
     X(void, layer_norm_backward_row,                                                               \
       (void *gradient, float *sums, const void *x, const Normalization *n, size_t row,             \
-       float *room))                                                                               \
-    X(void, gate, (void *y, const void *gate, const void *up, Range strip, FloatForm form))        \
+       float *scratch))                                                                            \
+    X(void, gate, (void *y, const void *gate, const void *up, Range strip, DType dtype))           \
     X(void, gate_backward,                                                                         \
-      (void *of_gate, void *gradient, const void *gate, const void *up, Range strip,               \
-       FloatForm form))                                                                            \
+      (void *of_gate, void *gradient, const void *gate, const void *up, Range strip, DType dtype)) \
     X(void, rotate_row, (void *x, const Rotation *r, size_t row))                                  \
-    X(void, convert, (void *y, FloatForm to, const void *x, FloatForm from, size_t count))         \
+    X(void, convert, (void *y, DType to, const void *x, DType from, size_t count))                 \
     X(void, narrow, (uint16_t * y, const float *x, size_t count))                                  \
     X(void, deliver_sums, (void *c, const float *sums, size_t count, const Matmul *p))             \
-    X(void, widen, (float *y, const uint16_t *x, FloatForm form, size_t count))                    \
+    X(void, widen, (float *y, const uint16_t *x, DType dtype, size_t count))                       \
     X(void, dot_rows, (float *c, const float *a, const void *b, const Matmul *p, Range columns))   \
     X(void, multiply_block,                                                                        \
       (float *c, const float *a, const void *b, const Matmul *p, Range rows, Range columns,        \

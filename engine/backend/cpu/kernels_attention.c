@@ -1,6 +1,8 @@
-/* Attention for one head of keys in one sequence, a block of queries at a time, so that its weights
- * never leave the cache. The backward pass makes them again. With P the weights, M the dropout mask
- * and G = (dy v') M: dS = P (G - sum(P G)) / sqrt(width), dq = dS k, dk = dS' q and dv = (P M)' dy.
+/*
+ * Attention for one key head of one sequence. It takes a block of queries at a time, so that the
+ * attention weights stay in the cache. The backward pass recomputes the weights. With P the
+ * weights, M the dropout mask and G = (dy v') M: dS = P (G - sum(P G)) / sqrt(width), dq = dS k, dk
+ * = dS' q and dv = (P M)' dy.
  */
 #include "engine/backend/cpu/kernels_vectors.h"
 
@@ -73,7 +75,7 @@ static void copy(Matrix to, Matrix from)
             to.at[row * to.row_step + i] = from.at[row * from.row_step + i * from.column_step];
 }
 
-/* The matrix as the right operand of a matmul: itself, or a padded copy. */
+/* Returns `m` in a form fit to be the right operand of `multiply`: `m` itself, or a padded copy. */
 static Matrix as_factor(float **scratch, Matrix m)
 {
     if (m.column_step == 1 && m.columns % VECTOR_FLOATS == 0)
@@ -86,9 +88,9 @@ static Matrix as_factor(float **scratch, Matrix m)
     }
     for (size_t column = 0; column < padded.row_step; column += VECTOR_FLOATS)
         for (size_t row = 0; row < m.rows; row += VECTOR_FLOATS)
-            turn_square(padded.at + row * padded.row_step + column, padded.row_step, m.at,
-                        column * m.column_step + row, m.column_step,
-                        m.columns - MIN(column, m.columns), FLOAT_32);
+            transpose_square(padded.at + row * padded.row_step + column, padded.row_step, m.at,
+                             column * m.column_step + row, m.column_step,
+                             m.columns - MIN(column, m.columns), FLOAT_32);
     return padded;
 }
 
@@ -96,7 +98,7 @@ static Matrix as_factor(float **scratch, Matrix m)
 typedef struct Part {
     void *at;
     size_t rows, columns, stride;
-    FloatForm form;
+    DType dtype;
 } Part;
 
 static Matrix in_place(Part p)
@@ -106,39 +108,39 @@ static Matrix in_place(Part p)
 
 static Matrix as_floats(float **scratch, Part p)
 {
-    if (p.form == FLOAT_32)
+    if (p.dtype == FLOAT_32)
         return in_place(p);
     Matrix m = take(scratch, p.rows, p.columns);
     for (size_t row = 0; row < p.rows; row++)
-        floats_of(m.at + row * m.row_step, p.at, (Range){row * p.stride, p.columns}, p.form);
+        floats_of(m.at + row * m.row_step, p.at, (Range){row * p.stride, p.columns}, p.dtype);
     return m;
 }
 
-/* Where a result that is meant for `p` goes, until `deliver`. */
+/* Returns the fp32 matrix in which to compute the result for `p`. `deliver` then stores it. */
 static Matrix as_result(float **scratch, Part p)
 {
-    return p.form != FLOAT_32 || p.columns % VECTOR_FLOATS ? take(scratch, p.rows, p.columns)
-                                                           : in_place(p);
+    return p.dtype != FLOAT_32 || p.columns % VECTOR_FLOATS ? take(scratch, p.rows, p.columns)
+                                                            : in_place(p);
 }
 
 static void deliver(Part p, Matrix result)
 {
-    if (p.form == FLOAT_32 && result.at != p.at)
+    if (p.dtype == FLOAT_32 && result.at != p.at)
         copy(in_place(p), result);
-    for (size_t row = 0; p.form != FLOAT_32 && row < p.rows; row++)
+    for (size_t row = 0; p.dtype != FLOAT_32 && row < p.rows; row++)
         floats_keep(p.at, (Range){row * p.stride, p.columns}, result.at + row * result.row_step,
-                    p.form);
+                    p.dtype);
 }
 
 typedef struct Head {
     const Attention *a;
     AttentionSpan span;
-    size_t index; /* among the queries' heads */
+    size_t index; /* among the query heads */
     float scale;
     Dropout dropout;
 } Head;
 
-/* Member `member` of the group that the task is. */
+/* Query head number `member` of the group that `task` handles. */
 static Head head_at(const Attention *a, size_t task, size_t member)
 {
     size_t head = task * attention_group(a) + member;
@@ -152,8 +154,8 @@ static Head head_at(const Attention *a, size_t task, size_t member)
 static Part part_of(const Head *h, const void *all, Range rows, size_t stride, size_t group)
 {
     const Attention *a = h->a;
-    return (Part){float_at(all, rows.offset * stride + h->index / group * a->width, a->form),
-                  rows.count, a->width, stride, a->form};
+    return (Part){float_at(all, rows.offset * stride + h->index / group * a->width, a->dtype),
+                  rows.count, a->width, stride, a->dtype};
 }
 
 static Part of_outputs(const Head *h, const void *all)
@@ -174,7 +176,10 @@ static Part of_keys(const Head *h, const void *all)
                    attention_key_stride(h->a), attention_group(h->a));
 }
 
-/* Room for the weights of the queries from `first` on, up to the last key that any of them sees. */
+/*
+ * A matrix for the attention weights of the queries from `first` on, as wide as the last key that
+ * any of them sees.
+ */
 static Matrix block_at(const Head *h, float *room, size_t first)
 {
     size_t rows = MIN(ATTENTION_BLOCK, (size_t)h->span.queries - first);
@@ -187,7 +192,7 @@ static Matrix columns_of(Matrix m, size_t columns)
     return m;
 }
 
-/* Scores to weights, for the queries from `first` on. */
+/* Turns scores into attention weights in place, for the queries from `first` on. */
 static void softmax(const Head *h, Matrix scores, size_t first)
 {
     int padded = (int)scores.row_step;
@@ -221,7 +226,7 @@ static void drop_weights(const Head *h, Matrix m, size_t first)
              (first + row) * (size_t)h->span.keys);
 }
 
-/* For a lone query, as in generation, turning the keys would cost more than using them. */
+/* For a single query, as in generation, transposing the keys would cost more than it saves. */
 static void score_lone_query(Matrix weights, const float *query, Matrix keys)
 {
     for (size_t key = 0; key < keys.rows; key++) {
@@ -261,23 +266,23 @@ void KERNEL(attention_head)(void *y, const Attention *a, size_t task, float *scr
     }
 }
 
-static void through_softmax(Matrix slopes, Matrix weights, float scale)
+static void through_softmax(Matrix grads, Matrix weights, float scale)
 {
-    for (size_t row = 0; row < slopes.rows; row++) {
-        float *g = slopes.at + row * slopes.row_step, mean = 0;
+    for (size_t row = 0; row < grads.rows; row++) {
+        float *g = grads.at + row * grads.row_step, mean = 0;
         const float *p = weights.at + row * weights.row_step;
 #pragma omp simd reduction(+ : mean)
-        for (size_t i = 0; i < slopes.row_step; i++)
+        for (size_t i = 0; i < grads.row_step; i++)
             mean += p[i] * g[i];
 #pragma omp simd
-        for (size_t i = 0; i < slopes.row_step; i++)
+        for (size_t i = 0; i < grads.row_step; i++)
             g[i] = p[i] * (g[i] - mean) * scale;
     }
 }
 
 /* What the heads of a group share. */
 typedef struct Shared {
-    Matrix k, k_turned, v_turned, dk, dv;
+    Matrix k, k_transposed, v_transposed, dk, dv;
 } Shared;
 
 static void add_head(const AttentionGradients *g, const Head *h, const Shared *s, float *scratch)
@@ -287,19 +292,19 @@ static void add_head(const AttentionGradients *g, const Head *h, const Shared *s
     Matrix dq = as_result(&scratch, of_queries(h, g->of_queries));
     for (size_t first = 0; first < q.rows; first += ATTENTION_BLOCK) {
         Matrix weights = block_at(h, scratch, first);
-        Matrix slopes = block_at(h, scratch + weights.rows * weights.row_step, first);
+        Matrix grads = block_at(h, scratch + weights.rows * weights.row_step, first);
         size_t rows = weights.rows, keys = weights.columns;
-        /* Padding beyond the last key is read, times a weight of 0. */
+        /* The padding beyond the last key is multiplied by a weight of 0, so it must be finite. */
         for (size_t row = 0; row < rows; row++)
-            memset(slopes.at + (row + 1) * slopes.row_step - 16, 0, 16 * sizeof(float));
-        multiply(weights, rows_of(q, first, rows), columns_of(s->k_turned, keys), false);
+            memset(grads.at + (row + 1) * grads.row_step - 16, 0, 16 * sizeof(float));
+        multiply(weights, rows_of(q, first, rows), columns_of(s->k_transposed, keys), false);
         softmax(h, weights, first);
-        multiply(slopes, rows_of(dy, first, rows), columns_of(s->v_turned, keys), false);
-        drop_weights(h, slopes, first);
-        through_softmax(slopes, weights, h->scale);
+        multiply(grads, rows_of(dy, first, rows), columns_of(s->v_transposed, keys), false);
+        drop_weights(h, grads, first);
+        through_softmax(grads, weights, h->scale);
         drop_weights(h, weights, first);
-        multiply(rows_of(dq, first, rows), slopes, s->k, false);
-        multiply(s->dk, transposed(slopes), rows_of(q, first, rows), true);
+        multiply(rows_of(dq, first, rows), grads, s->k, false);
+        multiply(s->dk, transposed(grads), rows_of(q, first, rows), true);
         multiply(s->dv, transposed(weights), rows_of(dy, first, rows), true);
     }
     deliver(of_queries(h, g->of_queries), dq);
@@ -317,8 +322,8 @@ void KERNEL(attention_backward_head)(const AttentionGradients *g, const Attentio
 {
     Head h = head_at(a, task, 0);
     Shared s = {.k = as_factor(&scratch, as_floats(&scratch, of_keys(&h, a->keys)))};
-    s.k_turned = as_factor(&scratch, transposed(s.k));
-    s.v_turned = as_factor(&scratch, transposed(as_floats(&scratch, of_keys(&h, a->values))));
+    s.k_transposed = as_factor(&scratch, transposed(s.k));
+    s.v_transposed = as_factor(&scratch, transposed(as_floats(&scratch, of_keys(&h, a->values))));
     s.dk = cleared(as_result(&scratch, of_keys(&h, g->of_keys)));
     s.dv = cleared(as_result(&scratch, of_keys(&h, g->of_values)));
     for (size_t member = 0; member < attention_group(a); member++) {

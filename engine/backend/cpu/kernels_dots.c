@@ -5,7 +5,7 @@ enum { DOT_COLUMNS = 4, BYTES_AHEAD = 4096 };
 
 typedef float Four __attribute__((vector_size(DOT_COLUMNS * sizeof(float)), aligned(4)));
 
-/* Its lanes take turns: a sum of two of a's, and of two of b's. */
+/* Adds each vector's two halves, and interleaves the results: even lanes from a, odd from b. */
 ALWAYS_INLINE Vector fold(Vector a, Vector b)
 {
     return __builtin_shufflevector(a, b, FIRST_HALVES) +
@@ -26,33 +26,32 @@ ALWAYS_INLINE Four totals_of(const Vector sums[DOT_COLUMNS])
     return totals;
 }
 
-/* `rows` rows of a, from `row` on, by four rows of b. */
+/* Multiplies `rows` rows of a, starting at `row`, by four rows of b. */
 ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmul *p, size_t row,
-                            Range columns, int rows, FloatForm form)
+                            Range columns, int rows, DType dtype)
 {
     Vector sums[2][DOT_COLUMNS] = {{{0}}};
     size_t starts[DOT_COLUMNS], whole = p->k / VECTOR_FLOATS * VECTOR_FLOATS;
 #pragma GCC unroll 4
     for (size_t j = 0; j < DOT_COLUMNS; j++)
         starts[j] = (columns.offset + MIN(j, columns.count - 1)) * p->k;
-    const char *ahead = (const char *)b + starts[0] * float_form_bytes(form) +
-                        MAX(BYTES_AHEAD, DOT_COLUMNS * p->k * float_form_bytes(form));
+    const char *ahead = (const char *)b + starts[0] * dtype_bytes(dtype) +
+                        MAX(BYTES_AHEAD, DOT_COLUMNS * p->k * dtype_bytes(dtype));
     a += row * p->k;
     for (size_t k = 0; k < whole; k += VECTOR_FLOATS) {
-        for (size_t byte = 0; byte < DOT_COLUMNS * VECTOR_FLOATS * float_form_bytes(form);
-             byte += 64)
-            __builtin_prefetch(ahead + DOT_COLUMNS * k * float_form_bytes(form) + byte);
+        for (size_t byte = 0; byte < DOT_COLUMNS * VECTOR_FLOATS * dtype_bytes(dtype); byte += 64)
+            __builtin_prefetch(ahead + DOT_COLUMNS * k * dtype_bytes(dtype) + byte);
 #pragma GCC unroll 8
         for (int i = 0; i < DOT_COLUMNS * rows; i++)
             sums[i % rows][i / rows] += *(const Vector *)(a + (size_t)(i % rows) * p->k + k) *
-                                        elements(b, starts[i / rows] + k, form);
+                                        elements(b, starts[i / rows] + k, dtype);
     }
 #pragma GCC unroll 2
     for (size_t r = 0; r < (size_t)rows; r++) {
         Four totals = totals_of(sums[r]);
         for (size_t k = whole; k < p->k; k++)
             for (size_t j = 0; j < DOT_COLUMNS; j++)
-                totals[j] += a[r * p->k + k] * element(b, starts[j] + k, form);
+                totals[j] += a[r * p->k + k] * element(b, starts[j] + k, dtype);
         totals *= p->scale != 0 ? p->scale : 1;
         float *to = c + (row + r) * p->n + columns.offset;
         if (columns.count == DOT_COLUMNS)
@@ -62,14 +61,14 @@ ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmu
     }
 }
 
-/* a b' for a few rows of a, where the time goes to reading b. */
+/* c = a b' when a has few rows, so that reading b takes most of the time. */
 void KERNEL(dot_rows)(float *c, const float *a, const void *b, const Matmul *p, Range columns)
 {
     for (size_t j = 0; j < columns.count; j += DOT_COLUMNS) {
         Range some = {columns.offset + j, MIN(DOT_COLUMNS, columns.count - j)};
         for (size_t row = 0; row + 1 < p->m; row += 2)
-            FOR_FORM(p->b_form, dot_tile, c, a, b, p, row, some, 2);
+            FOR_DTYPE(p->b_dtype, dot_tile, c, a, b, p, row, some, 2);
         if (p->m % 2)
-            FOR_FORM(p->b_form, dot_tile, c, a, b, p, p->m - 1, some, 1);
+            FOR_DTYPE(p->b_dtype, dot_tile, c, a, b, p, p->m - 1, some, 1);
     }
 }

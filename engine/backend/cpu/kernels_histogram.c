@@ -19,7 +19,7 @@ static void count_carefully(Histogram *h, const float *values, size_t count)
     }
 }
 
-/* Most of an embedding's gradient is 0, so whole blocks are. */
+/* Most of an embedding's gradient is 0, so blocks of zeros have a fast path. */
 void KERNEL(count_values)(Histogram *h, const float *values, size_t count)
 {
     for (; count >= BLOCK; values += BLOCK, count -= BLOCK) {

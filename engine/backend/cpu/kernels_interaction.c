@@ -1,7 +1,10 @@
-/* How a click-through model's fields meet: dot products of pairs, and cross layers. */
+/* Feature interactions of click-through models: pairwise dot products, and cross layers. */
 #include "engine/backend/cpu/kernels_private.h"
 
-/* The sum over pairs is ((sum e)^2 - sum e^2) / 2, and its slope by e is (sum e) - e. */
+/*
+ * The sum over pairs is ((sum e)^2 - sum e^2) / 2, and its derivative with respect to e is (sum e)
+ * - e.
+ */
 static void sum_vectors(float *sums, const float *vectors, const Pairs *p, size_t count)
 {
     memset(sums, 0, count * sizeof *sums);
@@ -20,26 +23,26 @@ static float dot(const float *a, const float *b, size_t count)
     return sum;
 }
 
-/* A few vectors, with each component's values side by side. */
-enum { TURNED_FIELDS = 64, TURNED_WIDTH = 32 };
+/* The size of a transposed tile, which holds each component of several fields contiguously. */
+enum { TRANSPOSED_FIELDS = 64, TRANSPOSED_WIDTH = 32 };
 
 static void all_pairs(float *y, const float *vectors, const Pairs *p)
 {
-    float turned[TURNED_WIDTH][TURNED_FIELDS];
+    float transposed[TRANSPOSED_WIDTH][TRANSPOSED_FIELDS];
     memset(y, 0, pairs_outputs(p) * sizeof *y);
-    for (size_t first = 0; first < p->fields; first += TURNED_FIELDS) {
-        for (size_t start = 0; start < p->width; start += TURNED_WIDTH) {
-            size_t count = MIN(TURNED_FIELDS, p->fields - first),
-                   width = MIN(TURNED_WIDTH, p->width - start);
+    for (size_t first = 0; first < p->fields; first += TRANSPOSED_FIELDS) {
+        for (size_t start = 0; start < p->width; start += TRANSPOSED_WIDTH) {
+            size_t count = MIN(TRANSPOSED_FIELDS, p->fields - first),
+                   width = MIN(TRANSPOSED_WIDTH, p->width - start);
             for (size_t i = 0; i < width; i++)
-                for (size_t b = 0; b < TURNED_FIELDS; b++)
-                    turned[i][b] = b < count ? vectors[(first + b) * p->width + start + i] : 0;
+                for (size_t b = 0; b < TRANSPOSED_FIELDS; b++)
+                    transposed[i][b] = b < count ? vectors[(first + b) * p->width + start + i] : 0;
             for (size_t a = 0; a + 1 < first + count; a++) {
-                float dots[TURNED_FIELDS] = {0};
+                float dots[TRANSPOSED_FIELDS] = {0};
                 for (size_t i = 0; i < width; i++)
 #pragma omp simd
-                    for (size_t b = 0; b < TURNED_FIELDS; b++)
-                        dots[b] += vectors[a * p->width + start + i] * turned[i][b];
+                    for (size_t b = 0; b < TRANSPOSED_FIELDS; b++)
+                        dots[b] += vectors[a * p->width + start + i] * transposed[i][b];
                 size_t from = MAX(a + 1, first);
                 float *to = y + pair_index(p, a, from);
                 KERNEL(add)(to, to, dots + (from - first), first + count - from);
@@ -73,20 +76,20 @@ void KERNEL(pairs_backward_row)(float *dx, const float *dy, const float *x, cons
     dy += row * pairs_outputs(p);
     for (size_t start = 0; p->summed && start < width; start += STRIP_COLUMNS) {
         size_t count = MIN(STRIP_COLUMNS, width - start);
-        float sums[STRIP_COLUMNS], slope = *dy;
+        float sums[STRIP_COLUMNS], grad = *dy;
         sum_vectors(sums, x + start, p, count);
         for (size_t first = start; first < p->fields * width; first += width)
 #pragma omp simd
             for (size_t i = 0; i < count; i++)
-                dx[first + i] += slope * (sums[i] - x[first + i]);
+                dx[first + i] += grad * (sums[i] - x[first + i]);
     }
     for (size_t a = 0; !p->summed && a < p->fields; a++) {
         for (size_t b = a + 1; b < p->fields; b++) {
-            float slope = *dy++;
+            float grad = *dy++;
 #pragma omp simd
             for (size_t i = 0; i < width; i++) {
-                dx[a * width + i] += slope * x[b * width + i];
-                dx[b * width + i] += slope * x[a * width + i];
+                dx[a * width + i] += grad * x[b * width + i];
+                dx[b * width + i] += grad * x[a * width + i];
             }
         }
     }

@@ -1,9 +1,9 @@
-/* Rows of a table, by id. Both ways wait for memory, so both ask ahead for what they will need. */
+/* Embedding lookups. Both directions are limited by memory latency, so both prefetch. */
 #include "engine/backend/cpu/kernels_private.h"
 
 enum { ROWS_AHEAD = 2, CHUNK = 16 };
 
-/* Short rows are common, and a loop that suits any length is slow to start. */
+/* Copies or adds a row. Short rows are common, and a general vector loop is slow to start. */
 static inline __attribute__((always_inline)) void
 move_row(float *restrict to, const float *restrict from, size_t count, bool adds)
 {
@@ -23,11 +23,11 @@ void KERNEL(lookup_row)(void *y, const void *table, const Lookup *l, size_t row)
            first = row * (l->dense_columns + fields * width) + l->dense_columns;
     const int32_t *ids = l->ids + row * fields,
                   *ahead = l->ids + MIN(row + ROWS_AHEAD, l->rows - 1) * fields;
-    bool plain = l->form == FLOAT_32 && l->table_form == FLOAT_32;
+    bool plain = l->dtype == FLOAT_32 && l->table_dtype == FLOAT_32;
     for (size_t field = 0; !plain && field < fields; field++) {
-        const void *from = float_at(table, (size_t)ids[field] * width, l->table_form);
+        const void *from = float_at(table, (size_t)ids[field] * width, l->table_dtype);
         KERNEL(convert)
-        (float_at(y, first + field * width, l->form), l->form, from, l->table_form, width);
+        (float_at(y, first + field * width, l->dtype), l->dtype, from, l->table_dtype, width);
     }
     for (size_t field = 0; plain && field < fields; field++) {
         __builtin_prefetch((const float *)table + (size_t)ahead[field] * width);
@@ -43,7 +43,7 @@ static void add_widened(float *to, const uint16_t *from, size_t count)
         to[i] += half_widen(from[i], FLOAT_BF16);
 }
 
-/* Of those fields, the ids that leave the remainder `part`. */
+/* Accumulates the gradients of the ids in `fields` for which id % parts == part. */
 void KERNEL(lookup_backward_part)(float *table_gradient, const void *gradient, const Lookup *l,
                                   Range fields, uint32_t part, uint32_t parts)
 {
@@ -58,7 +58,7 @@ void KERNEL(lookup_backward_part)(float *table_gradient, const void *gradient, c
             if (parts > 1 && (uint32_t)ids[field] % parts != part)
                 continue;
             float *to = table_gradient + (size_t)ids[field] * width;
-            if (l->form == FLOAT_32)
+            if (l->dtype == FLOAT_32)
                 move_row(to, (const float *)gradient + first + field * width, width, true);
             else
                 add_widened(to, (const uint16_t *)gradient + first + field * width, width);

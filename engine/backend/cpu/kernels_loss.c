@@ -1,5 +1,7 @@
-/* Each loss with its gradient, for one row. A cross-entropy is -sum(share[c] log p[c]), where a
- * class's share is its weight times its part of the smoothed label. */
+/*
+ * Each loss with its gradient, for one row. A cross-entropy is -sum(share[c] log p[c]), where
+ * share[c] is the class's weight times its smoothed target probability.
+ */
 #include "engine/backend/cpu/kernels_private.h"
 
 static float class_weight(const Loss *loss, size_t class)
@@ -7,7 +9,8 @@ static float class_weight(const Loss *loss, size_t class)
     return loss->class_weights ? loss->class_weights[class] : 1;
 }
 
-/* Several vectors' worth at once, since a lone running value would wait for itself at every step.
+/*
+ * Keeps several vectors of accumulators, because a single one would form a serial dependency chain.
  */
 enum { RUNNING = 64 };
 
@@ -39,7 +42,9 @@ static float sum_gaps(const float *values, size_t count, float top)
     return sum;
 }
 
-/* The sum over classes of weight * (top - logit), and of the weights. */
+/*
+ * Sets *gaps to the sum over classes of weight * (top - logit), and *weights to the sum of weights.
+ */
 static void weigh_all(float *gaps, float *weights, const float *logits, float top, const Loss *loss)
 {
     float sum = 0;
@@ -55,7 +60,7 @@ static void weigh_all(float *gaps, float *weights, const float *logits, float to
     *gaps = sum;
 }
 
-/* The sum of exp(logit - top). The terms stay in `kept`, unless that is NULL. */
+/* Returns the sum of exp(logit - top). The terms are stored in `kept`, unless it is NULL. */
 static float sum_powers(float *kept, const float *logits, size_t count, float top)
 {
     float total = 0, spare[STRIP_COLUMNS];
@@ -101,22 +106,22 @@ static float cross_entropy(float *gradient, const float *logits, size_t label, c
     return own * (log_sum + gap) + even * (weights * log_sum + gaps);
 }
 
-static float elementwise(float *slope, float output, float target, const Loss *loss)
+static float elementwise(float *grad, float output, float target, const Loss *loss)
 {
     LossKind kind = loss->kind;
     float difference = output - target;
     if (kind == LOSS_MSE) {
-        *slope = 2 * difference;
+        *grad = 2 * difference;
         return difference * difference;
     }
     if (kind == LOSS_L1) {
-        *slope = (float)((difference > 0) - (difference < 0));
+        *grad = (float)((difference > 0) - (difference < 0));
         return fabsf(difference);
     }
     float small = expf(-fabsf(output)); /* never overflows */
     float smoothed = target + loss->smoothing * (0.5F - target);
     float no = (1 - smoothed) * class_weight(loss, 0), yes = smoothed * class_weight(loss, 1);
-    *slope = (no + yes) * (output >= 0 ? 1 : small) / (1 + small) - yes;
+    *grad = (no + yes) * (output >= 0 ? 1 : small) / (1 + small) - yes;
     return (output > 0 ? no : -yes) * output + (no + yes) * log1pf(small);
 }
 
@@ -127,11 +132,11 @@ float KERNEL(loss_row)(float *gradient, const float *outputs, const float *targe
     if (loss->kind == LOSS_CROSS_ENTROPY)
         return cross_entropy(gradient ? gradient + start : NULL, outputs + start,
                              (size_t)targets[row], loss, row);
-    float sum = 0, slope;
+    float sum = 0, grad;
     for (size_t at = start; at < start + loss->columns; at++) {
-        sum += elementwise(&slope, outputs[at], targets[at], loss);
+        sum += elementwise(&grad, outputs[at], targets[at], loss);
         if (gradient)
-            gradient[at] = slope * loss->gradient_scale / (float)loss->columns;
+            gradient[at] = grad * loss->gradient_scale / (float)loss->columns;
     }
     return sum / (float)loss->columns;
 }

@@ -1,5 +1,7 @@
-/* Matmuls that the library cannot do, or does slowly: by weights in 16 bits, or by a thin matrix.
- * Each element's sum has one order, however the result is cut among threads. */
+/*
+ * Matmuls that the BLAS library cannot do or does slowly: by 16-bit weights, or by a thin matrix.
+ * Each element is summed in a fixed order, however the result is divided among threads.
+ */
 #include "engine/backend/cpu/kernels_vectors.h"
 
 /* A tile of the result fills the registers. */
@@ -9,16 +11,16 @@ enum {
     PANEL = TILE_VECTORS * VECTOR_FLOATS
 };
 
-/* One panel, [depth.count, PANEL], of which the columns past the matrix's end are 0. */
+/* Packs one panel of b: [depth.count, PANEL]. Columns past the matrix's end are 0. */
 ALWAYS_INLINE void pack_panel(float *panel, const void *b, const Matmul *p, Range depth,
-                              Range columns, FloatForm form)
+                              Range columns, DType dtype)
 {
     if (columns.count < PANEL)
         memset(panel, 0, depth.count * PANEL * sizeof *panel);
     if (!p->transpose_b) {
         for (size_t k = 0; k < depth.count; k++)
             widen_from(panel + k * PANEL, b, (depth.offset + k) * p->n + columns.offset,
-                       columns.count, form);
+                       columns.count, dtype);
         return;
     }
     size_t squared =
@@ -26,9 +28,10 @@ ALWAYS_INLINE void pack_panel(float *panel, const void *b, const Matmul *p, Rang
     for (size_t j = 0; j < columns.count; j++) {
         size_t first = (columns.offset + j) * p->k + depth.offset;
         for (size_t k = 0; j % VECTOR_FLOATS == 0 && k < squared; k += VECTOR_FLOATS)
-            turn_square(panel + k * PANEL + j, PANEL, b, first + k, p->k, VECTOR_FLOATS, form);
+            transpose_square(panel + k * PANEL + j, PANEL, b, first + k, p->k, VECTOR_FLOATS,
+                             dtype);
         for (size_t k = squared; k < depth.count; k++)
-            panel[k * PANEL + j] = element(b, first + k, form);
+            panel[k * PANEL + j] = element(b, first + k, dtype);
     }
 }
 
@@ -36,12 +39,12 @@ typedef struct Tile {
     float *c;
     const float *a, *panel;
     size_t rows, columns, depth;
-    size_t c_stride, row_step, depth_step; /* the last two: of a */
+    size_t c_stride, row_step, depth_step; /* `row_step` and `depth_step` are a's strides */
     float scale;
     bool adds;
 } Tile;
 
-/* With fewer `vectors`, only the panel's first columns. */
+/* Computes one tile, from the first `vectors` vectors of each row of the panel. */
 ALWAYS_INLINE void multiply_tile(const Tile *t, size_t depth_step, int vectors)
 {
     Vector sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
@@ -85,8 +88,10 @@ static __attribute__((noinline)) void multiply_any_tile(const Tile *t)
         multiply_tile(t, t->depth_step, TILE_VECTORS);
 }
 
-/* Those rows and up to PACKED_COLUMNS columns of the result. A part of b is packed to stay in the
- * second-level cache, and a tile's rows of a stay in the first while they pass over it. */
+/*
+ * Computes `rows` and up to PACKED_COLUMNS `columns` of the result. A block of b is packed to stay
+ * in the L2 cache, and a tile's rows of a stay in L1 while they are multiplied by it.
+ */
 void KERNEL(multiply_block)(float *c, const float *a, const void *b, const Matmul *p, Range rows,
                             Range columns, float *scratch)
 {
@@ -99,8 +104,8 @@ void KERNEL(multiply_block)(float *c, const float *a, const void *b, const Matmu
         t.depth = MIN(step, p->k - first);
         t.adds = p->accumulate || first;
         for (size_t j = 0; j < columns.count; j += PANEL)
-            FOR_FORM(p->b_form, pack_panel, scratch + j * t.depth, b, p, (Range){first, t.depth},
-                     (Range){columns.offset + j, MIN(PANEL, columns.count - j)});
+            FOR_DTYPE(p->b_dtype, pack_panel, scratch + j * t.depth, b, p, (Range){first, t.depth},
+                      (Range){columns.offset + j, MIN(PANEL, columns.count - j)});
         for (size_t row = rows.offset; row < rows.offset + rows.count; row += TILE_ROWS) {
             t.rows = MIN(TILE_ROWS, rows.offset + rows.count - row);
             t.a = a + row * t.row_step + first * t.depth_step;

@@ -25,21 +25,22 @@ static void normalize(float *y, const float *x, const Normalization *n, size_t r
     n->inverse_deviation[row] = inverse;
 }
 
-void KERNEL(layer_norm_row)(void *y, void *x, const Normalization *n, size_t row, float *room)
+void KERNEL(layer_norm_row)(void *y, void *x, const Normalization *n, size_t row, float *scratch)
 {
     const Branch *branch = &n->branch;
     Range part = {row * n->columns, n->columns};
-    float *in = floats_of(room, x, part, n->form),
-          *out = floats_for(room + part.count, y, part.offset, n->form);
+    float *in = floats_of(scratch, x, part, n->dtype),
+          *out = floats_for(scratch + part.count, y, part.offset, n->dtype);
     if (branch->residual) {
         KERNEL(add)(in, in, branch->bias, part.count);
         drop(in, part.count, &branch->dropout, part.offset);
-        KERNEL(add)(in, in, floats_of(out, branch->residual, part, n->form), part.count);
-        floats_keep(x, part, in, n->form);
-        floats_of(room, x, part, n->form); /* as the backward pass will see it */
+        KERNEL(add)(in, in, floats_of(out, branch->residual, part, n->dtype), part.count);
+        floats_keep(x, part, in, n->dtype);
+        /* reload it rounded, as the backward pass will see it */
+        floats_of(scratch, x, part, n->dtype);
     }
     normalize(out, in, n, row);
-    floats_keep(y, part, out, n->form);
+    floats_keep(y, part, out, n->dtype);
 }
 
 static void through_norm(float *gradient, float *sums, const float *x, const Normalization *n,
@@ -63,25 +64,28 @@ static void through_norm(float *gradient, float *sums, const float *x, const Nor
         gradient[i] = inverse * (gradient[i] - mean_g - (x[i] - mean) * inverse * mean_gz);
 }
 
-/* sums: [3, columns], of the gain, the shift and the branch's bias. */
+/* sums: [3, columns], the gradients of the gain, the shift and the branch's bias. */
 void KERNEL(layer_norm_backward_row)(void *gradient, float *sums, const void *x,
-                                     const Normalization *n, size_t row, float *room)
+                                     const Normalization *n, size_t row, float *scratch)
 {
     const Branch *branch = &n->branch;
     Range part = {row * n->columns, n->columns};
-    float *g = floats_of(room, gradient, part, n->form);
-    through_norm(g, sums, floats_of(room + part.count, x, part, n->form), n, row);
-    floats_keep(gradient, part, g, n->form);
+    float *g = floats_of(scratch, gradient, part, n->dtype);
+    through_norm(g, sums, floats_of(scratch + part.count, x, part, n->dtype), n, row);
+    floats_keep(gradient, part, g, n->dtype);
     if (!branch->residual)
         return;
-    float *own = floats_for(room + part.count, branch->gradient, part.offset, n->form);
+    float *own = floats_for(scratch + part.count, branch->gradient, part.offset, n->dtype);
     memcpy(own, g, part.count * sizeof *own);
     drop(own, part.count, &branch->dropout, part.offset);
     KERNEL(add)(sums + 2 * part.count, sums + 2 * part.count, own, part.count);
-    floats_keep(branch->gradient, part, own, n->form);
+    floats_keep(branch->gradient, part, own, n->dtype);
 }
 
-/* Fills n->mean and `variance` with the batch's, and moves the running statistics toward them. */
+/*
+ * Writes the batch's mean to n->mean and its variance to `variance`, and updates the running
+ * statistics.
+ */
 static void measure_batch(float *variance, const float *x, const Normalization *n,
                           const RunningStatistics *running, Range strip)
 {

@@ -47,22 +47,22 @@ static void activate(float *y, const float *x, size_t count, Activation activati
 
 void KERNEL(pointwise_row)(void *y, void *x, const float *bias, const Pointwise *p, size_t row)
 {
-    float rooms[2][STRIP_COLUMNS];
+    float scratch[2][STRIP_COLUMNS];
     for (size_t at = 0; at < p->columns; at += STRIP_COLUMNS) {
         Range strip = {row * p->columns + at, MIN(STRIP_COLUMNS, p->columns - at)};
-        float *in = floats_of(rooms[0], x, strip, p->form),
-              *out = floats_for(rooms[y != x], y, strip.offset, p->form);
+        float *in = floats_of(scratch[0], x, strip, p->dtype),
+              *out = floats_for(scratch[y != x], y, strip.offset, p->dtype);
         if (bias)
             KERNEL(add)(in, in, bias + at, strip.count);
         if (bias && y != x)
-            floats_keep(x, strip, in, p->form);
+            floats_keep(x, strip, in, p->dtype);
         activate(out, in, strip.count, p->activation);
         drop(out, strip.count, &p->dropout, strip.offset);
-        floats_keep(y, strip, out, p->form);
+        floats_keep(y, strip, out, p->dtype);
     }
 }
 
-static void times_slope(float *gradient, const float *x, size_t count, Activation activation)
+static void times_derivative(float *gradient, const float *x, size_t count, Activation activation)
 {
     float a[STRIP_COLUMNS], b[STRIP_COLUMNS];
     if (activation == ACTIVATION_RELU) {
@@ -92,17 +92,18 @@ static void times_slope(float *gradient, const float *x, size_t count, Activatio
 void KERNEL(pointwise_backward_row)(void *gradient, float *sums, const void *x, const Pointwise *p,
                                     size_t row)
 {
-    float rooms[2][STRIP_COLUMNS];
+    float scratch[2][STRIP_COLUMNS];
     for (size_t at = 0; at < p->columns; at += STRIP_COLUMNS) {
         Range strip = {row * p->columns + at, MIN(STRIP_COLUMNS, p->columns - at)};
-        float *g = floats_of(rooms[0], gradient, strip, p->form);
+        float *g = floats_of(scratch[0], gradient, strip, p->dtype);
         drop(g, strip.count, &p->dropout, strip.offset);
         if (p->activation != ACTIVATION_NONE)
-            times_slope(g, floats_of(rooms[1], x, strip, p->form), strip.count, p->activation);
+            times_derivative(g, floats_of(scratch[1], x, strip, p->dtype), strip.count,
+                             p->activation);
         if (sums)
             KERNEL(add)(sums + at, sums + at, g, strip.count);
         if (p->activation != ACTIVATION_NONE || p->dropout.rate > 0)
-            floats_keep(gradient, strip, g, p->form);
+            floats_keep(gradient, strip, g, p->dtype);
     }
 }
 
@@ -117,55 +118,56 @@ static void sigmoid(float *y, const float *x, size_t count)
         y[i] = 1 / (1 + y[i]);
 }
 
-void KERNEL(gate)(void *y, const void *gate, const void *up, Range strip, FloatForm form)
+void KERNEL(gate)(void *y, const void *gate, const void *up, Range strip, DType dtype)
 {
-    float rooms[3][STRIP_COLUMNS], *out = floats_for(rooms[0], y, strip.offset, form);
-    const float *gates = floats_of(rooms[1], gate, strip, form),
-                *ups = floats_of(rooms[2], up, strip, form);
+    float scratch[3][STRIP_COLUMNS], *out = floats_for(scratch[0], y, strip.offset, dtype);
+    const float *gates = floats_of(scratch[1], gate, strip, dtype),
+                *ups = floats_of(scratch[2], up, strip, dtype);
     sigmoid(out, gates, strip.count);
 #pragma omp simd
     for (size_t i = 0; i < strip.count; i++)
         out[i] *= gates[i] * ups[i];
-    floats_keep(y, strip, out, form);
+    floats_keep(y, strip, out, dtype);
 }
 
 void KERNEL(gate_backward)(void *of_gate, void *gradient, const void *gate, const void *up,
-                           Range strip, FloatForm form)
+                           Range strip, DType dtype)
 {
-    float rooms[4][STRIP_COLUMNS], *of_gates = floats_for(rooms[0], of_gate, strip.offset, form),
-                                   *slopes = floats_of(rooms[1], gradient, strip, form);
-    const float *gates = floats_of(rooms[2], gate, strip, form),
-                *ups = floats_of(rooms[3], up, strip, form);
+    float scratch[4][STRIP_COLUMNS],
+        *of_gates = floats_for(scratch[0], of_gate, strip.offset, dtype),
+        *grads = floats_of(scratch[1], gradient, strip, dtype);
+    const float *gates = floats_of(scratch[2], gate, strip, dtype),
+                *ups = floats_of(scratch[3], up, strip, dtype);
     sigmoid(of_gates, gates, strip.count);
 #pragma omp simd
     for (size_t i = 0; i < strip.count; i++) {
-        float s = of_gates[i], g = slopes[i] * s;
+        float s = of_gates[i], g = grads[i] * s;
         of_gates[i] = g * ups[i] * (1 + gates[i] * (1 - s));
-        slopes[i] = g * gates[i];
+        grads[i] = g * gates[i];
     }
-    floats_keep(of_gate, strip, of_gates, form);
-    floats_keep(gradient, strip, slopes, form);
+    floats_keep(of_gate, strip, of_gates, dtype);
+    floats_keep(gradient, strip, grads, dtype);
 }
 
 void KERNEL(rotate_row)(void *x, const Rotation *r, size_t row)
 {
     size_t half = r->width / 2;
-    float sign = r->backward ? -1 : 1, rooms[2][STRIP_COLUMNS];
+    float sign = r->backward ? -1 : 1, scratch[2][STRIP_COLUMNS];
     for (size_t at = 0; at < half; at += STRIP_COLUMNS) {
-        const float *cosines = r->turns + row * r->width + at, *sines = cosines + half;
+        const float *cosines = r->cos_sin + row * r->width + at, *sines = cosines + half;
         for (size_t head = 0; head < r->heads; head++) {
             Range one = {(row * r->heads + head) * r->width + at, MIN(STRIP_COLUMNS, half - at)},
                   other = {one.offset + half, one.count};
-            float *first = floats_of(rooms[0], x, one, r->form),
-                  *second = floats_of(rooms[1], x, other, r->form);
+            float *first = floats_of(scratch[0], x, one, r->dtype),
+                  *second = floats_of(scratch[1], x, other, r->dtype);
 #pragma omp simd
             for (size_t i = 0; i < one.count; i++) {
                 float a = first[i], b = second[i], sine = sign * sines[i];
                 first[i] = a * cosines[i] - b * sine;
                 second[i] = b * cosines[i] + a * sine;
             }
-            floats_keep(x, one, first, r->form);
-            floats_keep(x, other, second, r->form);
+            floats_keep(x, one, first, r->dtype);
+            floats_keep(x, other, second, r->dtype);
         }
     }
 }

@@ -68,27 +68,33 @@ VECTOR_FUNCTION(exp)
 VECTOR_FUNCTION(erf)
 VECTOR_FUNCTION(tanh)
 
-/* Kernels compute in floats. They work on 32-bit values where those lie, and on others in `room`:
- * floats_of reads values, floats_for only says where results go, and floats_keep stores those. */
-static inline float *floats_for(float *room, const void *values, size_t first, FloatForm form)
+/*
+ * Kernels compute in fp32. They use fp32 values in place, and convert other dtypes in `scratch`.
+ * floats_of loads the values, floats_for only returns where to write results, and floats_keep
+ * stores the results.
+ */
+static inline float *floats_for(float *scratch, const void *values, size_t first, DType dtype)
 {
-    return form == FLOAT_32 ? (float *)values + first : room;
+    return dtype == FLOAT_32 ? (float *)values + first : scratch;
 }
 
-static inline float *floats_of(float *room, const void *values, Range part, FloatForm form)
+static inline float *floats_of(float *scratch, const void *values, Range part, DType dtype)
 {
-    if (form != FLOAT_32)
-        KERNEL(widen)(room, (const uint16_t *)values + part.offset, form, part.count);
-    return floats_for(room, values, part.offset, form);
+    if (dtype != FLOAT_32)
+        KERNEL(widen)(scratch, (const uint16_t *)values + part.offset, dtype, part.count);
+    return floats_for(scratch, values, part.offset, dtype);
 }
 
-static inline void floats_keep(void *values, Range part, const float *floats, FloatForm form)
+static inline void floats_keep(void *values, Range part, const float *floats, DType dtype)
 {
-    if (form != FLOAT_32)
+    if (dtype != FLOAT_32)
         KERNEL(narrow)((uint16_t *)values + part.offset, floats, part.count);
 }
 
-/* Below this, vector_exp takes a slow path to a result that is as good as 0. NaN passes. */
+/*
+ * Clamps x to -80, below which vector_exp is slow and its result is practically 0. NaN passes
+ * through.
+ */
 static inline float exponent_in_range(float x)
 {
     return x < -80 ? -80 : x;

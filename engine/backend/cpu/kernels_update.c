@@ -53,7 +53,8 @@ static void update_adam(const Update u, const Segment s, Range part)
 #pragma omp simd
     for (size_t i = 0; i < part.count; i++) {
         float g = gradients[i] * s.gradient_scale + s.decay * w[i];
-        float first = m[i] + u.rest1 * (g - m[i]), second = u.beta2 * v[i] + u.rest2 * g * g;
+        float first = m[i] + u.one_minus_beta1 * (g - m[i]),
+              second = u.beta2 * v[i] + u.one_minus_beta2 * g * g;
         m[i] = first;
         v[i] = second;
         w[i] = w[i] * s.shrink -
@@ -81,7 +82,7 @@ static void update_rmsprop(const Update u, const Segment s, Range part)
 #pragma omp simd
     for (size_t i = 0; i < part.count; i++) {
         float g = gradients[i] * s.gradient_scale + s.decay * w[i];
-        v[i] = u.beta2 * v[i] + u.rest2 * g * g;
+        v[i] = u.beta2 * v[i] + u.one_minus_beta2 * g * g;
         velocity[i] = u.beta1 * velocity[i] + g / (sqrtf(v[i]) + u.eps);
         w[i] -= s.lr * velocity[i];
     }
@@ -101,7 +102,7 @@ void KERNEL(update)(UpdateSize *update_size, const Update *u, const Segment *seg
     if (update_size)
         memcpy(before, weights, part.count * sizeof *before);
     rules[u->rule](*u, *segment, part);
-    if (segment->rounds)
+    if (segment->writes_bf16)
         KERNEL(narrow)(u->working + part.offset, weights, part.count);
     if (!update_size)
         return;

@@ -1,4 +1,4 @@
-/* Loading whole vectors from any form, and transposing them. */
+/* Loading whole vectors from any dtype, and transposing them. */
 #ifndef STOKER_BACKEND_CPU_KERNELS_VECTORS_H
 #define STOKER_BACKEND_CPU_KERNELS_VECTORS_H
 
@@ -10,48 +10,49 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-ALWAYS_INLINE float element(const void *b, size_t at, FloatForm form)
+ALWAYS_INLINE float element(const void *b, size_t at, DType dtype)
 {
-    return form == FLOAT_32 ? ((const float *)b)[at] : half_widen(((const uint16_t *)b)[at], form);
+    return dtype == FLOAT_32 ? ((const float *)b)[at]
+                             : half_widen(((const uint16_t *)b)[at], dtype);
 }
 
-ALWAYS_INLINE Vector elements(const void *b, size_t at, FloatForm form)
+ALWAYS_INLINE Vector elements(const void *b, size_t at, DType dtype)
 {
     const void *halves = (const uint16_t *)b + at;
-    if (form == FLOAT_32)
+    if (dtype == FLOAT_32)
         return *(const Vector *)((const float *)b + at);
 #if defined __AVX512F__
     __m256i bits = _mm256_loadu_si256(halves);
-    return form == FLOAT_F16 ? (Vector)_mm512_cvtph_ps(bits)
-                             : (Vector)_mm512_slli_epi32(_mm512_cvtepu16_epi32(bits), 16);
+    return dtype == FLOAT_F16 ? (Vector)_mm512_cvtph_ps(bits)
+                              : (Vector)_mm512_slli_epi32(_mm512_cvtepu16_epi32(bits), 16);
 #elif defined __AVX2__
     __m128i bits = _mm_loadu_si128(halves);
-    return form == FLOAT_F16 ? (Vector)_mm256_cvtph_ps(bits)
-                             : (Vector)_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16);
+    return dtype == FLOAT_F16 ? (Vector)_mm256_cvtph_ps(bits)
+                              : (Vector)_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16);
 #else
     Vector values = {0};
     for (size_t i = 0; i < VECTOR_FLOATS; i++)
-        values[i] = element(halves, i, form);
+        values[i] = element(halves, i, dtype);
     return values;
 #endif
 }
 
-/* Calls function(..., form) with the form as a constant. */
-#define FOR_FORM(form, function, ...)                           \
-    ((form) == FLOAT_32     ? function(__VA_ARGS__, FLOAT_32)   \
-     : (form) == FLOAT_BF16 ? function(__VA_ARGS__, FLOAT_BF16) \
-                            : function(__VA_ARGS__, FLOAT_F16))
+/* Calls function(..., dtype) with the dtype as a constant. */
+#define FOR_DTYPE(dtype, function, ...)                          \
+    ((dtype) == FLOAT_32     ? function(__VA_ARGS__, FLOAT_32)   \
+     : (dtype) == FLOAT_BF16 ? function(__VA_ARGS__, FLOAT_BF16) \
+                             : function(__VA_ARGS__, FLOAT_F16))
 
-ALWAYS_INLINE void widen_from(float *y, const void *b, size_t first, size_t count, FloatForm form)
+ALWAYS_INLINE void widen_from(float *y, const void *b, size_t first, size_t count, DType dtype)
 {
     size_t i = 0;
     for (; i + VECTOR_FLOATS <= count; i += VECTOR_FLOATS)
-        *(Vector *)(y + i) = elements(b, first + i, form);
+        *(Vector *)(y + i) = elements(b, first + i, dtype);
     for (; i < count; i++)
-        y[i] = element(b, first + i, form);
+        y[i] = element(b, first + i, dtype);
 }
 
-/* Interleaving two vectors, as often as there are bits in a lane's number, transposes a square. */
+/* Interleaving pairs of vectors log2(VECTOR_FLOATS) times transposes a square matrix. */
 #if VECTOR_FLOATS == 16
 #define FIRST_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define SECOND_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
@@ -69,13 +70,13 @@ typedef int Order __attribute__((vector_size(sizeof(Vector))));
 
 /* Element (row, column) of the square goes to to[column * to_stride + row]. Rows from `count` on
  * are 0. */
-ALWAYS_INLINE void turn_square(float *to, size_t to_stride, const void *b, size_t first,
-                               size_t stride, size_t count, FloatForm form)
+ALWAYS_INLINE void transpose_square(float *to, size_t to_stride, const void *b, size_t first,
+                                    size_t stride, size_t count, DType dtype)
 {
     Vector rows[VECTOR_FLOATS], next[VECTOR_FLOATS];
 #pragma GCC unroll 16
     for (size_t i = 0; i < VECTOR_FLOATS; i++)
-        rows[i] = i < count ? elements(b, first + i * stride, form) : (Vector){0};
+        rows[i] = i < count ? elements(b, first + i * stride, dtype) : (Vector){0};
 #pragma GCC unroll 4
     for (size_t round = 1; round < VECTOR_FLOATS; round *= 2) {
 #pragma GCC unroll 8

@@ -1,4 +1,4 @@
-/* Operations on activations: rows go to threads, or for batch norm strips of columns. */
+/* Operations on activations. Threads divide the rows, or for batch norm strips of columns. */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -8,7 +8,7 @@ enum { CACHE_LINE_FLOATS = 16, LEAST_BAND_ROWS = 16, MOST_BANDS = 32 };
 
 #define WORTH_THREADS(shape) ((shape)->rows * (shape)->columns >= PARALLEL_ELEMENTS)
 
-/* As wide as gives every thread a strip. */
+/* A strip width that gives every thread a strip. */
 static size_t strip_width(const Backend *backend, size_t columns)
 {
     size_t threads = (size_t)backend->threads;
@@ -21,8 +21,7 @@ static Range strip_at(size_t column, size_t width, size_t columns)
     return (Range){column, MIN(width, columns - column)};
 }
 
-void cpu_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
-                 size_t count)
+void cpu_convert(Backend *backend, void *y, DType to, const void *x, DType from, size_t count)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
     for (size_t at = 0; at < count; at += PARALLEL_ELEMENTS)
@@ -30,13 +29,13 @@ void cpu_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatFo
                                       MIN(PARALLEL_ELEMENTS, count - at));
 }
 
-void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, FloatForm form)
+void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, DType dtype)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
     for (size_t at = 0; at < count; at += PARALLEL_ELEMENTS) {
-        void *to = float_at(y, at, form), *left = float_at(a, at, form),
-             *right = float_at(b, at, form);
-        if (form == FLOAT_32)
+        void *to = float_at(y, at, dtype), *left = float_at(a, at, dtype),
+             *right = float_at(b, at, dtype);
+        if (dtype == FLOAT_32)
             cpu_kernels(backend)->add(to, left, right, MIN(PARALLEL_ELEMENTS, count - at));
         else
             cpu_kernels(backend)->add_halves(to, left, right, MIN(PARALLEL_ELEMENTS, count - at));
@@ -51,11 +50,13 @@ void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias
         cpu_kernels(backend)->pointwise_row(y, x, bias, p, row);
 }
 
-/* Columns are summed within bands of rows, and then over the bands. The cut depends on the shape
- * alone. */
+/*
+ * Columns are summed within bands of rows, and then over the bands. The bands depend only on the
+ * shape, not on the thread count.
+ */
 typedef struct Bands {
     size_t count, rows, stride;
-    float *sums; /* [count, stride], and then a stride for each thread to work in */
+    float *sums; /* [count, stride], followed by `stride` floats of scratch for each thread */
 } Bands;
 
 static Bands cut_bands(Backend *backend, size_t rows, size_t sums)
@@ -77,7 +78,7 @@ static float *begin_band(const Bands *bands, size_t band)
     return memset(bands->sums + band * bands->stride, 0, bands->stride * sizeof(float));
 }
 
-static float *own_room(const Bands *bands)
+static float *own_scratch(const Bands *bands)
 {
     return bands->sums + (bands->count + (size_t)omp_get_thread_num()) * bands->stride;
 }
@@ -112,20 +113,20 @@ void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias,
 }
 
 void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
-                      FloatForm form)
+                      DType dtype)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
     for (size_t at = 0; at < count; at += STRIP_COLUMNS)
-        cpu_kernels(backend)->gate(y, gate, up, strip_at(at, STRIP_COLUMNS, count), form);
+        cpu_kernels(backend)->gate(y, gate, up, strip_at(at, STRIP_COLUMNS, count), dtype);
 }
 
 void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                       const void *up, size_t count, FloatForm form)
+                       const void *up, size_t count, DType dtype)
 {
 #pragma omp parallel for if (count > PARALLEL_ELEMENTS)
     for (size_t at = 0; at < count; at += STRIP_COLUMNS)
         cpu_kernels(backend)->gate_backward(of_gate, gradient, gate, up,
-                                            strip_at(at, STRIP_COLUMNS, count), form);
+                                            strip_at(at, STRIP_COLUMNS, count), dtype);
 }
 
 void cpu_rotate(Backend *backend, void *x, const Rotation *r)
@@ -140,7 +141,7 @@ void cpu_layer_norm_forward(Backend *backend, void *y, void *x, const Normalizat
     Bands bands = cut_bands(backend, 1, 2 * n->columns);
 #pragma omp parallel for if (WORTH_THREADS(n))
     for (size_t row = 0; row < (bands.count ? n->rows : 0); row++)
-        cpu_kernels(backend)->layer_norm_row(y, x, n, row, own_room(&bands));
+        cpu_kernels(backend)->layer_norm_row(y, x, n, row, own_scratch(&bands));
 }
 
 void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain,
@@ -153,7 +154,7 @@ void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain
         for (size_t row = band_start(&bands, band), end = band_start(&bands, band + 1); row < end;
              row++)
             cpu_kernels(backend)->layer_norm_backward_row(gradient, sums, x, n, row,
-                                                          own_room(&bands));
+                                                          own_scratch(&bands));
     }
     join_bands(backend, &bands, 0, n->columns, gain);
     join_bands(backend, &bands, n->columns, n->columns, shift);
@@ -193,8 +194,10 @@ void cpu_lookup_forward(Backend *backend, void *y, const float *dense, const voi
     }
 }
 
-/* Each id is summed in order by one thread: it has the id's field or, of few fields, some of the
- * ids. */
+/*
+ * Each id's gradient is summed by one thread, in row order. Threads divide the fields; if there are
+ * more threads than fields, they also divide each field's ids.
+ */
 void cpu_lookup_backward(Backend *backend, float *table_gradient, const void *gradient,
                          const Lookup *l)
 {
@@ -216,11 +219,11 @@ void cpu_loss(Backend *backend, float *losses, void *gradient, float *outputs, c
 {
 #pragma omp parallel for if (WORTH_THREADS(loss))
     for (size_t row = 0; row < loss->rows; row++) {
-        bool rounds = gradient && loss->gradient_form != FLOAT_32;
+        bool writes_bf16 = gradient && loss->gradient_dtype != FLOAT_32;
         size_t at = row * loss->columns;
-        losses[row] = cpu_kernels(backend)->loss_row(rounds ? outputs : gradient, outputs, targets,
-                                                     loss, row);
-        if (rounds)
+        losses[row] = cpu_kernels(backend)->loss_row(writes_bf16 ? outputs : gradient, outputs,
+                                                     targets, loss, row);
+        if (writes_bf16)
             cpu_kernels(backend)->narrow((uint16_t *)gradient + at, outputs + at, loss->columns);
     }
 }

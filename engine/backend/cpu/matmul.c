@@ -1,5 +1,7 @@
-/* Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. Our own
- * kernels take what those cannot, and the few rows of generation. */
+/*
+ * Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. Our own
+ * kernels handle what the libraries cannot, and the few-row matmuls of generation.
+ */
 #include <omp.h>
 
 #include "engine/backend/cpu/operations.h"
@@ -23,7 +25,7 @@ static bool multiply(const Backend *backend, float *c, const float *a, const flo
 
 enum { SMALL_BATCH = 256, LEAST_SHARE = 32, SHARE_STEP = 16 };
 
-/* The given rows and columns of the result. */
+/* Computes the given rows and columns of the result. */
 static bool multiply_part(float *c, const float *a, const float *b, const Matmul *p, Range rows,
                           Range columns)
 {
@@ -36,9 +38,11 @@ static bool multiply_part(float *c, const float *a, const float *b, const Matmul
                       c + rows.offset * p->n + columns.offset, (int64_t)p->n) == dnnl_success;
 }
 
-/* With a small batch, moving weights between the cores' caches costs more than moving the batch. So
- * a thread then multiplies by the same units whose gradient it computes and whose weights it
- * updates. Other shapes are left to oneDNN to divide. */
+/*
+ * With a small batch, moving weights between the cores' caches costs more than moving the batch.
+ * Each thread therefore keeps the same output units: it multiplies by their weights, computes their
+ * gradients and updates them. oneDNN divides other shapes itself.
+ */
 static bool multiply(const Backend *backend, float *c, const float *a, const float *b,
                      const Matmul *p)
 {
@@ -65,7 +69,7 @@ static bool multiply(const Backend *backend, float *c, const float *a, const flo
 
 enum { FEWEST_BLOCK_ROWS = 96, PANEL_STEP = 64, DOT_STEP = 32, FLOPS_WORTH_THREADS = 1 << 15 };
 
-/* Columns are cut first, since a cut of the rows has both parts pack the same columns. */
+/* Divides columns before rows, because threads with the same columns would each pack them. */
 static void multiply_packed(Backend *backend, float *c, const float *a, const void *b,
                             const Matmul *p)
 {
@@ -111,9 +115,9 @@ void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *
 void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p)
 {
     backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
-    if (p->a_form == FLOAT_BF16)
+    if (p->a_dtype == FLOAT_BF16)
         cpu_matmul_bf16(backend, c, a, b, p);
-    else if (p->b_form == FLOAT_32 && p->scale == 0)
+    else if (p->b_dtype == FLOAT_32 && p->scale == 0)
         cpu_matmul_floats(backend, c, a, b, p);
     else if (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a)
         multiply_few_rows(backend, c, a, b, p);

@@ -1,18 +1,21 @@
-/* Matmuls of bf16 matrices, with sums in 32 bits: by oneDNN on a processor that has instructions
- * for them, and otherwise by widening both. */
+/*
+ * Matmuls of bf16 matrices, with sums in 32 bits. oneDNN does them if the processor has bf16
+ * instructions; otherwise both operands are converted to fp32.
+ */
 #include "engine/backend/cpu/cpu.h"
 #include "engine/backend/cpu/operations.h"
 #include "engine/base/memory.h"
 
 enum { SHARE_STEP = 16, FLOPS_WORTH_THREADS = 1 << 19 };
 
-/* Those rows and columns of c get the sums, which lie as c does. */
+/* Stores `sums` in the given rows and columns of c. `sums` has the same layout as c. */
 static void deliver(Backend *backend, void *c, float *sums, const Matmul *p, Range rows,
                     Range columns)
 {
     for (size_t row = rows.offset; row < rows.offset + rows.count; row++) {
         size_t at = row * p->n + columns.offset;
-        cpu_kernels(backend)->deliver_sums(float_at(c, at, p->c_form), sums + at, columns.count, p);
+        cpu_kernels(backend)->deliver_sums(float_at(c, at, p->c_dtype), sums + at, columns.count,
+                                           p);
     }
 }
 
@@ -31,8 +34,10 @@ static void multiply_widened(Backend *backend, void *c, const uint16_t *a, const
 }
 
 #if defined HAVE_DNNL_GEMM_BF16BF16F32 && defined __x86_64__
-/* The twin of dnnl_sgemm. oneDNN 2 and 3 export it without a header, so configure looks for it.
- * Their matmul primitive compiles code for each new shape, and nearly every batch of text is one.
+/*
+ * The bf16 version of dnnl_sgemm. oneDNN 2 and 3 export it without a header, so configure looks for
+ * it. oneDNN's matmul primitive is no use here: it compiles code for each new shape, and nearly
+ * every batch of text has a new shape.
  */
 int dnnl_gemm_bf16bf16f32(char transpose_a, char transpose_b, int64_t m, int64_t n, int64_t k,
                           float alpha, const uint16_t *a, int64_t a_stride, const uint16_t *b,
@@ -48,7 +53,7 @@ const char *cpu_lacks_bf16(Backend *backend)
 static bool multiply_part(float *sums, const uint16_t *a, const uint16_t *b, const Matmul *p,
                           Range rows, Range columns)
 {
-    bool final = p->c_form == FLOAT_32;
+    bool final = p->c_dtype == FLOAT_32;
     return !dnnl_gemm_bf16bf16f32(
         p->transpose_a ? 'T' : 'N', p->transpose_b ? 'T' : 'N', (int64_t)rows.count,
         (int64_t)columns.count, (int64_t)p->k, final && p->scale != 0 ? p->scale : 1,
@@ -57,7 +62,7 @@ static bool multiply_part(float *sums, const uint16_t *a, const uint16_t *b, con
         final && p->accumulate ? 1 : 0, sums + rows.offset * p->n + columns.offset, (int64_t)p->n);
 }
 
-/* The threads share the longer side, and each rounds its own sums. */
+/* The threads divide the result's longer side, and each rounds its own sums. */
 void cpu_matmul_bf16(Backend *backend, void *c, const uint16_t *a, const uint16_t *b,
                      const Matmul *p)
 {
@@ -65,7 +70,7 @@ void cpu_matmul_bf16(Backend *backend, void *c, const uint16_t *a, const uint16_
         multiply_widened(backend, c, a, b, p);
         return;
     }
-    float *sums = p->c_form == FLOAT_32 ? c : cpu_scratch(backend, p->m * p->n * sizeof *sums);
+    float *sums = p->c_dtype == FLOAT_32 ? c : cpu_scratch(backend, p->m * p->n * sizeof *sums);
     size_t side = MAX(p->m, p->n), steps = CEIL_DIV(side, SHARE_STEP);
     size_t parts =
         p->m * p->n * p->k < FLOPS_WORTH_THREADS ? 1 : MIN((size_t)backend->threads, steps);

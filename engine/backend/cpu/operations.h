@@ -1,4 +1,4 @@
-/* The CPU back end's operations, for its own table. backend.h says what each does. */
+/* The operations in the CPU back end's table. backend.h says what each does. */
 #ifndef STOKER_BACKEND_CPU_OPERATIONS_H
 #define STOKER_BACKEND_CPU_OPERATIONS_H
 
@@ -13,7 +13,7 @@ typedef struct Cpu {
     bool failed;
     void *scratch;
     size_t scratch_bytes;
-    unsigned float_mode; /* the opening thread's, to put back */
+    unsigned float_mode; /* the opening thread's floating-point mode, restored on close */
 } Cpu;
 
 static inline const Kernels *cpu_kernels(Backend *backend)
@@ -21,13 +21,16 @@ static inline const Kernels *cpu_kernels(Backend *backend)
     return ((Cpu *)backend)->kernels;
 }
 
-/* cpu.c: memory for one operation, which only ever grows. NULL is a failure of the back end. */
+/*
+ * cpu.c: scratch memory for one operation; it never shrinks. NULL also marks the back end as
+ * failed.
+ */
 void *cpu_scratch(Backend *backend, size_t bytes);
 
 /* matmul.c */
 void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p);
 
-/* The library's product of 32-bit matrices, whatever the forms and the scale. */
+/* Multiplies fp32 matrices with the BLAS library, ignoring the dtypes and scale in `p`. */
 void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *b, const Matmul *p);
 
 /* matmul_bf16.c */
@@ -49,17 +52,16 @@ void cpu_cross_backward(Backend *backend, float *du, float *dx0, const float *dy
 void cpu_put_rows(Backend *backend, float *table, const RowWrite *w);
 
 /* layers.c */
-void cpu_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
-                 size_t count);
-void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, FloatForm form);
+void cpu_convert(Backend *backend, void *y, DType to, const void *x, DType from, size_t count);
+void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, DType dtype);
 void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
                            const Pointwise *p);
 void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias, const void *x,
                             const Pointwise *p);
 void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
-                      FloatForm form);
+                      DType dtype);
 void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                       const void *up, size_t count, FloatForm form);
+                       const void *up, size_t count, DType dtype);
 void cpu_rotate(Backend *backend, void *x, const Rotation *r);
 void cpu_layer_norm_forward(Backend *backend, void *y, void *x, const Normalization *n);
 void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain,

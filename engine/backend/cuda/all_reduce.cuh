@@ -1,5 +1,7 @@
-/* All-reduces among GPUs, by the machine's own NCCL, which is found at run time. They have a stream
- * of their own, and the host polls for their end, so that a dead rank blocks no call. */
+/*
+ * All-reduces among GPUs, using the machine's NCCL, which is loaded at run time. They run on their
+ * own stream, and the host polls for completion, so a dead rank cannot block a call.
+ */
 #pragma once
 
 #include "engine/backend/cuda/queue.cuh"
@@ -56,7 +58,7 @@ static void cuda_join(Backend *backend, const CommunicatorId *id, int rank, int 
 static void cuda_all_reduce(Backend *backend, float *values, size_t count)
 {
     Cuda *cuda = cuda_of(backend);
-    cuda_start(backend);
+    cuda_flush(backend);
     if (CALL(cuda, cudaEventRecord, cuda->reached, cuda->stream) &&
         CALL(cuda, cudaStreamWaitEvent, cuda->sum_stream, cuda->reached, 0))
         nccl_succeeded(cuda, "ncclAllReduce",
@@ -64,7 +66,7 @@ static void cuda_all_reduce(Backend *backend, float *values, size_t count)
                                        cuda->sum_stream));
 }
 
-/* Also once they never will be. */
+/* Also true once the all-reduces have failed. */
 static bool cuda_all_reduce_is_done(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
@@ -78,7 +80,10 @@ static bool cuda_all_reduce_is_done(Backend *backend)
            !nccl_succeeded(cuda, "ncclAllReduce", lately);
 }
 
-/* Before any memory is freed: that would wait for a sum that a dead rank has left unfinished. */
+/*
+ * Call this before freeing any memory: a free would wait for ever on an all-reduce that a dead rank
+ * left unfinished.
+ */
 static void cuda_leave(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);

@@ -1,4 +1,4 @@
-/* Which way attention takes. */
+/* Chooses between the tensor-core and the plain attention kernels. */
 #pragma once
 
 #include "engine/backend/cuda/attention_plain.cuh"
@@ -7,9 +7,9 @@
 static bool suits_tensor_cores(const Cuda *cuda, const void *y, const AttentionGradients &g,
                                const Attention *a)
 {
-    return a->form == FLOAT_BF16 && cuda->backend.precision == PRECISION_BF16 &&
+    return a->dtype == FLOAT_BF16 && cuda->backend.precision == PRECISION_BF16 &&
            a->width <= WIDEST_HEAD &&
-           goes_wide(
+           can_vectorize(
                cuda, FAST_ATTENTION,
                {y, a->queries, a->keys, a->values, g.of_y, g.of_queries, g.of_keys, g.of_values},
                {a->width, a->query_stride, a->key_stride});
@@ -40,8 +40,8 @@ static void cuda_attention_backward(Backend *backend, const AttentionGradients *
 {
     Cuda *cuda = cuda_of(backend);
     LAUNCH(cuda,
-           goes_wide(cuda, FAST_ATTENTION, {y, g->of_y}, {a->width}) ? output_dots_kernel<WIDE>
-                                                                     : output_dots_kernel<1>,
+           can_vectorize(cuda, FAST_ATTENTION, {y, g->of_y}, {a->width}) ? output_dots_kernel<WIDE>
+                                                                         : output_dots_kernel<1>,
            blocks_for(a->query_rows * a->heads, THREADS), y, g->of_y, *a);
     if (suits_tensor_cores(cuda, y, *g, a)) {
         launch_on_tensor_cores(cuda, nullptr, *g, a);

@@ -1,17 +1,17 @@
-/* Attention by plain arithmetic, for any form and width. */
+/* Attention without tensor cores, for any dtype and head width. */
 #pragma once
 
 #include "engine/backend/cuda/attention_tiles.cuh"
 
-/* A warp has OWN rows of its block's tile, and makes up to CHUNKS * WARP of their columns. */
+/* A warp owns OWN rows of its block's tile, and computes up to CHUNKS * WARP of their columns. */
 constexpr int TILE = WARP, OWN = TILE / WARPS, CHUNKS = 4, SLAB = CHUNKS * WARP;
 
 #define FOR_OWN(r) UNROLLED (r, OWN)
 #define FOR_CHUNKS(c) UNROLLED (c, CHUNKS)
 
 struct PlainTask {
-    size_t head;     /* among those of all sequences */
-    int first, slab; /* of the block's own rows, and of the columns that it makes */
+    size_t head;     /* counting the heads of all sequences */
+    int first, slab; /* the block's first row, and the first column that it computes */
 };
 
 static __device__ int own_row(int r)
@@ -31,15 +31,18 @@ static __device__ PlainTask plain_task(const Attention &a, size_t task)
             static_cast<int>(task % slabs) * SLAB};
 }
 
-/* 0 beyond the tile. */
+/* Returns 0 outside the tile. */
 static __device__ float element_of(const Attention &a, const Tile &tile, int row, size_t column)
 {
     return row < tile.rows && column < a.width
-               ? load<1>(tile.values, static_cast<size_t>(row) * tile.stride + column, a.form)[0]
+               ? load<1>(tile.values, static_cast<size_t>(row) * tile.stride + column, a.dtype)[0]
                : 0;
 }
 
-/* dots[r] = own row r . the other tile's row of this lane. The whole block calls this and `mix`. */
+/*
+ * dots[r] is the dot product of the warp's row r with row lane() of `other`. The whole block must
+ * call this function and `mix`.
+ */
 static __device__ __forceinline__ void dot_tiles(float (&dots)[OWN], const Attention &a, Tile own,
                                                  Tile other)
 {
@@ -59,7 +62,7 @@ static __device__ __forceinline__ void dot_tiles(float (&dots)[OWN], const Atten
     }
 }
 
-/* sums[r] += the other tile's rows, each times weights[r] of its lane. */
+/* Adds to sums[r] each row i of `other`, times the weights[r] that lane i holds. */
 static __device__ __forceinline__ void mix(float (&sums)[OWN][CHUNKS], const float (&weights)[OWN],
                                            const Attention &a, Tile other, int slab)
 {
@@ -86,12 +89,12 @@ static __device__ __forceinline__ void store_sums(const Attention &a, Tile to,
             size_t column = static_cast<size_t>(slab + c * TILE + lane());
             if (own_row(r) < to.rows && column < a.width)
                 store(to.values, static_cast<size_t>(own_row(r)) * to.stride + column,
-                      Pack<1>{sums[r][c]}, a.form);
+                      Pack<1>{sums[r][c]}, a.dtype);
         }
     }
 }
 
-/* The softmax is kept relative to the largest score so far. */
+/* Uses an online softmax: the sums are kept relative to the largest score so far. */
 static __global__ void plain_attention_kernel(void *y, Attention a, Mask mask)
 {
     for (size_t task = blockIdx.x; task < plain_tasks(a); task += gridDim.x) {
@@ -129,7 +132,10 @@ static __global__ void plain_attention_kernel(void *y, Attention a, Mask mask)
     }
 }
 
-/* A block that owns queries makes their gradient; one that owns keys, theirs and the values'. */
+/*
+ * A block that owns queries computes their gradient. A block that owns keys computes the gradients
+ * of the keys and values.
+ */
 template <bool OWNS_KEYS>
 static __global__ void plain_attention_backward_kernel(AttentionGradients g, Attention a, Mask mask)
 {
@@ -138,8 +144,8 @@ static __global__ void plain_attention_backward_kernel(AttentionGradients g, Att
         Head h = head_at(a, mask, t.head);
         Tile to = OWNS_KEYS ? tile_at(a, h, g.of_keys, AS_KEYS, t.first)
                             : tile_at(a, h, g.of_queries, AS_QUERIES, t.first);
-        float sums[OWN][CHUNKS] = {}, of_values[OWN][CHUNKS] = {}, weights[OWN], slopes[OWN];
-        /* The block of a group's first head has the keys that the group shares. */
+        float sums[OWN][CHUNKS] = {}, of_values[OWN][CHUNKS] = {}, weights[OWN], grads[OWN];
+        /* Only the block of a group's first head handles the keys that the group shares. */
         size_t group = OWNS_KEYS ? attention_group(&a) : 1;
         if (h.head % group || to.rows <= 0)
             continue;
@@ -153,21 +159,21 @@ static __global__ void plain_attention_backward_kernel(AttentionGradients g, Att
                  keys = tile_at(a, h, a.keys, AS_KEYS, first_key),
                  values = tile_at(a, h, a.values, AS_KEYS, first_key);
             dot_tiles(weights, a, OWNS_KEYS ? keys : queries, OWNS_KEYS ? queries : keys);
-            dot_tiles(slopes, a, OWNS_KEYS ? values : of_y, OWNS_KEYS ? of_y : values);
+            dot_tiles(grads, a, OWNS_KEYS ? values : of_y, OWNS_KEYS ? of_y : values);
             FOR_OWN (r) {
                 int query = first_query + (OWNS_KEYS ? lane() : own_row(r)),
                     key = first_key + (OWNS_KEYS ? own_row(r) : lane());
                 if (!sees(a, h, query, key)) {
-                    weights[r] = slopes[r] = 0;
+                    weights[r] = grads[r] = 0;
                     continue;
                 }
                 const float *statistics = statistics_of(a, h, query);
                 float weight = expf(weights[r] * h.scale - statistics[0]),
                       keep = kept(h, query, key);
-                slopes[r] = weight * (slopes[r] * keep - statistics[1]) * h.scale;
+                grads[r] = weight * (grads[r] * keep - statistics[1]) * h.scale;
                 weights[r] = weight * keep;
             }
-            mix(sums, slopes, a, OWNS_KEYS ? queries : keys, t.slab);
+            mix(sums, grads, a, OWNS_KEYS ? queries : keys, t.slab);
             if (OWNS_KEYS)
                 mix(of_values, weights, a, of_y, t.slab);
         }

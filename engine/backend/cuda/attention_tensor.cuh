@@ -1,21 +1,25 @@
-/* Attention in bf16 on tensor cores, by WMMA. Each result is a sum of the other side's rows, times
- * weights that come from dot products with the own row:
+/*
+ * Attention in bf16 on tensor cores, using WMMA. A warp owns some queries or some keys. Each of the
+ * four results is a weighted sum of rows from the other side, and the weights come from one or two
+ * dot products between the warp's own rows and the other side's:
  *
- *   result           dots of          and of          weights                  sums
- *   y                queries, keys                    the softmax              values
- *   values' gradient keys, queries                    the softmax              y's gradient
- *   queries'         queries, keys    dy, values      the scores' gradient     keys
- *   keys'            keys, queries    values, dy      the scores' gradient     queries
+ *   result    first dot product   second dot product   weights           rows that are summed
+ *   y         queries, keys                            the softmax       values
+ *   dv        keys, queries                            the softmax       dy
+ *   dq        queries, keys       dy, values           scores' gradient  keys
+ *   dk        keys, queries       values, dy           scores' gradient  queries
  *
- * So one kernel makes all four. A warp keeps 16 own rows and their sums in registers. WMMA does not
- * tell which lane holds which element, so the dots pass through shared memory to become weights. */
+ * So one kernel computes all four. A warp keeps its 16 rows and their sums in registers. WMMA does
+ * not say which lane holds which element, so the dot products pass through shared memory on their
+ * way to becoming weights.
+ */
 #pragma once
 
 #include <mma.h>
 
 #include "engine/backend/cuda/attention_tiles.cuh"
 
-constexpr int SIDE = 16; /* of a fragment */
+constexpr int SIDE = 16; /* the side of a WMMA fragment */
 constexpr int BLOCK_ROWS = WARPS * SIDE, OTHER_ROWS = 2 * SIDE, WIDEST_HEAD = 128;
 
 enum Result { RESULT_Y, RESULT_OF_VALUES, RESULT_OF_QUERIES, RESULT_OF_KEYS };
@@ -34,7 +38,7 @@ using Right = wmma::fragment<wmma::matrix_b, SIDE, SIDE, SIDE, __nv_bfloat16, Or
 using Sums = wmma::fragment<wmma::accumulator, SIDE, SIDE, SIDE, float>;
 using Halves = Items<uint16_t, WIDE>;
 
-/* Rows are padded, so that a column is spread over the banks. */
+/* Rows are padded to avoid shared-memory bank conflicts. */
 constexpr int OTHER_STRIDE = WIDEST_HEAD + 8, DOTS_STRIDE = SIDE + 4, LEFT_STRIDE = SIDE + 8;
 
 struct alignas(32) TensorMemory {
@@ -49,7 +53,7 @@ static __device__ TensorMemory &tensor_memory()
     return memory;
 }
 
-/* Outside the products, a lane has half a row of each fragment. */
+/* Outside the WMMA products, each lane holds half a row of a fragment. */
 static __device__ int lane_row()
 {
     return lane() / 2;
@@ -65,7 +69,7 @@ static __device__ int warp_first()
     return static_cast<int>(threadIdx.x / WARP) * SIDE;
 }
 
-/* Zeros beyond the tile. */
+/* Returns zeros outside the tile. */
 static __device__ __forceinline__ Halves halves_of(const Attention &a, const Tile &tile, int row,
                                                    int column)
 {
@@ -75,7 +79,7 @@ static __device__ __forceinline__ Halves halves_of(const Attention &a, const Til
         float_at(tile.values, static_cast<size_t>(row) * tile.stride + column, FLOAT_BF16));
 }
 
-/* The fragment that the lanes' halves make up. */
+/* Builds a fragment from the half rows that the lanes hold. */
 static __device__ __forceinline__ void gather(Left &fragment, Halves own)
 {
     auto &left = tensor_memory().left[threadIdx.x / WARP];
@@ -85,7 +89,7 @@ static __device__ __forceinline__ void gather(Left &fragment, Halves own)
     __syncwarp();
 }
 
-/* The lane's part of the fragment. */
+/* Returns this lane's half row of the fragment. */
 static __device__ __forceinline__ Pack<WIDE> scatter(const Sums &fragment)
 {
     auto &dots = tensor_memory().dots[threadIdx.x / WARP];
@@ -96,7 +100,7 @@ static __device__ __forceinline__ Pack<WIDE> scatter(const Sums &fragment)
     return own;
 }
 
-/* STEPS fragments span a head, here and below. */
+/* Here and below, STEPS is the number of fragments that span a head. */
 template <int STEPS>
 static __device__ __forceinline__ void load_own(Left (&own)[STEPS], const Attention &a, Tile tile)
 {
@@ -113,7 +117,7 @@ static __device__ __forceinline__ void load_other(int which, const Attention &a,
             halves_of(a, tile, i / PACKS, i % PACKS * WIDE);
 }
 
-/* Of the own rows with the other tile's 16 from `first` on. */
+/* The dot products of the warp's own rows with 16 rows of the other tile, starting at `first`. */
 template <int STEPS>
 static __device__ __forceinline__ Pack<WIDE> dots_with(const Left (&own)[STEPS], int which,
                                                        int first)
@@ -145,13 +149,13 @@ static __device__ __forceinline__ void add_weighted(Sums (&sums)[STEPS], Pack<WI
     }
 }
 
-/* What a block makes, and for which rows. */
+/* What a block computes, and for which rows. */
 struct TensorTask {
     Head h;
     int first;
-    bool owns_keys, of_scores; /* the second: its weights are the scores' gradient */
+    bool owns_keys, of_scores; /* `of_scores`: the weights are the scores' gradient */
 
-    /* Whether any of those own rows may have a weight with any of those others. */
+    /* Whether the mask lets any of the given own rows interact with any of the given other rows. */
     __device__ bool meets(const Attention &a, int own, int own_rows, int other,
                           int other_rows) const
     {
@@ -162,7 +166,10 @@ struct TensorTask {
     }
 };
 
-/* The tile of the first dots, or of the second, on the side of the keys or of the queries. */
+/*
+ * An operand of the first (`which` is 0) or second dot product: keys or values if `keys` is set,
+ * and otherwise queries or dy.
+ */
 static __device__ __forceinline__ Tile side_tile(const Attention &a, const void *of_y,
                                                  const Head &h, bool keys, int which, int first)
 {
@@ -176,8 +183,10 @@ static __device__ __forceinline__ Tile side_tile(const Attention &a, const void 
                    first);
 }
 
-/* Brings the other side's tiles into shared memory in turn, and calls visit(row of the sequence,
- * row of the tile) for each 16 rows that the warp's own meet. The whole block calls it. */
+/*
+ * Loads the other side's tiles into shared memory in turn. Calls visit(row in the sequence, row in
+ * the tile) for each 16 rows that interact with the warp's own rows. The whole block must call it.
+ */
 template <int STEPS, typename Visit>
 static __device__ __forceinline__ void walk(const Attention &a, const void *of_y,
                                             const TensorTask &t, int tiles, Visit visit)
@@ -196,7 +205,7 @@ static __device__ __forceinline__ void walk(const Attention &a, const void *of_y
     }
 }
 
-/* A first walk finds each query's total weight, so that the sums never need rescaling. */
+/* A first pass finds each query's softmax denominator, so that the sums never need rescaling. */
 template <int STEPS>
 static __device__ __forceinline__ void find_totals(const Attention &a, const TensorTask &t,
                                                    const Left (&queries)[STEPS])
@@ -225,7 +234,7 @@ static __device__ __forceinline__ void find_totals(const Attention &a, const Ten
 }
 
 static __device__ __forceinline__ float weight_for(const Attention &a, const TensorTask &t,
-                                                   int other, float dot, float slope)
+                                                   int other, float dot, float grad)
 {
     int own = t.first + warp_first() + lane_row(), query = t.owns_keys ? other : own,
         key = t.owns_keys ? own : other;
@@ -233,7 +242,7 @@ static __device__ __forceinline__ float weight_for(const Attention &a, const Ten
         return 0;
     const float *statistics = statistics_of(a, t.h, query);
     float weight = expf(dot * t.h.scale - statistics[0]), keep = kept(t.h, query, key);
-    return weight * (t.of_scores ? (slope * keep - statistics[1]) * t.h.scale : keep);
+    return weight * (t.of_scores ? (grad * keep - statistics[1]) * t.h.scale : keep);
 }
 
 template <int STEPS>
@@ -248,7 +257,7 @@ static __device__ __forceinline__ void store_own(const Attention &a, Tile to,
     }
 }
 
-/* With y, it makes that. Without, the grid's three rows make the gradients. */
+/* Computes y if `y` is not null. Otherwise the grid's three rows compute the three gradients. */
 template <int STEPS>
 static __global__ void tensor_attention_kernel(void *y, AttentionGradients g, Attention a,
                                                Mask mask)
@@ -259,7 +268,7 @@ static __global__ void tensor_attention_kernel(void *y, AttentionGradients g, At
                 : !owns_keys               ? g.of_queries
                 : result == RESULT_OF_KEYS ? g.of_keys
                                            : g.of_values;
-    /* The block of a group's first head has the keys that the group shares. */
+    /* Only the block of a group's first head handles the keys that the group shares. */
     size_t tiles = CEIL_DIV(a.longest, BLOCK_ROWS), group = owns_keys ? attention_group(&a) : 1;
     for (size_t task = blockIdx.x; task < tensor_tasks(a); task += gridDim.x) {
         TensorTask t = {head_at(a, mask, task / tiles), static_cast<int>(task % tiles) * BLOCK_ROWS,
@@ -280,9 +289,9 @@ static __global__ void tensor_attention_kernel(void *y, AttentionGradients g, At
             t.h = head_at(a, mask, task / tiles + member);
             walk<STEPS>(a, g.of_y, t, 2, [&](int first, int row) {
                 Pack<WIDE> weights = dots_with(own, 0, row),
-                           slopes = t.of_scores ? dots_with(second, 1, row) : Pack<WIDE>{};
+                           grads = t.of_scores ? dots_with(second, 1, row) : Pack<WIDE>{};
                 UNROLLED (j, WIDE)
-                    weights[j] = weight_for(a, t, first + lane_column() + j, weights[j], slopes[j]);
+                    weights[j] = weight_for(a, t, first + lane_column() + j, weights[j], grads[j]);
                 add_weighted(sums, weights, t.of_scores ? 0 : 1, row);
             });
         }
@@ -290,7 +299,7 @@ static __global__ void tensor_attention_kernel(void *y, AttentionGradients g, At
     }
 }
 
-#else /* Such a GPU is not opened for bf16. */
+#else /* Never launched: a GPU older than Ampere is not opened for bf16. */
 
 template <int STEPS>
 static __global__ void tensor_attention_kernel(void *, AttentionGradients, Attention, Mask)

@@ -1,5 +1,8 @@
-/* What both ways of attention share. Neither stores its weights: a block owns a tile of queries, or
- * of keys, and walks over the other side's tiles. The formulas are beside the CPU's kernels. */
+/*
+ * What the plain and tensor-core attention kernels share. Neither stores the attention weights. A
+ * block owns a tile of queries or of keys, and loops over the other side's tiles. The formulas are
+ * beside the CPU's kernels.
+ */
 #pragma once
 
 #include "engine/backend/cuda/dropout.cuh"
@@ -16,7 +19,7 @@ struct Head {
     Mask mask;
 };
 
-/* How a matrix lies. Values lie as the keys do, and a gradient as what it is of. */
+/* A matrix's layout. Values have the keys' layout, and a gradient has its tensor's layout. */
 enum Layout { AS_QUERIES, AS_KEYS, AS_OUTPUTS };
 
 /* A head's rows of one matrix, from some row to the sequence's end. */
@@ -49,7 +52,7 @@ static __device__ Tile tile_at(const Attention &a, const Head &h, const void *ma
                                            : a.heads * a.width;
     size_t row = static_cast<size_t>((keys ? h.span.first_key : h.span.first_query) + first),
            column = (keys ? h.head / attention_group(&a) : h.head) * a.width;
-    return {float_at(matrix, row * stride + column, a.form), stride,
+    return {float_at(matrix, row * stride + column, a.dtype), stride,
             (keys ? h.span.keys : h.span.queries) - first};
 }
 
@@ -65,7 +68,7 @@ static __device__ float kept(const Head &h, int query, int key)
                      static_cast<size_t>(key));
 }
 
-/* Two for each query and head: the log of its total weight, and y . dy. */
+/* Two floats for each query and head: the log-sum-exp of its scores, and y . dy. */
 static __device__ float *statistics_of(const Attention &a, const Head &h, int query)
 {
     return a.statistics + 2 * (static_cast<size_t>(h.span.first_query + query) * a.heads + h.head);
@@ -77,9 +80,9 @@ static __global__ void output_dots_kernel(const void *y, const void *of_y, Atten
     FOR_ELEMENTS (row, a.query_rows * a.heads) {
         float sum = 0;
         for (size_t i = row * a.width; i < (row + 1) * a.width; i += N) {
-            Pack<N> outputs = load<N>(y, i, a.form), slopes = load<N>(of_y, i, a.form);
+            Pack<N> outputs = load<N>(y, i, a.dtype), grads = load<N>(of_y, i, a.dtype);
             FOR_PACK (j)
-                sum += outputs[j] * slopes[j];
+                sum += outputs[j] * grads[j];
         }
         a.statistics[2 * row + 1] = sum;
     }

@@ -14,11 +14,11 @@ static __device__ Pack<N> standardised(const float *x, const Normalization &n, s
     return z;
 }
 
-static bool batch_norm_goes_wide(const Cuda *cuda, const float *y, const float *x,
-                                 const Normalization *n)
+static bool batch_norm_can_vectorize(const Cuda *cuda, const float *y, const float *x,
+                                     const Normalization *n)
 {
-    return goes_wide(cuda, FAST_BATCH_NORM,
-                     {y, x, n->gain, n->shift, n->mean, n->inverse_deviation}, {n->columns});
+    return can_vectorize(cuda, FAST_BATCH_NORM,
+                         {y, x, n->gain, n->shift, n->mean, n->inverse_deviation}, {n->columns});
 }
 
 struct BatchMean {
@@ -89,7 +89,7 @@ static void cuda_batch_norm_forward(Backend *backend, float *y, const float *x,
                                     const Normalization *n, const RunningStatistics *running)
 {
     Cuda *cuda = cuda_of(backend);
-    bool wide = batch_norm_goes_wide(cuda, y, x, n);
+    bool wide = batch_norm_can_vectorize(cuda, y, x, n);
     if (running->frozen) {
         LAUNCH(cuda, take_running_statistics, blocks_for(n->columns, THREADS), *n, *running);
     } else {
@@ -99,8 +99,10 @@ static void cuda_batch_norm_forward(Backend *backend, float *y, const float *x,
     for_each(cuda, wide, n->rows * n->columns, BatchNormForward{y, x, *n});
 }
 
-/* First the sums, which are the gradients of the gain and the shift, and then the pass that uses
- * them. */
+/*
+ * Two passes. The column sums come first, and are the gradients of the gain and the shift. The
+ * elementwise pass then uses them.
+ */
 struct BatchNormBackward {
     float *gradient;
     const float *x;
@@ -139,7 +141,7 @@ static void cuda_batch_norm_backward(Backend *backend, float *gradient, Gradient
                                      GradientSink shift, const float *x, const Normalization *n)
 {
     Cuda *cuda = cuda_of(backend);
-    bool wide = batch_norm_goes_wide(cuda, gradient, x, n);
+    bool wide = batch_norm_can_vectorize(cuda, gradient, x, n);
     BatchNormBackward work = {
         gradient, x, *n, gain, shift, scratch_for<float>(cuda, &cuda->totals, 2 * n->columns)};
     sum_columns(cuda, wide, work, n->rows, n->columns);

@@ -23,13 +23,13 @@ struct Cuda;
 /* A launch, copy or matmul that has not been given to the stream yet. */
 struct Command {
     void (*issue)(Cuda *, Command *);
-    const void *kernel; /* null for the others; these three go with it */
+    const void *kernel; /* null unless this is a launch, to which the next three members belong */
     const char *name;
     dim3 grid;
     uint16_t offsets[MOST_ARGUMENTS];
     size_t bytes;
     alignas(16) char arguments[MOST_ARGUMENT_BYTES];
-    cudaGraphNode_t node; /* in a replay */
+    cudaGraphNode_t node; /* its node in a captured graph */
 };
 
 struct CommandList {
@@ -37,7 +37,7 @@ struct CommandList {
     Command commands[MOST_COMMANDS];
 };
 
-/* A list that was started lately, and its graph once it has come often enough. */
+/* A recently launched list of commands, and its graph once the list has repeated often enough. */
 struct Replay {
     CommandList list;
     size_t times, latest;
@@ -66,11 +66,11 @@ struct Cuda {
     size_t staged;
     Delivery deliveries[MOST_DELIVERIES];
     size_t delivery_count;
-    cudaStream_t sum_stream; /* these three: with other GPUs */
+    cudaStream_t sum_stream; /* `sum_stream`, `reached` and `others` are for all-reduces */
     cudaEvent_t reached;
     struct ncclComm *others;
     Scratch table, partials, totals, widened, workspace;
-    CommandList held;
+    CommandList queued;
     Replay replays[MOST_REPLAYS];
     size_t starts;
 };
@@ -94,7 +94,7 @@ static bool succeeded(Error *failure, const char *call, cudaError_t status)
     return status == cudaSuccess || fail(failure, call, cudaGetErrorString(status));
 }
 
-/* Makes a call of the runtime unless an earlier one has failed, and is whether all is well. */
+/* Calls the CUDA runtime, unless an earlier call has failed. Evaluates to true on success. */
 #define CALL(cuda, function, ...)          \
     ((cuda)->failure.kind == ERROR_NONE && \
      succeeded(&(cuda)->failure, #function, function(__VA_ARGS__)))

@@ -1,4 +1,4 @@
-/* A dropout mask, made again wherever it is needed. */
+/* A dropout mask, which is recomputed wherever it is needed. */
 #pragma once
 
 #include "engine/backend/cuda/device.cuh"

@@ -1,5 +1,7 @@
-/* Passes over the flat parameter buffers. One launch takes all ranges: the grid's rows go to the
- * ranges, and a row's blocks share one. */
+/*
+ * Operations on the flat parameter buffers. One launch handles all ranges: each row of the grid
+ * takes a range, and the blocks in the row divide it.
+ */
 #pragma once
 
 #include "engine/backend/cuda/reduce.cuh"
@@ -49,7 +51,7 @@ static void request_sums(Cuda *cuda, void *host, const double *partials, size_t 
 {
     double *totals = scratch_for<double>(cuda, &cuda->totals, count);
     LAUNCH(cuda, join_pieces, blocks_for(count, WARPS), totals, partials, count, pieces);
-    cuda_request(&cuda->backend, host, totals, count * sizeof(double));
+    cuda_download_async(&cuda->backend, host, totals, count * sizeof(double));
 }
 
 template <int N>
@@ -78,12 +80,13 @@ static void cuda_sum_squares(Backend *backend, double *sums, const float *values
     double *partials = scratch_for<double>(cuda, &cuda->partials, count * grid.x);
     const Range *table = table_on_device(cuda, ranges, count);
     LAUNCH(cuda,
-           goes_wide(cuda, FAST_FLAT, {values}) ? squares_kernel<WIDE_FLOATS> : squares_kernel<1>,
+           can_vectorize(cuda, FAST_FLAT, {values}) ? squares_kernel<WIDE_FLOATS>
+                                                    : squares_kernel<1>,
            grid, partials, values, table, count);
     request_sums(cuda, sums, partials, count, grid.x);
 }
 
-/* Moves a weight's moments, and returns its new value. */
+/* Updates a weight's moments, and returns the new weight. */
 static __device__ float moved(const Update &u, const Segment &s, float w, float gradient,
                               float &first, float &second)
 {
@@ -96,12 +99,12 @@ static __device__ float moved(const Update &u, const Segment &s, float w, float 
         first += g * g;
         return w - s.lr * g / (sqrtf(first) + u.eps);
     }
-    second = u.beta2 * second + u.rest2 * g * g;
+    second = u.beta2 * second + u.one_minus_beta2 * g * g;
     if (u.rule == UPDATE_RMSPROP) {
         first = u.beta1 * first + g / (sqrtf(second) + u.eps);
         return w - s.lr * first;
     }
-    first += u.rest1 * (g - first);
+    first += u.one_minus_beta1 * (g - first);
     return w * s.shrink -
            s.lr * (u.of_moment * first + u.of_gradient * g) / (u.of_root * sqrtf(second) + u.eps);
 }
@@ -124,7 +127,7 @@ static __device__ __forceinline__ void update_pack(const Update &u, const Segmen
     store(u.moments[0], at.index, first);
     if (has_second)
         store(u.moments[1], at.index, second);
-    if (s.rounds)
+    if (s.writes_bf16)
         store(u.working, at.index, weights, FLOAT_BF16);
 }
 
@@ -148,7 +151,7 @@ static void cuda_update(Backend *backend, UpdateSize *update_sizes, const Update
                         const Segment *segments, size_t count)
 {
     static_assert(sizeof(UpdateSize) == 2 * sizeof(double),
-                  "movements are downloaded as pairs of sums");
+                  "update sizes are downloaded as pairs of sums");
     Cuda *cuda = cuda_of(backend);
     size_t longest = 0;
     for (size_t r = 0; r < count; r++)
@@ -157,9 +160,9 @@ static void cuda_update(Backend *backend, UpdateSize *update_sizes, const Update
     double *partials =
         update_sizes ? scratch_for<double>(cuda, &cuda->partials, 2 * count * grid.x) : nullptr;
     const Segment *table = table_on_device(cuda, segments, count);
-    bool wide = goes_wide(cuda, FAST_FLAT,
-                          {update->weights, update->gradients, update->moments[0],
-                           update->moments[1], update->working});
+    bool wide = can_vectorize(cuda, FAST_FLAT,
+                              {update->weights, update->gradients, update->moments[0],
+                               update->moments[1], update->working});
     LAUNCH(cuda, wide ? update_kernel<WIDE_FLOATS> : update_kernel<1>, grid, partials, *update,
            table, count);
     if (!update_sizes)
@@ -168,13 +171,13 @@ static void cuda_update(Backend *backend, UpdateSize *update_sizes, const Update
     cuda_wait(backend);
 }
 
-/* What one block found. The last count is of the values that are not finite. */
+/* One block's part of a histogram. The last count is of the non-finite values. */
 struct Found {
     double min, max, sum, squares;
     unsigned counts[HISTOGRAM_BUCKETS + 1];
 };
 
-/* Whole numbers add up the same in any order, so these atomics keep the result exact. */
+/* Integer addition gives the same result in any order, so these atomics are deterministic. */
 template <int N>
 static __global__ void count_kernel(Found *found, const float *values, size_t count)
 {
@@ -242,7 +245,8 @@ static void cuda_histogram(Backend *backend, Histogram *histogram, const float *
     unsigned pieces = blocks_for(count, ELEMENTS_PER_BLOCK, MOST_PIECES);
     Found *found = scratch_for<Found>(cuda, &cuda->partials, pieces);
     Histogram *joined = scratch_for<Histogram>(cuda, &cuda->totals, 1);
-    LAUNCH(cuda, goes_wide(cuda, FAST_FLAT, {values}) ? count_kernel<WIDE_FLOATS> : count_kernel<1>,
+    LAUNCH(cuda,
+           can_vectorize(cuda, FAST_FLAT, {values}) ? count_kernel<WIDE_FLOATS> : count_kernel<1>,
            pieces, found, values, count);
     LAUNCH(cuda, join_counts, blocks_for(HISTOGRAM_BUCKETS + 1, THREADS), joined, found, pieces);
     cuda_download(backend, histogram, joined, sizeof *histogram);

@@ -21,12 +21,13 @@ struct CopyColumns {
 static void cuda_copy_columns(Backend *backend, float *to, const float *from, const ColumnCopy *c)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda,
-             goes_wide(cuda, FAST_LOOKUP, {to, from}, {c->columns, c->to_columns, c->from_columns}),
-             c->rows * c->columns, CopyColumns{to, from, *c});
+    for_each(
+        cuda,
+        can_vectorize(cuda, FAST_LOOKUP, {to, from}, {c->columns, c->to_columns, c->from_columns}),
+        c->rows * c->columns, CopyColumns{to, from, *c});
 }
 
-/* Of one component, over a row's fields. */
+/* The sum and the sum of squares of one component, over a row's fields. */
 static __device__ Pair sum_and_squares(const float *component, const Pairs &p)
 {
     Pair total = {0, 0};
@@ -76,13 +77,13 @@ static __global__ void pairs_backward_kernel(float *dx, const float *dy, const f
 {
     FOR_ELEMENTS (i, p.rows * p.width) {
         size_t row = i / p.width, at = row * pairs_inputs(&p) + p.skipped + i % p.width;
-        const float *slopes = dy + row * pairs_outputs(&p);
+        const float *grads = dy + row * pairs_outputs(&p);
         float all = p.summed ? sum_and_squares(x + at, p).a : 0;
         for (size_t a = 0; a < p.fields; a++) {
-            float sum = p.summed ? *slopes * (all - x[at + a * p.width]) : 0;
+            float sum = p.summed ? *grads * (all - x[at + a * p.width]) : 0;
             for (size_t b = 0; !p.summed && b < p.fields; b++)
                 sum +=
-                    a == b ? 0 : slopes[pair_index(&p, MIN(a, b), MAX(a, b))] * x[at + b * p.width];
+                    a == b ? 0 : grads[pair_index(&p, MIN(a, b), MAX(a, b))] * x[at + b * p.width];
             dx[at + a * p.width] += sum;
         }
     }
@@ -95,7 +96,7 @@ static void cuda_pairs_backward(Backend *backend, float *dx, const float *dy, co
            x, *p);
 }
 
-/* A pack of u, or the row's one value N times. */
+/* Returns a pack of u. With a bias, u has one value per row, which is repeated N times. */
 template <int N> static __device__ Pack<N> cross_factors(const Cross &c, size_t index)
 {
     if (!c.bias)
@@ -125,7 +126,7 @@ struct CrossForward {
 static void cuda_cross_forward(Backend *backend, float *y, const float *x, const Cross *c)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {y, x, c->x0, c->u, c->bias}, {c->columns}),
+    for_each(cuda, can_vectorize(cuda, FAST_ARITHMETIC, {y, x, c->x0, c->u, c->bias}, {c->columns}),
              c->rows * c->columns, CrossForward{y, x, *c});
 }
 
@@ -136,11 +137,10 @@ static __global__ void cross_backward_kernel(float *du, float *dx0, const float 
         float sum = 0;
         FOR_LANE_PACKS (column, c.columns) {
             size_t i = row * c.columns + column;
-            Pack<N> slopes = load<N>(dy, i), of_u = load<N>(c.x0, i),
-                    of_x0 = cross_factors<N>(c, i);
+            Pack<N> grads = load<N>(dy, i), of_u = load<N>(c.x0, i), of_x0 = cross_factors<N>(c, i);
             FOR_PACK (j) {
-                sum += of_u[j] *= slopes[j];
-                of_x0[j] *= slopes[j];
+                sum += of_u[j] *= grads[j];
+                of_x0[j] *= grads[j];
             }
             if (!c.bias)
                 store(du, i, of_u);
@@ -159,7 +159,7 @@ static void cuda_cross_backward(Backend *backend, float *du, float *dx0, const f
                                 const Cross *c)
 {
     Cuda *cuda = cuda_of(backend);
-    bool wide = goes_wide(cuda, FAST_ARITHMETIC, {du, dx0, dy, c->x0, c->u}, {c->columns});
+    bool wide = can_vectorize(cuda, FAST_ARITHMETIC, {du, dx0, dy, c->x0, c->u}, {c->columns});
     LAUNCH(cuda, wide ? cross_backward_kernel<WIDE> : cross_backward_kernel<1>,
            blocks_for(c->rows, WARPS), du, dx0, dy, *c);
 }

@@ -1,5 +1,7 @@
-/* Layer and RMS normalisation, with the branch before it. The formulas are beside the CPU's
- * kernels. A row is read more than once, but from the cache. */
+/*
+ * Layer and RMS normalisation, with the fused residual connection. The formulas are beside the
+ * CPU's kernels. A row is read more than once, but from the cache.
+ */
 #pragma once
 
 #include "engine/backend/cuda/dropout.cuh"
@@ -11,23 +13,23 @@ template <int N>
 static __device__ void add_branch(void *x, const Normalization &n, const Mask &mask, size_t start)
 {
     FOR_LANE_PACKS (i, n.columns) {
-        Pack<N> values = load<N>(x, start + i, n.form);
+        Pack<N> values = load<N>(x, start + i, n.dtype);
         add_to(values, load<N>(n.branch.bias, i));
         FOR_PACK (j)
             values[j] *= mask.at(start + i + j);
-        add_to(values, load<N>(n.branch.residual, start + i, n.form));
-        store(x, start + i, values, n.form);
+        add_to(values, load<N>(n.branch.residual, start + i, n.dtype));
+        store(x, start + i, values, n.dtype);
     }
 }
 
-/* Of the row's differences from `centre`, or of their squares. */
+/* The mean of the row's differences from `centre`, or of their squares. */
 template <int N>
 static __device__ float row_mean(const void *x, const Normalization &n, size_t start, float centre,
                                  bool squared)
 {
     float sum = 0;
     FOR_LANE_PACKS (i, n.columns) {
-        Pack<N> values = load<N>(x, start + i, n.form);
+        Pack<N> values = load<N>(x, start + i, n.dtype);
         FOR_PACK (j)
             sum += (values[j] - centre) * (squared ? values[j] - centre : 1);
     }
@@ -44,12 +46,12 @@ static __global__ void layer_norm_kernel(void *y, void *x, Normalization n, Mask
         float mean = n.shift ? row_mean<N>(x, n, start, 0, false) : 0,
               inverse = 1 / sqrtf(row_mean<N>(x, n, start, mean, true) + n.eps);
         FOR_LANE_PACKS (i, n.columns) {
-            Pack<N> values = load<N>(x, start + i, n.form), gains = load<N>(n.gain, i);
+            Pack<N> values = load<N>(x, start + i, n.dtype), gains = load<N>(n.gain, i);
             FOR_PACK (j)
                 values[j] = (values[j] - mean) * inverse * gains[j];
             if (n.shift)
                 add_to(values, load<N>(n.shift, i));
-            store(y, start + i, values, n.form);
+            store(y, start + i, values, n.dtype);
         }
         if (threadIdx.x % WARP == 0) {
             n.mean[row] = mean;
@@ -58,10 +60,10 @@ static __global__ void layer_norm_kernel(void *y, void *x, Normalization n, Mask
     }
 }
 
-static bool layer_norm_goes_wide(const Cuda *cuda, const void *y, const void *x,
-                                 const Normalization *n)
+static bool layer_norm_can_vectorize(const Cuda *cuda, const void *y, const void *x,
+                                     const Normalization *n)
 {
-    return goes_wide(
+    return can_vectorize(
         cuda, FAST_LAYER_NORM,
         {y, x, n->gain, n->shift, n->branch.residual, n->branch.bias, n->branch.gradient},
         {n->columns});
@@ -71,7 +73,7 @@ static void cuda_layer_norm_forward(Backend *backend, void *y, void *x, const No
 {
     Cuda *cuda = cuda_of(backend);
     LAUNCH(cuda,
-           layer_norm_goes_wide(cuda, y, x, n) ? layer_norm_kernel<WIDE> : layer_norm_kernel<1>,
+           layer_norm_can_vectorize(cuda, y, x, n) ? layer_norm_kernel<WIDE> : layer_norm_kernel<1>,
            blocks_for(n->rows, WARPS), y, x, *n, mask_for(n->branch.dropout));
 }
 
@@ -88,8 +90,8 @@ static __device__ Pair gradient_means(const void *gradient, const void *x, const
 {
     float mean = n.mean[row], sum_g = 0, sum_gz = 0, count = static_cast<float>(n.columns);
     FOR_LANE_PACKS (i, n.columns) {
-        Pack<N> dy = load<N>(gradient, row * n.columns + i, n.form),
-                values = load<N>(x, row * n.columns + i, n.form), gains = load<N>(n.gain, i);
+        Pack<N> dy = load<N>(gradient, row * n.columns + i, n.dtype),
+                values = load<N>(x, row * n.columns + i, n.dtype), gains = load<N>(n.gain, i);
         FOR_PACK (j) {
             sum_g += dy[j] * gains[j];
             sum_gz += dy[j] * gains[j] * (values[j] - mean);
@@ -99,8 +101,10 @@ static __device__ Pair gradient_means(const void *gradient, const void *x, const
             warp_sum(sum_gz) * n.inverse_deviation[row] / count};
 }
 
-/* One pack of columns, down a band. sums: [3, columns], of the gain, the shift and the branch's
- * bias. */
+/*
+ * Handles one pack of columns in every row of a band. sums: [3, columns], the gradients of the
+ * gain, the shift and the branch's bias.
+ */
 template <int N>
 static __device__ void down_band(void *gradient, float *sums, const void *x, const Normalization &n,
                                  const Mask &mask, Range band, size_t column)
@@ -108,7 +112,7 @@ static __device__ void down_band(void *gradient, float *sums, const void *x, con
     Pack<N> gains = load<N>(n.gain, column), of_gain = {}, of_shift = {}, of_bias = {};
     for (size_t row = band.offset; row < band.offset + band.count; row++) {
         size_t at = row * n.columns + column;
-        Pack<N> g = load<N>(gradient, at, n.form), values = load<N>(x, at, n.form);
+        Pack<N> g = load<N>(gradient, at, n.dtype), values = load<N>(x, at, n.dtype);
         Pair means = band_means()[row - band.offset];
         float mean = n.mean[row], inverse = n.inverse_deviation[row];
         add_to(of_shift, g);
@@ -117,12 +121,12 @@ static __device__ void down_band(void *gradient, float *sums, const void *x, con
             of_gain[j] += g[j] * z;
             g[j] = inverse * (g[j] * gains[j] - means.a - z * means.b);
         }
-        store(gradient, at, g, n.form);
+        store(gradient, at, g, n.dtype);
         if (!n.branch.residual)
             continue;
         FOR_PACK (j)
             of_bias[j] += g[j] *= mask.at(at + j);
-        store(n.branch.gradient, at, g, n.form);
+        store(n.branch.gradient, at, g, n.dtype);
     }
     if (sums) {
         store(sums, column, of_gain);
@@ -131,7 +135,10 @@ static __device__ void down_band(void *gradient, float *sums, const void *x, con
     }
 }
 
-/* A block takes a band of rows: first each warp a row, and then each thread some columns. */
+/*
+ * A block takes a band of rows. First each warp reduces a row, and then each thread takes some
+ * columns.
+ */
 template <int N>
 static __global__ void layer_norm_backward_kernel(void *gradient, float *sums, const void *x,
                                                   Normalization n, Mask mask)
@@ -182,8 +189,8 @@ static void cuda_layer_norm_backward(Backend *backend, void *gradient, GradientS
                       ? scratch_for<float>(cuda, &cuda->partials, bands * 3 * n->columns)
                       : nullptr;
     LAUNCH(cuda,
-           layer_norm_goes_wide(cuda, gradient, x, n) ? layer_norm_backward_kernel<WIDE>
-                                                      : layer_norm_backward_kernel<1>,
+           layer_norm_can_vectorize(cuda, gradient, x, n) ? layer_norm_backward_kernel<WIDE>
+                                                          : layer_norm_backward_kernel<1>,
            blocks_for(bands, 1), gradient, sums, x, *n, mask_for(n->branch.dropout));
     if (sums)
         sum_columns_at_once(cuda, BandSums{sums, n->columns, gain, shift, bias}, bands,

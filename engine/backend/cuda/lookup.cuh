@@ -25,8 +25,8 @@ struct LookupForward {
                                     static_cast<size_t>(l.ids[row * l.fields + past / l.width]) *
                                             l.width +
                                         past % l.width,
-                                    l.table_form),
-              l.form);
+                                    l.table_dtype),
+              l.dtype);
     }
 };
 
@@ -34,15 +34,19 @@ static void cuda_lookup_forward(Backend *backend, void *y, const float *dense, c
                                 const Lookup *l)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_LOOKUP, {y, dense, table}, {l->dense_columns, l->width}),
+    for_each(cuda,
+             can_vectorize(cuda, FAST_LOOKUP, {y, dense, table}, {l->dense_columns, l->width}),
              l->rows * lookup_columns(*l), LookupForward{y, dense, table, *l});
 }
 
-/* The gradient is summed in two rounds, so that an id that every row has is not one long chain. The
- * rows are cut into chunks of 32, and an id's first row in a chunk is its leader there. */
+/*
+ * The gradient is summed in two rounds, so that an id which appears in every row is not summed
+ * serially. The rows are cut into chunks of 32. The first row of a chunk with a given id is that
+ * id's leader in the chunk.
+ */
 struct ChunkSums {
     int32_t *leaders; /* [fields, rows]: a leader's id, and -1 for the other rows */
-    float *sums;      /* [fields, rows, width]: a leader's is that of its id's rows in the chunk */
+    float *sums; /* [fields, rows, width]: for a leader, the sum over its id's rows in the chunk */
 };
 
 /* A warp takes 32 packs of one row of one field. */
@@ -62,7 +66,7 @@ static __device__ LookupTask lookup_task(const Lookup &l, size_t pack, size_t ta
             (task % slabs * WARP + threadIdx.x % WARP) * pack};
 }
 
-/* A bit for each row of the chunk that has the id. */
+/* Returns a mask with a bit for each row of the chunk that has `id`. */
 static __device__ unsigned rows_with(int32_t id, const int32_t *ids, size_t stride, size_t first,
                                      size_t rows)
 {
@@ -92,12 +96,12 @@ template <int N> static __global__ void sum_chunks(ChunkSums chunks, const void 
             add_to(sum, load<N>(gradient,
                                 (first + lowest_bit(found)) * lookup_columns(l) + l.dense_columns +
                                     t.field * l.width + t.column,
-                                l.form));
+                                l.dtype));
         store(chunks.sums, use * l.width + t.column, sum);
     }
 }
 
-/* An id's first leader adds up all of them, in order. */
+/* The first leader of each id adds up the sums of all that id's leaders, in order. */
 template <int N>
 static __global__ void join_chunks(float *table_gradient, ChunkSums chunks, Lookup l)
 {
@@ -129,7 +133,7 @@ static void cuda_lookup_backward(Backend *backend, float *table_gradient, const 
     ChunkSums chunks = {scratch_for<int32_t>(cuda, &cuda->totals, l->rows * l->fields),
                         scratch_for<float>(cuda, &cuda->partials, l->rows * l->fields * l->width)};
     bool wide =
-        goes_wide(cuda, FAST_LOOKUP, {table_gradient, gradient}, {l->dense_columns, l->width});
+        can_vectorize(cuda, FAST_LOOKUP, {table_gradient, gradient}, {l->dense_columns, l->width});
     unsigned blocks = blocks_for(lookup_tasks(*l, wide ? WIDE : 1), WARPS);
     LAUNCH(cuda, wide ? sum_chunks<WIDE> : sum_chunks<1>, blocks, chunks, gradient, *l);
     LAUNCH(cuda, wide ? join_chunks<WIDE> : join_chunks<1>, blocks, table_gradient, chunks, *l);
@@ -155,6 +159,6 @@ struct PutRows {
 static void cuda_put_rows(Backend *backend, float *table, const RowWrite *w)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_LOOKUP, {table, w->values, w->steps}, {w->width}),
+    for_each(cuda, can_vectorize(cuda, FAST_LOOKUP, {table, w->values, w->steps}, {w->width}),
              w->count * w->width, PutRows{table, *w});
 }

@@ -6,7 +6,10 @@
 
 constexpr size_t FEWEST_BLOCK_COLUMNS = 1024;
 
-/* The threads that share a row: for wide packs a block, as suits a vocabulary, and else a warp. */
+/*
+ * The threads that share a row: a block for wide packs, which suits a vocabulary, and otherwise a
+ * warp.
+ */
 template <int N> struct Team {
     static constexpr unsigned SIZE = N > 1 ? THREADS : WARP;
 
@@ -50,7 +53,7 @@ template <int N> struct Team {
 
 static bool takes_blocks(const Cuda *cuda, size_t columns, const void *logits, const void *gradient)
 {
-    return columns >= FEWEST_BLOCK_COLUMNS && goes_wide(cuda, FAST_LOSS, {logits, gradient});
+    return columns >= FEWEST_BLOCK_COLUMNS && can_vectorize(cuda, FAST_LOSS, {logits, gradient});
 }
 
 static __device__ float class_weight(const Loss &loss, size_t index)
@@ -65,7 +68,9 @@ static __global__ void cross_entropy_kernel(float *losses, void *gradient, const
     FOR_TEAM_ROWS (index, loss.rows) {
         Range row = {index * loss.columns, loss.columns};
         size_t label = static_cast<size_t>(targets[index]);
-        /* The label's logit is read before the team meets, since the gradient may take its place.
+        /*
+         * Read the label's logit before the team synchronises, because the gradient may overwrite
+         * it.
          */
         float chosen = logits[row.offset + label], top = -INFINITY,
               even = loss.smoothing / static_cast<float>(loss.columns);
@@ -76,13 +81,13 @@ static __global__ void cross_entropy_kernel(float *losses, void *gradient, const
         float own = (1 - loss.smoothing) * class_weight(loss, label), shares = own,
               value = own * nll;
         if (even > 0) {
-            float weights = 0, surprises = 0;
+            float weights = 0, unseen = 0;
             Team<N>::read(logits, row, [&](float logit, size_t column) {
                 weights += class_weight(loss, column);
-                surprises += class_weight(loss, column) * (log_sum - (logit - top));
+                unseen += class_weight(loss, column) * (log_sum - (logit - top));
             });
             shares += even * Team<N>::sum(weights);
-            value += even * Team<N>::sum(surprises);
+            value += even * Team<N>::sum(unseen);
         }
         if (Team<N>::leads())
             losses[index] = value;
@@ -94,19 +99,19 @@ static __global__ void cross_entropy_kernel(float *losses, void *gradient, const
             continue;
         float per_power = shares / sum;
         share_range<N>(row, threadIdx.x % Team<N>::SIZE, Team<N>::SIZE, [&](auto at) {
-            auto slopes = load<decltype(at)::size>(logits, at.index);
+            auto grads = load<decltype(at)::size>(logits, at.index);
             UNROLLED (j, decltype(at)::size) {
                 size_t column = at.index + j - row.offset;
-                slopes[j] = loss.gradient_scale *
-                            (per_power * expf(slopes[j] - top) - even * class_weight(loss, column) -
-                             (column == label ? own : 0));
+                grads[j] = loss.gradient_scale *
+                           (per_power * expf(grads[j] - top) - even * class_weight(loss, column) -
+                            (column == label ? own : 0));
             }
-            store(gradient, at.index, slopes, loss.gradient_form);
+            store(gradient, at.index, grads, loss.gradient_dtype);
         });
     }
 }
 
-/* The loss and its slope. */
+/* Returns the loss and its derivative. */
 static __device__ Pair elementwise(float output, float target, const Loss &loss)
 {
     float difference = output - target;
@@ -151,7 +156,7 @@ static void cuda_loss(Backend *backend, float *losses, void *gradient, float *ou
                static_cast<float *>(gradient), outputs, targets, *loss);
 }
 
-/* Each round finds the best of what comes after the previous one. */
+/* Each round finds the largest logit that ranks below the previous round's. */
 template <int N>
 static __global__ void top_k_kernel(TopKEntry *entries, const float *logits, TopK l)
 {

@@ -3,7 +3,7 @@
 
 #include "engine/backend/cuda/pointwise.cuh"
 
-/* The header has a second cublasGemmEx for C++ alone, so this one's type is spelt out. */
+/* cuBLAS's header overloads cublasGemmEx for C++, so decltype cannot give this type. */
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                               const void *, const void *, cudaDataType, int, const void *,
                               cudaDataType, int, const void *, void *, cudaDataType, int,
@@ -43,8 +43,10 @@ static bool blas_succeeded(Cuda *cuda, const char *call, cublasStatus_t status)
     return status == CUBLAS_STATUS_SUCCESS || fail(&cuda->failure, call, blas.status_text(status));
 }
 
-/* With a workspace of its own, cuBLAS allocates nothing inside a graph, and gives the same bits
- * there. */
+/*
+ * Given its own workspace, cuBLAS allocates nothing inside a graph, and gives the same bits inside
+ * a graph as outside.
+ */
 static bool open_cublas(Cuda *cuda, size_t workspace_bytes)
 {
     char *workspace = scratch_for<char>(cuda, &cuda->workspace, workspace_bytes);
@@ -67,7 +69,8 @@ struct Gemm {
     float alpha, beta;
 };
 
-/* cuBLAS is column-major, where a row-major matrix reads as its transpose: so it gets c' = b' a'.
+/*
+ * cuBLAS is column-major, and sees a row-major matrix as its transpose. So ask it for c' = b' a'.
  */
 static void issue_gemm(Cuda *cuda, Command *command)
 {
@@ -80,27 +83,27 @@ static void issue_gemm(Cuda *cuda, Command *command)
                              p.n, p.sums, CUBLAS_GEMM_DEFAULT));
 }
 
-static cudaDataType type_of(FloatForm form)
+static cudaDataType type_of(DType dtype)
 {
-    return form == FLOAT_32 ? CUDA_R_32F : CUDA_R_16BF;
+    return dtype == FLOAT_32 ? CUDA_R_32F : CUDA_R_16BF;
 }
 
-/* In mixed precision, what stays in 32 bits is multiplied as tf32. */
+/* In mixed precision, the matmuls that stay in fp32 use tf32. */
 static void cuda_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p)
 {
     Cuda *cuda = cuda_of(backend);
     if (MAX(p->m, MAX(p->n, p->k)) > INT32_MAX)
         fail(&cuda->failure, "cublasGemmEx", "a side of the matrix is too long");
-    if (p->b_form != p->a_form) {
+    if (p->b_dtype != p->a_dtype) {
         float *wide = scratch_for<float>(cuda, &cuda->widened, p->k * p->n);
-        cuda_convert(backend, wide, FLOAT_32, b, p->b_form, p->k * p->n);
+        cuda_convert(backend, wide, FLOAT_32, b, p->b_dtype, p->k * p->n);
         b = wide;
     }
     int m = static_cast<int>(p->m), n = static_cast<int>(p->n), k = static_cast<int>(p->k);
     backend->matmul_flops += 2.0 * m * n * k;
-    bool tf32 = p->a_form == FLOAT_32 && backend->precision != PRECISION_FP32;
-    hold(cuda, issue_gemm,
-         Gemm{c, a, b, m, n, k, p->transpose_a, p->transpose_b, type_of(p->a_form),
-              type_of(p->c_form), tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-              p->scale != 0 ? p->scale : 1, p->accumulate ? 1.0F : 0});
+    bool tf32 = p->a_dtype == FLOAT_32 && backend->precision != PRECISION_FP32;
+    enqueue(cuda, issue_gemm,
+            Gemm{c, a, b, m, n, k, p->transpose_a, p->transpose_b, type_of(p->a_dtype),
+                 type_of(p->c_dtype), tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                 p->scale != 0 ? p->scale : 1, p->accumulate ? 1.0F : 0});
 }

@@ -1,5 +1,7 @@
-/* The device's memory, and the way to and from the host. All copies pass through one pinned buffer,
- * so none makes the host wait. */
+/*
+ * Device memory, and copies to and from the host. All copies pass through one pinned buffer, so
+ * that they are asynchronous.
+ */
 #pragma once
 
 #include "engine/backend/cuda/queue.cuh"
@@ -23,7 +25,7 @@ template <cudaMemcpyKind KIND> static void issue_copy(Cuda *cuda, Command *comma
 static void cuda_wait(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
-    cuda_start(backend);
+    cuda_flush(backend);
     if (!cuda->staged)
         return;
     bool ok = CALL(cuda, cudaStreamSynchronize, cuda->stream);
@@ -36,7 +38,7 @@ static void cuda_wait(Backend *backend)
     cuda->staged = cuda->delivery_count = 0;
 }
 
-/* Pinned bytes that are left alone until the next wait. */
+/* Reserves pinned bytes until the next wait, and returns their offset. */
 static size_t stage(Cuda *cuda, size_t bytes)
 {
     if (cuda->staged + bytes > STAGING_BYTES || cuda->delivery_count == MOST_DELIVERIES)
@@ -53,32 +55,32 @@ static void cuda_upload(Backend *backend, void *to, const void *host, size_t byt
         size_t length = MIN(STAGING_BYTES, bytes - at);
         void *pinned = memcpy(cuda->staging + stage(cuda, length),
                               static_cast<const char *>(host) + at, length);
-        hold(cuda, issue_copy<cudaMemcpyHostToDevice>,
-             Copy{static_cast<char *>(to) + at, pinned, length});
+        enqueue(cuda, issue_copy<cudaMemcpyHostToDevice>,
+                Copy{static_cast<char *>(to) + at, pinned, length});
     }
 }
 
-static void cuda_request(Backend *backend, void *host, const void *from, size_t bytes)
+static void cuda_download_async(Backend *backend, void *host, const void *from, size_t bytes)
 {
     Cuda *cuda = cuda_of(backend);
     for (size_t at = 0; at < bytes; at += STAGING_BYTES) {
         size_t length = MIN(STAGING_BYTES, bytes - at), offset = stage(cuda, length);
         cuda->deliveries[cuda->delivery_count++] = {static_cast<char *>(host) + at, offset, length};
-        hold(cuda, issue_copy<cudaMemcpyDeviceToHost>,
-             Copy{cuda->staging + offset, static_cast<const char *>(from) + at, length});
+        enqueue(cuda, issue_copy<cudaMemcpyDeviceToHost>,
+                Copy{cuda->staging + offset, static_cast<const char *>(from) + at, length});
     }
 }
 
 static void cuda_download(Backend *backend, void *host, const void *from, size_t bytes)
 {
-    cuda_request(backend, host, from, bytes);
+    cuda_download_async(backend, host, from, bytes);
     cuda_wait(backend);
 }
 
 static void cuda_copy(Backend *backend, void *to, const void *from, size_t bytes)
 {
     if (bytes)
-        hold(cuda_of(backend), issue_copy<cudaMemcpyDeviceToDevice>, Copy{to, from, bytes});
+        enqueue(cuda_of(backend), issue_copy<cudaMemcpyDeviceToDevice>, Copy{to, from, bytes});
 }
 
 static void cuda_zero(Backend *backend, void *memory, size_t bytes)
@@ -86,7 +88,7 @@ static void cuda_zero(Backend *backend, void *memory, size_t bytes)
     cuda_copy(backend, memory, nullptr, bytes);
 }
 
-static double cuda_room(Backend *backend)
+static double cuda_available_bytes(Backend *backend)
 {
     size_t available = 0, total = 0;
     return CALL(cuda_of(backend), cudaMemGetInfo, &available, &total)
@@ -94,7 +96,7 @@ static double cuda_room(Backend *backend)
                : INFINITY;
 }
 
-/* Too little memory is the caller's to explain, and no failure of the device. */
+/* Running out of memory does not mark the device as failed; the caller reports it. */
 static void *cuda_allocate(Backend *backend, size_t bytes)
 {
     void *memory = nullptr;
@@ -111,10 +113,10 @@ static void cuda_release(Backend *backend, void *memory)
     Cuda *cuda = cuda_of(backend);
     if (!memory)
         return;
-    cuda_start(backend);
-    /* Freeing need not wait for the work that still uses the memory. */
+    cuda_flush(backend);
+    /* cudaFree is not guaranteed to wait for the work that still uses the memory. */
     succeeded(&cuda->failure, "cudaStreamSynchronize", cudaStreamSynchronize(cuda->stream));
-    for (Replay &replay : cuda->replays) /* its graph may name this memory */
+    for (Replay &replay : cuda->replays) /* a graph may refer to this memory */
         forget(&replay);
     succeeded(&cuda->failure, "cudaFree", cudaFree(memory));
 }
@@ -130,7 +132,7 @@ static bool cuda_check(Backend *backend, Error *error)
     return failure->kind == ERROR_NONE;
 }
 
-/* It only ever grows, so a steady update allocates nothing. */
+/* Scratch memory never shrinks, so updates allocate nothing in the steady state. */
 template <typename Item> static Item *scratch_for(Cuda *cuda, Scratch *scratch, size_t count)
 {
     size_t bytes = count * sizeof(Item);

@@ -12,17 +12,19 @@
 #include "engine/backend/cuda/pointwise.cuh"
 
 constexpr int FIRST_WITH_BF16 = 8; /* Ampere */
-/* Of the device's memory: a slice of logits, and cuBLAS's workspace, up to what it asks for on
- * Hopper. */
+/*
+ * A slice of logits gets 1/32 of the device's memory. cuBLAS's workspace gets 1/256, up to the size
+ * that cuBLAS recommends for Hopper.
+ */
 constexpr size_t LOGITS_SHARE = 32, WORKSPACE_SHARE = 256, MOST_WORKSPACE_BYTES = 32 << 20;
 
-/* Failures here have no one left to be told to. */
+/* Failures are ignored here, since nobody is left to report them to. */
 static void cuda_close(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
     void *const scratches[] = {cuda->table.memory, cuda->partials.memory, cuda->totals.memory,
                                cuda->widened.memory, cuda->workspace.memory};
-    cuda->held.count = 0;
+    cuda->queued.count = 0;
     if (cuda->stream)
         (void)cudaStreamSynchronize(cuda->stream);
     for (void *memory : scratches)
@@ -40,13 +42,13 @@ static void cuda_close(Backend *backend)
 static const BackendOps operations = {
     .close = cuda_close,
     .check = cuda_check,
-    .room = cuda_room,
+    .available_bytes = cuda_available_bytes,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .upload = cuda_upload,
     .download = cuda_download,
-    .request = cuda_request,
-    .start = cuda_start,
+    .download_async = cuda_download_async,
+    .flush = cuda_flush,
     .wait = cuda_wait,
     .copy = cuda_copy,
     .zero = cuda_zero,

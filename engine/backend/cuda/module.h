@@ -1,5 +1,7 @@
-/* What the program and its CUDA module know of each other. The module is loaded at run time and
- * calls nothing of the program's, so one binary runs with or without a GPU. */
+/*
+ * The interface between the program and its CUDA module. The module is loaded at run time and calls
+ * nothing in the program, so one binary runs with or without a GPU.
+ */
 #ifndef STOKER_BACKEND_CUDA_MODULE_H
 #define STOKER_BACKEND_CUDA_MODULE_H
 
@@ -7,8 +9,8 @@
 #include "engine/base/module.h"
 
 typedef struct CudaModule {
-    ModuleHead head;            /* its table is BackendOps */
-    int (*count)(Error *error); /* of GPUs; with none, `error` says why */
+    ModuleHead head;            /* `table_bytes` is the size of BackendOps */
+    int (*count)(Error *error); /* the number of GPUs; if 0, `error` says why */
     Backend *(*open)(int index, Precision precision, Error *error);
 } CudaModule;
 

@@ -1,6 +1,8 @@
-/* Passes over memory. A thread takes a pack of N neighbouring elements at a time, and computes on
- * them in 32 bits whatever their form. Each kernel is made twice: the fast one has packs that load
- * 128 bits at once, and the plain one has packs of 1, for any shape and address. */
+/*
+ * Vectorised memory access. A thread takes a pack of N neighbouring elements at a time, and
+ * computes in fp32 whatever their dtype. Each kernel is instantiated twice: the fast version loads
+ * 128 bits at once, and the plain version has packs of 1, for any shape and alignment.
+ */
 #pragma once
 
 #include <cuda_bf16.h>
@@ -8,7 +10,7 @@
 
 #include "engine/backend/cuda/memory.cuh"
 
-constexpr int WIDE = 8, WIDE_FLOATS = 4; /* the second where all that is read is in 32 bits */
+constexpr int WIDE = 8, WIDE_FLOATS = 4; /* WIDE_FLOATS is for kernels that read only fp32 */
 constexpr size_t LOAD_BYTES = 16;
 
 /* Consecutive threads take consecutive elements, and a warp takes a row. */
@@ -23,7 +25,7 @@ constexpr size_t LOAD_BYTES = 16;
 #define UNROLLED(j, count) _Pragma("unroll") for (int j = 0; j < (count); j++)
 #define FOR_PACK(j) UNROLLED (j, N)
 
-/* Its alignment has the compiler move it whole. */
+/* The alignment lets the compiler use vector loads and stores. */
 template <typename Item, int N> struct alignas(MIN(N * sizeof(Item), LOAD_BYTES)) Items {
     Item items[N];
 
@@ -37,9 +39,9 @@ template <int N> using Pack = Items<float, N>;
 
 template <int N>
 static __device__ __forceinline__ Pack<N> load(const void *values, size_t index,
-                                               FloatForm form = FLOAT_32)
+                                               DType dtype = FLOAT_32)
 {
-    if (form == FLOAT_32)
+    if (dtype == FLOAT_32)
         return *reinterpret_cast<const Pack<N> *>(static_cast<const float *>(values) + index);
     auto halves = *reinterpret_cast<const Items<uint16_t, N> *>(
         static_cast<const uint16_t *>(values) + index);
@@ -49,13 +51,13 @@ static __device__ __forceinline__ Pack<N> load(const void *values, size_t index,
     return pack;
 }
 
-/* For a frozen weight, which may also be in f16. */
+/* Like `load`, but also accepts f16, which frozen weights may be stored in. */
 template <int N>
 static __device__ __forceinline__ Pack<N> load_weights(const void *values, size_t index,
-                                                       FloatForm form)
+                                                       DType dtype)
 {
-    Pack<N> pack = load<N>(values, index, form);
-    if (form == FLOAT_F16) {
+    Pack<N> pack = load<N>(values, index, dtype);
+    if (dtype == FLOAT_F16) {
         FOR_PACK (j)
             pack[j] = half_widen(static_cast<uint16_t>(float_bits(pack[j]) >> 16), FLOAT_F16);
     }
@@ -64,9 +66,9 @@ static __device__ __forceinline__ Pack<N> load_weights(const void *values, size_
 
 template <int N>
 static __device__ __forceinline__ void store(void *values, size_t index, Pack<N> pack,
-                                             FloatForm form = FLOAT_32)
+                                             DType dtype = FLOAT_32)
 {
-    if (form == FLOAT_32) {
+    if (dtype == FLOAT_32) {
         *reinterpret_cast<Pack<N> *>(static_cast<float *>(values) + index) = pack;
         return;
     }
@@ -82,11 +84,15 @@ template <int N> static __device__ void add_to(Pack<N> &sum, Pack<N> more)
         sum[j] += more[j];
 }
 
-/* Whether an operation may take its fast way: no pack may straddle two rows of any of `widths`. */
-static bool goes_wide(const Cuda *cuda, FastWay way, std::initializer_list<const void *> arrays,
-                      std::initializer_list<size_t> widths = {})
+/*
+ * Whether an operation may take its fast path. The path must be enabled, `arrays` aligned, and each
+ * of `widths` a multiple of the pack, so that no pack straddles two rows.
+ */
+static bool can_vectorize(const Cuda *cuda, FastPath path,
+                          std::initializer_list<const void *> arrays,
+                          std::initializer_list<size_t> widths = {})
 {
-    bool wide = !(cuda->backend.distrusted & way);
+    bool wide = !(cuda->backend.disabled_paths & path);
     for (const void *array : arrays)
         wide = wide && reinterpret_cast<uintptr_t>(array) % LOAD_BYTES == 0;
     for (size_t width : widths)
@@ -100,8 +106,10 @@ template <int N> struct At {
     size_t index;
 };
 
-/* Has one of `team` threads do its share of the range. What lies before the first whole pack, or
- * after the last, goes singly. */
+/*
+ * Does the share of `range` that belongs to thread `own` of `team` threads. Elements before the
+ * first whole pack and after the last are handled one by one.
+ */
 template <int N, typename Work>
 static __device__ __forceinline__ void share_range(Range range, size_t own, size_t team, Work work)
 {

@@ -9,7 +9,7 @@ constexpr float ROOT_HALF = 0.70710678F, NORMAL_PEAK = 0.39894228F, CUBIC = 0.04
 struct Convert {
     void *y;
     const void *x;
-    FloatForm to, from;
+    DType to, from;
 
     template <int N> __device__ void operator()(At<N> at) const
     {
@@ -17,40 +17,40 @@ struct Convert {
     }
 };
 
-static void cuda_convert(Backend *backend, void *y, FloatForm to, const void *x, FloatForm from,
+static void cuda_convert(Backend *backend, void *y, DType to, const void *x, DType from,
                          size_t count)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {y, x}), count, Convert{y, x, to, from});
+    for_each(cuda, can_vectorize(cuda, FAST_ARITHMETIC, {y, x}), count, Convert{y, x, to, from});
 }
 
 /* y = a + scale b, or a b. */
 struct Combine {
     void *y;
     const void *a, *b;
-    FloatForm form;
+    DType dtype;
     bool multiplies;
     float scale;
 
     template <int N> __device__ void operator()(At<N> at) const
     {
-        Pack<N> left = load<N>(a, at.index, form), right = load<N>(b, at.index, form);
+        Pack<N> left = load<N>(a, at.index, dtype), right = load<N>(b, at.index, dtype);
         FOR_PACK (j)
             left[j] = multiplies ? left[j] * right[j] : left[j] + scale * right[j];
-        store(y, at.index, left, form);
+        store(y, at.index, left, dtype);
     }
 };
 
 static void combine(Backend *backend, size_t count, const Combine &c)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_ARITHMETIC, {c.y, c.a, c.b}), count, c);
+    for_each(cuda, can_vectorize(cuda, FAST_ARITHMETIC, {c.y, c.a, c.b}), count, c);
 }
 
 static void cuda_add(Backend *backend, void *y, const void *a, const void *b, size_t count,
-                     FloatForm form)
+                     DType dtype)
 {
-    combine(backend, count, {y, a, b, form, false, 1});
+    combine(backend, count, {y, a, b, dtype, false, 1});
 }
 
 static void cuda_add_scaled(Backend *backend, float *y, const float *x, float scale, size_t count)
@@ -100,14 +100,14 @@ struct PointwiseForward {
 
     template <int N> __device__ void operator()(At<N> at) const
     {
-        Pack<N> values = load<N>(x, at.index, p.form);
+        Pack<N> values = load<N>(x, at.index, p.dtype);
         if (bias)
             add_to(values, load<N>(bias, at.index % p.columns));
         if (bias && x != y)
-            store(x, at.index, values, p.form);
+            store(x, at.index, values, p.dtype);
         FOR_PACK (j)
             values[j] = activate(values[j], p.activation) * mask.at(at.index + j);
-        store(y, at.index, values, p.form);
+        store(y, at.index, values, p.dtype);
     }
 };
 
@@ -115,7 +115,7 @@ static void cuda_pointwise_forward(Backend *backend, void *y, void *x, const flo
                                    const Pointwise *p)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {y, x, bias}, {bias ? p->columns : 0}),
+    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {y, x, bias}, {bias ? p->columns : 0}),
              p->rows * p->columns, PointwiseForward{y, x, bias, *p, mask_for(p->dropout)});
 }
 
@@ -124,21 +124,21 @@ struct PointwiseBackward {
     const void *x;
     GradientSink bias;
     Activation activation;
-    FloatForm form;
+    DType dtype;
     Mask mask;
 
     template <int N> __device__ Terms<N> terms(At<N> at, size_t) const
     {
-        Pack<N> g = load<N>(gradient, at.index, form);
+        Pack<N> g = load<N>(gradient, at.index, dtype);
         FOR_PACK (j)
             g[j] *= mask.at(at.index + j);
         if (activation != ACTIVATION_NONE) {
-            Pack<N> inputs = load<N>(x, at.index, form);
+            Pack<N> inputs = load<N>(x, at.index, dtype);
             FOR_PACK (j)
                 g[j] = through_activation(g[j], inputs[j], activation);
         }
         if (activation != ACTIVATION_NONE || mask.threshold)
-            store(gradient, at.index, g, form);
+            store(gradient, at.index, g, dtype);
         return {g, {}};
     }
 
@@ -152,47 +152,47 @@ static void cuda_pointwise_backward(Backend *backend, void *gradient, GradientSi
                                     const void *x, const Pointwise *p)
 {
     Cuda *cuda = cuda_of(backend);
-    sum_columns(cuda, goes_wide(cuda, FAST_POINTWISE, {gradient, x}, {p->columns}),
-                PointwiseBackward{gradient, x, bias, p->activation, p->form, mask_for(p->dropout)},
+    sum_columns(cuda, can_vectorize(cuda, FAST_POINTWISE, {gradient, x}, {p->columns}),
+                PointwiseBackward{gradient, x, bias, p->activation, p->dtype, mask_for(p->dropout)},
                 p->rows, p->columns);
 }
 
-/* With `of_gate`, it is the backward pass, and y is the gradient. */
+/* If `of_gate` is set, this is the backward pass, and y is the gradient. */
 struct Gate {
     void *y, *of_gate;
     const void *gate, *up;
-    FloatForm form;
+    DType dtype;
 
     template <int N> __device__ void operator()(At<N> at) const
     {
-        Pack<N> gates = load<N>(gate, at.index, form), ups = load<N>(up, at.index, form);
-        Pack<N> out = of_gate ? load<N>(y, at.index, form) : ups;
+        Pack<N> gates = load<N>(gate, at.index, dtype), ups = load<N>(up, at.index, dtype);
+        Pack<N> out = of_gate ? load<N>(y, at.index, dtype) : ups;
         FOR_PACK (j) {
             float s = 1 / (1 + expf(-gates[j])), g = out[j] * s;
             ups[j] *= g * (1 + gates[j] * (1 - s));
             out[j] = g * gates[j];
         }
-        store(y, at.index, out, form);
+        store(y, at.index, out, dtype);
         if (of_gate)
-            store(of_gate, at.index, ups, form);
+            store(of_gate, at.index, ups, dtype);
     }
 };
 
 static void cuda_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                               const void *up, size_t count, FloatForm form)
+                               const void *up, size_t count, DType dtype)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {of_gate, gradient, gate, up}), count,
-             Gate{gradient, of_gate, gate, up, form});
+    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {of_gate, gradient, gate, up}), count,
+             Gate{gradient, of_gate, gate, up, dtype});
 }
 
 static void cuda_gate_forward(Backend *backend, void *y, const void *gate, const void *up,
-                              size_t count, FloatForm form)
+                              size_t count, DType dtype)
 {
-    cuda_gate_backward(backend, nullptr, y, gate, up, count, form);
+    cuda_gate_backward(backend, nullptr, y, gate, up, count, dtype);
 }
 
-/* Its elements are the first halves of the heads. */
+/* The index runs over the first half of each head. */
 struct Rotate {
     void *x;
     Rotation r;
@@ -201,21 +201,21 @@ struct Rotate {
     {
         size_t half = r.width / 2, head = at.index / half, first = at.index + head * half,
                turn = head / r.heads * r.width + at.index % half;
-        Pack<N> a = load<N>(x, first, r.form), b = load<N>(x, first + half, r.form),
-                cosines = load<N>(r.turns, turn), sines = load<N>(r.turns, turn + half);
+        Pack<N> a = load<N>(x, first, r.dtype), b = load<N>(x, first + half, r.dtype),
+                cosines = load<N>(r.cos_sin, turn), sines = load<N>(r.cos_sin, turn + half);
         FOR_PACK (j) {
             float sine = r.backward ? -sines[j] : sines[j], before = a[j];
             a[j] = before * cosines[j] - b[j] * sine;
             b[j] = b[j] * cosines[j] + before * sine;
         }
-        store(x, first, a, r.form);
-        store(x, first + half, b, r.form);
+        store(x, first, a, r.dtype);
+        store(x, first + half, b, r.dtype);
     }
 };
 
 static void cuda_rotate(Backend *backend, void *x, const Rotation *r)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, goes_wide(cuda, FAST_POINTWISE, {x, r->turns}, {r->width / 2}),
+    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {x, r->cos_sin}, {r->width / 2}),
              r->rows * r->heads * r->width / 2, Rotate{x, *r});
 }

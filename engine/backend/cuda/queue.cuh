@@ -1,6 +1,8 @@
-/* Commands are held until the host starts them or waits. A list that keeps coming in one shape, as
- * the update of a model with batches of one size does, is then replayed as a CUDA graph: one launch
- * for all, after setting the kernels' arguments that have changed. */
+/*
+ * Commands are queued until the host flushes or waits. A list of commands that keeps recurring with
+ * the same shape, such as an update with a fixed batch size, is captured and replayed as a CUDA
+ * graph. A replay is one launch, after setting the kernel arguments that have changed.
+ */
 #pragma once
 
 #include "engine/backend/cuda/device.cuh"
@@ -12,7 +14,7 @@ constexpr size_t FEWEST_REPLAYED = 3, TIMES_BEFORE_REPLAY = 3;
 #define KERNEL_ADDRESS(kernel) reinterpret_cast<const void *>(kernel)
 #endif
 
-/* `arguments` gets their addresses. */
+/* Fills `arguments` with the addresses of the command's arguments. */
 static cudaKernelNodeParams launch_of(Command *command, void **arguments)
 {
     for (size_t i = 0; i < MOST_ARGUMENTS; i++)
@@ -29,7 +31,7 @@ static void issue_kernel(Cuda *cuda, Command *command)
         cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, arguments, 0, cuda->stream));
 }
 
-/* Stray padding makes a kernel's arguments seem changed, which costs only their setting. */
+/* Uninitialised padding can make equal arguments differ, which only costs setting them again. */
 static bool same_arguments(const Command &a, const Command &b)
 {
     return memcmp(a.arguments, b.arguments, a.bytes) == 0;
@@ -58,18 +60,21 @@ static void forget(Replay *replay)
     replay->times = 0;
 }
 
-/* The one with the held list's shape. It takes the place of the stalest if it is new. */
+/*
+ * Returns the replay whose shape matches the queued commands. If none does, the least recently used
+ * one is replaced.
+ */
 static Replay *replay_for(Cuda *cuda)
 {
     Replay *stalest = cuda->replays;
     for (Replay &replay : cuda->replays) {
-        if (same_shape(cuda->held, replay.list))
+        if (same_shape(cuda->queued, replay.list))
             return &replay;
         stalest = replay.latest < stalest->latest ? &replay : stalest;
     }
     forget(stalest);
-    stalest->list.count = cuda->held.count;
-    memcpy(stalest->list.commands, cuda->held.commands, cuda->held.count * sizeof(Command));
+    stalest->list.count = cuda->queued.count;
+    memcpy(stalest->list.commands, cuda->queued.commands, cuda->queued.count * sizeof(Command));
     return stalest;
 }
 
@@ -91,12 +96,15 @@ static cudaGraphNode_t latest_node(Cuda *cuda)
     return count == 1 ? *nodes : nullptr;
 }
 
-/* Nothing runs meanwhile, so a failure only means that the commands go one by one from now on. */
+/*
+ * Nothing runs during a capture, so a failure is harmless: commands are launched singly from then
+ * on.
+ */
 static void capture(Cuda *cuda, Replay *replay)
 {
     if (CALL(cuda, cudaStreamBeginCapture, cuda->stream, cudaStreamCaptureModeThreadLocal)) {
-        for (size_t i = 0; i < cuda->held.count && cuda->failure.kind == ERROR_NONE; i++) {
-            Command *command = &(replay->list.commands[i] = cuda->held.commands[i]);
+        for (size_t i = 0; i < cuda->queued.count && cuda->failure.kind == ERROR_NONE; i++) {
+            Command *command = &(replay->list.commands[i] = cuda->queued.commands[i]);
             command->issue(cuda, command);
             command->node = command->kernel ? latest_node(cuda) : nullptr;
         }
@@ -108,13 +116,13 @@ static void capture(Cuda *cuda, Replay *replay)
     forget(replay);
     (void)cudaGetLastError();
     cuda->failure.kind = ERROR_NONE;
-    cuda->backend.distrusted |= FAST_REPLAY;
+    cuda->backend.disabled_paths |= FAST_REPLAY;
 }
 
-/* Whether the held commands went as a graph. */
+/* Launches the queued commands as a graph if possible, and returns whether it did. */
 static bool replayed(Cuda *cuda)
 {
-    if (cuda->held.count < FEWEST_REPLAYED || cuda->backend.distrusted & FAST_REPLAY)
+    if (cuda->queued.count < FEWEST_REPLAYED || cuda->backend.disabled_paths & FAST_REPLAY)
         return false;
     Replay *replay = replay_for(cuda);
     replay->latest = ++cuda->starts;
@@ -122,11 +130,11 @@ static bool replayed(Cuda *cuda)
         capture(cuda, replay);
     if (!replay->runnable)
         return false;
-    for (size_t i = 0; i < cuda->held.count; i++) {
+    for (size_t i = 0; i < cuda->queued.count; i++) {
         Command *known = &replay->list.commands[i];
-        if (same_arguments(*known, cuda->held.commands[i]))
+        if (same_arguments(*known, cuda->queued.commands[i]))
             continue;
-        memcpy(known->arguments, cuda->held.commands[i].arguments, known->bytes);
+        memcpy(known->arguments, cuda->queued.commands[i].arguments, known->bytes);
         void *arguments[MOST_ARGUMENTS];
         cudaKernelNodeParams launch = launch_of(known, arguments);
         (void)CALL(cuda, cudaGraphExecKernelNodeSetParams, replay->runnable, known->node, &launch);
@@ -135,13 +143,13 @@ static bool replayed(Cuda *cuda)
     return true;
 }
 
-static void cuda_start(Backend *backend)
+static void cuda_flush(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
-    size_t count = cuda->failure.kind != ERROR_NONE || replayed(cuda) ? 0 : cuda->held.count;
+    size_t count = cuda->failure.kind != ERROR_NONE || replayed(cuda) ? 0 : cuda->queued.count;
     for (size_t i = 0; i < count && cuda->failure.kind == ERROR_NONE; i++)
-        cuda->held.commands[i].issue(cuda, &cuda->held.commands[i]);
-    cuda->held.count = 0;
+        cuda->queued.commands[i].issue(cuda, &cuda->queued.commands[i]);
+    cuda->queued.count = 0;
 }
 
 template <typename Argument> static uint16_t add_argument(Command *command, Argument argument)
@@ -153,21 +161,21 @@ template <typename Argument> static uint16_t add_argument(Command *command, Argu
 }
 
 template <typename... Arguments>
-static Command *hold(Cuda *cuda, void (*issue)(Cuda *, Command *), Arguments... arguments)
+static Command *enqueue(Cuda *cuda, void (*issue)(Cuda *, Command *), Arguments... arguments)
 {
     static_assert(sizeof...(Arguments) <= MOST_ARGUMENTS &&
                       (MAX(sizeof(Arguments), sizeof(void *)) + ...) <= MOST_ARGUMENT_BYTES,
                   "the arguments fit");
-    if (cuda->held.count == MOST_COMMANDS)
-        cuda_start(&cuda->backend);
-    Command *command = &(cuda->held.commands[cuda->held.count++] = Command{});
+    if (cuda->queued.count == MOST_COMMANDS)
+        cuda_flush(&cuda->backend);
+    Command *command = &(cuda->queued.commands[cuda->queued.count++] = Command{});
     command->issue = issue;
     size_t i = 0;
     ((command->offsets[i++] = add_argument(command, arguments)), ...);
     return command;
 }
 
-/* For what is not a kernel. Its one argument must have no padding. */
+/* Returns the single argument of a command that is not a kernel. Its type must have no padding. */
 template <typename Argument> static Argument argument_of(const Command *command)
 {
     Argument argument;
@@ -176,17 +184,17 @@ template <typename Argument> static Argument argument_of(const Command *command)
 }
 
 template <typename... Parameters, typename... Arguments>
-static void hold_kernel(Cuda *cuda, const char *name, void (*kernel)(Parameters...), dim3 grid,
-                        Arguments... arguments)
+static void enqueue_kernel(Cuda *cuda, const char *name, void (*kernel)(Parameters...), dim3 grid,
+                           Arguments... arguments)
 {
-    Command *command = hold<Parameters...>(cuda, issue_kernel, arguments...);
+    Command *command = enqueue<Parameters...>(cuda, issue_kernel, arguments...);
     command->kernel = KERNEL_ADDRESS(kernel);
     command->name = name;
     command->grid = grid;
 }
 
-/* The one way that a kernel is launched. Every block has THREADS threads. */
-#define LAUNCH(cuda, kernel, ...) hold_kernel(cuda, __func__, kernel, __VA_ARGS__)
+/* Every kernel is launched through this macro. Every block has THREADS threads. */
+#define LAUNCH(cuda, kernel, ...) enqueue_kernel(cuda, __func__, kernel, __VA_ARGS__)
 
 static unsigned blocks_for(size_t items, size_t per_block, size_t most = MOST_BLOCKS)
 {

@@ -22,7 +22,7 @@ static __device__ float warp_max(float value)
     return value;
 }
 
-/* Joins one value from each warp. Every thread of the block calls it, and gets the result. */
+/* Reduces one value from each warp. Every thread of the block must call it, and gets the result. */
 static __device__ double across_warps(double value, bool largest)
 {
     __shared__ double of_warp[WARPS];
@@ -50,7 +50,7 @@ struct Pair {
     float a, b;
 };
 
-/* The sum over the block's warps, for each lane apart. */
+/* Sums over the block's warps, separately for each lane. */
 static __device__ Pair down_warps(Pair own)
 {
     __shared__ Pair of_thread[THREADS];
@@ -68,8 +68,10 @@ template <int N> struct Terms {
     Pack<N> a, b;
 };
 
-/* A block takes 32 packs of columns, of one slice of the rows. A lone slice finishes its columns
- * itself. */
+/*
+ * A block takes 32 packs of columns in one slice of the rows. If there is only one slice, the block
+ * also calls `finish`.
+ */
 template <int N, typename Sums>
 static __global__ void sum_slices(Sums sums, size_t rows, size_t columns, Pair *partials)
 {
@@ -93,7 +95,7 @@ static __global__ void sum_slices(Sums sums, size_t rows, size_t columns, Pair *
     }
 }
 
-/* The slices' sums, as the rows of another matrix. */
+/* Treats the slices' partial sums as the rows of a second matrix to sum. */
 template <typename Sums> struct Joined {
     Sums sums;
     const Pair *partials;

@@ -1,15 +1,15 @@
-/* From a log's text to its cache. A cell is looked up by a 64-bit hash of its slot and its raw
- * text, so it is trimmed and spelt only the first time that it is met. Two of 40 million distinct
- * values share a hash in one log of 20,000, and then share an id. */
+/* Encodes a log's text into its cache. A cell is looked up by a 64-bit hash of its slot and its raw
+ * text, so a value is trimmed and normalized only when it first occurs. With 40 million distinct
+ * values, one log in 20,000 has two values that share a hash, and so an id. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "engine/base/crc32c.h"
 #include "engine/base/machine.h"
 #include "engine/base/random.h"
+#include "engine/data/columns/column_cells.h"
 #include "engine/data/fields/log.h"
-#include "engine/data/table/cell.h"
-#include "engine/data/table/cells.h"
+#include "engine/data/values/cell.h"
 
 enum { FIRST_ENTRIES = 1 << 12, WRITTEN_AT_ONCE = 1 << 20, LONGEST_REMEMBERED_COUNT = 5 };
 #define PROGRESS_SECONDS 0.25
@@ -26,12 +26,13 @@ typedef struct Encoder {
     const DataSettings *settings;
     Entry *entries;
     size_t entry_count, used;
-    uint64_t *keys; /* of the row in hand */
+    uint64_t *keys; /* the hashes of the current row's cells */
     Buffer rows, words, spelt;
     LogTrailer about;
 } Encoder;
 
-/* Reads up to seven bytes past the text. A bucket's raw text and its word have different salts. */
+/* Hashes a text, and may read up to seven bytes past it. A bucket's raw text and its word have
+ * different salts. */
 static uint64_t key_of(uint64_t salt, const char *text, size_t length)
 {
     uint64_t key = salt * 0xD1B54A32D192ED03U + length, piece;
@@ -78,8 +79,8 @@ static bool make_room(Encoder *e, size_t more, Error *error)
     return true;
 }
 
-/* The cell, trimmed, in e->spelt; "" if it is missing. libsvm's `id:1` is its id, and a number its
- * value. */
+/* Returns the cell's trimmed text, which lies in e->spelt, or "" if it is missing. In libsvm, a
+ * category `id:1` gives its id, and a number `id:value` gives its value. */
 static char *decode(Encoder *e, const Cell *cell, SlotKind kind)
 {
     bool numeric = kind == SLOT_NUMBER || kind == SLOT_BUCKET;
@@ -103,7 +104,7 @@ static char *decode(Encoder *e, const Cell *cell, SlotKind kind)
 static bool read_number(Encoder *e, size_t slot, double *value, Error *error)
 {
     const Sheet *sample = &e->lines->sample;
-    const Cell *cell = &e->lines->cells[e->slots[slot].column];
+    const Cell *cell = &e->lines->row.cells[e->slots[slot].column];
     size_t digits = 0;
     for (*value = 0; digits < MIN(cell->length, 15) && (unsigned)(cell->text[digits] - '0') <= 9;
          digits++)
@@ -119,14 +120,14 @@ static bool read_number(Encoder *e, size_t slot, double *value, Error *error)
         *value = NAN;
     return ok ||
            error_input(error,
-                       "%s:%zu: column \"%s\" holds \"%s\", which is no number; mend it, or list "
+                       "%s:%zu: column \"%s\" holds \"%s\", which is not a number; fix it, or list "
                        "it in data.missing",
                        sample->path, e->lines->line,
                        text_excerpt(sample->names.words[e->slots[slot].column]).text,
                        text_excerpt(text).text);
 }
 
-/* NULL on failure. */
+/* Returns the word that a slot's cell stands for, or NULL on failure. */
 static const char *word_for(Encoder *e, size_t slot, Label *spare, Error *error)
 {
     SlotKind kind = e->slots[slot].kind;
@@ -137,7 +138,7 @@ static const char *word_for(Encoder *e, size_t slot, Label *spare, Error *error)
         *spare = text_label("%.9g", (value > 2 ? floor(log(value) * log(value)) : value) + 0.0);
         return isnan(value) ? "" : spare->text;
     }
-    const char *word = cell_category(decode(e, &e->lines->cells[e->slots[slot].column], kind),
+    const char *word = cell_category(decode(e, &e->lines->row.cells[e->slots[slot].column], kind),
                                      e->lines->sample.decimal, spare);
     if (kind != SLOT_HASH || !*word)
         return word;
@@ -172,8 +173,8 @@ static bool add_word(Encoder *e, size_t slot, uint32_t *number, Error *error)
         e->used++;
     }
     *number = entry->word;
-    /* Buckets and hashes are there to bound memory, so their raw values are mostly forgotten. */
-    if (key != e->keys[slot] && (!derived || e->lines->cells[e->slots[slot].column].length <=
+    /* Buckets and hashes exist to bound memory, so only their short raw values are remembered. */
+    if (key != e->keys[slot] && (!derived || e->lines->row.cells[e->slots[slot].column].length <=
                                                  LONGEST_REMEMBERED_COUNT - (kind == SLOT_HASH))) {
         *entry_for(e, e->keys[slot]) = (Entry){e->keys[slot], *number};
         e->used++;
@@ -192,7 +193,7 @@ static bool encode_row(Encoder *e, size_t count, Error *error)
         return false;
     *row++ = (uint32_t)e->lines->line;
     for (size_t slot = 0; slot < count; slot++) {
-        const Cell *cell = &e->lines->cells[e->slots[slot].column];
+        const Cell *cell = &e->lines->row.cells[e->slots[slot].column];
         e->keys[slot] = key_of(slot, cell->text, cell->length);
         __builtin_prefetch(&e->entries[e->keys[slot] & (e->entry_count - 1)]);
     }
@@ -216,7 +217,7 @@ static bool encode_row(Encoder *e, size_t count, Error *error)
 static bool write_out(File *file, Encoder *e, Buffer *bytes, Error *error)
 {
     e->about.crc = crc32c(e->about.crc, bytes->data, bytes->length);
-    bool ok = file_write(file, bytes->data, bytes->length, error);
+    bool ok = file_write(file, bytes->data, bytes->length, error) || log_blame_cache(error);
     buffer_truncate(bytes, 0);
     return ok;
 }
@@ -253,7 +254,7 @@ bool log_encode(File *file, Lines *lines, const Slot *slots, size_t count, const
     ok =
         ok && write_out(file, &e, &e.words, error) && write_out(file, &e, &lines->odd_lines, error);
     e.about.crc = crc32c(e.about.crc, &e.about, sizeof e.about - sizeof e.about.crc);
-    ok = ok && file_write(file, &e.about, sizeof e.about, error);
+    ok = ok && (file_write(file, &e.about, sizeof e.about, error) || log_blame_cache(error));
     free(e.entries);
     free(e.keys);
     buffer_free(&e.rows);

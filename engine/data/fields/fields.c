@@ -7,8 +7,8 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/data/near_leak.h"
-#include "engine/data/table/decimal_mark.h"
-#include "engine/data/table/reading.h"
+#include "engine/data/sheet/decimal_mark.h"
+#include "engine/data/table/sheet_source.h"
 
 enum { PIECE_CELLS = 1 << 21 };
 
@@ -56,13 +56,15 @@ static bool plan_columns(Source *source, const Lines *lines, Error *error)
                 !decimal_mark_check(sample, at, error))
                 return false;
             field->kind = lists[l].kind;
+            field->is_ignored = ignored;
             field->left_out = ignored ? "listed in data.ignore" : NULL;
         }
     }
     return true;
 }
 
-/* The label comes first. Columns go by name; without a header on both sides, by position. */
+/* Chooses the columns to read, with the label first. They go by name if both this file and the
+ * training file have a header, and otherwise by position. */
 static bool plan_slots(const Fields *fields, const Lines *lines, bool labelled, Slot *slots,
                        Reading *reading, Error *error)
 {
@@ -126,8 +128,9 @@ static Reading *read_log(Source *source, Lines *lines, bool labelled, Error *err
         &(TextDecoding){.return_line = log->about.return_line,
                         .returns_are_spaces = sample->decoding.returns_are_spaces});
     if (sample->has_other_tabs)
-        source_warn(source, OTHER_TABS, path_name(sample->path).text, sample->origin.text);
-    reading_report_odd_lines(source, sample->path, log_odd_lines(log), log->about.odd_bytes);
+        source_warn(source, "other-tabs", OTHER_TABS, path_name(sample->path).text,
+                    sample->origin.text);
+    sheet_source_report_odd_lines(source, sample->path, log_odd_lines(log), log->about.odd_bytes);
     return reading;
 }
 
@@ -159,7 +162,7 @@ static bool list_rows(Source *source, Reading *reading, const char *path, bool l
 bool fields_open_lines(const Source *source, Lines *lines, const char *path, Error *error)
 {
     const Fields *fields = source->state;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = fields->names.words;
     options.expected_count = fields->has_header ? fields->names.count : 0;
     if (!fields->has_header && options.header == HEADER_DETECT)
@@ -205,7 +208,7 @@ bool fields_read_piece(Source *source, Lines *lines, Split *split, Error *error)
     return list_rows(source, reading, lines->sample.path, false, split, error);
 }
 
-/* Input number `input` of an example: a field's id, or a number's bits. */
+/* One input of an example: a field's id, or a number's bits. */
 static uint32_t input_of(const Source *source, const Split *split, uint64_t example, size_t input)
 {
     RowPlace place = ((const RowPlace *)split->records)[example];
@@ -237,7 +240,7 @@ static void warn_of_leaks(Source *source, const Reading *reading)
 static bool fields_open(Source *source, Error *error)
 {
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = &data->target;
     options.expected_count = *data->target ? 1 : 0;
     Lines lines;
@@ -253,10 +256,11 @@ static bool fields_open(Source *source, Error *error)
         vocabulary_apply(source, reading);
         warn_of_leaks(source, reading);
         lines.sample.rows = reading->log.about.rows;
-        source->report = reading_report(&lines.sample, vocabulary_to_json(source->state, false));
+        source->report =
+            sheet_source_report(&lines.sample, vocabulary_to_json(source->state, false));
         if ((double)reading->log.mapping.size > machine_available_bytes() &&
             !source->recipe->train.shuffle_rows)
-            source_warn(source,
+            source_warn(source, "log-exceeds-memory",
                         "the encoded log, %s, is larger than memory; --set train.shuffle_rows=1e6 "
                         "reads it much faster",
                         number_bytes((double)reading->log.mapping.size).text);

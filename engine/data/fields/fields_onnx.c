@@ -5,7 +5,7 @@
 #include "engine/data/fields/fields.h"
 #include "engine/data/table/cell_onnx.h"
 
-/* For a field whose words are numbers: the place of x among them, or -1. */
+/* For a field whose words are numbers: gives the index of x among those words, or -1. */
 static OnnxValue look_up_number(Onnx *onnx, const Field *field, OnnxNumber x)
 {
     size_t count = field->words.count;
@@ -34,8 +34,8 @@ static OnnxValue bucket_to_onnx(Onnx *onnx, const Field *field, const DataSettin
     return look_up_number(onnx, field, x);
 }
 
-/* No operator of ONNX reads a string's bytes, so the caller hashes. A bucket's number is then a
- * word. */
+/* No ONNX operator reads a string's bytes, so the model's caller must do the hashing. The graph
+ * then looks up the bucket's number as a word. */
 static OnnxValue hash_to_onnx(Onnx *onnx, const Field *field, const DataSettings *data)
 {
     Path meaning = path_format("a hashed category, as a number: the first output of SplitMix64 "
@@ -50,7 +50,7 @@ static OnnxValue hash_to_onnx(Onnx *onnx, const Field *field, const DataSettings
                         ONNX_STRING, field->words.words, numbers, field->words.count, -1);
 }
 
-/* The log keeps a number as a float. */
+/* The value is rounded to a float first, as it is in the encoded log. */
 static OnnxValue feature_to_onnx(Onnx *onnx, const Field *field, const DataSettings *data)
 {
     OnnxNumber x = cell_onnx_number(onnx, field->name, "a number", data, &(Notation){0}, 0);

@@ -1,4 +1,4 @@
-/* A click log's two labels. */
+/* Finds a click log's two labels, and gives each its class. */
 #include <strings.h>
 
 #include "engine/data/fields/fields.h"
@@ -23,7 +23,7 @@ static bool labels_match(const char *a, const char *b)
     return strcasecmp(a, b) == 0 || (text_among(a, "0|-1") && text_among(b, "0|-1"));
 }
 
-/* The word is in the labels' slot, which is the first. */
+/* Reports a bad label at its first line. Labels are in each row's first slot. */
 static bool refuse(const Reading *reading, const LogWord *word, const char *path, const char *why,
                    Error *error)
 {
@@ -46,7 +46,8 @@ bool vocabulary_find_labels(Source *source, const Reading *reading, const char *
             (count > 1 && labels_match(label, found[1])))
             continue;
         if (count == 2)
-            return refuse(reading, &word, path, "is a third, and a click log has two", error);
+            return refuse(reading, &word, path, "is a third label, but a click log has only two",
+                          error);
         found[count++] = label;
     }
     task->kind = TASK_CLASSIFICATION;
@@ -58,8 +59,8 @@ bool vocabulary_find_labels(Source *source, const Reading *reading, const char *
         return error_input(error, "%s: the target \"%s\" is empty, so there is nothing to learn",
                            path, task->targets[0].name);
     if (count == 1) {
-        source_warn(source, CONSTANT_TARGET, path_name(path).text, task->targets[0].name,
-                    text_excerpt(found[0]).text);
+        source_warn(source, "constant-target", CONSTANT_TARGET, path_name(path).text,
+                    task->targets[0].name, text_excerpt(found[0]).text);
         found[1] = target_other_label(found[0]);
     }
     bool swapped = target_compare_labels(&found[0], &found[1]) > 0;

@@ -1,15 +1,14 @@
 #include "engine/data/fields/lines.h"
 
-#include <endian.h>
 #include <stdlib.h>
 
 #include "engine/base/number.h"
-#include "engine/data/table/json_rows.h"
-#include "engine/data/table/swallowed.h"
+#include "engine/data/sheet/json_rows.h"
+#include "engine/data/sheet/stray_quotes.h"
 
 enum { SAMPLE_LINES = 300 };
 
-/* The first line that holds something is `label id:value id:value`, with or without the label. */
+/* Whether a line has the form `label id:value id:value`, with or without the label. */
 static bool looks_like_libsvm(const char *line)
 {
     size_t pairs = 0;
@@ -24,7 +23,8 @@ static bool looks_like_libsvm(const char *line)
     return pairs > 0;
 }
 
-/* Returns the count of cells, of which at most `room` are kept. */
+/* Splits a line of libsvm, and steps past it. Returns the number of cells, and keeps at most `room`
+ * of them. */
 static size_t split_libsvm(char **at, Cell *cells, size_t room)
 {
     size_t count = 0;
@@ -39,14 +39,14 @@ static size_t split_libsvm(char **at, Cell *cells, size_t room)
         while (*c != ' ' && *c != '\t' && *c != '\n')
             c++;
         if (count < room)
-            cells[count] = (Cell){start, (size_t)(c - start)};
+            cells[count] = (Cell){start, .length = (size_t)(c - start)};
     }
 }
 
 static bool sample_libsvm(Lines *lines, char *line, Error *error)
 {
     Sheet *sample = &lines->sample;
-    Cell first = {line, 0};
+    Cell first = {.text = line};
     sample->width = split_libsvm(&line, &first, 1);
     sample->decimal = '.';
     lines->lacks_label = memchr(first.text, ':', first.length);
@@ -57,7 +57,8 @@ static bool sample_libsvm(Lines *lines, char *line, Error *error)
            error_input(error, "%s has over %d columns", sample->path, SHEET_MOST_COLUMNS);
 }
 
-/* Ends where no quote is open, if there is such a place. */
+/* Reads the first lines as a sheet, to find the dialect and the header. The sample ends where no
+ * quote is open, if there is such a place. */
 static bool sample_table(Lines *lines, const SheetOptions *options, Error *error)
 {
     const Buffer *block = &lines->stream.block;
@@ -73,8 +74,8 @@ static bool sample_table(Lines *lines, const SheetOptions *options, Error *error
     bool ok = (!text.failed || error_memory(error)) &&
               sheet_parse(&lines->sample, &text, TEXT_WHOLE, *options, error);
     buffer_free(&text);
-    if (ok && lines->sample.form != SHEET_DELIMITED)
-        return error_input(error, "%s is JSON, which as a click log must be in UTF-8",
+    if (ok && lines->sample.format != SHEET_DELIMITED)
+        return error_input(error, "%s is JSON, and a click log in JSON must be UTF-8",
                            lines->sample.path);
     for (; ok && lines->next_line < sheet_line(&lines->sample, 0); lines->next_line++)
         lines->at += strcspn(block->data + lines->at, "\n") + 1;
@@ -84,9 +85,15 @@ static bool sample_table(Lines *lines, const SheetOptions *options, Error *error
 static bool is_lines(const TableFile *file)
 {
     const char *start = file->stream.ahead.data;
-    return file->form == SHEET_DELIMITED &&
+    return file->format == SHEET_DELIMITED &&
            json_rows_detect(start + (text_starts_with(start, "\xEF\xBB\xBF") ? 3 : 0)) ==
                SHEET_DELIMITED;
+}
+
+bool lines_make_room(Lines *lines, Error *error)
+{
+    return RESERVE(lines->row.cells, lines->row.capacity, lines->sample.width) ||
+           error_memory(error);
 }
 
 bool lines_open(Lines *lines, const char *path, const SheetOptions *options, const char *format,
@@ -119,77 +126,62 @@ bool lines_open(Lines *lines, const char *path, const SheetOptions *options, con
             error, "%s is not libsvm, whose lines are `label id:value ...`; see data.format", path);
     return (lines->libsvm ? sample_libsvm(lines, first, error)
                           : sample_table(lines, options, error)) &&
-           (lines->cells = memory_array(lines->sample.width + 1, sizeof(Cell), error));
+           lines_make_room(lines, error);
 }
 
-/* The end of the quoted cell that starts at `quote`; `quote` itself if that is only text; or NULL
- * if the block ends first. Between tabs, a quote that its own cell does not close is text. */
-static char *quoted_end(char *quote, char separator)
+static void flatten_line_breaks(Lines *lines, size_t width)
 {
-    for (char *c = quote + 1; *c; c++) {
-        if (separator == '\t' && (*c == '\t' || *c == '\n'))
-            return quote;
-        if (*c != '"' || *++c == '"')
-            continue;
-        c += strspn(c, " ");
-        return *c == separator || *c == '\n' ? c : quote;
-    }
-    return NULL;
-}
-
-static void unquote(Cell *cell)
-{
-    size_t length = 0;
-    for (const char *c = cell->text + 1; *c != '"' || *++c == '"'; c++)
-        cell->text[length++] = (char)(*c == '\n' ? ' ' : *c);
-    cell->length = length;
-}
-
-/* Looks at eight bytes at once, so that the varied lengths of cells cost no wrong branches. */
-static char *cell_end(char *c, char separator)
-{
-    const uint64_t ones = 0x0101010101010101U;
-    for (uint64_t bytes;; c += sizeof bytes) {
-        memcpy(&bytes, c, sizeof bytes);
-        uint64_t a = le64toh(bytes) ^ ones * (uint8_t)separator, b = le64toh(bytes) ^ ones * '\n';
-        uint64_t zeros = (((a - ones) & ~a) | ((b - ones) & ~b)) & ones << 7;
-        if (zeros)
-            return c + __builtin_ctzll(zeros) / 8;
-    }
-}
-
-/* As split_libsvm, but not counting empty cells beyond the room. SIZE_MAX when the block ends
- * within a quoted cell, and then nothing has been changed. */
-static size_t split_table(Lines *lines, char **at, size_t room)
-{
-    char separator = lines->sample.records.separator, *c = *at;
-    size_t count = 0, used = 0, breaks = 0;
-    bool any_quoted = false;
-    for (bool more = true; more; more = *c++ != '\n', count++) {
-        while (*c == ' ')
-            c++;
-        char *start = c;
-        if (*c == '"' && !(c = quoted_end(start, separator)))
-            return SIZE_MAX;
-        any_quoted |= c > start;
-        c = cell_end(c, separator);
-        lines->cells[MIN(count, room)] = (Cell){start, (size_t)(c - start)};
-        used = c > start ? count + 1 : used;
-    }
-    for (const char *byte = *at; any_quoted && byte + 1 < c; byte++)
-        breaks += *byte == '\n';
-    for (size_t i = 0; breaks && count == room && i < count; i++)
+    const SplitRow *row = &lines->row;
+    for (size_t i = 0; i < row->count; i++) {
+        Cell cell = row->cells[i];
         lines->has_swallowed |=
-            swallowed_has_shape(lines->cells[i].text, lines->cells[i].length, i, room, separator);
-    used = !used && count == room && lines->keeps_empty_rows ? count : used;
-    for (Cell *cell = lines->cells; any_quoted && cell < lines->cells + MIN(count, room); cell++)
-        if (*cell->text == '"' && quoted_end(cell->text, separator) > cell->text)
-            unquote(cell);
-    if (breaks || (!used && count > 1))
-        odd_lines_add(&lines->odd_lines, lines->line, breaks ? ODD_SWALLOWING : ODD_EMPTY);
-    lines->next_line += breaks;
-    *at = c;
-    return !used ? 0 : count < room ? count : MAX(used, room);
+            row->count == width &&
+            swallowed_has_shape(cell.text, cell.length, i, width, lines->sample.records.separator);
+        for (char *c = cell.text; c < cell.text + cell.length; c++)
+            *c = (char)(*c == '\n' ? ' ' : *c);
+    }
+    odd_lines_add(&lines->odd_lines, lines->line, ODD_SWALLOWING);
+    lines->next_line += row->line_breaks;
+}
+
+/* Counts the cells of a row that has just been split. Empty cells beyond the width do not count,
+ * and an empty row has none. */
+static size_t count_cells(Lines *lines, size_t width)
+{
+    const SplitRow *row = &lines->row;
+    size_t used = row->count;
+    while (used && !row->cells[used - 1].length && !row->cells[used - 1].is_quoted)
+        used--;
+    if (!used && row->count == width && lines->keeps_empty_rows)
+        return width;
+    if (!used && row->count > 1)
+        odd_lines_add(&lines->odd_lines, lines->line, ODD_EMPTY);
+    return !used ? 0 : row->count < width ? row->count : MAX(used, width);
+}
+
+/* Splits the row at the block's `at`, steps past it, and gives its number of cells. */
+static SplitResult split_next(Lines *lines, size_t *count)
+{
+    const Buffer *block = &lines->stream.block;
+    size_t width = lines->sample.width;
+    char *start = block->data + lines->at, *end = start;
+    if (lines->at == block->length)
+        return SPLIT_UNCLOSED;
+    if (lines->libsvm) {
+        *count = split_libsvm(&end, lines->row.cells, width);
+        lines->at += (size_t)(end - start);
+        return SPLIT_DONE;
+    }
+    size_t length = (size_t)((char *)rawmemchr(start, '\n') + 1 - start);
+    SplitResult result =
+        splitter_split(&lines->row, start, length, lines->sample.records.separator, true);
+    if (result != SPLIT_DONE)
+        return result;
+    if (lines->row.line_breaks)
+        flatten_line_breaks(lines, width);
+    *count = count_cells(lines, width);
+    lines->at += lines->row.length;
+    return SPLIT_DONE;
 }
 
 static bool next_block(Lines *lines, Error *error)
@@ -205,7 +197,8 @@ static bool next_block(Lines *lines, Error *error)
 static bool repeats_header(const Lines *lines)
 {
     for (size_t i = 0; i < lines->sample.width; i++)
-        if (!sheet_repeats_name(&lines->sample, i, lines->cells[i].text, lines->cells[i].length))
+        if (!sheet_repeats_name(&lines->sample, i, lines->row.cells[i].text,
+                                lines->row.cells[i].length))
             return false;
     return true;
 }
@@ -221,23 +214,23 @@ static bool next_row(Lines *lines, Error *error)
     if (lines->sheets)
         return sheet_lines_next(lines, error);
     for (;;) {
-        char *start = block->data + lines->at, *at = start;
+        bool is_indented = block->data[lines->at] == ' ';
+        size_t count = 0;
         lines->line = lines->next_line;
-        size_t count = lines->at == block->length ? SIZE_MAX
-                       : lines->libsvm            ? split_libsvm(&at, lines->cells, width)
-                                                  : split_table(lines, &at, width);
-        if (count == SIZE_MAX) {
+        SplitResult result = split_next(lines, &count);
+        if (result == SPLIT_NO_MEMORY)
+            return error_memory(error);
+        if (result == SPLIT_UNCLOSED) {
             if (!next_block(lines, error))
                 return false;
             continue;
         }
         if (lines->has_swallowed && lines->refuses_strays)
             return swallowed_refuse(lines->sample.path, lines->line, error);
-        lines->at += (size_t)(at - start);
         lines->next_line++;
         if (count == width && !repeats_header(lines))
             return true;
-        if (count == width || (count && *start == '#'))
+        if (count == width || (count && !is_indented && *lines->row.cells->text == '#'))
             odd_lines_add(&lines->odd_lines, lines->line,
                           count == width ? ODD_HEADER : ODD_COMMENT);
         else if (count)
@@ -245,7 +238,7 @@ static bool next_row(Lines *lines, Error *error)
                                "%s:%zu: this line has %zu cell%s, but the others have %zu; %s",
                                lines->sample.path, lines->line, count, text_plural(count), width,
                                lines->libsvm ? "each position is a field, so none may be left out"
-                                             : "mend or delete it");
+                                             : "fix or delete it");
     }
 }
 
@@ -254,7 +247,7 @@ bool lines_next(Lines *lines, Error *error)
     if (!next_row(lines, error))
         return false;
     for (size_t i = 0; i < lines->kept_count; i++) {
-        const Cell *cell = &lines->cells[lines->kept[i]];
+        const Cell *cell = &lines->row.cells[lines->kept[i]];
         buffer_append(&lines->copies, cell->text, strnlen(cell->text, cell->length));
         buffer_append(&lines->copies, "", 1);
     }
@@ -275,5 +268,5 @@ void lines_close(Lines *lines)
     sheet_free(&lines->sample);
     buffer_free(&lines->odd_lines);
     buffer_free(&lines->copies);
-    free(lines->cells);
+    free(lines->row.cells);
 }

@@ -6,7 +6,7 @@
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
 
-/* Raise it when the layout, or the spelling of a word, changes. */
+/* Raise this when the cache's layout, or the spelling of a word, changes. */
 enum { CACHE_FORMAT = 3 };
 
 static uint64_t stamp_with(uint64_t stamp, const void *bytes, size_t length)
@@ -27,6 +27,12 @@ static uint64_t stamp_for(const Lines *lines, const Slot *slots, size_t count,
     for (size_t i = 0; i < data->missing.count; i++)
         stamp = stamp_with(stamp, data->missing.items[i], strlen(data->missing.items[i]));
     return stamp;
+}
+
+bool log_blame_cache(Error *error)
+{
+    text_append(error->message, sizeof error->message, "; STOKER_CACHE names another folder");
+    return false;
 }
 
 static bool map_cache(Log *log, const char *path, uint64_t stamp, bool verify, Error *error)
@@ -52,9 +58,9 @@ static bool write_cache(const char *path, Lines *lines, const Slot *slots, size_
 {
     File file;
     if (!file_begin_replace(&file, path, error))
-        return false;
+        return log_blame_cache(error);
     if (log_encode(&file, lines, slots, count, source, stamp, error))
-        return file_commit(&file, FILE_ATOMIC, error);
+        return file_commit(&file, FILE_ATOMIC, error) || log_blame_cache(error);
     file_abandon(&file);
     return false;
 }
@@ -79,13 +85,12 @@ bool log_open(Log *log, Lines *lines, const Slot *slots, size_t count, const Sou
     uint64_t stamp = stamp_for(lines, slots, count, &source->recipe->data);
     log->slots = count;
     File lock = {0};
-    bool ok = folder_make(folder.text, error) &&
-              (!keep || file_lock(&lock, path_format("%s.lock", path.text).text, error));
+    bool ok = (folder_make(folder.text, error) &&
+               (!keep || file_lock(&lock, path_format("%s.lock", path.text).text, error))) ||
+              log_blame_cache(error);
     log->reused = ok && keep && map_cache(log, path.text, stamp, true, &(Error){0});
     ok = ok && (log->reused || (write_cache(path.text, lines, slots, count, source, stamp, error) &&
                                 map_cache(log, path.text, stamp, false, error)));
-    if (!ok && error->kind == ERROR_FAILED && strstr(error->message, "cannot"))
-        text_append(error->message, sizeof error->message, "; STOKER_CACHE names another folder");
     if (!keep)
         file_remove(path.text, &(Error){0});
     file_close(&lock);

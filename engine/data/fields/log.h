@@ -20,11 +20,11 @@ typedef struct Slot {
 } Slot;
 
 typedef struct LogTrailer {
-    uint64_t stamp; /* of the file, and of how it was read */
+    uint64_t stamp; /* identifies the file, and how it was read */
     uint64_t rows, words, word_bytes, odd_bytes;
     uint64_t return_line; /* as in TextDecoding */
     uint64_t text_length;
-    uint32_t text_crc, crc; /* the second: of all that is before it */
+    uint32_t text_crc, crc; /* `crc` covers all of the cache that comes before it */
 } LogTrailer;
 
 /* Start from {0}. */
@@ -35,16 +35,19 @@ typedef struct Log {
     bool reused;
 } Log;
 
-/* Without `keep`, and for a pipe or a run's copy of one, no file stays behind. Unmap the log even
- * on failure. */
+/* Maps the log's cache, and first writes it if it is missing or stale. The cache file is not kept
+ * without `keep`, nor for a pipe or a run's copy of a pipe. Unmap the log even on failure. */
 bool log_open(Log *log, Lines *lines, const Slot *slots, size_t count, const Source *source,
               bool keep, Error *error);
+
+/* Tells the user how to move the cache, after a failure to write it. Returns false. */
+bool log_blame_cache(Error *error);
 
 /* encoder.c: writes the cache's whole contents. */
 bool log_encode(File *file, Lines *lines, const Slot *slots, size_t count, const Source *source,
                 uint64_t stamp, Error *error);
 
-/* The line is at [-1]. */
+/* A row's cells. Its line number is at index -1. */
 static inline const uint32_t *log_row(const Log *log, size_t row)
 {
     return (const uint32_t *)log->mapping.bytes + row * (log->slots + 1) + 1;

@@ -1,4 +1,4 @@
-/* A click log's rows from a stream of sheets. */
+/* Reads a click log's rows from a stream of sheets. */
 #include "engine/base/random.h"
 #include "engine/data/fields/lines.h"
 
@@ -16,7 +16,7 @@ static bool next_piece(Lines *lines, Error *error)
     lines->stream.length = piece->length;
     buffer_append(&lines->odd_lines, records->odd_lines.data, records->odd_lines.length);
     buffer_append(&records->text, &(uint64_t){0}, sizeof(uint64_t)); /* see Cell */
-    /* As in a quoted cell of a CSV log. */
+    /* Line breaks become spaces, as they do in a quoted cell of a CSV log. */
     char *end = records->text.data + records->text.length;
     for (char *at = records->text.data; at && (at = memchr(at, '\n', (size_t)(end - at)));)
         *at = ' ';
@@ -31,10 +31,11 @@ bool sheet_lines_open(Lines *lines, TableFile *file, const SheetOptions *options
     if (!(lines->sheets = sheet_stream_of(file, options, error)) || !next_piece(lines, error) ||
         !sheet_copy_layout(&lines->sample, &lines->piece, error))
         return false;
-    /* One file gives other rows for another of a workbook's sheets, or another header. */
+    /* The stamp also covers what was read, since one file gives other rows for another worksheet or
+     * another header. */
     facts->stamp = random_bits(random_bits(facts->stamp, lines->piece.crc), lines->piece.width);
     lines->next_line = sheet_line(&lines->piece, 0);
-    return (lines->cells = memory_array(lines->sample.width, sizeof(Cell), error));
+    return lines_make_room(lines, error);
 }
 
 bool lines_keep_empty_rows(Lines *lines, Error *error)
@@ -68,7 +69,7 @@ bool sheet_lines_next(Lines *lines, Error *error)
         char *text =
             records->text.data + (i < record->count ? records->cells[record->first + i]
                                                     : records->text.length - sizeof(uint64_t));
-        lines->cells[i] = (Cell){text, strlen(text)};
+        lines->row.cells[i] = (Cell){text, .length = strlen(text)};
     }
     return true;
 }

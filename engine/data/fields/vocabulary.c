@@ -1,4 +1,4 @@
-/* What the training rows say of a click log's columns. */
+/* Learns each column's words and statistics from a click log's training rows, and stores them. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -129,7 +129,8 @@ void vocabulary_apply(const Source *source, Reading *reading)
     }
 }
 
-/* One string with a word on each line: millions of JSON values would take gigabytes. */
+/* Stores the words as one string, a word on each line, since millions of JSON values would take
+ * gigabytes. */
 static json_t *words_as_lines(const Dictionary *words)
 {
     Buffer text = {0};
@@ -147,8 +148,7 @@ static json_t *explain(const Field *field)
     static const char *const settings[] = {"data.numeric", "data.bucket", "data.hash",
                                            "data.numeric", "data.target"};
     if (field->left_out)
-        return json_pack("{ss}", "setting",
-                         strstr(field->left_out, "data.ignore") ? "data.ignore" : "data.min_count");
+        return json_pack("{ss}", "setting", field->is_ignored ? "data.ignore" : "data.min_count");
     return json_pack("{ss ss}", "reason",
                      field->kind == SLOT_WORD ? "a click log's column is ids unless it is listed"
                      : field->kind == SLOT_LABEL

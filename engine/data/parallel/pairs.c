@@ -4,8 +4,8 @@
 
 #include "engine/base/crc32c.h"
 #include "engine/base/text_file.h"
-#include "engine/data/table/reading.h"
-#include "engine/data/table/table_file.h"
+#include "engine/data/sheet/table_file.h"
+#include "engine/data/table/sheet_source.h"
 
 #define TABLE_ENDINGS "csv|tsv|json|jsonl"
 
@@ -19,7 +19,7 @@ static size_t keep_text(Buffer *texts, const char *text, size_t length)
 
 typedef struct Side {
     Buffer text;
-    size_t lines, filled; /* the second: up to the last that is not blank */
+    size_t lines, filled; /* filled: up to the last line that is not blank */
 } Side;
 
 static bool read_side(Source *source, FileStream *file, Side *side, Split *split, Error *error)
@@ -97,7 +97,7 @@ static bool read_table(Source *source, TableFile *file, bool labelled, Buffer *t
                                 data->text.count > 1 ? data->text.items[1]
                                 : *data->target      ? data->target
                                                      : "2"};
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = names;
     options.expected_count = data->text.count ? SIDES : 0;
     options.sentences = true;
@@ -107,12 +107,12 @@ static bool read_table(Source *source, TableFile *file, bool labelled, Buffer *t
         options.separator = '\t';
     Sheet sheet;
     size_t columns[SIDES] = {0};
-    bool ok = reading_sheet(source, &sheet, path, &options, split, error);
+    bool ok = sheet_source_load(source, &sheet, path, &options, split, error);
     /* The commas in one language's sentences make it a ragged table. */
     if (ok ? !data->text.count && sheet.width != SIDES && (labelled || sheet.width > SIDES)
-           : sheet.length && file->form == SHEET_DELIMITED && !is_named(path, TABLE_ENDINGS))
+           : sheet.length && file->format == SHEET_DELIMITED && !is_named(path, TABLE_ENDINGS))
         ok = error_input(error,
-                         "%s is no table of two columns; name two files, as in a.en,a.de, or two "
+                         "%s does not have two columns; name two files, as in a.en,a.de, or two "
                          "columns in data.text",
                          path);
     ok = ok && sheet_need(&sheet, names[0], &columns[0], error) &&
@@ -134,7 +134,7 @@ bool pairs_read(Source *source, const char *first, const char *second, bool labe
                 Split *split, Error *error)
 {
     TableFile file;
-    bool ok = table_file_open(&file, first, error), typed = file.form != SHEET_DELIMITED;
+    bool ok = table_file_open(&file, first, error), typed = file.format != SHEET_DELIMITED;
     if (ok && typed && *second)
         ok = error_input(error, "%s is a table; name it alone, and its two columns in data.text",
                          first);

@@ -1,5 +1,5 @@
-/* The source for translation. An example's first part is <s> source </s>, and its second <s>
- * target, from which target </s> is predicted. */
+/* The source for translation. An example's first part is "<s> source </s>". Its second part is "<s>
+ * target", from which the model predicts "target </s>". */
 #include <stdlib.h>
 
 #include "engine/data/parallel/pairs.h"
@@ -70,7 +70,7 @@ static bool encode_pair(Source *source, Split *split, size_t row)
     return cut;
 }
 
-/* Only training drops pairs, so that a score is that of the whole file. */
+/* Only the training split drops pairs, so that a score covers the whole file. */
 static bool encode(Source *source, Split *split, const char *path, Error *error)
 {
     Parallel *parallel = source->state;
@@ -98,11 +98,11 @@ static bool encode(Source *source, Split *split, const char *path, Error *error)
         unknown += ((const int32_t *)parallel->ids.data)[i] == parallel->tokenizer.shape.unknown;
     Path name = path_name(path);
     if (cut)
-        source_warn(source, "%s: %zu sentence%s cut to %zu tokens (%s)", name.text, cut,
+        source_warn(source, "rows-cut", "%s: %zu sentence%s cut to %zu tokens (%s)", name.text, cut,
                     cut == 1 ? " is" : "s are", parallel->most, limit_name(source));
     source_note(source, "%s: %zu pair%s, %zu tokens, %.1f%% of them unknown", name.text, kept,
                 text_plural(kept), tokens, 100 * (double)unknown / (double)MAX(tokens, 1));
-    /* A token passes only one half of the model. */
+    /* Each token passes through only one half of the model. */
     source->shape.usual_tokens = MAX(source->shape.usual_tokens, tokens / MAX(SIDES * kept, 1) + 2);
     split->rows = kept;
     return kept ||

@@ -6,7 +6,7 @@
 
 #include "engine/base/number.h"
 #include "engine/base/path.h"
-#include "engine/data/table/cell.h"
+#include "engine/data/values/cell.h"
 
 enum { UNKNOWN = -1, NOT_EXACT = -2 };
 
@@ -41,8 +41,8 @@ static bool any_has(const Dictionary *words, const char *part)
     return false;
 }
 
-/* What text_plain_spaces and text_trim do. ONNX trims only plain spaces, so the other kinds are
- * first turned into those, except for a kind that is part of a known word. */
+/* Does what text_plain_spaces and text_trim do. ONNX trims only plain spaces, so other white space
+ * is first turned into those, unless it is part of a known word. */
 static OnnxValue trimmed(Onnx *onnx, OnnxValue x, const Dictionary *words)
 {
     static const char *const other_spaces[] = {"\xC2\xA0", "\t", "\n", "\r"};
@@ -110,7 +110,7 @@ static Path capitalised(const char *word, Capitals capitals)
     return spelt;
 }
 
-/* Adds a text as it is once the graph has put ASCII's letters in lower case. */
+/* Adds a text with its ASCII letters in lower case, which is how the graph will look it up. */
 static void add_lowered(Keys *lower, const char *text, int64_t number)
 {
     Path spelt = path_format("%s", text);

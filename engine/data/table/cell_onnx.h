@@ -1,13 +1,13 @@
-/* What cell.h and cells.h do with a cell, as ONNX nodes. */
+/* Builds the ONNX nodes that read a cell in the same way as cell.h and column_cells.h. */
 #ifndef STOKER_DATA_TABLE_CELL_ONNX_H
 #define STOKER_DATA_TABLE_CELL_ONNX_H
 
-#include "engine/data/table/cells.h"
+#include "engine/data/columns/column_cells.h"
 #include "engine/formats/onnx.h"
 #include "engine/recipe/recipe.h"
 
 typedef struct OnnxNumber {
-    OnnxValue value, missing; /* doubles, in which a missing one has been replaced; and flags */
+    OnnxValue value, missing; /* doubles, with missing ones replaced; and which were missing */
 } OnnxNumber;
 
 /* Adds an input of doubles. */
@@ -16,10 +16,10 @@ OnnxNumber cell_onnx_number(Onnx *onnx, const char *name, const char *meaning,
 
 typedef struct OnnxWords {
     const Dictionary *words;
-    const Dictionary *spellings; /* for words that are folded: more spellings of them; else NULL */
+    const Dictionary *spellings; /* other spellings, if the words are case-folded; else NULL */
 } OnnxWords;
 
-/* Adds an input of strings, and gives each one's number among the words, or -1. */
+/* Adds an input of strings. Returns each string's index among the words, or -1. */
 OnnxValue cell_onnx_word(Onnx *onnx, const char *name, const DataSettings *data, OnnxWords known);
 
 #endif

@@ -48,7 +48,8 @@ static int by_least(const void *a, const void *b)
 
 typedef enum Parting { PARTING_MIXED, PARTING_UNCLEAR, PARTING_CLEAN } Parting;
 
-/* By category, whether each has one target; or by class, whether their numbers lie apart. */
+/* With `by_category`, tests whether each category has only one target. Otherwise tests whether the
+ * classes have separate ranges of the number. */
 static Parting parting_of(ColumnSample e, size_t groups, bool by_category)
 {
     Span *spans = calloc(groups + 1, sizeof *spans);
@@ -76,7 +77,7 @@ static Parting parting_of(ColumnSample e, size_t groups, bool by_category)
     return !apart ? PARTING_MIXED : tells ? PARTING_CLEAN : PARTING_UNCLEAR;
 }
 
-/* What is mixed in the first rows is mixed in all. */
+/* Tests the first rows first: if they are mixed, then so is the whole column. */
 static bool separates(ColumnSample e, size_t groups, bool by_category)
 {
     ColumnSample early = e;
@@ -86,8 +87,7 @@ static bool separates(ColumnSample e, size_t groups, bool by_category)
            parting_of(e, groups, by_category) == PARTING_CLEAN;
 }
 
-/* The number inputs, and the sums of products of their deviations and the target's, which is last.
- */
+/* The covariance, as sums of products, of the numeric inputs and the target, which comes last. */
 typedef struct Covariance {
     const Column *columns[MOST_COLUMNS];
     size_t places[MOST_COLUMNS]; /* among the codes */
@@ -95,7 +95,8 @@ typedef struct Covariance {
     double sums[MOST_COLUMNS + 1][MOST_COLUMNS + 1];
 } Covariance;
 
-/* Over a sample of the rows. Columns with many missing cells would leave too few. */
+/* Uses a sample of the rows. It skips columns with many missing cells, which would leave too
+ * few. */
 static void measure_covariance(Covariance *c, const Table *table, ColumnSample e)
 {
     size_t place = 0;
@@ -138,8 +139,7 @@ static void add_term(Covariance *c, size_t term)
     }
 }
 
-/* Least squares, adding the most telling column each time. Fills `names` if a few columns tell
- * all. */
+/* Forward selection by least squares. Fills `names` if a few columns explain the whole target. */
 static void find_terms(Covariance *c, Source *source, char *names, size_t size)
 {
     size_t y = c->count;
@@ -179,7 +179,7 @@ static void warn_of_sums(Source *source, ColumnSample e)
     }
     free(covariance);
     if (*names)
-        source_warn(source,
+        source_warn(source, "label-leak",
                     "columns %s together give the target away; if they will not be known when "
                     "predicting, list them in data.ignore",
                     names);
@@ -203,7 +203,7 @@ void table_warn_of_leaks(Source *source)
                                             : is_linear(e)) {
             found = true;
             suspect(source, column);
-            source_warn(source,
+            source_warn(source, "label-leak",
                         "column \"%s\" gives the target away; if it will not be known when "
                         "predicting, list it in data.ignore",
                         text_excerpt(column->name).text);

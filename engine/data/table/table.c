@@ -5,15 +5,17 @@
 #include <stdlib.h>
 
 #include "engine/base/random.h"
-#include "engine/data/table/census.h"
-#include "engine/data/table/reading.h"
-#include "engine/data/table/refusals.h"
+#include "engine/data/columns/column_errors.h"
+#include "engine/data/columns/statistics.h"
+#include "engine/data/table/sheet_source.h"
 #include "engine/data/table/target.h"
 
 enum { BLOCK_ROWS = 1024 };
 
-/* `places` gives each of the table's columns in this sheet; NULL when they are in order. */
-static Cells cells_of(const Source *source, const Sheet *sheet, const size_t *places, size_t column)
+/* `places` has the sheet's index for each of the table's columns, or is NULL if they are in
+ * order. */
+static ColumnCells cells_of(const Source *source, const Sheet *sheet, const size_t *places,
+                            size_t column)
 {
     return table_cells(source, sheet, column, places ? places[column] : column);
 }
@@ -33,7 +35,7 @@ static bool encode(const Source *source, const Sheet *sheet, const size_t *place
     for (size_t row = 0; row < sheet->rows; row++) {
         kept[split->rows] = row;
         if (!targets || !isnan(targets[row]))
-            reading_keep(source, sheet, targets, row, split);
+            sheet_source_add_row(source, sheet, targets, row, split);
     }
 #pragma omp parallel for if (split->rows > BLOCK_ROWS)
     for (size_t first = 0; first < split->rows; first += BLOCK_ROWS) {
@@ -42,7 +44,7 @@ static bool encode(const Source *source, const Sheet *sheet, const size_t *place
             const Column *column = &table->columns[i];
             if (column->role != USE_INPUT)
                 continue;
-            const Parsed *parsed = &table->parsed[places ? places[i] : i];
+            const ParsedColumn *parsed = &table->parsed[places ? places[i] : i];
             for (size_t row = first; row < MIN(first + BLOCK_ROWS, split->rows); row++)
                 column_encode(column, parsed_value(parsed, kept[row]), codes + row * table->codes);
             codes += column_codes(column);
@@ -79,7 +81,7 @@ static json_t *columns_to_json(const Table *table, bool whole)
     return columns;
 }
 
-/* Without a header on both sides, columns go by position, with or without the target's. */
+/* Unless both files have a header, columns are matched by position. The target's may be absent. */
 static bool match_columns(const Source *source, const Sheet *sheet, bool labelled, size_t *places,
                           Error *error)
 {
@@ -93,7 +95,7 @@ static bool match_columns(const Source *source, const Sheet *sheet, bool labelle
                            sheet->path, sheet->width, text_plural(sheet->width),
                            sheet->has_header ? "the training file has no names" : "no header",
                            table->count);
-    Refusals refusals = {0};
+    ColumnErrors errors = {0};
     for (size_t i = 0; i < table->count; i++) {
         const Column *column = &table->columns[i];
         if (column->role == USE_LEFT_OUT || (column->role == USE_TARGET && !labelled))
@@ -105,25 +107,26 @@ static bool match_columns(const Source *source, const Sheet *sheet, bool labelle
         error_set(error, ERROR_INPUT, "%s has no column \"%s\", which %s", sheet->path,
                   text_excerpt(column->name).text,
                   column->role == USE_TARGET ? "is the target" : "the model was trained with");
-        refusals_add(&refusals, sheet->path, column->name, error);
+        column_errors_add(&errors, sheet->path, column->name, error);
     }
-    return refusals_conclude(&refusals, error);
+    return column_errors_conclude(&errors, error);
 }
 
-/* Of a later file: reads an input's values, and warns of cells that count as missing. */
-static bool read_input(Source *source, Column *column, Cells cells, Error *error)
+/* Reads an input column of a later file, and warns of cells that count as missing. */
+static bool read_input(Source *source, Column *column, ColumnCells cells, Error *error)
 {
     bool is_number = column->type == COLUMN_NUMBER && !column->is_date;
-    if (is_number && column_takes_fractions(column, &cells, reading_trains_on_workbook(source)))
+    if (is_number &&
+        column_takes_fractions(column, &cells, sheet_source_trains_on_workbook(source)))
         cells.notation.percent = PERCENT_FRACTION;
     if (!column_read_values(column, &cells, error))
         return false;
     if (is_number && ((const Table *)source->state)->parsed[cells.column].texts.count) {
-        Census census = census_take(&cells);
-        census_warn_of_cells(&census, &cells, source);
+        CellStatistics statistics = statistics_of_cells(&cells);
+        statistics_warn_of_cells(&statistics, &cells, source);
     }
     if (source->restored)
-        column_count_surprises(column, &cells);
+        column_count_unseen(column, &cells);
     return true;
 }
 
@@ -135,18 +138,18 @@ static bool read_inputs(Source *source, const Sheet *sheet, const size_t *places
     for (size_t i = 0; i < table->count; i++)
         if (table->columns[i].role == USE_INPUT)
             table->parsed[places[i]] =
-                (Parsed){true, .as_texts = table->columns[i].type == COLUMN_CATEGORY};
+                (ParsedColumn){true, .as_texts = table->columns[i].type == COLUMN_CATEGORY};
     if (!parsed_scan(table->parsed, sheet, &source->recipe->data, error))
         return false;
-    Refusals refusals = {0};
+    ColumnErrors errors = {0};
     for (size_t i = 0; i < table->count; i++) {
         Column *column = &table->columns[i];
         if (column->role == USE_INPUT &&
             !read_input(source, column, cells_of(source, sheet, places, i), error) &&
-            !refusals_add(&refusals, sheet->path, column->name, error))
+            !column_errors_add(&errors, sheet->path, column->name, error))
             return false;
     }
-    return refusals_conclude(&refusals, error);
+    return column_errors_conclude(&errors, error);
 }
 
 static bool table_expect(const Source *source, bool labelled, SheetOptions *options, Arena *arena,
@@ -172,11 +175,12 @@ static bool table_take(Source *source, const Sheet *sheet, bool labelled, Split 
     bool ok = places && match_columns(source, sheet, labelled, places, error) &&
               read_inputs(source, sheet, places, error);
     if (ok && table->has_header && !sheet->has_header)
-        source_warn(source, "%s has no header: taking its columns in the training file's order",
+        source_warn(source, "no-header",
+                    "%s has no header: taking its columns in the training file's order",
                     sheet->path);
     if (ok && labelled) {
-        Cells target = cells_of(source, sheet, places, table->target);
-        if (!target.notation.percent && reading_trains_on_workbook(source) &&
+        ColumnCells target = cells_of(source, sheet, places, table->target);
+        if (!target.notation.percent && sheet_source_trains_on_workbook(source) &&
             sheet_is_formatted_as_percent(sheet, target.column))
             target.notation.percent = PERCENT_FRACTION;
         ok = (targets = target_read(source, &target, error));
@@ -192,7 +196,7 @@ static void table_conclude(Source *source, const char *path, size_t rows)
 {
     Table *table = source->state;
     for (size_t i = 0; i < table->count; i++)
-        column_warn_of_surprises(&table->columns[i], path, rows, source);
+        column_warn_of_unseen(&table->columns[i], path, rows, source);
 }
 
 static char stored_decimal(const json_t *saved)
@@ -204,7 +208,7 @@ static bool table_open(Source *source, Error *error)
 {
     Table *table = source->state;
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = &data->target;
     if (json_object_get(source->earlier, source_name(source)))
         options.likely_decimal =
@@ -212,20 +216,20 @@ static bool table_open(Source *source, Error *error)
     options.expected_count = *data->target ? 1 : 0;
     Sheet sheet;
     bool *training = NULL;
-    bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error);
-    ok = ok && table_survey(source, &sheet, error);
+    bool ok = sheet_source_load(source, &sheet, data->train, &options, &source->train, error);
+    ok = ok && table_infer_types(source, &sheet, error);
     bool inspected = table->target == SHEET_ABSENT;
     if (ok && inspected)
         ok = (training = memory_array(sheet.rows, sizeof *training, error)) &&
              table_fit(source, &sheet, memset(training, true, sheet.rows), error);
     if (ok && !inspected) {
-        Cells target = cells_of(source, &sheet, NULL, table->target);
-        ok = reading_training(source, &target, is_input, encode_training, error);
+        ColumnCells target = cells_of(source, &sheet, NULL, table->target);
+        ok = sheet_source_read_training(source, &target, is_input, encode_training, error);
     }
     if (ok && !inspected)
         table_warn_of_leaks(source);
     if (ok)
-        source->report = reading_report(&sheet, columns_to_json(table, false));
+        source->report = sheet_source_report(&sheet, columns_to_json(table, false));
     free(training);
     forget_sheet(table, &sheet);
     sheet_free(&sheet);
@@ -323,8 +327,8 @@ const SourceKind table_source = {
     .open = table_open,
     .save = table_save,
     .restore = table_restore,
-    .read = reading_later,
-    .read_pieces = reading_pieces,
+    .read = sheet_source_read,
+    .read_pieces = sheet_source_read_pieces,
     .sheets = &(const SheetReader){table_expect, table_take, table_conclude},
     .fill = table_fill,
     .hash = table_hash,

@@ -2,10 +2,10 @@
 #ifndef STOKER_DATA_TABLE_TABLE_H
 #define STOKER_DATA_TABLE_TABLE_H
 
+#include "engine/data/columns/column.h"
 #include "engine/data/source.h"
-#include "engine/data/table/column.h"
 
-/* A stored example is the codes (column_encode) of each input column. */
+/* An example is stored as the codes that column_encode gives for each of its input columns. */
 typedef struct Table {
     Column *columns; /* all of the training file's, in its order */
     size_t count, codes;
@@ -13,12 +13,12 @@ typedef struct Table {
     bool has_header;
     char decimal;
     Arena names;
-    Parsed *parsed; /* while a sheet is read: one for each of its columns */
+    ParsedColumn *parsed; /* while a sheet is read: one for each of the sheet's columns */
 } Table;
 
-/* The cells of one of the table's columns, which in this sheet is at `place`. */
-static inline Cells table_cells(const Source *source, const Sheet *sheet, size_t column,
-                                size_t place)
+/* The cells of one of the table's columns, whose index in this sheet is `place`. */
+static inline ColumnCells table_cells(const Source *source, const Sheet *sheet, size_t column,
+                                      size_t place)
 {
     const Table *table = source->state;
     return column_cells(&table->columns[column], sheet, table->parsed, place,
@@ -26,7 +26,7 @@ static inline Cells table_cells(const Source *source, const Sheet *sheet, size_t
 }
 
 /* Decides what each column of the training file is for, and reports what is left out. */
-bool table_survey(Source *source, const Sheet *sheet, Error *error);
+bool table_infer_types(Source *source, const Sheet *sheet, Error *error);
 /* Learns the inputs' statistics from the rows that `training` marks. */
 bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *error);
 /* Counts the inputs and sets the source's shape. */
@@ -35,8 +35,8 @@ bool table_shape(Source *source, Error *error);
 /* table_onnx.c */
 OnnxBatch table_to_onnx(const Source *source, Onnx *onnx);
 
-/* leaks.c: warns of each input that alone tells the training rows' target, or of a few that sum to
- * it. */
+/* leaks.c: warns of each input that alone determines the target, or of a few whose weighted sum
+ * does. */
 void table_warn_of_leaks(Source *source);
 
 #endif

@@ -1,8 +1,8 @@
 /* Learning a table's columns from its training file. */
 #include <math.h>
 
-#include "engine/data/table/census.h"
-#include "engine/data/table/refusals.h"
+#include "engine/data/columns/column_errors.h"
+#include "engine/data/columns/statistics.h"
 #include "engine/data/table/table.h"
 #include "engine/data/table/target.h"
 
@@ -62,14 +62,14 @@ static bool apply_settings(Source *source, const Sheet *sheet, Error *error)
     return true;
 }
 
-/* A table whose only usable column counts 1, 2, 3 means it as an input. */
+/* If a table's only usable column counts 1, 2, 3, then that column is meant as an input. */
 static void keep_lone_counter(Table *table)
 {
     Column *counter = NULL;
     for (Column *column = table->columns; column < table->columns + table->count; column++) {
         if (column->role == USE_INPUT)
             return;
-        if (column->reason && strstr(column->reason, "numbers the rows"))
+        if (column->counts_rows)
             counter = column;
     }
     if (counter) {
@@ -114,7 +114,7 @@ static void report_columns(Source *source)
     name_inputs(source, "category");
 }
 
-/* The run's own decisions, in the place of the settings and of inference. */
+/* Uses the decisions that the run has stored, instead of the settings and inference. */
 static bool take_stored_columns(Table *table, const Sheet *sheet, const json_t *stored,
                                 Error *error)
 {
@@ -133,37 +133,37 @@ static bool take_stored_columns(Table *table, const Sheet *sheet, const json_t *
     return true;
 }
 
-static bool survey_target(Source *source, Column *column, Cells *cells, bool is_stored,
-                          Error *error)
+static bool infer_target(Source *source, Column *column, ColumnCells *cells, bool is_stored,
+                         Error *error)
 {
-    if (!target_survey(source, cells, true, error))
+    if (!target_infer_task(source, cells, true, error))
         return false;
     column->type = task_classes(&source->task) ? COLUMN_CATEGORY : COLUMN_NUMBER;
     if (is_stored || column->type == COLUMN_CATEGORY)
         return true;
     TEXT_COPY(cells->unit.name, source->task.targets[0].unit);
-    Census census = census_take(cells);
-    column->notation = census_find_notation(&census, cells, true, source);
+    CellStatistics statistics = statistics_of_cells(cells);
+    column->notation = statistics_find_notation(&statistics, cells, true, source);
     return true;
 }
 
-static bool survey_column(Source *source, const Sheet *sheet, size_t index, bool is_stored,
-                          Error *error)
+static bool infer_column(Source *source, const Sheet *sheet, size_t index, bool is_stored,
+                         Error *error)
 {
     Table *table = source->state;
     Column *column = &table->columns[index];
-    Cells cells = table_cells(source, sheet, index, index);
+    ColumnCells cells = table_cells(source, sheet, index, index);
     if (!(column->name = arena_string(&table->names, sheet->names.words[index])))
         return error_memory(error);
     if (column->role == USE_TARGET)
-        return survey_target(source, column, &cells, is_stored, error);
+        return infer_target(source, column, &cells, is_stored, error);
     if (column->role == USE_LEFT_OUT || (is_stored && column->type == COLUMN_CATEGORY))
         return true;
     return is_stored ? column_read_values(column, &cells, error)
-                     : column_survey(column, &cells, source, error);
+                     : column_infer_type(column, &cells, source, error);
 }
 
-bool table_survey(Source *source, const Sheet *sheet, Error *error)
+bool table_infer_types(Source *source, const Sheet *sheet, Error *error)
 {
     Table *table = source->state;
     if (!(table->columns = memory_array(sheet->width, sizeof *table->columns, error)))
@@ -179,18 +179,18 @@ bool table_survey(Source *source, const Sheet *sheet, Error *error)
         return false;
     for (size_t i = 0; i < table->count; i++) {
         const Column *column = &table->columns[i];
-        table->parsed[i] =
-            (Parsed){column->role != USE_LEFT_OUT,
-                     .as_texts = column->role == USE_INPUT && column->type == COLUMN_CATEGORY};
+        table->parsed[i] = (ParsedColumn){column->role != USE_LEFT_OUT,
+                                          .as_texts = column->role == USE_INPUT &&
+                                                      column->type == COLUMN_CATEGORY};
     }
     if (!parsed_scan(table->parsed, sheet, &source->recipe->data, error))
         return false;
-    Refusals refusals = {0};
+    ColumnErrors errors = {0};
     for (size_t i = 0; i < table->count; i++)
-        if (!survey_column(source, sheet, i, is_stored, error) &&
-            !refusals_add(&refusals, sheet->path, sheet->names.words[i], error))
+        if (!infer_column(source, sheet, i, is_stored, error) &&
+            !column_errors_add(&errors, sheet->path, sheet->names.words[i], error))
             return false;
-    if (!refusals_conclude(&refusals, error))
+    if (!column_errors_conclude(&errors, error))
         return false;
     keep_lone_counter(table);
     report_columns(source);
@@ -218,12 +218,13 @@ bool table_fit(Source *source, const Sheet *sheet, const bool *training, Error *
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) if (sheet->rows >= ROWS_WORTH_THREADS)
     for (size_t i = 0; i < table->count; i++) {
-        Cells cells = table_cells(source, sheet, i, i);
+        ColumnCells cells = table_cells(source, sheet, i, i);
         ok = ok && (table->columns[i].role != USE_INPUT ||
                     column_fit(&table->columns[i], &cells, training, bins, &(Error){0}));
     }
     for (size_t i = 0; ok && i < table->count; i++)
-        source_warn_of_twins(source, table->columns[i].name, &table->columns[i].categories);
+        source_warn_of_similar_values(source, table->columns[i].name,
+                                      &table->columns[i].categories);
     return ok || error_memory(error);
 }
 

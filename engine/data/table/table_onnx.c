@@ -1,7 +1,7 @@
 /* column_encode and column_expand, as ONNX nodes. */
 #include "engine/data/table/cell_onnx.h"
-#include "engine/data/table/duration.h"
 #include "engine/data/table/table.h"
+#include "engine/data/values/duration.h"
 
 static Path meaning_of(const Column *column)
 {

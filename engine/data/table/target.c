@@ -6,15 +6,15 @@
 
 #include "engine/base/number.h"
 #include "engine/base/random.h"
-#include "engine/data/table/cell.h"
-#include "engine/data/table/census.h"
-#include "engine/data/table/schema.h"
+#include "engine/data/columns/statistics.h"
+#include "engine/data/sheet/schema.h"
+#include "engine/data/values/cell.h"
 
 /* Whole numbers with at most this many values, each repeated, are taken for classes. */
 enum { MOST_NUMBERED_CLASSES = 20, LABELS_NAMED = 6, NUMBERS_THAT_SETTLE = 1000, MEMO_SIZE = 256 };
 
 /* The row's label after data.relabel, or NULL when it has none. */
-static const char *label_at(const Cells *cells, size_t row, Label *spare)
+static const char *label_at(const ColumnCells *cells, size_t row, Label *spare)
 {
     const char *raw = sheet_cell(cells->sheet, row, cells->column);
     const char *label = cell_category(raw, sheet_decimal(cells->sheet, cells->column), spare);
@@ -25,11 +25,11 @@ static const char *label_at(const Cells *cells, size_t row, Label *spare)
     return cells_text(cells, row) ? label : NULL;
 }
 
-/* A lately seen row with the same cell, or else `row`, which is then remembered. `memo` starts as
- * 0s. */
-static size_t twin_of(const Cells *cells, size_t row, size_t memo[MEMO_SIZE])
+/* Returns a recent row with the same cell. If there is none, remembers `row` and returns it. `memo`
+ * starts as zeros. */
+static size_t twin_of(const ColumnCells *cells, size_t row, size_t memo[MEMO_SIZE])
 {
-    const Parsed *parsed = cells->parsed;
+    const ParsedColumn *parsed = cells->parsed;
     if (!parsed || cells->settings->relabel.count)
         return row;
     size_t *twin = &memo[random_bits(parsed_bits(parsed, row), 0) % MEMO_SIZE];
@@ -40,11 +40,12 @@ static size_t twin_of(const Cells *cells, size_t row, size_t memo[MEMO_SIZE])
     return same ? *twin : (*twin = row);
 }
 
-static bool number_at(const Cells *cells, size_t row, double *value, Error *error)
+static bool number_at(const ColumnCells *cells, size_t row, double *value, Error *error)
 {
     if (cells->parsed && !cells->settings->relabel.count && !parsed_is_text(cells->parsed, row)) {
-        *value =
-            cells_are_marked(cells, cells->parsed->slots[row]) ? NAN : cells->parsed->slots[row];
+        *value = cells_is_missing_marker(cells, cells->parsed->slots[row])
+                     ? NAN
+                     : cells->parsed->slots[row];
         return true;
     }
     Label spare;
@@ -55,8 +56,8 @@ static bool number_at(const Cells *cells, size_t row, double *value, Error *erro
     return !label || kind == CELL_NUMBER || cells_number(cells, row, value, error);
 }
 
-/* NaN for a label that is none. */
-static double label_number(const Cells *cells, const char *label)
+/* The label as a number, or NaN if it is not one. */
+static double label_number(const ColumnCells *cells, const char *label)
 {
     Quantity quantity;
     cells_parse(cells, label, &quantity);
@@ -83,8 +84,8 @@ const char *target_other_label(const char *label)
                                              : "other";
 }
 
-/* The distinct labels as first spelt, stopping once there are more than `limit`. */
-static bool collect_labels(const Cells *cells, size_t limit, Dictionary *labels, Error *error)
+/* Collects the distinct labels, each as first spelt. Stops once there are more than `limit`. */
+static bool collect_labels(const ColumnCells *cells, size_t limit, Dictionary *labels, Error *error)
 {
     Dictionary folded = {0};
     Label lower;
@@ -104,7 +105,7 @@ static bool collect_labels(const Cells *cells, size_t limit, Dictionary *labels,
     return ok;
 }
 
-static bool few_whole_numbers(const Dictionary *values, const Cells *cells)
+static bool few_whole_numbers(const Dictionary *values, const ColumnCells *cells)
 {
     if (values->count > MOST_NUMBERED_CLASSES || 2 * values->count > MAX(cells->sheet->rows, 4))
         return false;
@@ -116,14 +117,14 @@ static bool few_whole_numbers(const Dictionary *values, const Cells *cells)
     return true;
 }
 
-static bool wants_classes(const Cells *cells, const Census *census, const Dictionary *values,
-                          bool *classes, Error *error)
+static bool wants_classes(const ColumnCells *cells, const CellStatistics *statistics,
+                          const Dictionary *values, bool *classes, Error *error)
 {
     const char *task = cells->settings->task;
     *classes = !text_equal(task, "regression");
     if (!text_equal(task, "auto"))
         return true;
-    /* Numbers with a few stray words still make a regression, whose reader then names the word. */
+    /* Numbers with a few stray words still make a regression. Reading it then reports the words. */
     size_t numbers = 0, others = 0;
     for (size_t i = 0; i < values->count; i++) {
         Quantity quantity;
@@ -136,12 +137,12 @@ static bool wants_classes(const Cells *cells, const Census *census, const Dictio
         *classes = few_whole_numbers(values, cells);
     bool all_numbers;
     return !*classes || !others || numbers < 2 || cells->settings->relabel.count ||
-           census_are_numbers(census, cells, &all_numbers, error) ||
+           statistics_decide_if_numeric(statistics, cells, &all_numbers, error) ||
            (text_append(error->message, sizeof error->message, "; for labels, set data.task"),
             false);
 }
 
-/* A list as JSON or Python writes it, or labels of the same column joined by a mark. */
+/* Whether a label is a list as JSON or Python writes it, or other labels joined by a separator. */
 static bool is_several_labels(const char *label, const Dictionary *labels)
 {
     if (*label == '[' && text_ends_with(label, "]"))
@@ -154,7 +155,7 @@ static bool is_several_labels(const char *label, const Dictionary *labels)
     return parts > 1;
 }
 
-static bool refuse_lists(const Cells *cells, const Dictionary *labels, Error *error)
+static bool refuse_lists(const ColumnCells *cells, const Dictionary *labels, Error *error)
 {
     for (size_t i = 0; text_equal(cells->settings->task, "auto") && i < labels->count; i++)
         if (is_several_labels(labels->words[i], labels))
@@ -169,25 +170,25 @@ static bool refuse_lists(const Cells *cells, const Dictionary *labels, Error *er
 }
 
 /* The target's stray cells are an error, unless data.relabel may rename them. */
-static bool set_regression(Source *source, const Cells *cells, const Census *census, bool can_force,
-                           Error *error)
+static bool set_regression(Source *source, const ColumnCells *cells,
+                           const CellStatistics *statistics, bool can_force, Error *error)
 {
-    if (census->strays.count && !cells->lenient && !cells->settings->relabel.count) {
-        census_blame_strays(census, cells, error);
+    if (statistics->strays.count && !cells->lenient && !cells->settings->relabel.count) {
+        statistics_reject_strays(statistics, cells, error);
         if (can_force)
             text_append(error->message, sizeof error->message,
                         "; or name the column in data.numeric, which leaves such rows out");
         return false;
     }
-    if (!census_check_numbers(census, cells, error))
+    if (!statistics_check_numbers(statistics, cells, error))
         return false;
     TEXT_COPY(source->task.targets[0].unit, cells->unit.name);
     source_note(source, "target \"%s\": regression", source->task.targets[0].name);
-    census_describe_numbers(census, cells, source);
+    statistics_describe_numbers(statistics, cells, source);
     return true;
 }
 
-static bool set_classes(Source *source, Dictionary *values, const Cells *cells, Error *error)
+static bool set_classes(Source *source, Dictionary *values, const ColumnCells *cells, Error *error)
 {
     Task *task = &source->task;
     const char *name = task->targets[0].name;
@@ -206,7 +207,7 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
                 : text_label("%zu in %zu rows", values->count, rows).text);
     if (!declared && !refuse_lists(cells, values, error))
         return false;
-    source_warn_of_twins(source, name, values);
+    source_warn_of_similar_values(source, name, values);
     if (!declared)
         qsort(values->words, values->count, sizeof *values->words, target_compare_labels);
     char named[400] = "";
@@ -226,15 +227,15 @@ static bool set_classes(Source *source, Dictionary *values, const Cells *cells, 
     return true;
 }
 
-bool target_survey(Source *source, const Cells *column, bool can_force, Error *error)
+bool target_infer_task(Source *source, const ColumnCells *column, bool can_force, Error *error)
 {
     if (source_stored(source, "task"))
         return task_from_json(&source->task, source_stored(source, "task"), error);
-    Cells with_unit = *column;
-    bool words = text_equal(column->settings->task, "auto") && census_is_needless(column);
-    with_unit.unit = words ? (Unit){""} : census_find_unit(column);
-    const Cells *cells = &with_unit;
-    Census census = words ? (Census){0} : census_take(cells);
+    ColumnCells with_unit = *column;
+    bool words = text_equal(column->settings->task, "auto") && statistics_rule_out_numbers(column);
+    with_unit.unit = words ? (Unit){""} : statistics_find_unit(column);
+    const ColumnCells *cells = &with_unit;
+    CellStatistics statistics = words ? (CellStatistics){0} : statistics_of_cells(cells);
     Task *task = &source->task;
     task->target_count = 1;
     task->targets[0] = (Target){.deviation = 1};
@@ -242,7 +243,8 @@ bool target_survey(Source *source, const Cells *column, bool can_force, Error *e
                    cells->sheet->names.words[cells->column]);
 
     Dictionary values = {0};
-    bool numeric = census.numbers && !census.strays.count && !cells->settings->relabel.count &&
+    bool numeric = statistics.numbers && !statistics.strays.count &&
+                   !cells->settings->relabel.count &&
                    !text_equal(cells->settings->task, "classification");
     bool declared = schema_has_classes(source, cells), classes = declared;
     bool ok = declared ? schema_list_classes(source, cells, &values, error)
@@ -251,23 +253,23 @@ bool target_survey(Source *source, const Cells *column, bool can_force, Error *e
     if (ok && !values.count)
         ok = error_input(error, "%s: the target \"%s\" is empty, so there is nothing to learn",
                          cells->sheet->path, task->targets[0].name);
-    ok = ok && (declared || wants_classes(cells, &census, &values, &classes, error));
+    ok = ok && (declared || wants_classes(cells, &statistics, &values, &classes, error));
     if (ok && values.count == 1) {
-        source_warn(source, CONSTANT_TARGET, path_name(cells->sheet->path).text,
+        source_warn(source, "constant-target", CONSTANT_TARGET, path_name(cells->sheet->path).text,
                     task->targets[0].name, text_excerpt(values.words[0]).text);
         ok = dictionary_add(&values, target_other_label(values.words[0])) == 1 ||
              error_memory(error);
     }
     if (ok && classes && !declared && text_equal(cells->settings->task, "auto") &&
         !cells->settings->relabel.count)
-        census_warn_if_mostly_numbers(&census, cells, "read as classes", source);
+        statistics_warn_if_mostly_numbers(&statistics, cells, "read as classes", source);
     ok = ok && (classes ? set_classes(source, &values, cells, error)
-                        : set_regression(source, cells, &census, can_force, error));
+                        : set_regression(source, cells, &statistics, can_force, error));
     dictionary_free(&values);
     return ok;
 }
 
-static bool read_classes(Source *source, const Cells *cells, double *values, size_t *unknown,
+static bool read_classes(Source *source, const ColumnCells *cells, double *values, size_t *unknown,
                          Error *error)
 {
     const Sheet *sheet = cells->sheet;
@@ -303,15 +305,15 @@ static bool read_classes(Source *source, const Cells *cells, double *values, siz
         *error = problem;
         return false;
     }
-    source_warn(source, "%s", problem.message);
+    source_warn(source, "unseen-label", "%s", problem.message);
     return true;
 }
 
-double *target_read(Source *source, const Cells *column, Error *error)
+double *target_read(Source *source, const ColumnCells *column, Error *error)
 {
-    Cells with_unit = *column;
+    ColumnCells with_unit = *column;
     TEXT_COPY(with_unit.unit.name, source->task.targets[0].unit);
-    const Cells *cells = &with_unit;
+    const ColumnCells *cells = &with_unit;
     const Sheet *sheet = cells->sheet;
     double *values = memory_array(sheet->rows, sizeof *values, error);
     size_t unknown = 0, unusable = 0;

@@ -13,13 +13,13 @@ BertConfig bert_current_config(const Bert *bert)
     return config;
 }
 
-/* The last layer makes only the rows that the heads read: each example's first token, and then
- * those that it predicts. */
+/* A batch's tokens, packed end to end. The last layer computes only the rows that the heads read:
+ * each example's first token, followed by the tokens that it predicts. */
 typedef struct Packing {
     Selection words, positions, segments;
     Sequences all, read;
-    Selection read_rows;         /* among all tokens */
-    Selection firsts, predicted; /* among those */
+    Selection read_rows;         /* indices among all tokens */
+    Selection firsts, predicted; /* indices among the rows that are read */
     Tensor *answers;
 } Packing;
 
@@ -31,7 +31,7 @@ static void pack_tokens(Tape *tape, const Bert *bert, const Batch *batch, Packin
     if (!ids || !spans)
         return;
     int32_t *positions = ids + count, *segments = positions + count, at = 0;
-    /* RoBERTa does not count a padding token, and gives it its own id as a position. */
+    /* RoBERTa skips a padding token when it counts positions. That token's position is its id. */
     int32_t padding = (int32_t)bert->config.first_position - 1;
     bool has_segments = bert->config.segments > 1 && !bert->config.roberta;
     for (size_t row = 0; row < batch->rows; row++) {
@@ -83,11 +83,11 @@ static void pack_read_rows(Tape *tape, const Batch *batch, Packing *packing)
 
 static Tensor *embed(Tape *tape, const Bert *bert, const Packing *packing, double dropout)
 {
-    FloatForm form = tape->pass.form;
-    Tensor *x = embedding_select(tape, &bert->words, packing->words, form);
+    DType dtype = tape->pass.dtype;
+    Tensor *x = embedding_select(tape, &bert->words, packing->words, dtype);
     if (bert->config.segments)
-        x = add_onto(tape, x, embedding_select(tape, &bert->segments, packing->segments, form));
-    x = add_onto(tape, x, embedding_select(tape, &bert->positions, packing->positions, form));
+        x = add_onto(tape, x, embedding_select(tape, &bert->segments, packing->segments, dtype));
+    x = add_onto(tape, x, embedding_select(tape, &bert->positions, packing->positions, dtype));
     return activation_forward(tape, norm_forward(tape, &bert->embedding_norm, x), ACTIVATION_NONE,
                               dropout);
 }
@@ -165,7 +165,7 @@ static void bert_fill_defaults(Recipe *recipe)
 }
 
 /* A batch of long texts is taken in several passes. The update is the same, in less memory. */
-static bool bert_suit(Recipe *recipe, const Source *source, Error *error)
+static bool bert_fill_data_defaults(Recipe *recipe, const Source *source, Error *error)
 {
     (void)error;
     if (recipe_given(recipe, "train.batch_size") || recipe_given(recipe, "train.accumulate"))
@@ -200,7 +200,7 @@ const ModelFamily bert_family = {
              .sources = (const Kind *const[]){&text_source.kind, &corpus_source.kind, NULL},
              .fill_defaults = bert_fill_defaults,
              .check = bert_check},
-    .suit = bert_suit,
+    .fill_data_defaults = bert_fill_data_defaults,
     .build = bert_build,
     .predict = bert_predict,
     .loss = model_supervised_loss,

@@ -12,10 +12,12 @@ typedef struct Bert {
     Embedding words, positions, segments;
     Norm embedding_norm;
     EncoderLayer *layers;
-    size_t head_layer; /* the first, among the parameters' layers, that a checkpoint may lack */
+    /* The index of the head's first layer among the parameters' layers. A checkpoint may lack the
+     * layers from here on. */
+    size_t head_layer;
     Linear pooler, classifier; /* for RoBERTa, the two layers of its head */
 
-    bool pretrains; /* and then the classifier says whether the second part follows the first */
+    bool pretrains; /* if so, the classifier says whether the second part follows the first */
     Linear transform;
     Norm transform_norm;
     Parameter *word_bias;
@@ -34,7 +36,7 @@ BertConfig bert_current_config(const Bert *bert);
 bool bert_load_base(Model *model, Source *source, Error *error);
 bool bert_import(Model *model, Source *source, Error *error);
 bool bert_export(Model *model, const Source *source, const char *folder, Error *error);
-/* Has a regression's head give scale * output + shift. */
+/* Changes a regression head so that it gives scale * output + shift. */
 bool bert_rescale_head(const Model *model, double scale, double shift, Error *error);
 
 #endif

@@ -6,13 +6,13 @@
 
 enum { LARGEST = 1 << 24, MOST_LAYERS = 1024, ROBERTA_WORDS = 50265 };
 
-/* An absent key has Transformers' default. Each pair is for BERT and RoBERTa, then for
- * DistilBERT. */
+/* A key of config.json. If it is absent, it has Transformers' default. In each pair, the first item
+ * is for BERT and RoBERTa, and the second for DistilBERT. */
 typedef struct Key {
     const char *names[2];
     double defaults[2];
     size_t offset;
-    size_t most; /* of a whole number; 0 for a fraction */
+    size_t most; /* the limit of a whole number; 0 for a fraction */
 } Key;
 
 #define AT(member) offsetof(BertConfig, member)
@@ -55,7 +55,7 @@ static bool check_architecture(const json_t *json, Error *error)
 {
     const char *type = json_text_at(json, "model_type");
     const char *class = json_to_text(json_array_get(json_object_get(json, "architectures"), 0));
-    /* Early files name neither. */
+    /* Early configs name neither the type nor the class. */
     bool known = *type    ? text_among(type, "bert|distilbert|roberta|xlm-roberta")
                  : *class ? text_starts_with(class, "Bert") || text_starts_with(class, "DistilBert")
                           : json_object_get(json, "intermediate_size") ||
@@ -151,7 +151,7 @@ bool bert_config_check_keys(const json_t *json, bool pretrains, Error *error)
         {json_object_size(json_object_get(json, "quantization_config")) > 0,
          "quantization_config is set; Stoker needs the weights from before quantisation"},
         {names_own_model(json_object_get(json, "auto_map")),
-         "auto_map names code of the model's own, which Stoker does not run; if the model is a "
+         "auto_map names the model's own code, which Stoker does not run; if the model is a "
          "plain BERT, remove that key from a copy"},
         {pretrains && !bert_config_ties_words(json),
          "tie_word_embeddings is false; Stoker pre-trains with the decoder tied to the embeddings"},

@@ -15,7 +15,7 @@ typedef enum BertVariant {
 
 typedef struct BertConfig {
     BertVariant variant;
-    bool distilled, roberta, relu;     /* the first two follow from the variant */
+    bool distilled, roberta, relu;     /* `distilled` and `roberta` follow from the variant */
     size_t first_position;             /* RoBERTa's is one more than its padding id */
     size_t words, positions, segments; /* DistilBERT has no segments */
     size_t layers, width, heads, feed_forward;
@@ -23,11 +23,11 @@ typedef struct BertConfig {
     double dropout, attention_dropout, head_dropout;
 } BertConfig;
 
-/* Refuses any other architecture, by its name. */
+/* Reads the config. Any other architecture is refused, by its name. */
 bool bert_config_read(BertConfig *config, const json_t *json, Error *error);
 
-/* For someone else's config, before a run begins: refuses, by its name, a key that asks for a
- * computation that Stoker lacks. */
+/* Checks a pretrained model's config before a run begins. It refuses, by name, any key that asks
+ * for a computation that Stoker lacks. */
 bool bert_config_check_keys(const json_t *json, bool pretrains, Error *error);
 bool bert_config_ties_words(const json_t *json);
 

@@ -1,21 +1,22 @@
-/* The source for pre-training BERT on plain text. An example is a run of sentences; where it is cut
- * in two, whether its second part is swapped, and what is masked are drawn afresh each epoch. */
+/* The source for pre-training BERT on plain text. An example is a passage of consecutive sentences.
+ * Each epoch draws afresh where it is cut in two, whether its second part is swapped for another
+ * document's, and which tokens are masked. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
-#include "engine/data/table/running_text.h"
+#include "engine/data/sheet/running_text.h"
 #include "engine/models/bert/documents.h"
 
 #define PREDICTED_SHARE 0.15
-enum { MARKS = 3, OTHER_DOCUMENT_TRIES = 32 };
+enum { SPECIAL_TOKENS = 3, OTHER_DOCUMENT_TRIES = 32 };
 enum { DRAW_CUT, DRAW_SWAP, DRAW_OTHER, DRAW_PLACES, DRAW_FATE, DRAW_WORD };
 
 typedef struct Passage {
     size_t document;
     size_t sentence, sentences;
-    size_t first, length; /* in the tokenized's ids */
+    size_t first, length; /* in TokenizedText.ids */
 } Passage;
 
 typedef struct Corpus {
@@ -36,7 +37,8 @@ static size_t document_end(const Documents *documents, size_t document)
                                            : documents->sentence_count;
 }
 
-/* Counts them, if `passages` is NULL. */
+/* Divides the documents from `document` on into passages, and returns their number. If `passages`
+ * is NULL, it only counts them. */
 static size_t cut_passages(const Corpus *corpus, size_t document, size_t room, Passage *passages)
 {
     size_t count = 0;
@@ -71,16 +73,15 @@ static bool corpus_read(Source *source, const char *path, bool labelled, Split *
     Buffer text = {0};
     const char *divided = "";
     size_t first = corpus->documents.count, tokens = tokenized_length(&corpus->tokenized),
-           room = source->shape.tokens - MARKS;
+           room = source->shape.tokens - SPECIAL_TOKENS;
     bool ok = running_text_read(source, path, &text, error);
     if (ok) {
         split_sign(split, crc32c(0, text.data, text.length), text.length);
-        divided = documents_add(&corpus->documents, &corpus->tokenized, text.data, room);
+        divided = documents_add(&corpus->documents, &corpus->tokenized, text.data, room, error);
+        ok = divided || error_within(error, "%s", path);
     }
     buffer_free(&text);
-    if (!ok ||
-        !(!(corpus->documents.failed || corpus->tokenized.ids.failed) || error_memory(error)) ||
-        !split_init(split, cut_passages(corpus, first, room, NULL), sizeof(Passage), error))
+    if (!ok || !split_init(split, cut_passages(corpus, first, room, NULL), sizeof(Passage), error))
         return false;
     cut_passages(corpus, first, room, (Passage *)split->records);
     for (size_t row = 0; row < split->rows; row++)
@@ -99,11 +100,11 @@ static bool finish_shape(Source *source, Error *error)
     source->shape.usual_tokens = source->shape.tokens;
     source->shape.predicted = (size_t)ceil(PREDICTED_SHARE * (double)source->shape.tokens);
     source->task.kind = TASK_PRETRAINING;
-    return ((const Corpus *)source->state)->tokenized.tokenizer.mask >= 0 ||
+    return ((const Corpus *)source->state)->tokenized.mask >= 0 ||
            error_input(error, "pre-training needs a vocabulary with a [MASK] token");
 }
 
-/* The end of the text, so that few documents are on both sides. */
+/* Holds out the end of the text, so that few documents are on both sides of the split. */
 static bool hold_out(Source *source, Error *error)
 {
     Split *train = &source->train;
@@ -141,7 +142,8 @@ static bool corpus_restore(Source *source, const json_t *saved, Error *error)
     return pretrained_restore(source, saved, error) && finish_shape(source, error);
 }
 
-/* Like a true second part, it starts with a sentence and runs to its passage's end. */
+/* Draws where a passage's second part starts. That is the start of a sentence, unless the passage
+ * has only one. */
 static size_t draw_cut(const Corpus *corpus, const Passage *passage, uint64_t bits)
 {
     if (passage->sentences == 1)
@@ -150,8 +152,8 @@ static size_t draw_cut(const Corpus *corpus, const Passage *passage, uint64_t bi
            passage->first;
 }
 
-/* The end of a passage of another document: the longest that fits, so that length gives little
- * away. */
+/* Draws a false second part: the end of a passage from another document. It takes the longest one
+ * that fits, so that the length gives little away. */
 static bool draw_other(const Corpus *corpus, const Split *split, const Passage *own, uint64_t key,
                        size_t room, size_t *first, size_t *length)
 {
@@ -172,11 +174,12 @@ static bool draw_other(const Corpus *corpus, const Split *split, const Passage *
 
 static void mask(const Source *source, uint64_t key, Batch *batch, size_t row)
 {
-    const WordPiece *tokenizer = &((const Corpus *)source->state)->tokenized.tokenizer;
+    const TokenizedText *tokenized = source->state;
+    size_t vocabulary = pipeline_size(tokenized->pipeline);
     TokenCounts *counts = &batch->lengths[row];
     int32_t *tokens = batch_tokens(batch, row);
-    size_t words = token_total(*counts) - MARKS, at = row * batch->shape.predicted;
-    /* Rounded at random, so that the share holds for short examples too. */
+    size_t words = token_total(*counts) - SPECIAL_TOKENS, at = row * batch->shape.predicted;
+    /* The count is rounded at random, so that the share holds for short examples too. */
     double wanted =
         PREDICTED_SHARE * (double)words + random_uniform(random_bits(key, DRAW_PLACES), words);
     counts->predicted = CLAMP((size_t)wanted, 1, batch->shape.predicted);
@@ -186,10 +189,11 @@ static void mask(const Source *source, uint64_t key, Batch *batch, size_t row)
         batch->places[at + i] = (int32_t)place;
         batch->answers[at + i] = (float)tokens[place];
         double fate = random_uniform(random_bits(key, DRAW_FATE), i);
-        int32_t word = (int32_t)(random_bits(random_bits(key, DRAW_WORD), i) % tokenizer->size);
+        int32_t word = (int32_t)(random_bits(random_bits(key, DRAW_WORD), i) % vocabulary);
         if (fate < 0.9)
-            tokens[place] =
-                fate < 0.8 || wordpiece_is_special(tokenizer, word) ? tokenizer->mask : word;
+            tokens[place] = fate < 0.8 || pipeline_is_special(tokenized->pipeline, word)
+                                ? tokenized->mask
+                                : word;
     }
 }
 

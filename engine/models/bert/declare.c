@@ -1,10 +1,10 @@
-/* BERT's parameters. */
+/* Declares BERT's parameters, under Transformers' names. */
 #include "engine/models/base_weights.h"
 #include "engine/models/bert/bert.h"
 #include "engine/nn/lora.h"
 
 typedef struct Names {
-    const char *layers; /* within the encoder */
+    const char *layers; /* the prefix of the layers' names, within the encoder */
     const char *query, *key, *value, *output, *attention_norm, *expand, *project, *output_norm;
     const char *pooler, *transform, *transform_norm, *word_bias;
 } Names;
@@ -127,11 +127,11 @@ bool bert_build(Model *model, const Recipe *recipe, const Source *source, Error 
     }
     Builder builder = {parameters, .config = config};
     const Names *names = &names_of[config->distilled];
-    lora_begin(parameters, base_adapting(recipe));
+    lora_begin(parameters, base_lora_config(recipe));
     declare_embeddings(bert, builder);
     for (size_t i = 0; i < config->layers; i++)
         declare_layer(&bert->layers[i], builder, names, i);
-    if (!base_end_adapting(parameters, recipe, error))
+    if (!base_end_lora(parameters, recipe, error))
         return false;
     declare_heads(model, bert, builder, names);
     model->summary = text_label("%s %zux%zu%s", bert_config_type(config), config->layers,

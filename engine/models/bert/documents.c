@@ -17,7 +17,8 @@ static LineKind line_kind(const char *line)
     return line[1 + strspn(line + 1, " ")] == '=' ? LINE_SUBTITLE : LINE_TITLE;
 }
 
-/* What separates this text's documents. One gap is too few to go by. */
+/* Finds the kind of line that separates this text's documents. Titles count only if they do so at
+ * least twice. */
 static LineKind find_divider(const char *text)
 {
     size_t gaps[LINE_SUBTITLE + 1] = {0};
@@ -48,9 +49,8 @@ static void add_sentences(Documents *d, const TokenizedText *tokenized, size_t f
 {
     bool ended = true;
     for (size_t at = first, start = first; at < tokenized_length(tokenized); at++) {
-        bool mark =
-            text_among(wordpiece_token(&tokenized->tokenizer, *tokenized_ids(tokenized, at)),
-                       ".|!|?|。|！|？");
+        bool mark = text_among(pipeline_token(tokenized->pipeline, *tokenized_ids(tokenized, at)),
+                               ".|!|?|。|！|？");
         if (at == first || (ended && !mark) || at - start == longest)
             push(d, &d->sentences, &d->sentence_count, &d->sentence_capacity, start = at);
         ended = mark;
@@ -58,7 +58,7 @@ static void add_sentences(Documents *d, const TokenizedText *tokenized, size_t f
 }
 
 const char *documents_add(Documents *documents, TokenizedText *tokenized, char *text,
-                          size_t longest)
+                          size_t longest, Error *error)
 {
     LineKind divider = find_divider(text);
     bool fresh = true;
@@ -66,8 +66,8 @@ const char *documents_add(Documents *documents, TokenizedText *tokenized, char *
         LineKind kind = line_kind(line);
         size_t first = tokenized_length(tokenized);
         fresh |= kind == divider;
-        if (kind == LINE_TEXT)
-            wordpiece_encode(&tokenized->tokenizer, line, &tokenized->ids);
+        if (kind == LINE_TEXT && !tokenized_add(tokenized, line, error))
+            return NULL;
         if (tokenized_length(tokenized) == first)
             continue;
         if (fresh)
@@ -76,6 +76,8 @@ const char *documents_add(Documents *documents, TokenizedText *tokenized, char *
         fresh = false;
         add_sentences(documents, tokenized, first, longest);
     }
+    if (documents->failed && !error_memory(error))
+        return NULL;
     return divider == LINE_TITLE   ? "under titles"
            : divider == LINE_BLANK ? "between blank lines"
                                    : "a line each";

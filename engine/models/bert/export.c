@@ -1,4 +1,4 @@
-/* BERT as a folder that Transformers loads. */
+/* Exports BERT as a folder that Transformers loads. */
 #include <stdlib.h>
 
 #include "engine/models/bert/bert.h"

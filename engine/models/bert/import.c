@@ -1,4 +1,4 @@
-/* BERT's weights from someone else's checkpoint, whatever they are called there. */
+/* Loads BERT's weights from a pretrained checkpoint, whatever they are called there. */
 #include <stdlib.h>
 
 #include "engine/base/names.h"
@@ -9,7 +9,8 @@
 #include "engine/models/bert/pretrained.h"
 #include "engine/models/classes.h"
 
-/* Ends of names: TensorFlow's, and those of early PyTorch ports. */
+/* How tensors' names end in TensorFlow and in early PyTorch ports, and how they end in
+ * Transformers. */
 static const char *const endings[][2] = {
     {".gamma", ".weight"},
     {".beta", ".bias"},
@@ -21,8 +22,8 @@ static const char *const endings[][2] = {
     {"output_bias", "classifier.bias"},
 };
 
-/* Tensors that are one, of which a file may keep either. */
-static const char *const twins[][2] = {
+/* Pairs of tied tensors. A file may store either one of a pair. */
+static const char *const tied[][2] = {
     {"embeddings.word_embeddings.weight", "cls.predictions.decoder.weight"},
     {"embeddings.word_embeddings.weight", "vocab_projector.weight"},
     {"cls.predictions.bias", "cls.predictions.decoder.bias"},
@@ -52,11 +53,11 @@ typedef struct Import {
     Model *model;
     Source *source;
     WeightFile *file;
-    Label *names; /* these two: for each of the file's tensors */
+    Label *names; /* `names` and `used` have an item for each of the file's tensors */
     bool *used;
     size_t loaded;
     NameList fresh;
-    bool of_base; /* the frozen weights are to be loaded, and no others */
+    bool of_base; /* only the frozen weights are to be loaded */
     bool has_classifier, for_several_labels;
 } Import;
 
@@ -75,16 +76,16 @@ static const ForeignTensor *find(Import *import, const Parameter *parameter)
 {
     Label name = plain_name(parameter->name.text);
     const ForeignTensor *found = find_named(import, name.text);
-    for (size_t i = 0; bert_config_ties_words(import->source->config) && i < COUNT_OF(twins); i++) {
-        const ForeignTensor *twin =
-            text_equal(name.text, twins[i][0]) ? find_named(import, twins[i][1]) : NULL;
-        found = found ? found : twin;
+    for (size_t i = 0; bert_config_ties_words(import->source->config) && i < COUNT_OF(tied); i++) {
+        const ForeignTensor *other =
+            text_equal(name.text, tied[i][0]) ? find_named(import, tied[i][1]) : NULL;
+        found = found ? found : other;
     }
     return found;
 }
 
 /* TensorFlow keeps a layer's matrix as [inputs, outputs]. */
-static bool is_turned(const ForeignTensor *stored)
+static bool is_transposed(const ForeignTensor *stored)
 {
     return text_ends_with(stored->name, "kernel");
 }
@@ -94,8 +95,8 @@ static bool fits(const ForeignTensor *stored, const Parameter *parameter)
     const Tensor *tensor = &parameter->tensor;
     if (parameter->role != ROLE_MATRIX)
         return stored->rank == 1 && stored->shape[0] == tensor->columns;
-    return stored->rank == 2 && stored->shape[is_turned(stored)] == tensor->rows &&
-           stored->shape[!is_turned(stored)] == tensor->columns;
+    return stored->rank == 2 && stored->shape[is_transposed(stored)] == tensor->rows &&
+           stored->shape[!is_transposed(stored)] == tensor->columns;
 }
 
 static bool start_new(Import *import, Parameter *parameter, Error *error)
@@ -117,7 +118,7 @@ static bool import_parameter(Import *import, Parameter *parameter, Error *error)
         import->loaded++;
         return (parameter->is_base && !import->of_base) ||
                base_load(&import->model->parameters, parameter, import->file, stored,
-                         is_turned(stored), error);
+                         is_transposed(stored), error);
     }
     if (parameter->layer < bert->head_layer && !stored)
         return error_input(
@@ -134,7 +135,8 @@ static bool import_parameter(Import *import, Parameter *parameter, Error *error)
     return start_new(import, parameter, error);
 }
 
-/* The classifier has been loaded. It stays only if it has the data's labels. */
+/* Keeps the classifier that was loaded if it has the data's labels, and otherwise starts a new
+ * one. */
 static bool match_classifier(Import *import, const char *path, Error *error)
 {
     const Bert *bert = import->model->structure;
@@ -153,12 +155,13 @@ static bool match_classifier(Import *import, const char *path, Error *error)
     return ok;
 }
 
-/* Transformers would keep two matrices, whatever the config says. Pre-training here has one. */
+/* Refuses a file whose decoder differs from its embeddings. Transformers would keep both matrices,
+ * whatever the config says, but Stoker pre-trains with one. */
 static bool check_tied(Import *import, Error *error)
 {
-    const ForeignTensor *words = find_named(import, twins[0][0]);
-    for (size_t i = 0; words && i < COUNT_OF(twins) && text_equal(twins[i][0], twins[0][0]); i++) {
-        const ForeignTensor *decoder = find_named(import, twins[i][1]);
+    const ForeignTensor *words = find_named(import, tied[0][0]);
+    for (size_t i = 0; words && i < COUNT_OF(tied) && text_equal(tied[i][0], tied[0][0]); i++) {
+        const ForeignTensor *decoder = find_named(import, tied[i][1]);
         bool equal = true;
         if (decoder && !base_compare(import->file, words, decoder, &equal, error))
             return false;
@@ -217,7 +220,7 @@ static bool load(Model *model, Source *source, bool of_base, Error *error)
                                              error)
                  : import_parameter(&import, parameter, error);
     }
-    /* Others' heads give the target in its own units. */
+    /* A head that Stoker did not train gives the target in its own units, not standardized. */
     const Target *target = &source->task.targets[0];
     if (ok && import.has_classifier && !model->classes && !run_exists(path.text))
         ok = bert_rescale_head(model, 1 / target->deviation, -target->mean / target->deviation,

@@ -8,7 +8,7 @@
 enum { USUAL_POSITIONS = 512, FEWEST_POSITIONS = 5, MOST_NEW_POSITIONS = 1 << 16 };
 static const char POSITIONS[] = "max_position_embeddings";
 
-/* A TensorFlow checkpoint goes by a prefix that is itself no file. */
+/* A TensorFlow checkpoint is named by a prefix, which is not itself a file. */
 static bool locate(const Source *source, bool with_weights, Path *path, Error *error)
 {
     const char *name = source->recipe->model.pretrained;
@@ -76,12 +76,12 @@ static bool open_folder(Source *source, const char *folder, Error *error)
     return json &&
            (take_config(source, json, error) ||
             error_within(error, "%s", hub_is_name(name) ? name : path.text)) &&
-           (is_roberta(source)
-                ? (tokenized->pipeline = pipeline_load(*vocab ? vocab : folder, error)) != NULL
-                : wordpiece_load(&tokenized->tokenizer, *vocab ? vocab : folder, error));
+           (tokenized->pipeline = (is_roberta(source) ? pipeline_load : pipeline_load_bert)(
+                *vocab ? vocab : folder, error));
 }
 
-/* The positions of the run that model.init names, whose weights must fit the new model; or 0. */
+/* The number of positions in the run that model.init names, or 0. The new model needs as many, for
+ * that run's weights to fit it. */
 static int64_t positions_of_init(const char *init)
 {
     Path run = base_folder(init);
@@ -101,37 +101,18 @@ static bool open_new(Source *source, Error *error)
     int64_t most =
         recipe->data.max_tokens ? recipe->data.max_tokens : positions_of_init(model->init);
     tokenized->awaits_positions = !most;
-    if (!wordpiece_load(&tokenized->tokenizer, recipe->data.vocab, error))
+    if (!(tokenized->pipeline = pipeline_load_bert(recipe->data.vocab, error)))
         return recipe_blame(recipe, "data.vocab", error);
     return take_config(
         source,
         json_pack("{ss sI sI sI sI sI sI si ss sf}", "model_type", "bert", "vocab_size",
-                  (json_int_t)tokenized->tokenizer.size, POSITIONS,
+                  (json_int_t)pipeline_size(tokenized->pipeline), POSITIONS,
                   (json_int_t)(most ? MAX(USUAL_POSITIONS, most) : MOST_NEW_POSITIONS),
                   "num_hidden_layers", (json_int_t)model->layers, "hidden_size",
                   (json_int_t)model->width, "num_attention_heads", (json_int_t)model->heads,
                   "intermediate_size", (json_int_t)model->feed_forward, "type_vocab_size", 2,
                   "hidden_act", "gelu", "layer_norm_eps", 1e-12),
         error);
-}
-
-/* Fills in what the two kinds of tokenizer have in common, and returns the number of tokens. */
-static size_t survey_tokenizer(TokenizedText *tokenized)
-{
-    const Pipeline *pipeline = tokenized->pipeline;
-    if (pipeline) {
-        tokenized->wrapping = pipeline_wrapping(pipeline);
-        tokenized->unknown = pipeline_role(pipeline, "unk_token");
-        tokenized->truncates_left =
-            text_equal(json_text_at(pipeline_config(pipeline), "truncation_side"), "left");
-        return pipeline_size(pipeline);
-    }
-    const WordPiece *pieces = &tokenized->tokenizer;
-    tokenized->wrapping =
-        (Wrapping){{pieces->first}, {pieces->separator}, {pieces->separator}, 1, 1, 1};
-    tokenized->unknown = pieces->unknown;
-    tokenized->truncates_left = pieces->truncates_left;
-    return pieces->size;
 }
 
 static bool fit_together(Source *source, Error *error)
@@ -145,11 +126,14 @@ static bool fit_together(Source *source, Error *error)
                            "Stoker cannot pre-train %s on plain text; fine-tune it with --text and "
                            "--target, or pre-train a BERT",
                            bert_config_type(&config));
-    size_t size = survey_tokenizer(tokenized), positions = config.positions - config.first_position;
+    tokenized->post_processor = pipeline_post_processor(tokenized->pipeline);
+    tokenized->mask = pipeline_role(tokenized->pipeline, "mask_token");
+    size_t size = pipeline_size(tokenized->pipeline);
+    size_t positions = config.positions - config.first_position;
     if (size > config.words)
         return error_input(error, "the tokenizer has %zu tokens, but the model has vectors for %zu",
                            size, config.words);
-    if (!tokenized->wrapping.before_count)
+    if (!tokenized->post_processor.before_count)
         return error_input(error,
                            "the tokenizer puts no token before a text, for the head to read");
     size_t most = (size_t)source->recipe->data.max_tokens;
@@ -158,7 +142,7 @@ static bool fit_together(Source *source, Error *error)
         .targets = 1, .ids = config.words, .tokens = most ? MIN(most, positions) : positions};
     if (positions < FEWEST_POSITIONS)
         return error_input(error, "the model has only %zu positions", positions);
-    return source->shape.tokens > tokenized_marks(tokenized, 2) ||
+    return source->shape.tokens > tokenized_special_count(tokenized, 2) ||
            error_input(error, "%zu tokens leave no room for text; see data.max_tokens",
                        source->shape.tokens);
 }
@@ -198,9 +182,7 @@ bool pretrained_restore(Source *source, const json_t *saved, Error *error)
     TokenizedText *tokenized = source->state;
     const json_t *tokenizer = json_object_get(saved, "tokenizer");
     return take_config(source, json_incref(json_object_get(saved, "config")), error) &&
-           (is_roberta(source)
-                ? (tokenized->pipeline = pipeline_from_json(tokenizer, error)) != NULL
-                : wordpiece_from_json(&tokenized->tokenizer, tokenizer, error)) &&
+           (tokenized->pipeline = pipeline_from_json(tokenizer, error)) &&
            fit_together(source, error);
 }
 
@@ -208,41 +190,36 @@ json_t *pretrained_save(const Source *source)
 {
     const TokenizedText *tokenized = source->state;
     return json_pack("{sO so}", "config", source->config, "tokenizer",
-                     tokenized->pipeline ? pipeline_to_json(tokenized->pipeline)
-                                         : wordpiece_to_json(&tokenized->tokenizer));
+                     pipeline_to_json(tokenized->pipeline));
 }
 
 bool pretrained_export(const Source *source, const char *folder, Error *error)
 {
     const TokenizedText *tokenized = source->state;
-    if (tokenized->pipeline) {
-        json_t *limit = json_pack("{sI}", "model_max_length", (json_int_t)source->shape.tokens);
-        bool ok = (limit || error_memory(error)) &&
-                  pipeline_export(tokenized->pipeline, folder, limit, error);
-        json_decref(limit);
-        return ok;
-    }
     BertConfig config;
-    return bert_config_read(&config, source->config, error) &&
-           wordpiece_export(&tokenized->tokenizer, folder, bert_config_type(&config),
-                            source->shape.tokens, error);
+    if (!bert_config_read(&config, source->config, error))
+        return false;
+    if (!config.roberta)
+        return pipeline_export_bert(tokenized->pipeline, folder,
+                                    text_equal(bert_config_type(&config), "distilbert"),
+                                    source->shape.tokens, error);
+    json_t *limit = json_pack("{sI}", "model_max_length", (json_int_t)source->shape.tokens);
+    bool ok = (limit || error_memory(error)) &&
+              pipeline_export(tokenized->pipeline, folder, limit, error);
+    json_decref(limit);
+    return ok;
 }
 
 void pretrained_close(Source *source)
 {
     TokenizedText *tokenized = source->state;
-    wordpiece_free(&tokenized->tokenizer);
     pipeline_free(tokenized->pipeline);
     buffer_free(&tokenized->ids);
 }
 
 bool tokenized_add(TokenizedText *tokenized, const char *text, Error *error)
 {
-    if (tokenized->pipeline)
-        return pipeline_encode(tokenized->pipeline, text, strlen(text), &tokenized->ids, NULL,
-                               error);
-    wordpiece_encode(&tokenized->tokenizer, text, &tokenized->ids);
-    return !tokenized->ids.failed || error_memory(error);
+    return pipeline_encode(tokenized->pipeline, text, strlen(text), &tokenized->ids, NULL, error);
 }
 
 static int32_t *put(int32_t *to, const int32_t *ids, size_t count)
@@ -253,11 +230,11 @@ static int32_t *put(int32_t *to, const int32_t *ids, size_t count)
 void pretrained_fill(const Source *source, const int32_t *a, size_t a_count, const int32_t *b,
                      size_t b_count, Batch *batch, size_t row)
 {
-    const Wrapping *wrapping = &((const TokenizedText *)source->state)->wrapping;
+    const PostProcessor *processor = &((const TokenizedText *)source->state)->post_processor;
     int32_t *tokens = batch_tokens(batch, row);
-    int32_t *end = put(put(tokens, wrapping->before, wrapping->before_count), a, a_count);
-    int32_t *second = b ? put(end, wrapping->between, wrapping->between_count) : NULL;
-    end = put(b ? put(second, b, b_count) : end, wrapping->after, wrapping->after_count);
+    int32_t *end = put(put(tokens, processor->before, processor->before_count), a, a_count);
+    int32_t *second = b ? put(end, processor->between, processor->between_count) : NULL;
+    end = put(b ? put(second, b, b_count) : end, processor->after, processor->after_count);
     size_t first = (size_t)((b ? second : end) - tokens);
     batch->lengths[row] = (TokenCounts){first, (size_t)(end - tokens) - first, 0};
 }

@@ -1,21 +1,18 @@
-/* What BERT's sources start from: a tokenizer and the model's config. They come from
- * model.pretrained, or else from the recipe, and then stay with the run. */
+/* The tokenizer and the model's config, which both of BERT's data sources need. They come from
+ * model.pretrained, or else from the recipe, and are then stored with the run. */
 #ifndef STOKER_MODELS_BERT_PRETRAINED_H
 #define STOKER_MODELS_BERT_PRETRAINED_H
 
 #include "engine/data/source.h"
 #include "engine/tokenize/pipeline.h"
-#include "engine/tokenize/wordpiece.h"
 
-/* The start of such a source's state. */
+/* The first member of both sources' state. */
 typedef struct TokenizedText {
-    WordPiece tokenizer; /* BERT's and DistilBERT's */
-    Pipeline *pipeline;  /* or else RoBERTa's and XLM-R's */
-    Wrapping wrapping;   /* these three: from either */
-    int32_t unknown;
-    bool truncates_left;
-    bool awaits_positions; /* see pretrained_fit_positions */
-    Buffer ids;            /* int32_t: the tokens of all splits */
+    Pipeline *pipeline;
+    PostProcessor post_processor; /* the pipeline's */
+    int32_t mask;                 /* the id of [MASK], or -1 */
+    bool awaits_positions;        /* see pretrained_fit_positions */
+    Buffer ids;                   /* int32_t: the tokens of all splits */
 } TokenizedText;
 
 static inline size_t tokenized_length(const TokenizedText *tokenized)
@@ -29,16 +26,17 @@ static inline const int32_t *tokenized_ids(const TokenizedText *tokenized, size_
 }
 
 /* How many special tokens go with one text, or with two. */
-static inline size_t tokenized_marks(const TokenizedText *tokenized, size_t texts)
+static inline size_t tokenized_special_count(const TokenizedText *tokenized, size_t texts)
 {
-    const Wrapping *wrapping = &tokenized->wrapping;
-    return wrapping->before_count + (texts - 1) * wrapping->between_count + wrapping->after_count;
+    const PostProcessor *processor = &tokenized->post_processor;
+    return processor->before_count + (texts - 1) * processor->between_count +
+           processor->after_count;
 }
 
 /* Appends a text's tokens to the ids. */
 bool tokenized_add(TokenizedText *tokenized, const char *text, Error *error);
 
-/* These two fill the tokenizer, the source's config, and the most tokens of its shape. */
+/* These two fill the tokenizer, the source's config, and the token limit in the source's shape. */
 bool pretrained_open(Source *source, Error *error);
 bool pretrained_restore(Source *source, const json_t *saved, Error *error);
 /* Call this once the data is read. A model from random weights with no data.max_tokens then gets
@@ -51,8 +49,8 @@ void pretrained_close(Source *source);
 /* The file or folder of model.pretrained's weights, downloaded if need be. */
 bool pretrained_find_weights(const Source *source, Path *path, Error *error);
 
-/* Writes [CLS] a [SEP], then b [SEP] unless `b` is NULL, as a row of the batch. RoBERTa has
- * <s> a </s>, then </s> b </s>. */
+/* Fills a row of the batch with [CLS] a [SEP], followed by b [SEP] unless `b` is NULL. For RoBERTa
+ * it is <s> a </s>, followed by </s> b </s>. */
 void pretrained_fill(const Source *source, const int32_t *a, size_t a_count, const int32_t *b,
                      size_t b_count, Batch *batch, size_t row);
 

@@ -4,15 +4,15 @@
 
 #include "engine/base/names.h"
 #include "engine/base/random.h"
-#include "engine/data/table/reading.h"
+#include "engine/data/table/sheet_source.h"
 #include "engine/data/table/target.h"
 #include "engine/models/bert/pretrained.h"
 
 enum { MOST_TEXTS = 2, TARGET = MOST_TEXTS, USED_COLUMNS, SHOWN_BYTES = 200 };
 
 typedef struct Example {
-    size_t first, lengths[MOST_TEXTS]; /* in the tokenized's ids */
-    size_t shown;                      /* in Texts.shown */
+    size_t first, lengths[MOST_TEXTS]; /* in TokenizedText.ids */
+    size_t shown;                      /* its offset in Texts.shown */
 } Example;
 
 typedef struct Texts {
@@ -30,7 +30,7 @@ static size_t text_count(const Source *source)
     return source->recipe->data.text.count;
 }
 
-/* Counts the row in `cut` if it is too long. */
+/* Tokenizes a row. If the row is too long, this truncates it and adds one to `cut`. */
 static bool encode_row(Source *source, const Sheet *sheet, const size_t *places, size_t row,
                        Example *example, size_t *cut, Error *error)
 {
@@ -49,15 +49,15 @@ static bool encode_row(Source *source, const Sheet *sheet, const size_t *places,
     }
     buffer_append(&texts->shown, shown, strlen(shown) + 1);
     size_t *kept = example->lengths,
-           room = source->shape.tokens - tokenized_marks(tokenized, count);
-    texts->longest =
-        MAX(texts->longest, MIN(whole[0] + whole[1], room) + tokenized_marks(tokenized, count));
+           room = source->shape.tokens - tokenized_special_count(tokenized, count);
+    texts->longest = MAX(texts->longest, MIN(whole[0] + whole[1], room) +
+                                             tokenized_special_count(tokenized, count));
     if (whole[0] + whole[1] <= room)
         return true;
     ++*cut;
-    wordpiece_truncate(&kept[0], &kept[1], room);
+    pipeline_truncate_pair(&kept[0], &kept[1], room);
     int32_t *ids = (int32_t *)tokenized_ids(tokenized, example->first);
-    bool left = tokenized->truncates_left;
+    bool left = pipeline_truncates_left(tokenized->pipeline);
     memmove(ids, ids + (left ? whole[0] - kept[0] : 0), kept[0] * sizeof *ids);
     memmove(ids + kept[0], ids + whole[0] + (left ? whole[1] - kept[1] : 0), kept[1] * sizeof *ids);
     buffer_truncate(&tokenized->ids, (example->first + kept[0] + kept[1]) * sizeof *ids);
@@ -68,9 +68,11 @@ static void report_tokens(Source *source, const Sheet *sheet, size_t first, size
 {
     const TokenizedText *tokenized = source->state;
     size_t tokens = tokenized_length(tokenized) - first, unknown = 0;
+    int32_t unknown_id = pipeline_role(tokenized->pipeline, "unk_token");
     for (size_t i = 0; i < tokens; i++)
-        unknown += *tokenized_ids(tokenized, first + i) == tokenized->unknown;
-    size_t mean = CEIL_DIV(tokens, MAX(rows, 1)) + tokenized_marks(tokenized, text_count(source));
+        unknown += *tokenized_ids(tokenized, first + i) == unknown_id;
+    size_t mean =
+        CEIL_DIV(tokens, MAX(rows, 1)) + tokenized_special_count(tokenized, text_count(source));
     source->shape.usual_tokens = MAX(source->shape.usual_tokens, mean);
     Path name = path_name(sheet->path);
     source_note(
@@ -78,19 +80,20 @@ static void report_tokens(Source *source, const Sheet *sheet, size_t first, size
         cut ? text_label("%zu row%s cut to %zu", cut, text_plural(cut), source->shape.tokens).text
             : "no row is cut");
     if (cut && (10 * cut > rows || !source->report))
-        source_warn(source, "%s: %zu of %zu rows were cut to %zu tokens%s", name.text, cut, rows,
-                    source->shape.tokens,
+        source_warn(source, "rows-cut", "%s: %zu of %zu rows were cut to %zu tokens%s", name.text,
+                    cut, rows, source->shape.tokens,
                     source->shape.tokens < source->positions
                         ? "; see data.max_tokens"
                         : ", since the model has no more positions");
     if (10 * unknown > tokens)
         source_warn(
-            source,
+            source, "unknown-tokens",
             "%s: the tokenizer does not know %zu%% of the tokens; is the model for this language?",
             name.text, 100 * unknown / tokens);
 }
 
-/* Rows whose target is NaN are left out; without `targets`, all stay. */
+/* Tokenizes a sheet's rows, leaving out those whose target is NaN. Without `targets`, all rows
+ * stay. */
 static bool encode(Source *source, const Sheet *sheet, const size_t *places, const double *targets,
                    Split *split, Error *error)
 {
@@ -106,7 +109,7 @@ static bool encode(Source *source, const Sheet *sheet, const size_t *places, con
         Example *example = (Example *)split->records + split->rows;
         if (!encode_row(source, sheet, places, row, example, &cut, error))
             return false;
-        reading_keep(source, sheet, targets, row, split);
+        sheet_source_add_row(source, sheet, targets, row, split);
     }
     if (texts->tokenized.ids.failed || texts->shown.failed)
         return error_memory(error);
@@ -119,8 +122,9 @@ static const char *column_name(const Texts *texts, size_t used)
     return json_to_text(json_array_get(texts->names, texts->places[used]));
 }
 
-/* By name; else by position, among the training file's columns, those less the target, or the texts
- * alone. */
+/* Finds the text and target columns in another file. They go by name if both files have a header.
+ * Otherwise they go by position, and the file may have all the training file's columns, all but the
+ * target, or only the texts. */
 static bool match_columns(const Source *source, const Sheet *sheet, bool labelled, size_t *places,
                           Error *error)
 {
@@ -170,12 +174,13 @@ static bool text_take(Source *source, const Sheet *sheet, bool labelled, Split *
         buffer_truncate(&texts->tokenized.ids, 0);
         buffer_truncate(&texts->shown, 0);
     }
-    bool ok = match_columns(source, sheet, labelled, places, error) &&
-              (!labelled ||
-               (targets = target_read(
-                    source, &(Cells){sheet, places[TARGET], .settings = &source->recipe->data},
-                    error))) &&
-              encode(source, sheet, places, targets, split, error);
+    bool ok =
+        match_columns(source, sheet, labelled, places, error) &&
+        (!labelled ||
+         (targets = target_read(
+              source, &(ColumnCells){sheet, places[TARGET], .settings = &source->recipe->data},
+              error))) &&
+        encode(source, sheet, places, targets, split, error);
     free(targets);
     return ok;
 }
@@ -210,14 +215,14 @@ static void report_columns(Source *source, const Sheet *sheet)
                                                         : "a model of text reads only text",
                                                  "setting", target ? "data.task" : "data.text"));
     }
-    source->report = reading_report(sheet, columns);
+    source->report = sheet_source_report(sheet, columns);
     if (unused.count)
-        source_warn(source,
+        source_warn(source, "unused-columns",
                     "a model of text reads only the text, and does not use %zu other column%s: %s",
                     unused.count, text_plural(unused.count), unused.text);
 }
 
-static bool survey(Source *source, const Sheet *sheet, Error *error)
+static bool choose_columns(Source *source, const Sheet *sheet, Error *error)
 {
     Texts *texts = source->state;
     const DataSettings *data = &source->recipe->data;
@@ -230,8 +235,8 @@ static bool survey(Source *source, const Sheet *sheet, Error *error)
             !(texts->places[i] != texts->places[TARGET] ||
               error_input(error, "names the target's column")))
             return recipe_blame(source->recipe, "data.text", error);
-    if (!target_survey(source, &(Cells){sheet, texts->places[TARGET], .settings = data}, false,
-                       error))
+    if (!target_infer_task(source, &(ColumnCells){sheet, texts->places[TARGET], .settings = data},
+                           false, error))
         return false;
     report_columns(source, sheet);
     return true;
@@ -249,14 +254,15 @@ static bool text_open(Source *source, Error *error)
 {
     const Texts *texts = source->state;
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     options.expected = data->text.items;
     options.expected_count = data->text.count;
     Sheet sheet = {0};
-    bool ok = reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
-              survey(source, &sheet, error) && pretrained_open(source, error) &&
-              reading_training(source, &(Cells){&sheet, texts->places[TARGET], .settings = data},
-                               is_input, encode_training, error);
+    bool ok = sheet_source_load(source, &sheet, data->train, &options, &source->train, error) &&
+              choose_columns(source, &sheet, error) && pretrained_open(source, error) &&
+              sheet_source_read_training(
+                  source, &(ColumnCells){&sheet, texts->places[TARGET], .settings = data}, is_input,
+                  encode_training, error);
     sheet_free(&sheet);
     return ok && source_read_others(source, error) &&
            pretrained_fit_positions(source, texts->longest, error);
@@ -304,7 +310,8 @@ static const char *text_show(const Source *source, const Split *split, uint64_t 
            ((const Example *)split->records)[number].shown;
 }
 
-/* Of the tokens, because the shown text is cut short. Texts do not agree by chance. */
+/* Hashes the tokens, because the text that is kept for showing is cut short. Two texts are not
+ * equal by chance. */
 static uint64_t text_hash(const Source *source, const Split *split, uint64_t number, bool mixed)
 {
     const Example *example = (const Example *)split->records + number;
@@ -352,8 +359,8 @@ const SourceKind text_source = {
     .open = text_open,
     .save = text_save,
     .restore = text_restore,
-    .read = reading_later,
-    .read_pieces = reading_pieces,
+    .read = sheet_source_read,
+    .read_pieces = sheet_source_read_pieces,
     .sheets = &(const SheetReader){text_expect, text_take, NULL},
     .fill = text_fill,
     .show = text_show,

@@ -5,12 +5,13 @@
 
 #define TABLE_DEVIATION 1e-4
 
-/* The parts that a kind has, besides its tables and its hidden layers. */
+/* The components of each model kind, besides its embeddings and hidden layers. */
 enum {
-    WIDE = 1,          /* adds a scalar for each id to the logit */
-    PAIR_SUM = 2,      /* adds the sum of the pairs' dot products */
-    PAIRS_BESIDE = 4,  /* gives those products to the hidden layers, after the vectors */
-    PAIRS_INSTEAD = 8, /* or in their place, with the numbers as one more vector */
+    WIDE = 1,         /* adds a scalar for each id to the logit */
+    PAIR_SUM = 2,     /* adds the sum of the pairs' dot products */
+    PAIRS_BESIDE = 4, /* feeds the pairs' products to the hidden layers, after the embeddings */
+    /* feeds them instead of the embeddings; the numeric features are one more vector */
+    PAIRS_INSTEAD = 8,
     CROSS_VECTORS = 16,
     CROSS_MATRICES = 32,
 };
@@ -39,7 +40,10 @@ typedef struct Clicks {
     Linear output;
 } Clicks;
 
-/* MLP([P, z]), or MLP(P) with no numbers. */
+/*
+ * DLRM's input to its top MLP: the pairwise products and z, the bottom MLP's output. With no
+ * numeric features, only the products.
+ */
 static Tensor *dlrm_inputs(Tape *tape, const Clicks *c, const Batch *batch, Tensor *numbers,
                            Tensor *vectors)
 {

@@ -2,14 +2,14 @@
 
 enum { ROWS_PER_REPORT = 4096 };
 
-/* What a row may have that a chat template has no place for. */
+/* Parts of a row that a chat template may ignore. */
 typedef enum Unused { UNUSED_REASONING, UNUSED_CALLS, UNUSED_TOOLS, UNUSED_KINDS } Unused;
 
 typedef struct Tally {
     size_t count, first_line;
 } Tally;
 
-/* One file, or one piece of it, on its way into a split. */
+/* The state of reading one file, or one piece of it, into a split. */
 typedef struct Reading {
     Source *source;
     const Sheet *sheet;
@@ -21,8 +21,8 @@ typedef struct Reading {
     Tally cut, unseen, unasked;
     Tally shortened, cut_system; /* prompts that lost whole turns, or some of the system prompt */
     Tally unused[UNUSED_KINDS];
-    const char *reason; /* for which the latest row was dropped */
-    Error refusal;      /* the template's first */
+    const char *reason; /* why the latest row was dropped */
+    Error refusal;      /* the first error that the template raised */
 } Reading;
 
 static LanguageData *language_of(const Reading *r)
@@ -39,7 +39,7 @@ static void tally_add(Tally *tally, size_t line, size_t more)
 static void tally_warn(const Reading *r, Tally tally, const char *what)
 {
     if (tally.count)
-        source_warn(r->source, "%s: %zu row%s %s, first at line %zu",
+        source_warn(r->source, "chat-rows", "%s: %zu row%s %s, first at line %zu",
                     path_name(r->sheet->path).text, tally.count, text_plural(tally.count), what,
                     tally.first_line);
 }
@@ -57,7 +57,7 @@ static const char *first_question(const json_t *conversation)
 static void keep(Reading *r, const json_t *conversation, size_t line, size_t first, size_t count)
 {
     Chat *chat = r->source->state;
-    LanguageData *language = &chat->dialogue.language;
+    LanguageData *language = &chat->encoder.language;
     Split *split = r->split;
     const char *marks = r->encoded.learnt.data + first;
     Example *example = (Example *)split->records + split->rows;
@@ -80,8 +80,10 @@ static void keep(Reading *r, const json_t *conversation, size_t line, size_t fir
     split->lines[split->rows++] = line;
 }
 
-/* How many of the first `most` tokens there are up to the last that is learnt. Nothing comes before
- * the very first, so it cannot be. */
+/*
+ * The number of tokens up to and including the last learnt one among the first `most`. Token 0 does
+ * not count as learnt, since nothing precedes it.
+ */
 static size_t up_to_last_learnt(const Encoded *encoded, size_t most)
 {
     size_t count = MIN(encoded->learnt.length, most);
@@ -95,7 +97,7 @@ static void drop(Reading *r, size_t line, const char *reason)
     source_drop(r->source, r->sheet->path, line, r->reason = reason);
 }
 
-/* Whether the rendering has the first line of a text, which any trimming leaves as it is. */
+/* Whether the rendering contains the first line of `text`, which survives any trimming. */
 static bool was_written(const Encoded *encoded, const char *text)
 {
     text += strspn(text, " \t\r\n");
@@ -111,7 +113,9 @@ static const char *first_function(const json_t *list)
     return json_text_at(function ? function : first, "name");
 }
 
-/* Templates drop the reasoning of earlier turns on purpose, so a row counts when none was written.
+/*
+ * Templates drop the reasoning of earlier turns on purpose, so a row is counted only if none of its
+ * reasoning was written.
  */
 static void tally_unused(Reading *r, const json_t *conversation, size_t line)
 {
@@ -132,7 +136,7 @@ static void tally_unused(Reading *r, const json_t *conversation, size_t line)
     tally_add(&r->unused[UNUSED_CALLS], line, lost_calls > 0);
     tally_add(&r->unused[UNUSED_TOOLS], line,
               json_object_get(conversation, "tools") &&
-                  !dialogue_template(r->source->state, true)->writes_tools);
+                  !chat_encoder_template(r->source->state, true)->writes_tools);
 }
 
 static bool take_example(Reading *r, const json_t *conversation, size_t line, Error *error)
@@ -143,7 +147,7 @@ static bool take_example(Reading *r, const json_t *conversation, size_t line, Er
         drop(r, line, "no messages");
         return true;
     }
-    if (!replies_encode(r->source, conversation, false, encoded, &failure)) {
+    if (!chat_encoder_encode(r->source, conversation, false, encoded, &failure)) {
         error_add_context(&failure, "%s:%zu", r->sheet->path, line);
         if (!encoded->rendering.raised) {
             *error = failure;
@@ -169,7 +173,10 @@ static bool take_example(Reading *r, const json_t *conversation, size_t line, Er
     return true;
 }
 
-/* Every row stays. A run with no context stored keeps the end of one that is too long. */
+/*
+ * No prompt is dropped. If the run has no stored `context`, a prompt that is too long keeps its
+ * end.
+ */
 static bool take_prompt(Reading *r, const json_t *conversation, size_t line, Error *error)
 {
     const Source *source = r->source;
@@ -216,12 +223,12 @@ static void tell_of_layout(const Reading *r)
                     "%s: the chosen reply of each pair is learnt; the rejected one is not used",
                     name.text);
     if (layout_may_list_replies(layout, r->sheet))
-        source_warn(r->source,
+        source_warn(r->source, "replies-are-lists",
                     "%s: the replies look like lists, and are learnt brackets and all; to learn "
                     "each item, give it a row of its own",
                     name.text);
     if (layout->lists_replies)
-        source_warn(r->source,
+        source_warn(r->source, "replies-are-lists",
                     "%s: \"%s\" holds lists, so each reply in a list is an example of its own; to "
                     "teach the model to write the lists, take replies from data.conventions",
                     name.text, text_excerpt(r->sheet->names.words[layout->reply]).text);
@@ -237,14 +244,14 @@ static bool conclude(const Reading *r, Error *error)
         return false;
     }
     if (!rows)
-        return error_input(error, "%s has no row to learn from: line %zu, for one, has %s",
+        return error_input(error, "%s has no row to learn from: line %zu, for example, has %s",
                            r->sheet->path, sheet_line(r->sheet, r->sheet->rows - 1), r->reason);
     if (r->labelled)
         source_note(source, "%s: read by %s; about %zu tokens a row, of which %zu are learnt",
                     name.text, r->layout.name, CEIL_DIV(r->tokens, rows),
                     CEIL_DIV(r->learnt, rows));
     if (r->refusal.kind)
-        source_warn(source, "%s", r->refusal.message);
+        source_warn(source, "template-refuses-rows", "%s", r->refusal.message);
     if (r->labelled)
         tell_of_layout(r);
     warn_of_cuts(r);
@@ -281,13 +288,13 @@ static bool take_row(Reading *r, size_t row, Error *error)
 static bool take_rows(Reading *r, Error *error)
 {
     Chat *chat = r->source->state;
-    LanguageData *language = &chat->dialogue.language;
+    LanguageData *language = &chat->encoder.language;
     const Sheet *sheet = r->sheet;
     size_t first = ids_count(&language->ids), most = 0;
     for (size_t row = 0; row < sheet->rows; row++)
         most += conversation_count(&r->layout, sheet, row);
-    r->layout.takes_calls[0] = dialogue_template(&chat->dialogue, false)->writes_calls;
-    r->layout.takes_calls[1] = dialogue_template(&chat->dialogue, true)->writes_calls;
+    r->layout.takes_calls[0] = chat_encoder_template(&chat->encoder, false)->writes_calls;
+    r->layout.takes_calls[1] = chat_encoder_template(&chat->encoder, true)->writes_calls;
     bool ok = split_init(r->split, most, sizeof(Example), error) &&
               (r->split->token_counts = memory_array(most, sizeof(uint32_t), error));
     r->split->rows = 0;

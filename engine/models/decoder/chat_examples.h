@@ -1,25 +1,30 @@
-/* The rows of a chat file as the examples of a split, with warnings of what they lose on the way.
+/*
+ * Turns the rows of a chat file into a split's examples, and warns about anything that is dropped
+ * or cut.
  */
 #ifndef STOKER_MODELS_DECODER_CHAT_EXAMPLES_H
 #define STOKER_MODELS_DECODER_CHAT_EXAMPLES_H
 
+#include "engine/models/decoder/chat_encoder.h"
 #include "engine/models/decoder/conversations.h"
-#include "engine/models/decoder/dialogue.h"
 
 typedef struct Example {
     size_t first, count; /* in LanguageData.ids */
-    size_t learnt;       /* with any, the last token is one of them, and so is no input */
+    size_t learnt; /* tokens in the loss; if any, the last token is one, and is not an input */
     size_t shown;
-    size_t hashed; /* all of its tokens, or only the prompt that a row's several replies share */
+    size_t hashed; /* tokens to hash: all, or only the prompt that a row's replies share */
 } Example;
 
 /* The chat source's state. */
 typedef struct Chat {
-    Dialogue dialogue;
-    Buffer learnt; /* bool, for each of LanguageData.ids */
+    ChatEncoder encoder;
+    Buffer learnt; /* the loss mask: a bool for each of LanguageData.ids */
 } Chat;
 
-/* Whether the length of examples comes from the data and the model, and not from the recipe. */
+/*
+ * Whether the longest example is decided by the data and the model, because data.max_tokens is not
+ * set.
+ */
 static inline bool chat_sizes_itself(const Source *source)
 {
     return !recipe_given(source->recipe, "data.max_tokens");

@@ -8,19 +8,19 @@ static bool chat_take(Source *source, const Sheet *sheet, bool labelled, Split *
 {
     Chat *chat = source->state;
     Layout layout;
-    if (!labelled && source->restored) { /* the piece before this one has been answered */
-        buffer_truncate(&chat->dialogue.language.ids, 0);
-        buffer_truncate(&chat->dialogue.language.shown, 0);
+    if (!labelled && source->restored) { /* the previous piece has been answered, so drop it */
+        buffer_truncate(&chat->encoder.language.ids, 0);
+        buffer_truncate(&chat->encoder.language.shown, 0);
         buffer_truncate(&chat->learnt, 0);
     }
     return layout_find(&layout, &source->recipe->data, sheet, labelled, false, error) &&
            chat_take_rows(source, sheet, &layout, labelled, split, error);
 }
 
-/* All that is said, for a new tokenizer to learn from. */
+/* Collects the text of all messages, for a new tokenizer to learn from. */
 static bool gather_text(const Sheet *sheet, const Layout *layout, Buffer *text, Error *error)
 {
-    buffer_add(text, DIALOGUE_WORDS);
+    buffer_add(text, PLAIN_TEMPLATE_TEXT);
     for (size_t row = 0, which = 0; row < sheet->rows; row += !which) {
         json_t *conversation = conversation_read(layout, sheet, row, which, true, error), *message;
         size_t i;
@@ -48,14 +48,14 @@ static void start_shape(Source *source)
         shape->tokens = 1;
 }
 
-static bool open_dialogue(Source *source, const Sheet *sheet, const Layout *layout, Error *error)
+static bool open_encoder(Source *source, const Sheet *sheet, const Layout *layout, Error *error)
 {
     LanguageData *language = source->state;
     Buffer text = {0};
-    bool ok =
-        (!language_is_new(source) || gather_text(sheet, layout, &text, error)) &&
-        language_open(source, text.data, error) &&
-        (dialogue_open(source, error) || recipe_blame(source->recipe, "model.pretrained", error));
+    bool ok = (!language_is_new(source) || gather_text(sheet, layout, &text, error)) &&
+              language_open(source, text.data, error) &&
+              (chat_encoder_open(source, error) ||
+               recipe_blame(source->recipe, "model.pretrained", error));
     buffer_free(&text);
     if (ok && chat_sizes_itself(source) && !json_object_get(source->earlier, source_name(source)))
         language->most_tokens = lengths_choose_limit(source, language_is_new(source));
@@ -73,17 +73,17 @@ static bool report(Source *source, const Sheet *sheet, const Layout *layout, Err
             names_add(&unused, text_excerpt(json_text_at(column, "name")).text);
     if (unused.count)
         source_note(source, "no part of the conversations: %s", unused.text);
-    source->report = reading_report(sheet, columns);
+    source->report = sheet_source_report(sheet, columns);
     return !json_object_set_new(source->report, "example",
                                 language_report_example(source, &source->train, error));
 }
 
-/* A file so short that its share rounds to no row gives its last, to have some validation. */
+/* If a file is so short that its held-out share rounds to no rows, its last row is held out. */
 static bool hold_out(Source *source, Error *error)
 {
     size_t rows = source->train.rows;
     if (!text_equal(source->recipe->data.hold_out, "last") &&
-        (double)rows * source_holding(source).share >= 0.5)
+        (double)rows * source_hold_out_plan(source).share >= 0.5)
         return source_hold_out_at_random(source, error);
     bool *held = memory_array(rows, sizeof *held, error);
     for (size_t row = language_trained_part(source, rows); held && row < rows; row++)
@@ -96,15 +96,15 @@ static bool hold_out(Source *source, Error *error)
 static bool chat_open(Source *source, Error *error)
 {
     const DataSettings *data = &source->recipe->data;
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     Arena arena = {0};
     Sheet sheet = {0};
     Layout layout;
     LanguageData *language = source->state;
     bool ok = conversations_expect(source, true, &options, &arena, error) &&
-              reading_sheet(source, &sheet, data->train, &options, &source->train, error) &&
+              sheet_source_load(source, &sheet, data->train, &options, &source->train, error) &&
               layout_find(&layout, data, &sheet, true, true, error) &&
-              open_dialogue(source, &sheet, &layout, error) &&
+              open_encoder(source, &sheet, &layout, error) &&
               chat_take_rows(source, &sheet, &layout, true, &source->train, error) &&
               report(source, &sheet, &layout, error) && (*data->valid || hold_out(source, error));
     sheet_free(&sheet);
@@ -121,7 +121,7 @@ static bool chat_open(Source *source, Error *error)
 
 static bool chat_restore(Source *source, const json_t *saved, Error *error)
 {
-    bool ok = language_restore(source, saved, error) && dialogue_open(source, error);
+    bool ok = language_restore(source, saved, error) && chat_encoder_open(source, error);
     start_shape(source);
     return ok;
 }
@@ -136,7 +136,7 @@ static void chat_fill(const Source *source, const Split *split, uint64_t number,
 {
     const Chat *chat = source->state;
     const Example *example = example_at(split, number);
-    const int32_t *ids = ids_from(&chat->dialogue.language.ids, example->first);
+    const int32_t *ids = ids_from(&chat->encoder.language.ids, example->first);
     size_t inputs = example->count - (example->learnt > 0), next = row * batch->shape.predicted;
     memcpy(batch_tokens(batch, row), ids, inputs * sizeof *ids);
     for (size_t i = 1; example->learnt && i < example->count; i++) {
@@ -188,7 +188,7 @@ static bool chat_prompt(const Source *source, const json_t *messages, Buffer *id
 
 static void chat_close(Source *source)
 {
-    dialogue_close(source);
+    chat_encoder_close(source);
     buffer_free(&((Chat *)source->state)->learnt);
 }
 
@@ -219,8 +219,8 @@ const SourceKind chat_source = {
     .open = chat_open,
     .save = language_save,
     .restore = chat_restore,
-    .read = reading_later,
-    .read_pieces = reading_pieces,
+    .read = sheet_source_read,
+    .read_pieces = sheet_source_read_pieces,
     .sheets = &(const SheetReader){conversations_expect, chat_take, NULL},
     .fill = chat_fill,
     .show = chat_show,

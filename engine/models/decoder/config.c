@@ -8,10 +8,10 @@ enum { LARGEST_SIZE = 1 << 24, MOST_LAYERS = 1024 };
 
 const char *const architecture_names[] = {"llama", "mistral", "qwen2", "qwen3", "gpt2"};
 
-/* Reads keys, and remembers the first that is unsound. */
+/* Reads a config's keys, and remembers the first invalid one and the first unsupported one. */
 typedef struct Reader {
     const json_t *json;
-    const char *unsound, *unsupported;
+    const char *invalid, *unsupported;
 } Reader;
 
 static double number_of(Reader *r, const json_t *object, const char *key, double otherwise,
@@ -21,11 +21,11 @@ static double number_of(Reader *r, const json_t *object, const char *key, double
     double value = given && !json_is_null(given) ? json_to_number(given) : otherwise;
     if (value >= least && value <= most)
         return value;
-    r->unsound = r->unsound ? r->unsound : key;
+    r->invalid = r->invalid ? r->invalid : key;
     return least;
 }
 
-/* With an `otherwise` of 0, it must be there. */
+/* If `otherwise` is 0, the key is required. */
 static size_t size_of(Reader *r, const char *key, size_t otherwise)
 {
     return (size_t)number_of(r, r->json, key, (double)otherwise, 1, LARGEST_SIZE);
@@ -109,8 +109,8 @@ static void read_llama(Reader *r, DecoderConfig *c)
                   "layer_types");
     refuse_if(r, !text_among(json_text_at(r->json, "hidden_act"), "|silu|swish"), "hidden_act");
     read_rope(r, &c->rope);
-    if (!r->unsound && (c->heads % c->key_heads || c->head_width % 2))
-        r->unsound = c->head_width % 2 ? "head_dim" : "num_key_value_heads";
+    if (!r->invalid && (c->heads % c->key_heads || c->head_width % 2))
+        r->invalid = c->head_width % 2 ? "head_dim" : "num_key_value_heads";
 }
 
 static void read_gpt2(Reader *r, DecoderConfig *c)
@@ -136,8 +136,8 @@ static void read_gpt2(Reader *r, DecoderConfig *c)
     refuse_if(r, !flag_of(r, "scale_attn_weights", true), "scale_attn_weights");
     refuse_if(r, flag_of(r, "scale_attn_by_inverse_layer_idx", false),
               "scale_attn_by_inverse_layer_idx");
-    if (!r->unsound && c->width % c->heads)
-        r->unsound = "n_head";
+    if (!r->invalid && c->width % c->heads)
+        r->invalid = "n_head";
 }
 
 static Architecture architecture_of(const json_t *json)
@@ -168,19 +168,20 @@ bool decoder_config_read(DecoderConfig *config, const json_t *json, Error *error
     refuse_if(&r, !flag_of(&r, "is_causal", true), "is_causal");
     if (r.unsupported)
         return error_input(error, "its %s asks for a computation that Stoker lacks", r.unsupported);
-    if (r.unsound)
-        return error_input(error, "its %s is missing, or does not fit the rest", r.unsound);
+    if (r.invalid)
+        return error_input(error, "its %s is missing, or is inconsistent with its other settings",
+                           r.invalid);
     return (config->layers <= MOST_LAYERS && config->heads * config->head_width <= LARGEST_SIZE) ||
            error_input(error, "it has too many layers or heads");
 }
 
-/* In single precision, as Transformers has it: at far positions the last bit shows. */
+/* Computed in single precision, as in Transformers: the last bit matters at far positions. */
 float rope_plain_frequency(const DecoderConfig *config, size_t pair)
 {
     return 1 / powf((float)config->rope.theta, (float)(2 * pair) / (float)config->head_width);
 }
 
-/* Llama 3 slows the long waves, leaves the short ones, and blends those between. */
+/* Llama 3 scales down the low frequencies, keeps the high ones, and interpolates in between. */
 float rope_frequency(const DecoderConfig *config, size_t pair)
 {
     const Rope *rope = &config->rope;

@@ -2,7 +2,7 @@
 
 #include "engine/models/decoder/messages.h"
 
-/* One row on its way to being a conversation. */
+/* The state of reading one row as a conversation. */
 typedef struct Row {
     const Layout *layout;
     const Sheet *sheet;
@@ -64,7 +64,10 @@ static bool add_conversation(Row *row, Error *error)
     return ok;
 }
 
-/* A list of messages with a role and a content always counts; other spellings are a convention. */
+/*
+ * A list of messages with "role" and "content" always counts. Other spellings count only in a
+ * preference pair, or under the "replies" convention.
+ */
 static bool holds_messages(const Row *row, const json_t *value)
 {
     const json_t *first = json_array_get(value, 0);
@@ -73,7 +76,7 @@ static bool holds_messages(const Row *row, const json_t *value)
             (*json_text_at(first, "role") && json_object_get(first, "content")));
 }
 
-/* A cell that holds messages gives those, and any other is what the role says. */
+/* Adds the messages that `cell` holds, or else its text as one message from `role`. */
 static bool add_turn(Row *row, const char *role, const char *cell, Error *error)
 {
     json_t *value = messages_parse_cell(cell);
@@ -83,7 +86,7 @@ static bool add_turn(Row *row, const char *role, const char *cell, Error *error)
     return ok;
 }
 
-/* An earlier exchange is a pair of what the user said and the reply, or else a message. */
+/* An item of the history is either a pair [user's message, reply] or a message. */
 static bool add_earlier(Row *row, json_t *item, Error *error)
 {
     const char *asked = json_string_value(json_array_get(item, 0));
@@ -123,7 +126,7 @@ static bool add_question(Row *row, const char *text, Error *error)
     return ok;
 }
 
-/* Replies within a prompt are not learnt. Those of the history before it are. */
+/* Replies within the prompt are not learnt. Replies in the history before it are. */
 static bool add_prompt(Row *row, Error *error)
 {
     Buffer prompt = {0};
@@ -139,7 +142,9 @@ static bool add_prompt(Row *row, Error *error)
     return ok;
 }
 
-/* With no prompt of their own, two texts have for one the words that they both start with. */
+/*
+ * If a preference pair has no prompt, the words that both of its texts start with are the prompt.
+ */
 static bool add_shared_start(Row *row, const char *chosen, Error *error)
 {
     const char *rejected = cell_of(row, row->layout->rejected);
@@ -151,8 +156,10 @@ static bool add_shared_start(Row *row, const char *chosen, Error *error)
            add_text(row, "assistant", chosen + shared + (shared > 0), error);
 }
 
-/* The chosen cell has the reply alone, or the whole conversation again with that reply. Only what
- * follows the user's last message was preferred, so only that is learnt. */
+/*
+ * The chosen cell holds either the reply alone, or the whole conversation with that reply. Only
+ * what follows the user's last message was preferred, so only that is learnt.
+ */
 static bool add_chosen(Row *row, Error *error)
 {
     const char *cell = cell_of(row, row->layout->chosen);

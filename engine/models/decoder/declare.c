@@ -9,8 +9,7 @@ typedef struct Builder {
     Label prefix;
 } Builder;
 
-/* What adds to the residual stream starts smaller, the more layers there are (Radford et al. 2019).
- */
+/* Projections into the residual stream start smaller in deeper models (Radford et al. 2019). */
 static Linear linear(const Builder *b, const char *name, size_t inputs, size_t outputs, bool biased,
                      bool residual)
 {
@@ -22,7 +21,7 @@ static Linear linear(const Builder *b, const char *name, size_t inputs, size_t o
                                      (Initializer){INIT_CONSTANT, 0})
                : linear_declare_unbiased(b->parameters, whole.text, inputs, outputs, weights);
     if (layer.weight)
-        layer.weight->is_turned = b->config->architecture == GPT2;
+        layer.weight->is_transposed = b->config->architecture == GPT2;
     return layer;
 }
 
@@ -104,11 +103,11 @@ bool decoder_build(Model *model, const Recipe *recipe, const Source *source, Err
         return error_memory(error);
     for (size_t i = 0; c->architecture != GPT2 && i < c->head_width / 2; i++)
         d->frequencies[i] = rope_frequency(c, i);
-    lora_begin(parameters, base_adapting(recipe));
+    lora_begin(parameters, base_lora_config(recipe));
     declare_all(d, parameters);
     model->outputs = 0;
     model->parts[0].kind = PART_OF_TOKENS;
     model->summary = text_label("%s %zux%zu%s", architecture_names[c->architecture], c->layers,
                                 c->width, base_summary(recipe).text);
-    return base_end_adapting(parameters, recipe, error);
+    return base_end_lora(parameters, recipe, error);
 }

@@ -9,7 +9,7 @@ enum {
     USUAL_RANK = 16,
     VALIDATIONS = 4,
     FEWEST_STEPS_BETWEEN = 25,
-    STEPS_FROM_NOTHING = 2000
+    STEPS_FROM_SCRATCH = 2000
 };
 
 static const int32_t *places_of(const Batch *batch, size_t row)
@@ -17,14 +17,16 @@ static const int32_t *places_of(const Batch *batch, size_t row)
     return batch->places + row * batch->shape.predicted;
 }
 
-/* Tokens after the last one that predicts have no part in the loss. */
+/* The number of a row's input tokens that affect the loss: up to the last one that predicts. */
 static int32_t length_of(const Batch *batch, size_t row)
 {
     return places_of(batch, row)[batch->lengths[row].predicted - 1] + 1;
 }
 
-/* The tokens, such as a system turn, with which all rows start before any predicts. With dropout
- * each row has its own masks, and nothing is shared. */
+/*
+ * The length of the prefix, such as a system turn, that all rows share before any of them predicts.
+ * With dropout, each row has its own masks, so nothing is shared.
+ */
 static int32_t shared_prefix(const Tape *tape, const Decoder *d, const Batch *batch)
 {
     const DecoderConfig c = decoder_current_config(d);
@@ -80,7 +82,7 @@ static Packing pack(Tape *tape, const Decoder *d, const Batch *batch)
     return packing;
 }
 
-/* An example has no output of its own: all is in the loss. */
+/* A decoder has no per-example output; decoder_loss runs the whole model. */
 static Tensor *decoder_predict(const Model *model, Tape *tape, const Batch *batch)
 {
     (void)model;
@@ -97,7 +99,7 @@ static void decoder_loss(const Model *model, Tape *tape, const Batch *batch, Ten
                        model->criterion.smoothing);
 }
 
-/* A block's activations, and as much again for the gradients of the one in hand. */
+/* Counts the blocks' activations, and the current block's activations and gradients. */
 static size_t decoder_token_floats(const Model *model, bool recomputes)
 {
     const Decoder *d = model->structure;
@@ -121,15 +123,15 @@ static void decoder_fill_defaults(Recipe *recipe)
     base_default_lora(recipe, pretrained ? USUAL_RANK : 0);
     if (!recipe->train.max_steps && !recipe->train.epochs)
         recipe_default(recipe, pretrained ? "train.epochs" : "train.max_steps",
-                       pretrained ? 1 : STEPS_FROM_NOTHING);
+                       pretrained ? 1 : STEPS_FROM_SCRATCH);
     recipe_default(recipe, "train.batch_size", 8);
     recipe_default(recipe, "data.valid_share", 0.1);
     recipe_default(recipe, "optimizer.lr", !pretrained ? 1e-3 : recipe->lora.rank ? 3e-4 : 2e-5);
     recipe_default(recipe, "eval.temperature", text_equal(recipe->data.kind, "prose") ? 0.8 : 0);
 }
 
-/* A run of one epoch would otherwise show no replies until its end. */
-static bool decoder_suit(Recipe *recipe, const Source *source, Error *error)
+/* Sets eval.every, since a run of one epoch would otherwise show no replies until its end. */
+static bool decoder_fill_data_defaults(Recipe *recipe, const Source *source, Error *error)
 {
     int64_t epoch =
         CEIL_DIV((int64_t)source->train.rows, recipe->train.batch_size * recipe->train.accumulate);
@@ -150,7 +152,7 @@ static bool decoder_check(const Recipe *recipe, Error *error)
     const SettingRule rules[] = {
         {*model->pretrained && size, size, "the size is that of model.pretrained"},
         {model->heads && model->width % (2 * model->heads), "model.heads",
-         "must cut model.width into heads of an even width"},
+         "must divide model.width into heads of an even width"},
         {loss->balanced || loss->class_weights.count,
          loss->balanced ? "loss.balanced" : "loss.class_weights",
          "is for classes, not for a language model"},
@@ -161,7 +163,7 @@ static bool decoder_check(const Recipe *recipe, Error *error)
 const ModelFamily decoder_family = {
     .kind = {.names = "decoder",
              .settings = "layers|width|heads|feed_forward|pretrained",
-             .only_if_given = "dropout|eval.every", /* otherwise the first is the config's */
+             .only_if_given = "dropout|eval.every", /* dropout defaults to the config's */
              .features = FEATURE_LORA | FEATURE_RECOMPUTE,
              .sources = (const Kind *const[]){&chat_source.kind, &prose_source.kind, NULL},
              .fill_defaults = decoder_fill_defaults,
@@ -176,5 +178,5 @@ const ModelFamily decoder_family = {
     .token_floats = decoder_token_floats,
     .generate = decoder_generate,
     .export_as = decoder_export,
-    .suit = decoder_suit,
+    .fill_data_defaults = decoder_fill_data_defaults,
 };

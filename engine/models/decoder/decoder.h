@@ -6,7 +6,7 @@
 #include "engine/models/model.h"
 #include "engine/nn/transformer.h"
 
-/* GPT-2 makes queries, keys and values in one layer, `query`, and has no gate. */
+/* GPT-2 computes queries, keys and values in one layer, `query`, and has no gate. */
 typedef struct Block {
     Norm attention_norm, query_norm, key_norm, feed_forward_norm;
     Linear query, key, value, output;
@@ -25,16 +25,16 @@ typedef struct Decoder {
 /* The tokens of a pass, end to end. */
 typedef struct Packing {
     const int32_t *ids, *positions; /* on the host */
-    size_t count, first;            /* the second: their place in the whole batch */
+    size_t count, first;            /* `first` is their offset in the whole batch */
     Sequences sequences;
-    Selection keys; /* if it has any: the rows whose keys and values the sequences have, in turn */
+    Selection keys; /* if not empty: the rows that give the sequences' keys and values, in order */
     Selection read; /* the rows whose outputs are wanted */
-    /* In generation: [layers] of all keys and values so far, and the rows that these go to. */
+    /* In generation: the KV cache of each layer, and the cache rows that these tokens go to. */
     const KeysValues *cache;
     Selection cached;
 } Packing;
 
-/* forward.c: the normalised outputs of the rows that are read. */
+/* forward.c: returns the final normalised hidden states of the rows in packing->read. */
 Tensor *decoder_forward(Tape *tape, const Model *model, const Packing *packing);
 /* The config, with the recipe's dropout if it gives one. */
 DecoderConfig decoder_current_config(const Decoder *decoder);
@@ -49,14 +49,14 @@ bool decoder_import(Model *model, Source *source, Error *error);
 
 /* generate.c */
 bool decoder_generate(const Model *model, Tape *tape, const Source *source,
-                      const Generation *generation, Error *error);
+                      const GenerationRequest *request, Error *error);
 
 /* export.c */
 bool decoder_export(Model *model, Source *source, const char *path, ExportFormat format,
-                    FloatForm form, Error *error);
+                    DType dtype, Error *error);
 
 /* export_gguf.c */
-bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form,
+bool decoder_export_gguf(const Model *model, Source *source, const char *path, DType dtype,
                          Error *error);
 
 #endif

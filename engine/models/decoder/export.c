@@ -1,4 +1,7 @@
-/* A decoder as a folder that Transformers or PEFT loads. Its source has written the tokenizer. */
+/*
+ * Exports a decoder as a folder that Transformers or PEFT loads. The source has already written the
+ * tokenizer.
+ */
 #include "engine/models/decoder/decoder.h"
 #include "engine/nn/weights.h"
 
@@ -10,7 +13,7 @@ static bool write_json(const char *folder, const char *name, json_t *value, Erro
     return ok;
 }
 
-static json_t *merged_config(const Decoder *d, const Source *source, FloatForm form)
+static json_t *merged_config(const Decoder *d, const Source *source, DType dtype)
 {
     static const char *const classes[] = {"LlamaForCausalLM", "MistralForCausalLM",
                                           "Qwen2ForCausalLM", "Qwen3ForCausalLM",
@@ -23,8 +26,8 @@ static json_t *merged_config(const Decoder *d, const Source *source, FloatForm f
     for (size_t i = 0; i < COUNT_OF(outdated); i++)
         json_object_del(config, outdated[i]);
     json_object_update_new(config, json_pack("{s[s] ss ss}", "architectures",
-                                             classes[d->config.architecture], "dtype", types[form],
-                                             "torch_dtype", types[form]));
+                                             classes[d->config.architecture], "dtype", types[dtype],
+                                             "torch_dtype", types[dtype]));
     return config;
 }
 
@@ -79,13 +82,13 @@ static bool export_adapters(Model *model, const char *folder, Error *error)
 }
 
 bool decoder_export(Model *model, Source *source, const char *path, ExportFormat format,
-                    FloatForm form, Error *error)
+                    DType dtype, Error *error)
 {
     if (format == EXPORT_GGUF)
-        return decoder_export_gguf(model, source, path, form, error);
+        return decoder_export_gguf(model, source, path, dtype, error);
     if (format == EXPORT_PEFT)
         return export_adapters(model, path, error);
-    return weights_write_merged(&model->parameters, path_join(path, "model.safetensors").text, form,
-                                error) &&
-           write_json(path, "config.json", merged_config(model->structure, source, form), error);
+    return weights_write_merged(&model->parameters, path_join(path, "model.safetensors").text,
+                                dtype, error) &&
+           write_json(path, "config.json", merged_config(model->structure, source, dtype), error);
 }

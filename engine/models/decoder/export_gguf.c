@@ -1,4 +1,4 @@
-/* A decoder under the names and in the layout that llama.cpp has for it. */
+/* Exports a decoder as GGUF, with llama.cpp's tensor names and layout. */
 #include <stdlib.h>
 
 #include "engine/formats/gguf.h"
@@ -76,8 +76,10 @@ static void list_tensors(Exporter *e, const Decoder *d)
     }
 }
 
-/* Transformers turns a head's first half against its second, and llama.cpp's Llama each value
- * against its neighbour. Frees the values. */
+/*
+ * Transformers' RoPE pairs a head's first half with its second half, and llama.cpp's Llama pairs
+ * neighbouring values. Returns the rows in llama.cpp's order, and frees `values`.
+ */
 static float *pair_rows(float *values, const GgufTensor *tensor, size_t head_width, Error *error)
 {
     size_t rows = tensor->rows ? tensor->rows : tensor->columns,
@@ -129,7 +131,7 @@ static json_t *describe_shape(const DecoderConfig *c)
     return keys;
 }
 
-static void describe_speech(json_t *keys, const Source *source)
+static void describe_generation(json_t *keys, const Source *source)
 {
     static const char *const stops[] = {"tokenizer.ggml.eos_token_id",
                                         "tokenizer.ggml.eot_token_id",
@@ -149,7 +151,7 @@ static void describe_speech(json_t *keys, const Source *source)
     }
 }
 
-static json_t *describe(const DecoderConfig *c, const Source *source, FloatForm form, Error *error)
+static json_t *describe(const DecoderConfig *c, const Source *source, DType dtype, Error *error)
 {
     static const int file_types[] = {[FLOAT_32] = 0, [FLOAT_F16] = 1, [FLOAT_BF16] = 32};
     const char *architecture = architecture_names[is_llama(c) ? LLAMA : c->architecture], *key;
@@ -160,11 +162,11 @@ static json_t *describe(const DecoderConfig *c, const Source *source, FloatForm 
     json_t *shape = describe_shape(c), *value;
     json_object_update_new(keys, json_pack("{ss so si}", "general.architecture", architecture,
                                            "general.name", json_from_text(source->recipe->name),
-                                           "general.file_type", file_types[form]));
+                                           "general.file_type", file_types[dtype]));
     json_object_foreach (shape, key, value)
         json_object_set(keys, text_label("%s.%s", architecture, key).text, value);
     json_decref(shape);
-    describe_speech(keys, source);
+    describe_generation(keys, source);
     return keys;
 }
 
@@ -177,7 +179,7 @@ static const char *find_lack(const DecoderConfig *c)
                                                                               : NULL;
 }
 
-bool decoder_export_gguf(const Model *model, Source *source, const char *path, FloatForm form,
+bool decoder_export_gguf(const Model *model, Source *source, const char *path, DType dtype,
                          Error *error)
 {
     const Decoder *d = model->structure;
@@ -188,17 +190,18 @@ bool decoder_export_gguf(const Model *model, Source *source, const char *path, F
     size_t most = c->layers * MOST_OF_BLOCK + MOST_OTHERS;
     Exporter e = {model, c, .tensors = memory_array(most, sizeof(GgufTensor), error),
                   .entries = memory_array(most, sizeof(Entry), error)};
-    json_t *keys = e.tensors && e.entries ? describe(c, source, form, error) : NULL;
+    json_t *keys = e.tensors && e.entries ? describe(c, source, dtype, error) : NULL;
     if (keys)
         list_tensors(&e, d);
     bool ok =
-        keys && gguf_write(&(Gguf){keys, e.tensors, e.count, form, values_of, &e}, path, error);
+        keys && gguf_write(&(Gguf){keys, e.tensors, e.count, dtype, values_of, &e}, path, error);
     const char *caveat =
         ok ? pipeline_gguf_caveat(((const LanguageData *)source->state)->pipeline) : NULL;
     if (caveat)
-        source_warn(source, "%s", caveat);
+        source_warn(source, "export-differs", "%s", caveat);
     if (ok && c->window && c->window < c->positions)
-        source_warn(source, "llama.cpp has no sliding window for it, so its context is %zu tokens",
+        source_warn(source, "export-differs",
+                    "llama.cpp has no sliding window for it, so its context is %zu tokens",
                     c->window);
     json_decref(keys);
     free(e.tensors);

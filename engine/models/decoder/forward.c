@@ -16,7 +16,7 @@ typedef struct Shared {
     const Decoder *decoder;
     DecoderConfig config;
     Packing packing;
-    const Tensor *turns; /* NULL for GPT-2 */
+    const Tensor *cos_sin; /* NULL for GPT-2 */
 } Shared;
 
 typedef struct BlockPass {
@@ -29,18 +29,20 @@ static Tensor *plain(Tape *tape, const Linear *linear, Tensor *x)
     return linear_forward(tape, linear, x, ACTIVATION_NONE, 0);
 }
 
-/* Queries or keys: each head is normalised, in Qwen3, and turned by its position. */
+/* Applies rotary positions to queries or keys. Qwen3 first normalises each head. */
 static Tensor *place_heads(Tape *tape, const Shared *s, const Norm *norm, Tensor *x)
 {
     if (x && norm->kind != NORM_NONE)
         x = reshape_forward(
             tape, norm_forward(tape, norm, reshape_forward(tape, x, s->config.head_width)),
             x->columns);
-    return rotate_forward(tape, x, s->turns);
+    return rotate_forward(tape, x, s->cos_sin);
 }
 
-/* The keys, or the values, that the sequences attend to. */
-static Tensor *remember(Tape *tape, const Packing *packing, Tensor *cache, Tensor *x)
+/*
+ * Returns the keys, or values, that the sequences attend to. With a cache, it first stores x there.
+ */
+static Tensor *update_cache(Tape *tape, const Packing *packing, Tensor *cache, Tensor *x)
 {
     if (!x || !cache)
         return packing->keys.count ? select_forward(tape, x, packing->keys) : x;
@@ -68,8 +70,8 @@ static Tensor *attend(Tape *tape, const Shared *s, size_t index, Tensor *x)
         v = plain(tape, &block->value, x);
     }
     KeysValues cache = packing->cache ? packing->cache[index] : (KeysValues){0};
-    k = remember(tape, packing, cache.keys, k);
-    v = remember(tape, packing, cache.values, v);
+    k = update_cache(tape, packing, cache.keys, k);
+    v = update_cache(tape, packing, cache.values, v);
     return attention_forward(tape, q, k, v, &packing->sequences, s->config.heads,
                              s->config.attention_dropout);
 }
@@ -82,7 +84,7 @@ static Tensor *feed_forward(Tape *tape, const Shared *s, const Block *block, Ten
     return linear_forward(tape, &block->down, wide, ACTIVATION_NONE, s->config.dropout);
 }
 
-/* Past its attention, the last block makes only the rows that are read. */
+/* After its attention, the last block computes only the rows in packing.read. */
 static Tensor *block_forward(Tape *tape, const void *context, Tensor *x)
 {
     const BlockPass *pass = context;
@@ -99,18 +101,18 @@ static Tensor *block_forward(Tape *tape, const void *context, Tensor *x)
                     feed_forward(tape, s, block, norm_forward(tape, &block->feed_forward_norm, x)));
 }
 
-static Tensor *turns_of(Tape *tape, const Decoder *d, const Packing *packing)
+static Tensor *rotary_table(Tape *tape, const Decoder *d, const Packing *packing)
 {
     size_t width = d->config.head_width, half = width / 2;
-    float *turns = tape_host(tape, packing->count, width * sizeof *turns);
-    if (!turns)
+    float *cos_sin = tape_host(tape, packing->count, width * sizeof *cos_sin);
+    if (!cos_sin)
         return NULL;
 #pragma omp parallel for if (packing->count > 64)
     for (size_t row = 0; row < packing->count; row++)
         for (size_t i = 0; i < half; i++)
             sincosf((float)packing->positions[row] * d->frequencies[i],
-                    &turns[row * width + half + i], &turns[row * width + i]);
-    return tape_input(tape, turns, packing->count, width);
+                    &cos_sin[row * width + half + i], &cos_sin[row * width + i]);
+    return tape_input(tape, cos_sin, packing->count, width);
 }
 
 static Tensor *embed(Tape *tape, const Shared *s)
@@ -118,12 +120,12 @@ static Tensor *embed(Tape *tape, const Shared *s)
     const Packing *p = &s->packing;
     Tensor *x =
         embedding_select(tape, &s->decoder->words,
-                         selection_upload(tape, p->ids, p->count, p->first), tape->pass.form);
+                         selection_upload(tape, p->ids, p->count, p->first), tape->pass.dtype);
     if (s->decoder->positions.table)
         x = add_onto(tape, x,
                      embedding_select(tape, &s->decoder->positions,
                                       selection_upload(tape, p->positions, p->count, p->first),
-                                      tape->pass.form));
+                                      tape->pass.dtype));
     return s->config.embedding_dropout > 0
                ? activation_forward(tape, x, ACTIVATION_NONE, s->config.embedding_dropout)
                : x;
@@ -136,10 +138,10 @@ Tensor *decoder_forward(Tape *tape, const Model *model, const Packing *packing)
     size_t layers = d->config.layers;
     Shared *s = tape_host(tape, 1, sizeof *s);
     BlockPass *passes = tape_host(tape, layers, sizeof *passes);
-    if (tape->lacked)
+    if (tape->failed_bytes)
         return NULL;
     *s = (Shared){d, decoder_current_config(d), *packing,
-                  d->config.architecture == GPT2 ? NULL : turns_of(tape, d, packing)};
+                  d->config.architecture == GPT2 ? NULL : rotary_table(tape, d, packing)};
     s->packing.sequences.group = d->config.heads / d->config.key_heads;
     s->packing.sequences.window = d->config.window;
     Tensor *x = embed(tape, s);

@@ -1,4 +1,4 @@
-/* Going on from prompts, a token at a time, with the keys and values so far in a cache. */
+/* Autoregressive generation from prompts, with a KV cache. */
 #include <stdlib.h>
 
 #include "engine/base/random.h"
@@ -7,15 +7,15 @@
 enum { TOP_K = 50 };
 
 typedef struct Sequence {
-    Buffer ids;    /* int32_t: what the model has before it */
-    size_t cached; /* of those */
+    Buffer ids;    /* int32_t: the model's context so far */
+    size_t cached; /* how many of `ids` are in the cache */
     bool has_ended;
 } Sequence;
 
 typedef struct Generator {
     const Model *model;
     const Source *source;
-    const Generation *generation;
+    const GenerationRequest *request;
     Sequence *sequences;
     size_t capacity; /* tokens of each sequence in the cache */
     float *memory;
@@ -30,7 +30,7 @@ static size_t length_of(const Buffer *ids)
     return ids->length / sizeof(int32_t);
 }
 
-/* A text that outgrows the model's positions goes on from its latter half. */
+/* A sequence that outgrows the model's positions continues from its second half. */
 static void make_room(Sequence *sequence, size_t capacity)
 {
     if (length_of(&sequence->ids) <= capacity)
@@ -44,18 +44,16 @@ static void make_room(Sequence *sequence, size_t capacity)
 static bool open_cache(Generator *g, Backend *backend, Error *error)
 {
     const DecoderConfig *c = &((const Decoder *)g->model->structure)->config;
-    const Generation *generation = g->generation;
-    for (size_t i = 0; i < generation->count; i++) {
-        buffer_append(&g->sequences[i].ids, generation->prompts[i].data,
-                      generation->prompts[i].length);
+    const GenerationRequest *request = g->request;
+    for (size_t i = 0; i < request->count; i++) {
+        buffer_append(&g->sequences[i].ids, request->prompts[i].data, request->prompts[i].length);
         if (g->sequences[i].ids.failed)
             return error_memory(error);
-        g->sequences[i].has_ended = !generation->prompts[i].length;
-        g->capacity =
-            MIN(MAX(g->capacity, length_of(&generation->prompts[i]) + generation->most_tokens),
-                c->positions);
+        g->sequences[i].has_ended = !request->prompts[i].length;
+        g->capacity = MIN(MAX(g->capacity, length_of(&request->prompts[i]) + request->most_tokens),
+                          c->positions);
     }
-    size_t rows = generation->count * g->capacity, width = c->key_heads * c->head_width;
+    size_t rows = request->count * g->capacity, width = c->key_heads * c->head_width;
     if (!(g->memory = backend_floats(backend, 2 * c->layers * rows * width, error)) ||
         !(g->tensors = memory_array(2 * c->layers, sizeof *g->tensors, error)) ||
         !(g->cache = memory_array(c->layers, sizeof *g->cache, error)))
@@ -64,14 +62,14 @@ static bool open_cache(Generator *g, Backend *backend, Error *error)
         g->tensors[i] = (Tensor){g->memory + i * rows * width, .rows = rows, .columns = width};
         *(i % 2 ? &g->cache[i / 2].values : &g->cache[i / 2].keys) = &g->tensors[i];
     }
-    g->choices = generation->temperature > 0 ? MIN(TOP_K, c->words) : 1;
-    return (g->top = memory_array(generation->count, g->choices * sizeof *g->top, error));
+    g->choices = request->temperature > 0 ? MIN(TOP_K, c->words) : 1;
+    return (g->top = memory_array(request->count, g->choices * sizeof *g->top, error));
 }
 
-/* The tokens that the cache lacks, of the sequences that go on. */
+/* Packs the tokens that are not yet in the cache, for the sequences that have not ended. */
 static Packing pack(Generator *g, Tape *tape)
 {
-    size_t count = g->generation->count, room = count * g->capacity, live = 0;
+    size_t count = g->request->count, room = count * g->capacity, live = 0;
     int32_t *ids = tape_host(tape, 3 * room + count, sizeof *ids), at = 0;
     AttentionSpan *spans = tape_host(tape, count, sizeof *spans);
     if (!ids || !spans)
@@ -105,7 +103,7 @@ static int32_t choose(const Generator *g, const TopKEntry *top, double uniform)
     size_t chosen = 0;
     for (size_t i = 0; g->choices > 1 && i < g->choices; i++)
         total += weights[i] =
-            exp((top[i].log_probability - top->log_probability) / g->generation->temperature);
+            exp((top[i].log_probability - top->log_probability) / g->request->temperature);
     for (double left = uniform * total; chosen + 1 < g->choices && (left -= weights[chosen]) >= 0;)
         chosen++;
     return (int32_t)top[chosen].column;
@@ -127,43 +125,43 @@ static bool advance(Generator *g, Tape *tape, size_t turn, Error *error)
                         &(TopK){logits->rows, logits->columns, g->choices});
     backend->ops->download(backend, g->top, device, entries * sizeof *device);
     const TopKEntry *top = g->top;
-    for (size_t i = 0; i < g->generation->count; i++) {
+    for (size_t i = 0; i < g->request->count; i++) {
         Sequence *s = &g->sequences[i];
         if (s->has_ended)
             continue;
-        int32_t id = choose(g, top, random_uniform(random_bits(g->generation->key, i), turn));
+        int32_t id = choose(g, top, random_uniform(random_bits(g->request->key, i), turn));
         top += g->choices;
         for (size_t stop = 0; stop < g->source->stop_count; stop++)
             s->has_ended |= id == g->source->stops[stop];
         if (s->has_ended)
             continue;
         buffer_append(&s->ids, &id, sizeof id);
-        buffer_append(&g->generation->replies[i], &id, sizeof id);
-        if (s->ids.failed || g->generation->replies[i].failed)
+        buffer_append(&g->request->replies[i], &id, sizeof id);
+        if (s->ids.failed || g->request->replies[i].failed)
             return error_memory(error);
     }
     return tape_check(tape, error);
 }
 
-static bool goes_on(const Generator *g)
+static bool any_unfinished(const Generator *g)
 {
-    for (size_t i = 0; i < g->generation->count; i++)
+    for (size_t i = 0; i < g->request->count; i++)
         if (!g->sequences[i].has_ended)
             return true;
     return false;
 }
 
 bool decoder_generate(const Model *model, Tape *tape, const Source *source,
-                      const Generation *generation, Error *error)
+                      const GenerationRequest *request, Error *error)
 {
-    Generator g = {model, source, generation,
-                   .sequences = memory_array(generation->count, sizeof(Sequence), error)};
+    Generator g = {model, source, request,
+                   .sequences = memory_array(request->count, sizeof(Sequence), error)};
     bool ok = g.sequences && open_cache(&g, tape->backend, error);
-    for (size_t turn = 0; ok && turn < generation->most_tokens && goes_on(&g); turn++)
-        if ((ok = advance(&g, tape, turn, error)) && generation->on_tokens &&
-            !generation->on_tokens(generation->context))
+    for (size_t turn = 0; ok && turn < request->most_tokens && any_unfinished(&g); turn++)
+        if ((ok = advance(&g, tape, turn, error)) && request->on_tokens &&
+            !request->on_tokens(request->context))
             break;
-    for (size_t i = 0; g.sequences && i < generation->count; i++)
+    for (size_t i = 0; g.sequences && i < request->count; i++)
         buffer_free(&g.sequences[i].ids);
     tape->backend->ops->release(tape->backend, g.memory);
     free(g.sequences);

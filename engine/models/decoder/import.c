@@ -1,4 +1,4 @@
-/* A decoder's weights from someone else's checkpoint. */
+/* Loads a decoder's weights from a pretrained checkpoint. */
 #include <stdlib.h>
 
 #include "engine/base/names.h"
@@ -10,12 +10,12 @@ static const char HEAD[] = "lm_head.weight";
 typedef struct Import {
     Model *model;
     WeightFile *file;
-    bool is_run; /* whose matrices are never turned */
+    bool is_run; /* a run's matrices are never transposed */
     Dictionary names;
     const ForeignTensor **tensors; /* for each of the names; NULL once it is used */
 } Import;
 
-/* A file may be of the model without its head, and then lacks the first part of each name. */
+/* Strips prefixes such as "model.", which a file of the model without its head lacks. */
 static const char *plain_name(const char *name)
 {
     for (const char *dot;
@@ -47,19 +47,23 @@ static bool load_parameter(Import *import, Parameter *parameter, Error *error)
         return error_input(
             error, "%s has no tensor %s; it must hold the whole model that its config describes",
             path, name);
-    bool turned = parameter->is_turned && !import->is_run;
+    bool transposed = parameter->is_transposed && !import->is_run;
     if (parameter->role == ROLE_MATRIX
-            ? stored->rank != 2 || stored->shape[turned] != tensor->rows ||
-                  stored->shape[!turned] != tensor->columns
+            ? stored->rank != 2 || stored->shape[transposed] != tensor->rows ||
+                  stored->shape[!transposed] != tensor->columns
             : stored->rank != 1 || stored->shape[0] != tensor->columns)
         return error_input(error,
                            "%s: %s is not %zu by %zu, as the config says; the weights need their "
                            "own config.json beside them",
                            path, stored->name, tensor->rows, tensor->columns);
-    return base_load(&import->model->parameters, parameter, import->file, stored, turned, error);
+    return base_load(&import->model->parameters, parameter, import->file, stored, transposed,
+                     error);
 }
 
-/* Masks and frequencies, which older files keep, follow from the config. */
+/*
+ * Reports unused tensors, except the masks and rotary frequencies in older files, which follow from
+ * the config.
+ */
 static void report(const Import *import, Source *source)
 {
     NameList skipped = {0};
@@ -73,7 +77,8 @@ static void report(const Import *import, Source *source)
                 path_name(weight_file_path(import->file)).text,
                 import->model->parameters.base_count ? ", and froze it" : "");
     if (skipped.count)
-        source_warn(source, "model.pretrained: its config has no place for %s", skipped.text);
+        source_warn(source, "weights-skipped", "model.pretrained: its config does not use %s",
+                    skipped.text);
 }
 
 bool decoder_load(Model *model, Source *source, Error *error)
@@ -109,7 +114,10 @@ static const ForeignTensor *find_in(const WeightFile *file, const char *name)
     return NULL;
 }
 
-/* As in Transformers, the two matrices are tied only if the file has one, or has them equal. */
+/*
+ * As in Transformers, the embeddings and the head are tied only if the file has just one of them,
+ * or they are equal.
+ */
 bool decoder_correct_config(Model *model, Source *source, bool *changed, Error *error)
 {
     const Decoder *d = model->structure;

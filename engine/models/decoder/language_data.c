@@ -60,7 +60,7 @@ static json_t *generation_config(const Source *source)
     json_object_update(config, ((const LanguageData *)source->state)->generation);
     for (size_t i = 0; i < source->stop_count; i++)
         json_array_append_new(stops, json_integer(source->stops[i]));
-    json_object_del(config, "_from_model_config"); /* with which config.json's ids might win */
+    json_object_del(config, "_from_model_config"); /* or config.json's ids might override these */
     if (source->stop_count)
         json_object_set(config, STOPS, stops);
     json_decref(stops);
@@ -74,7 +74,8 @@ static bool fit_together(Source *source, Error *error)
     if (!language_check_config(source->config, &words, &positions, error))
         return false;
     if (known > words)
-        return error_input(error, "the tokenizer has %zu tokens, but the model has vectors for %zu",
+        return error_input(error,
+                           "the tokenizer has %zu tokens, but the model has embeddings for %zu",
                            known, words);
     size_t tokens = MIN((size_t)source->recipe->data.max_tokens, positions);
     if (tokens < (size_t)source->recipe->data.max_tokens)
@@ -97,7 +98,7 @@ size_t language_prompt_room(const Source *source)
            MIN((size_t)source->recipe->eval.reply_tokens, source->positions / CONTEXT_PER_REPLY);
 }
 
-/* The tokenizer and configs of a run, without what it decided about its own data. */
+/* Restores a run's tokenizer and configs, without the limits that it chose for its own data. */
 static bool restore_model(Source *source, const json_t *saved, Error *error)
 {
     LanguageData *language = source->state;
@@ -126,7 +127,7 @@ bool language_restore(Source *source, const json_t *saved, Error *error)
     language->context = stored_count(saved, "context", language->context);
     language->uses_tool_template = json_is_true(json_object_get(saved, "tool_template"));
     source->shape.usual_tokens = MAX(stored_count(saved, "usual", language->most_tokens), 1);
-    if (source->restored) /* batches are made before the prompts are read */
+    if (source->restored) /* batches are allocated before the prompts are read */
         source->shape.tokens = MAX(source->shape.tokens, language->context);
     return true;
 }
@@ -266,7 +267,7 @@ size_t language_show(LanguageData *language, const char *text, size_t most)
     return place;
 }
 
-/* Texts do not agree by chance, so a mixed one agrees with none. */
+/* Texts never match by chance, so a `mixed` hash is simply one that matches no real example. */
 uint64_t language_hash(const Source *source, size_t first, size_t count, bool mixed)
 {
     const int32_t *ids = ids_from(&((const LanguageData *)source->state)->ids, first);
@@ -283,21 +284,27 @@ void language_warn_of_unknown(Source *source, const char *path, size_t first)
     size_t count = 0;
     for (size_t i = first; i < ids_count(&language->ids); i++)
         count += *ids_from(&language->ids, i) == unknown;
-    /* A byte-level tokenizer knows everything, and gives that role to another special token. */
+    /*
+     * A byte-level tokenizer has no unknown tokens, and names some other special token as its
+     * unk_token.
+     */
     if (count && text_equal(pipeline_token(language->pipeline, unknown), "<unk>"))
-        source_warn(source, "%s: what the tokenizer does not know is read as <unk>: %zu token%s",
+        source_warn(source, "unknown-tokens",
+                    "%s: what the tokenizer does not know is read as <unk>: %zu token%s",
                     path_name(path).text, count, text_plural(count));
 }
 
 size_t language_trained_part(const Source *source, size_t count)
 {
-    /* The small sum keeps 0.9 of 10 from being 8. */
-    double kept = floor((double)count * (1 - source_holding(source).share) + 1e-6);
+    /* The epsilon keeps 0.9 of 10 from rounding down to 8. */
+    double kept = floor((double)count * (1 - source_hold_out_plan(source).share) + 1e-6);
     return MIN(MAX((size_t)kept, 1), count);
 }
 
-/* `ids` ends with the last answer. A part's text is what it adds to the text of all before it,
- * since a decoder may drop a space from the start of what it is given. */
+/*
+ * `ids` ends with the last answer. Each part's text is found by decoding up to its end and removing
+ * the earlier text, since decoding a part alone could lose its leading space.
+ */
 static json_t *describe_parts(const Source *source, const int32_t *ids, const bool *learnt,
                               size_t count)
 {

@@ -1,28 +1,31 @@
-/* What both of a decoder's sources start from: a tokenizer, the model's config, and the tokens that
- * stop it. They come from model.pretrained, or else from the data, and then stay with the run. */
+/*
+ * What the chat and prose sources share: a tokenizer, the model's config, and its stop tokens.
+ * These come from model.pretrained, or else are made from the data, and are then stored with the
+ * run.
+ */
 #ifndef STOKER_MODELS_DECODER_LANGUAGE_DATA_H
 #define STOKER_MODELS_DECODER_LANGUAGE_DATA_H
 
 #include "engine/models/decoder/language.h"
 #include "engine/tokenize/pipeline.h"
 
-/* The settings that both take, and those of them that are only for a model from nothing. */
+/* The settings that both sources take. LANGUAGE_OWN are only for a model trained from scratch. */
 #define LANGUAGE_SETTINGS                                                                     \
     "train|valid|test|valid_share|text|sheet|conventions|trim|separator|header|encoding|max_" \
     "tokens|" LANGUAGE_OWN
 #define LANGUAGE_OWN "tokenizer|vocab_size"
 
-/* The start of such a source's state. */
+/* The first member of each source's state. */
 typedef struct LanguageData {
     Pipeline *pipeline;
-    json_t *changes;    /* to tokenizer_config.json */
+    json_t *changes;    /* changes to tokenizer_config.json */
     json_t *generation; /* generation_config.json */
-    int64_t day;        /* the run's first, which a template may print: see template_render */
+    int64_t day;        /* the day the run began, which a template may print: see template_render */
     size_t most_tokens; /* of an example */
-    size_t context;     /* the most tokens of a prompt in `predict`; 0 keeps its last most_tokens */
+    size_t context;     /* the longest prompt for `predict`; 0 keeps a prompt's last most_tokens */
     bool uses_tool_template; /* conversations with tools go through the model's tool_use template */
     Buffer ids;              /* int32_t: the tokens of all splits */
-    Buffer shown;            /* the examples' texts for people, each with its NUL */
+    Buffer shown;            /* the examples' texts for display, each ending in NUL */
 } LanguageData;
 
 static inline size_t ids_count(const Buffer *ids)
@@ -50,23 +53,25 @@ bool language_check_recipe(const Recipe *recipe, Error *error);
 /* The most tokens of a prompt that leave the model room for a reply. */
 size_t language_prompt_room(const Source *source);
 
-/* A key of tokenizer_config.json, as it will be exported; or NULL. */
+/* The value of `key` in tokenizer_config.json, as it will be exported, or NULL. */
 const json_t *language_setting(const LanguageData *language, const char *key);
 bool language_stops_at(const Source *source, int32_t id);
-/* Makes it the first of the stops. */
+/* Makes `id` the first stop token. */
 void language_put_stop(Source *source, int32_t id);
-/* Keeps at most `most` bytes of a text, and returns their place in `shown`. */
+/* Appends at most `most` bytes of `text` to `shown`, and returns their offset. */
 size_t language_show(LanguageData *language, const char *text, size_t most);
 uint64_t language_hash(const Source *source, size_t first, size_t count, bool mixed);
-/* Of the unknown tokens among the ids from `first` on. */
+/* Warns about unknown tokens among the ids from `first` on. */
 void language_warn_of_unknown(Source *source, const char *path, size_t first);
-/* How many of so many rows or tokens come before the share that is held out. */
+/* How many of `count` rows or tokens are for training. The held-out share follows them. */
 size_t language_trained_part(const Source *source, size_t count);
-/* For `inspect`: an example's ids, and its text in parts that are learnt or not. */
+/* For `stoker inspect`: an example's ids, and its text split into learnt and unlearnt parts. */
 json_t *language_report_example(const Source *source, const Split *split, Error *error);
 
-/* new_tokenizer.c: a tokenizer with every character of the text and, for SentencePiece, the pieces
- * that its first `trained` bytes teach. NULL on failure. */
+/*
+ * new_tokenizer.c: makes a tokenizer with every character of `text`. For SentencePiece, it also
+ * learns pieces from the first `trained` bytes. Returns NULL on failure.
+ */
 Pipeline *new_tokenizer(const DataSettings *data, const char *text, size_t trained, Error *error);
 
 #endif

@@ -6,7 +6,7 @@
 
 #define PAIRS "preference pairs"
 
-/* In the order in which they are tried. */
+/* The known layouts, in the order that they are tried. */
 static const struct {
     const char *name, *messages, *prompt, *input, *reply;
 } forms[] = {
@@ -104,7 +104,10 @@ static int flag_of(const char *cell, bool takes_digits)
     return strcasecmp(text, "false") == 0 || (takes_digits && text_among(text, "0|0.0")) ? 0 : -1;
 }
 
-/* A few odd cells do not hide a column of true and false, but 0 and 1 beside others are numbers. */
+/*
+ * Whether a column holds booleans. It may have a few odd cells if most are true or false, but 0 and
+ * 1 count only if the column has nothing else.
+ */
 static bool holds_flags(const Sheet *sheet, size_t column, bool takes_digits)
 {
     size_t words = 0, flags = 0, filled = 0;
@@ -131,7 +134,10 @@ static bool labels_are_classes(const Sheet *sheet, size_t label, size_t reply)
     return true;
 }
 
-/* Many tables have a "label" that is no verdict on the reply, so KTO's own names must be there. */
+/*
+ * Finds KTO's label column. Many tables have a "label" that does not judge the reply, so KTO's
+ * other column names must be there too.
+ */
 static size_t find_label(const Layout *layout, const DataSettings *data, const Sheet *sheet)
 {
     size_t tag = column_among(sheet, (const char *const[]){"kto_tag", "chosen", NULL});
@@ -167,7 +173,7 @@ static void find_pair(Layout *layout, const DataSettings *data, const Sheet *she
     layout->rejected = sheet_find(sheet, "rejected");
 }
 
-/* The first cell that is not blank, from its first character that is no space; or "". */
+/* The column's first non-blank cell, without its leading white space, or "". */
 static const char *first_cell(const Sheet *sheet, size_t column)
 {
     for (size_t row = 0; row < sheet->rows; row++) {
@@ -180,12 +186,14 @@ static const char *first_cell(const Sheet *sheet, size_t column)
 
 static bool has_real_lists(const Sheet *sheet)
 {
-    return sheet->form == SHEET_JSON_LINES || sheet->form == SHEET_JSON_ARRAY ||
-           sheet->form == SHEET_PARQUET;
+    return sheet->format == SHEET_JSON_LINES || sheet->format == SHEET_JSON_ARRAY ||
+           sheet->format == SHEET_PARQUET;
 }
 
-/* JSON and Parquet give a real list as compact JSON. A list in any other spelling was a string in
- * the file, which is what a model that answers in JSON is taught with. */
+/*
+ * JSON and Parquet give a real list as compact JSON. A list with any other spacing was a string in
+ * the file, as in data that teaches a model to answer in JSON.
+ */
 static bool holds_reply_lists(const Sheet *sheet, size_t column)
 {
     size_t lists = 0, longer_lists = 0, others = 0;

@@ -1,12 +1,12 @@
-/* How long a conversation may be, and what a prompt gives up when it is longer. */
+/* The limit on a conversation's length, and how a longer prompt is cut. */
 #include "engine/base/machine.h"
+#include "engine/models/decoder/chat_encoder.h"
 #include "engine/models/decoder/config.h"
-#include "engine/models/decoder/dialogue.h"
 #include "engine/models/decoder/messages.h"
 
 enum { FEWEST_TOKENS = 512, MOST_TOKENS = 1 << 16, MEMORY_PER_EXAMPLE = 4, ROOM_PER_QUESTION = 4 };
 
-/* About what a token takes in training, when each block is computed again for its gradient. */
+/* The approximate memory per token in training, with activation checkpointing. */
 static double token_bytes(const Source *source)
 {
     DecoderConfig c = {0};
@@ -45,11 +45,13 @@ static size_t count_system_messages(const json_t *messages)
 
 static size_t token_of(const Encoded *encoded, size_t message)
 {
-    return replies_token_at(encoded, encoded->rendering.messages[message].start);
+    return encoded_token_at(encoded, encoded->rendering.messages[message].start);
 }
 
-/* How many messages from `first` on must go to save `excess` tokens, so that one of the user's
- * comes first. The user's last message always stays. */
+/*
+ * How many messages from `first` on to drop in order to save `excess` tokens. The first message
+ * left is one of the user's, and the user's last message always stays.
+ */
 static size_t count_to_drop(const json_t *messages, const Encoded *encoded, size_t first,
                             size_t excess)
 {
@@ -71,7 +73,10 @@ static void remove_items(Buffer *items, size_t first, size_t count, size_t size)
     buffer_truncate(items, items->length - count * size);
 }
 
-/* Removes tokens after the first `head`. A long head leaves a share of the room to the question. */
+/*
+ * Removes tokens after the first `head`. A long head is cut too, to leave a share of `room` for the
+ * question.
+ */
 static void cut_after(Encoded *encoded, size_t head, size_t room, PromptCuts *cuts)
 {
     size_t whole = ids_count(&encoded->ids);
@@ -88,14 +93,15 @@ bool lengths_fit_prompt(const Source *source, const json_t *conversation, size_t
     json_t *shorter = json_deep_copy(conversation),
            *messages = json_object_get(shorter, "messages");
     size_t first = count_system_messages(messages), count = 1;
-    bool ok = shorter ? replies_encode(source, shorter, true, encoded, error) : error_memory(error);
+    bool ok =
+        shorter ? chat_encoder_encode(source, shorter, true, encoded, error) : error_memory(error);
     *cuts = (PromptCuts){0};
     while (ok && count && ids_count(&encoded->ids) > room) {
         count = count_to_drop(messages, encoded, first, ids_count(&encoded->ids) - room);
         for (size_t i = 0; i < count; i++)
             json_array_remove(messages, first);
         cuts->messages += count;
-        ok = !count || replies_encode(source, shorter, true, encoded, error);
+        ok = !count || chat_encoder_encode(source, shorter, true, encoded, error);
     }
     if (ok && ids_count(&encoded->ids) > room) {
         bool has_question =

@@ -28,7 +28,7 @@ static bool is_spoken_by(const json_t *message, const char *speakers)
     return text_among(text_trim(lower.text), speakers);
 }
 
-/* The role that templates know a message's speaker by, or NULL. */
+/* The standard role name for a message's speaker, or NULL. */
 static const char *role_of(const json_t *message)
 {
     static const char *const roles[][2] = {
@@ -72,7 +72,7 @@ bool messages_is_from(const json_t *messages, size_t index, const char *role)
     return text_equal(json_text_at(json_array_get(messages, index), "role"), role);
 }
 
-/* NULL for a part such as an image, whose "value" is an address. */
+/* The text of a content part. Returns NULL for a part such as an image, whose "value" is a URL. */
 static const char *text_of_part(const json_t *part)
 {
     const json_t *text = json_is_string(part) ? part : json_object_get(part, "text");
@@ -81,7 +81,10 @@ static const char *text_of_part(const json_t *part)
     return json_string_value(text);
 }
 
-/* A string, from that or from parts that are all text. NULL from anything else. */
+/*
+ * A message's content as one string. Returns NULL unless it is a string, or parts that are all
+ * text.
+ */
 static json_t *content_of(json_t *content)
 {
     if (!content || json_is_null(content))
@@ -119,7 +122,10 @@ static void make_tool_calls(json_t *message)
     json_decref(given);
 }
 
-/* Parquet gives every message every key, as null, which a template would take as present. */
+/*
+ * Null keys are dropped: Parquet gives every message every key, and a template would see them as
+ * present.
+ */
 static bool add_message(Transcript *transcript, json_t *given, Error *error)
 {
     const char *speaker = speaker_of(given), *role = role_of(given), *key;
@@ -191,7 +197,7 @@ bool messages_add_marked(Transcript *transcript, const char *text, Error *error)
         text += strcspn(text, ":") + 1;
         text += *text == ' ';
         end = next_mark(text);
-        if (end > text || *end) /* a prompt ends with the mark of the reply that it asks for */
+        if (end > text || *end) /* a prompt ends with an empty "Assistant:" */
             ok = messages_add_text(transcript, role, text, (size_t)(end - text), error);
     }
     return ok;

@@ -4,17 +4,17 @@
 
 #include "engine/base/json.h"
 
-/* A conversation while it is read. */
+/* A conversation that is being read. */
 typedef struct Transcript {
     json_t *messages;
-    bool takes_calls; /* the template writes tool_calls, so a function_call turn becomes those */
+    bool takes_calls; /* the template writes tool_calls, so function_call turns are converted */
 } Transcript;
 
 /* The list or object that a cell holds as JSON, or NULL. */
 json_t *messages_parse_cell(const char *cell);
 /* Whether the value is a message, or a list that starts with one. */
 bool messages_recognise(const json_t *value);
-/* Whether such a value starts with a message of the assistant's. */
+/* Whether `value` is an assistant's message, or a list that starts with one. */
 bool messages_start_with_reply(const json_t *value);
 bool messages_is_from(const json_t *messages, size_t index, const char *role);
 
@@ -26,7 +26,9 @@ bool messages_add_text(Transcript *transcript, const char *role, const char *tex
 bool messages_are_marked(const char *text);
 bool messages_add_marked(Transcript *transcript, const char *text, Error *error);
 
-/* Makes the messages from `first` to before `end` context, which is not learnt. */
+/*
+ * Gives messages `first` to `end` - 1 a weight of 0, so that they are context and are not learnt.
+ */
 void messages_make_context(json_t *messages, size_t first, size_t end);
 
 #endif

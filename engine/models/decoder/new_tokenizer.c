@@ -1,5 +1,6 @@
-/* A tokenizer for a model from nothing. It is a byte-pair model in tokenizer.json's form, which for
- * characters has no merges. A character that it does not know is spelt with a token for each byte.
+/*
+ * A tokenizer for a model trained from scratch. It is a BPE model in tokenizer.json's format; for
+ * characters, it has no merges. An unknown character falls back to a token for each byte.
  */
 #include <stdlib.h>
 #include <utf8proc.h>
@@ -38,8 +39,10 @@ static bool add_characters(json_t *vocab, const char *text, bool marks_spaces, E
     return true;
 }
 
-/* SentencePiece joins any two neighbours that make a piece, the earliest piece first. So a piece
- * has a merge for each way to cut it into two tokens. */
+/*
+ * SentencePiece joins any two neighbours that form a piece, earliest piece first. So a piece gets a
+ * merge for each way of splitting it into two tokens.
+ */
 static json_t *find_merges(json_t *vocab)
 {
     json_t *merges = json_array(), *id;

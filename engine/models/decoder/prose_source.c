@@ -1,20 +1,22 @@
-/* The source for running text, of which every token is learnt, a window at a time. */
+/* The source for plain text. Every token is learnt, a window at a time. */
 #include <stdlib.h>
 
 #include "engine/base/crc32c.h"
 #include "engine/base/random.h"
-#include "engine/data/table/json_rows.h"
-#include "engine/data/table/reading.h"
+#include "engine/data/sheet/json_rows.h"
+#include "engine/data/table/sheet_source.h"
 #include "engine/models/decoder/language_data.h"
 
-enum { TOKENS_FROM_NOTHING = 128, SHOWN_BYTES = 80 };
+enum { TOKENS_FROM_SCRATCH = 128, SHOWN_BYTES = 80 };
 #define LONGEST_TEXT ((size_t)INT32_MAX)
 
-/* A window learns `count` of LanguageData.ids, from `first` on. Its first input is the start
- * token, for a model that has one, and else the id before those. */
+/*
+ * A window learns `count` of LanguageData.ids, from `first` on. Its first input is the model's
+ * start token, or, if the model has none, the id before `first`.
+ */
 typedef struct Window {
     size_t first, count;
-    size_t low, high; /* for training: it is moved back in each epoch, to a `first` within these */
+    size_t low, high; /* the bounds of `first`, which training shifts back in each epoch */
     size_t shown;
     bool is_prompt; /* the ids are then all inputs */
 } Window;
@@ -23,7 +25,7 @@ typedef struct Window {
 typedef struct Corpus {
     const char *path;
     Buffer text;
-    Buffer lines; /* size_t: where each row was; empty for plain text */
+    Buffer lines; /* size_t: each row's line in the file; empty for plain text */
     Buffer spans; /* TokenSpan: where each token is in the text */
     size_t first; /* its first token in LanguageData.ids */
 } Corpus;
@@ -44,7 +46,8 @@ static bool read_plain(Source *source, Corpus *corpus, Split *split, Error *erro
     split_sign(split, crc32c(0, corpus->text.data, corpus->text.length), corpus->text.length);
     source_warn_of_decoding(source, corpus->path, &decoding);
     if (json_rows_detect(corpus->text.data) != SHEET_DELIMITED)
-        source_warn(source, "%s is learnt as it is, JSON and all; data.text names one key of it",
+        source_warn(source, "json-as-prose",
+                    "%s is learnt as it is, JSON and all; data.text names one key of it",
                     path_name(corpus->path).text);
     return true;
 }
@@ -66,17 +69,17 @@ static bool find_column(const Source *source, const Sheet *sheet, size_t *column
 {
     TextList names = source->recipe->data.text;
     *column = 0;
-    return (sheet->width == 1 && (!names.count || sheet->form == SHEET_WHOLE_LINES)) ||
+    return (sheet->width == 1 && (!names.count || sheet->format == SHEET_WHOLE_LINES)) ||
            sheet_need(sheet, names.count ? names.items[0] : "text", column, error);
 }
 
 static bool read_column(Source *source, Corpus *corpus, Split *split, Error *error)
 {
-    SheetOptions options = reading_options(source);
+    SheetOptions options = sheet_source_options(source);
     Sheet sheet = {0};
     size_t column;
     bool ok = prose_expect(source, true, &options, NULL, error) &&
-              reading_sheet(source, &sheet, corpus->path, &options, split, error) &&
+              sheet_source_load(source, &sheet, corpus->path, &options, split, error) &&
               find_column(source, &sheet, &column, error);
     for (size_t row = 0; ok && row < sheet.rows; row++) {
         const char *cell = sheet_cell(&sheet, row, column);
@@ -107,8 +110,8 @@ static bool read_corpus(Source *source, Corpus *corpus, Split *split, Error *err
 /* The token that the tokenizer puts before a text, or -1. */
 static int32_t start_token(const LanguageData *language)
 {
-    Wrapping wrapping = pipeline_wrapping(language->pipeline);
-    return wrapping.before_count ? wrapping.before[0] : -1;
+    PostProcessor processor = pipeline_post_processor(language->pipeline);
+    return processor.before_count ? processor.before[0] : -1;
 }
 
 static void add_mark(LanguageData *language, Corpus *corpus, int32_t id, size_t byte)
@@ -140,7 +143,7 @@ static bool encode(Source *source, Corpus *corpus, Error *error)
         return error_memory(error);
     language_warn_of_unknown(source, corpus->path, corpus->first);
     return ids_count(&language->ids) - corpus->first > 1 ||
-           error_input(error, "%s is too short: one token has nothing to follow", corpus->path);
+           error_input(error, "%s is too short: training needs at least two tokens", corpus->path);
 }
 
 static size_t byte_of(const Corpus *corpus, size_t token)
@@ -148,7 +151,7 @@ static size_t byte_of(const Corpus *corpus, size_t token)
     return ((const TokenSpan *)corpus->spans.data)[token - corpus->first].start;
 }
 
-/* The first quarter of a window, as whole words if it has any, for the model to go on from. */
+/* Stores the first quarter of a window, in whole words if possible, as a prompt for samples. */
 static size_t show_start(LanguageData *language, const Corpus *corpus, size_t first, size_t count)
 {
     size_t start = byte_of(corpus, first), end = byte_of(corpus, first + count / 4);
@@ -158,8 +161,10 @@ static size_t show_start(LanguageData *language, const Corpus *corpus, size_t fi
     return language_show(language, text, space && space > text ? (size_t)(space - text) : length);
 }
 
-/* Windows that learn the ids from `first` to before `end`. For training they are all full, and
- * there is one more, so that they cover those ids however far back they are moved. */
+/*
+ * Makes windows that learn the ids from `first` to `end` - 1. Training windows are all full, and
+ * there is one extra, so that they cover every id however far they are shifted.
+ */
 static bool make_windows(Source *source, const Corpus *corpus, size_t first, size_t end,
                          Split *split, Error *error)
 {
@@ -195,11 +200,14 @@ static bool prose_prompt(const Source *source, const json_t *messages, Buffer *i
     if (start >= 0)
         buffer_append(ids, &start, sizeof start);
     else if (!*text)
-        text = "\n"; /* a model needs some token to go on from */
+        text = "\n"; /* a model needs at least one token to continue from */
     return pipeline_encode(language->pipeline, text, strlen(text), ids, NULL, error);
 }
 
-/* Only prompts come this way, one a row. One that is too long keeps its end. */
+/*
+ * Reads prompts, one per row; labelled data never comes here. A prompt that is too long keeps its
+ * end.
+ */
 static bool take_prompts(Source *source, const Sheet *sheet, bool labelled, Split *split,
                          Error *error)
 {
@@ -222,8 +230,8 @@ static bool take_prompts(Source *source, const Sheet *sheet, bool labelled, Spli
         split->lines[row] = sheet_line(sheet, row);
     }
     if (cut)
-        source_warn(source, "%s: %zu row%s cut to the last %zu tokens", path_name(sheet->path).text,
-                    cut, text_plural(cut), source->shape.tokens);
+        source_warn(source, "rows-cut", "%s: %zu row%s cut to the last %zu tokens",
+                    path_name(sheet->path).text, cut, text_plural(cut), source->shape.tokens);
     language_warn_of_unknown(source, sheet->path, first);
     return ok && (!(language->ids.failed || language->shown.failed) || error_memory(error));
 }
@@ -231,7 +239,7 @@ static bool take_prompts(Source *source, const Sheet *sheet, bool labelled, Spli
 static bool prose_read(Source *source, const char *path, bool labelled, Split *split, Error *error)
 {
     if (!labelled)
-        return reading_later(source, path, false, split, error);
+        return sheet_source_read(source, path, false, split, error);
     Corpus corpus = {.path = path};
     bool ok = read_corpus(source, &corpus, split, error) && encode(source, &corpus, error) &&
               make_windows(source, &corpus, corpus.first + 1,
@@ -288,7 +296,7 @@ static const Window *window_at(const Split *split, uint64_t number)
     return (const Window *)split->records + number;
 }
 
-/* All of an epoch's windows move alike, so that it misses no token. */
+/* All windows shift by the same amount in an epoch, so that no token is missed. */
 static size_t first_in_epoch(const Source *source, const Window *window, uint64_t epoch)
 {
     uint64_t key = random_key((uint64_t)source->recipe->seed, RANDOM_TRAIN_EXAMPLES, epoch);
@@ -331,7 +339,7 @@ static void prose_fill_defaults(Recipe *recipe)
 {
     language_fill_defaults(recipe);
     if (!*recipe->model.pretrained)
-        recipe_default(recipe, "data.max_tokens", TOKENS_FROM_NOTHING);
+        recipe_default(recipe, "data.max_tokens", TOKENS_FROM_SCRATCH);
 }
 
 static bool prose_check(const Recipe *recipe, Error *error)
@@ -353,7 +361,7 @@ const SourceKind prose_source = {
     .save = language_save,
     .restore = language_restore,
     .read = prose_read,
-    .read_pieces = reading_pieces,
+    .read_pieces = sheet_source_read_pieces,
     .sheets = &(const SheetReader){prose_expect, take_prompts, NULL},
     .fill = prose_fill,
     .show = prose_show,

@@ -3,11 +3,11 @@
 #define EMBEDDING_DEVIATION 0.1
 enum { MOST_WIDTHS_SHOWN = 4 };
 
-/* What mlp_predict hands on to mlp_loss, by a pointer to its first member. */
-typedef struct Votes {
+/* Passed from mlp_predict to mlp_loss, as a pointer to its first member. */
+typedef struct MemberOutputs {
     Tensor mean;
     Tensor *outputs[MOST_MEMBERS];
-} Votes;
+} MemberOutputs;
 
 static Tensor *member_forward(const Mlp *mlp, size_t member, Tape *tape, Tensor *x)
 {
@@ -25,19 +25,19 @@ Tensor *mlp_predict(const Model *model, Tape *tape, const Batch *batch)
         x = embedding_forward(tape, &mlp->embedding, x, batch->ids, batch->shape.fields);
     if (mlp->members == 1)
         return member_forward(mlp, 0, tape, x);
-    Votes *votes = tape_host(tape, 1, sizeof *votes);
-    Tensor *mean = votes ? tape_tensor_like(tape, x, model->outputs) : NULL;
+    MemberOutputs *all = tape_host(tape, 1, sizeof *all);
+    Tensor *mean = all ? tape_tensor_like(tape, x, model->outputs) : NULL;
     if (!mean)
         return NULL;
     backend->ops->zero(backend, mean->data, tensor_count(mean) * sizeof(float));
     for (size_t m = 0; m < mlp->members; m++) {
-        if (!(votes->outputs[m] = member_forward(mlp, m, tape, x)))
+        if (!(all->outputs[m] = member_forward(mlp, m, tape, x)))
             return NULL;
-        backend->ops->add_scaled(backend, mean->data, votes->outputs[m]->data,
+        backend->ops->add_scaled(backend, mean->data, all->outputs[m]->data,
                                  1 / (float)mlp->members, tensor_count(mean));
     }
-    votes->mean = *mean;
-    return &votes->mean;
+    all->mean = *mean;
+    return &all->mean;
 }
 
 void mlp_loss(const Model *model, Tape *tape, const Batch *batch, Tensor *outputs)
@@ -46,7 +46,8 @@ void mlp_loss(const Model *model, Tape *tape, const Batch *batch, Tensor *output
     Tensor *targets = tape_input(tape, batch->targets, batch->rows, batch->shape.targets);
     for (size_t m = 0; m < members; m++)
         loss_forward(tape, &model->criterion,
-                     members > 1 && tape->pass.training ? ((Votes *)outputs)->outputs[m] : outputs,
+                     members > 1 && tape->pass.training ? ((MemberOutputs *)outputs)->outputs[m]
+                                                        : outputs,
                      targets, m, model->parts[m].weight);
 }
 
@@ -102,7 +103,7 @@ bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool 
                                            (size_t)settings->embedding, EMBEDDING_DEVIATION);
         if (mlp->embedding.table)
             mlp->embedding.table->is_sparse =
-                recipe->optimizer.lazy || recipe_has(recipe, FEATURE_IDLE_ROWS_REST);
+                recipe->optimizer.lazy || recipe_has(recipe, FEATURE_EXACT_SPARSE_UPDATE);
     }
     declare_members(model, mlp, settings, inputs, scaled);
     const Stack *stack = mlp->stacks;
@@ -116,7 +117,7 @@ bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool 
     for (size_t i = 0; i < stack->depth; i++)
         if (stack->hidden[i].residual)
             return true;
-    error_set(error, ERROR_INPUT, "needs two neighbours of equal width in model.hidden");
+    error_set(error, ERROR_INPUT, "needs two adjacent layers of equal width in model.hidden");
     return !settings->residual || recipe_blame(recipe, "model.residual", error);
 }
 

@@ -1,4 +1,4 @@
-/* The multi-layer perceptron, or an ensemble of them, which is the body of the tabular family. */
+/* The multi-layer perceptron, or an ensemble of them. The tabular family is built on it. */
 #ifndef STOKER_MODELS_MLP_MLP_H
 #define STOKER_MODELS_MLP_MLP_H
 
@@ -9,14 +9,15 @@
 enum { MOST_MEMBERS = MOST_LOSS_PARTS };
 
 typedef struct Mlp {
-    Embedding embedding; /* of the categories too many for one-hot, if any; the members share it */
+    /* for columns with too many categories for one-hot; shared by the members */
+    Embedding embedding;
     size_t members;
     Stack stacks[MOST_MEMBERS];
     Linear outputs[MOST_MEMBERS];
     Parameter *scales[MOST_MEMBERS]; /* of the first layer's inputs, or NULL */
 } Mlp;
 
-/* As a family's `build`. With `scaled`, the first layer learns a scale for each input. */
+/* Implements a family's `build`. With `scaled`, the first layer learns a scale for each input. */
 bool mlp_declare(Model *model, const Recipe *recipe, const Source *source, bool scaled,
                  Error *error);
 /* The mean of the members' outputs. In training each member has a loss of its own. */

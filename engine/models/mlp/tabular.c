@@ -1,7 +1,9 @@
-/* A perceptron that does on tables what boosted trees do. Numbers come piecewise-linear (Gorishniy,
- * Rubachev and Babenko 2022; see data.bins), each input has a scale that is learnt fast and decays,
- * which selects among them (Holzmüller, Grinsztajn and Steinwart 2024), and it predicts with a
- * running average of its weights, so it needs no schedule and can stop whenever it stops gaining.
+/*
+ * An MLP that matches boosted trees on tables. Numbers are encoded piecewise-linearly (Gorishniy,
+ * Rubachev and Babenko 2022; see data.bins). Each input has a scale with a high learning rate and
+ * weight decay, which selects features (Holzmüller, Grinsztajn and Steinwart 2024). The model
+ * predicts with a running average of its weights, so it needs no schedule, and can stop as soon as
+ * it stops improving.
  */
 #include <math.h>
 
@@ -12,7 +14,9 @@
 #define RARE_SHARE 0.1
 #define ORIGIN "the default for this table"
 
-/* What suits a table of under that many training rows. t/bench/tables.py is how these were chosen.
+/*
+ * The defaults for a table with fewer than `rows` training rows. They were chosen with
+ * t/bench/tables.py.
  */
 static const struct Size {
     double rows;
@@ -35,7 +39,10 @@ static bool tabular_build(Model *model, const Recipe *recipe, const Source *sour
     for (size_t m = 0; m < mlp->members; m++) {
         mlp->scales[m]->rate_factor = SCALES_RATE_FACTOR;
         mlp->scales[m]->own_decay = SCALES_DECAY;
-        /* It starts at the odds of a rare class, which would take many updates to reach. */
+        /*
+         * Start the bias at the classes' log odds, which for a rare class would take many updates
+         * to reach.
+         */
         if (model->classes == 2 && model->outputs == 1 && counts)
             mlp->outputs[m].bias->initializer =
                 (Initializer){INIT_CONSTANT, log((counts[1] + 1) / (counts[0] + 1))};
@@ -53,8 +60,8 @@ static const char *usual_metrics(const Task *task)
                : "accuracy,auc,average_precision";
 }
 
-/* A run whose length is given goes to its end. */
-static bool tabular_suit(Recipe *recipe, const Source *source, Error *error)
+/* Early stopping is a default only if the recipe does not give the run's length. */
+static bool tabular_fill_data_defaults(Recipe *recipe, const Source *source, Error *error)
 {
     const struct Size *size = sizes;
     while ((double)source->train.rows >= size->rows)
@@ -107,5 +114,5 @@ const ModelFamily tabular_family = {
     .predict = mlp_predict,
     .loss = mlp_loss,
     .to_onnx = mlp_to_onnx,
-    .suit = tabular_suit,
+    .fill_data_defaults = tabular_fill_data_defaults,
 };

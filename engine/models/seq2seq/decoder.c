@@ -1,5 +1,7 @@
-/* A step gathers each hypothesis's keys and values anew, its parent's and then its own. That one
- * copy reorders the beam, forgets finished sentences and keeps the cache packed. */
+/*
+ * Each step gathers every hypothesis's keys and values again: its parent's, and then its own. That
+ * one copy reorders the beam, drops finished sentences and keeps the cache packed.
+ */
 #include "engine/models/seq2seq/seq2seq.h"
 
 bool decoder_open(Decoder *d, Tape *tape, const Seq2seq *s, const Batch *batch,
@@ -20,12 +22,12 @@ bool decoder_open(Decoder *d, Tape *tape, const Seq2seq *s, const Batch *batch,
     for (size_t i = 0; i < 2 * s->layers; i++)
         d->cached[i] = tape_floats(tape, floats);
     d->spare = tape_floats(tape, floats);
-    return !tape->lacked;
+    return !tape->failed_bytes;
 }
 
 typedef struct StepPacking {
     Tensor *x;
-    Selection cached_rows; /* among the cache's, followed by this step's */
+    Selection cached_rows; /* indices into the cache's rows, followed by this step's */
     Sequences within, across;
 } StepPacking;
 
@@ -60,7 +62,7 @@ static StepPacking pack(Decoder *d, const Extension *extensions, size_t count)
         sequences_upload(tape, across, sentences, false)};
 }
 
-static Tensor *remember(Decoder *d, float **cached, const Tensor *fresh, Selection rows)
+static Tensor *update_cache(Decoder *d, float **cached, const Tensor *fresh, Selection rows)
 {
     Backend *backend = d->steps.backend;
     Tensor *all = fresh ? tape_host(&d->steps, 1, sizeof *all) : NULL;
@@ -88,8 +90,8 @@ Tensor *decoder_step(Decoder *d, const Extension *extensions, size_t count)
         const DecoderLayer *layer = &s->decoder[i];
         Tensor *input = block_input(tape, &style, &layer->attention.norm, x);
         KeysValues kv = keys_values_forward(tape, &layer->attention, input);
-        kv.keys = remember(d, &d->cached[2 * i], kv.keys, packing.cached_rows);
-        kv.values = remember(d, &d->cached[2 * i + 1], kv.values, packing.cached_rows);
+        kv.keys = update_cache(d, &d->cached[2 * i], kv.keys, packing.cached_rows);
+        kv.values = update_cache(d, &d->cached[2 * i + 1], kv.values, packing.cached_rows);
         x = block_attend(tape, &style, &layer->attention, x, input, kv, &packing.within);
         x = block_attend_to(tape, &style, &layer->cross, x, d->of_source[i], &packing.across);
         x = block_feed_forward(tape, &style, &layer->feed_forward, x);

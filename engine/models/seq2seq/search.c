@@ -1,6 +1,8 @@
-/* Beam search over many sentences at once. An end mark among a step's best `beam` candidates
- * finishes a hypothesis, and a sentence is done once `beam` have finished; so a beam of 1 is
- * greedy. */
+/*
+ * Beam search over many sentences at once. An end token among a step's best `beam` candidates
+ * finishes a hypothesis. A sentence is done once `beam` hypotheses have finished, so a beam of 1 is
+ * greedy.
+ */
 #include <stdlib.h>
 
 #include "engine/models/seq2seq/seq2seq.h"
@@ -66,7 +68,10 @@ static void extend(Searcher *s, size_t sentence, const Candidate *c)
     tokens[s->step] = c->token;
 }
 
-/* Takes the sentence whose hypotheses start at `first` one step on, and returns where they end. */
+/*
+ * Advances by one step the sentence whose hypotheses start at `first`. Returns the index after its
+ * last hypothesis.
+ */
 static size_t advance(Searcher *s, size_t first)
 {
     size_t sentence = (size_t)s->now.extensions[first].sentence, end = first, count = 0,
@@ -90,7 +95,7 @@ static size_t advance(Searcher *s, size_t first)
     return end;
 }
 
-static Hypotheses make_generation(Tape *tape, size_t most, size_t longest)
+static Hypotheses make_hypotheses(Tape *tape, size_t most, size_t longest)
 {
     return (Hypotheses){0, tape_host(tape, most, sizeof(Extension)),
                         tape_host(tape, most, sizeof(double)),
@@ -105,19 +110,20 @@ static bool begin(Searcher *s, Tape *tape, const Batch *batch)
         s->longest = MAX(s->longest, search_limit(batch->lengths[row].first - 2));
     s->start = batch->tokens[0];
     s->end = batch->tokens[batch->lengths[0].first - 1];
-    s->entry_count = MIN(s->search.beam + 2, batch->shape.ids); /* two may be marks */
+    /* two may be the start and end tokens */
+    s->entry_count = MIN(s->search.beam + 2, batch->shape.ids);
     s->sentences = tape_host(tape, batch->rows, sizeof(Sentence));
     s->entries = tape_host(tape, most * s->entry_count, sizeof(TopKEntry));
     s->candidates = tape_host(tape, s->search.beam * s->entry_count, sizeof(Candidate));
-    s->now = make_generation(tape, most, s->longest);
-    s->next = make_generation(tape, most, s->longest);
-    for (size_t row = 0; !tape->lacked && row < batch->rows; row++) {
+    s->now = make_hypotheses(tape, most, s->longest);
+    s->next = make_hypotheses(tape, most, s->longest);
+    for (size_t row = 0; !tape->failed_bytes && row < batch->rows; row++) {
         s->sentences[row].limit = search_limit(batch->lengths[row].first - 2);
         s->translations.rows[row * s->translations.stride] = 0;
         if (batch->lengths[row].first > 2)
             s->now.extensions[s->now.count++] = (Extension){(int32_t)row, 0, s->start};
     }
-    return !tape->lacked;
+    return !tape->failed_bytes;
 }
 
 static bool take_step(Searcher *s, Decoder *decoder, Error *error)
@@ -143,8 +149,10 @@ static bool take_step(Searcher *s, Decoder *decoder, Error *error)
     return true;
 }
 
-/* Every hypothesis has room for the longest one, so a very long sentence shares its search with
- * fewer others. */
+/*
+ * Every hypothesis is allocated for the longest, so a very long sentence is searched with fewer
+ * others.
+ */
 static size_t sentences_at_once(const Batch *batch, size_t first, size_t beam)
 {
     size_t count = 0, longest = 0;

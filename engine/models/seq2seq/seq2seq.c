@@ -1,4 +1,4 @@
-/* The forward pass with the target given, on a batch packed with no padding. */
+/* The forward pass with teacher forcing, on a batch packed with no padding. */
 #include "engine/models/seq2seq/seq2seq.h"
 
 BlockStyle seq2seq_style(const Seq2seq *s)
@@ -89,7 +89,7 @@ Tensor *seq2seq_decode(Tape *tape, const Seq2seq *s, const Batch *batch)
     return norm_forward(tape, &s->decoder_norm, x);
 }
 
-/* An example has no output of its own: all is in the loss. */
+/* The model has no per-example output; seq2seq_loss runs the whole model. */
 static Tensor *seq2seq_predict(const Model *model, Tape *tape, const Batch *batch)
 {
     (void)model;

@@ -18,7 +18,7 @@ typedef struct Seq2seq {
     float *sinusoids; /* on the host: [positions, width] */
     EncoderLayer *encoder;
     DecoderLayer *decoder;
-    Norm encoder_norm, decoder_norm; /* only where norms come first */
+    Norm encoder_norm, decoder_norm; /* only in a pre-norm model */
 } Seq2seq;
 
 /* declare.c */
@@ -26,18 +26,18 @@ bool seq2seq_build(Model *model, const Recipe *recipe, const Source *source, Err
 
 /* seq2seq.c */
 BlockStyle seq2seq_style(const Seq2seq *s);
-/* `positions` are on the host, and `ids` has as many. */
+/* `positions` is on the host, and has an entry for each of `ids`. */
 Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, Selection ids, const int32_t *positions);
 /* [source tokens, width] */
 Tensor *seq2seq_encode(Tape *tape, const Seq2seq *s, const Batch *batch);
-/* [target tokens, width], with the target given. */
+/* [target tokens, width], with teacher forcing. */
 Tensor *seq2seq_decode(Tape *tape, const Seq2seq *s, const Batch *batch);
 
-/* decoder.c: the decoder a token at a time, with its keys and values cached */
+/* decoder.c: incremental decoding, with a KV cache */
 
 /* One more token for a hypothesis. */
 typedef struct Extension {
-    int32_t sentence, parent; /* the second: among the previous step's extensions */
+    int32_t sentence, parent; /* `parent` indexes the previous step's extensions */
     int32_t token;
 } Extension;
 
@@ -50,10 +50,15 @@ typedef struct Decoder {
     size_t position, hypotheses;
 } Decoder;
 
-/* Encodes the batch. What lasts is on `tape`, which also tells of a failure. Free `steps` after. */
+/*
+ * Encodes the batch. Memory that lasts for the whole search is on `tape`, which also reports any
+ * failure. Free decoder->steps afterwards.
+ */
 bool decoder_open(Decoder *decoder, Tape *tape, const Seq2seq *s, const Batch *batch,
                   size_t most_hypotheses, size_t most_steps);
-/* [count, words]: the logits of each one's next token, on `steps`. The sentences must be in order.
+/*
+ * Returns each extension's next-token logits, [count, words], on decoder->steps. The extensions
+ * must be sorted by sentence.
  */
 Tensor *decoder_step(Decoder *decoder, const Extension *extensions, size_t count);
 

@@ -61,7 +61,8 @@ static bool are_one_file(int descriptor, const struct stat *other)
            about.st_ino == other->st_ino;
 }
 
-/* Any other failure may pass, as when a file server restarts. */
+/* Only these two errors mean that the file is gone. Others may pass, as when a file server
+ * restarts. */
 static bool is_gone(const RunFolder *folder, const char *name)
 {
     return faccessat(folder->descriptor, name, F_OK, 0) != 0 &&
@@ -94,7 +95,8 @@ static bool take_lock(RunFolder *folder, const char *run)
     return true;
 }
 
-/* With no room for the copy, an empty file stands in. */
+/* Restores a deleted log from its open descriptor. If the disk has no room for the copy, the log
+ * starts empty. */
 static void put_back(const char *path, int held)
 {
     file_copy(text_label("/proc/self/fd/%d", held).text, path, &(Error){0});
@@ -119,12 +121,13 @@ static void put_logs_back(const RunFolder *folder, const char *run)
     }
 }
 
-/* What the run wrote during an `rm -r` would be listed as a lost run. */
+/* Removes the files that the run wrote during an `rm -r`, which would otherwise be listed as a lost
+ * run. */
 static void clear_remains(const RunFolder *folder)
 {
     static const char *const ours[] = {RUN_STATUS, RUN_LOG, RUN_SOCKET, RUN_LOCK};
     if (!has_lock(folder) && !is_gone(folder, RUN_LOCK))
-        return; /* it is another run's by now */
+        return; /* the folder belongs to another run by now */
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         unlinkat(folder->descriptor, ours[i], 0);
 }

@@ -8,11 +8,11 @@
 #include "engine/base/path.h"
 
 typedef struct RunFolder {
-    Path path;  /* as from path_of_descriptor: the same text all through the run */
-    Path place; /* its absolute name, when last checked */
+    Path path;  /* from path_of_descriptor, so the text never changes */
+    Path place; /* the folder's absolute name at the latest check */
     int descriptor, lock;
     Dictionary logs;      /* the names of the log and the event files */
-    int *log_descriptors; /* which keep their contents, should they be deleted */
+    int *log_descriptors; /* open descriptors keep the logs' contents if the files are deleted */
     size_t capacity;
 } RunFolder;
 
@@ -20,14 +20,14 @@ typedef enum FolderChange {
     FOLDER_SAME,
     FOLDER_RENAMED,
     FOLDER_REPAIRED, /* its lock or a log was deleted, and has been put back */
-    FOLDER_REPLACED, /* it was deleted. The new one has the lock and the logs, and nothing else. */
+    FOLDER_REPLACED, /* the folder was deleted; the new one has only the lock and the logs */
 } FolderChange;
 
 /* Takes the run's lock. Release the folder if this succeeds. */
 bool run_folder_take(RunFolder *folder, const char *run, Error *error);
-/* Holds any event file that is new. */
+/* Opens any new event file, so that it can be restored if it is deleted. */
 void run_folder_hold_logs(RunFolder *folder);
-/* Finds what has been done to the folder since the last check, and undoes the harm. */
+/* Finds out whether the folder has been renamed or damaged since the last check, and repairs it. */
 FolderChange run_folder_check(RunFolder *folder);
 void run_folder_release(RunFolder *folder);
 

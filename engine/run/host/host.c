@@ -5,10 +5,11 @@
 #include <unistd.h>
 
 #include "engine/base/machine.h"
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
 #include "engine/run/events.h"
-#include "engine/run/ledger.h"
+#include "engine/run/list/catalog.h"
+#include "engine/run/list/ledger.h"
+#include "engine/run/marks.h"
 
 #define FLUSH_SECONDS 0.2
 #define HEARTBEAT_SECONDS 5.0
@@ -77,8 +78,10 @@ static void guard_folder(RunHost *host, int64_t step)
     else
         error_set(&news, ERROR_NONE,
                   "the run's lock or one of its logs was deleted, and has been put back");
-    run_log(folder->path.text, "warning: %s", news.message);
-    events_text(&host->unwritten, step, TAG_WARNING, news.message);
+    run_log(folder->path.text, RUN_LOG_WARNING "%s", news.message);
+    json_t *marks = json_pack("{ss}", MARK_ID, "folder-deleted");
+    events_text_after(&host->unwritten, step, TAG_WARNING, news.message, 0, marks);
+    json_decref(marks);
     host->lost_socket = host->lost_files = true;
 }
 
@@ -98,7 +101,8 @@ bool host_flush(RunHost *host, Durability durability, Error *error)
     TEXT_COPY(status.former_name, host->former_name.text);
     due |= machine_clock() - host->written_at >= HEARTBEAT_SECONDS;
 
-    /* Events first: whoever reads a step in the status then finds its points. */
+    /* The events are written first, so that a reader who sees a step in the status also finds its
+     * points. */
     bool ok = write_events(host, durability, error);
     if (due) {
         if (state_is_live(status.state)) {

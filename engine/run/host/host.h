@@ -1,11 +1,12 @@
-/* The live end of a run directory: its lock, and a service thread that answers the control socket
- * and writes the worker's events and status, so that they stay fresh through a slow update. */
+/* The writing end of a live run's folder: its lock, and a service thread. That thread answers the
+ * control socket and writes the worker's events and status, so that they stay fresh during a slow
+ * update. */
 #ifndef STOKER_RUN_HOST_HOST_H
 #define STOKER_RUN_HOST_HOST_H
 
 #include <stdatomic.h>
 
-#include "engine/run/control.h"
+#include "engine/run/control/control.h"
 #include "engine/run/host/folder.h"
 #include "engine/run/status.h"
 
@@ -16,10 +17,10 @@ typedef struct RunHost {
     int wake;
     pthread_t thread;
     ControlServer server;
-    atomic_bool lost_socket; /* for the service thread to make again */
-    atomic_bool lost_files;  /* for the worker to write again */
+    atomic_bool lost_socket; /* the service thread must make the socket again */
+    atomic_bool lost_files;  /* the worker must write its files again */
 
-    pthread_mutex_t shared; /* guards these six, and is never held across I/O */
+    pthread_mutex_t shared; /* guards the next six members; never held across I/O */
     RunStatus status;
     Buffer waiting;
     bool changed, closing;
@@ -28,7 +29,7 @@ typedef struct RunHost {
 
     pthread_mutex_t writing; /* guards the rest */
     RunFolder folder;        /* its `path` never changes, so any thread may read that */
-    Label former_name;       /* of the folder, if it has had another */
+    Label former_name;       /* the folder's first name, if it has been renamed */
     bool guards_folder;
     File events;
     Buffer unwritten;
@@ -45,19 +46,20 @@ bool host_serve(RunHost *host, const RunStatus *status, Error *error);
 /* Opens a new event file, whose records begin at `next_step`. */
 bool host_open_events(RunHost *host, int64_t next_step, Error *error);
 
-/* Hands over the status, and the records, which may be NULL, leaving that buffer empty. */
+/* Hands the status and the records to the service thread, and empties `records`. `records` may be
+ * NULL. */
 void host_publish(RunHost *host, const RunStatus *status, Buffer *records);
 /* Writes what has been published. What cannot be written now is kept for the next try. */
 bool host_flush(RunHost *host, Durability durability, Error *error);
 bool host_has_failed(RunHost *host, Error *failure);
 bool host_is_watched(RunHost *host);
-/* True once after the folder has been deleted. The new one has the status, the events and the log;
- * the rest is the worker's to write. */
+/* Returns true once after the folder has been deleted. The new folder has the status, the events
+ * and the log. The worker must write the other files again. */
 bool host_has_lost_files(RunHost *host);
 
-/* Stops the thread and the socket: nothing more is written unless flushed. */
+/* Stops the thread and closes the socket. After this, only host_flush writes anything. */
 void host_stop(RunHost *host);
-/* Stops, and lets go of the lock. */
+/* Stops the host, and releases the lock. */
 void host_close(RunHost *host);
 
 #endif

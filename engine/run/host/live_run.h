@@ -1,8 +1,7 @@
-/* A run that this process hosts, whatever does its work: the folder, the status, the events, and
- * how it ends. All of it belongs to one worker thread; `host` is its link to the service thread.
- *
- * Its life: create or reopen, serve, begin, end, close, and answer. One that cannot begin is
- * abandoned instead of begun and ended. */
+/* A run that this process hosts: its folder, status and events, whether it is paused, and how it
+ * ends. All of it belongs to one worker thread, and `host` is the link to the service thread.
+ * job.h takes a run through its life, obey.h carries out its commands, and telling.h logs its
+ * events. */
 #ifndef STOKER_RUN_HOST_LIVE_RUN_H
 #define STOKER_RUN_HOST_LIVE_RUN_H
 
@@ -10,62 +9,57 @@
 #include "engine/run/host/host.h"
 #include "engine/run/host/notes.h"
 
+typedef struct RunControls RunControls;
+
 typedef struct LiveRun {
-    Path path; /* as from path_of_descriptor, so it follows the folder */
+    Path path; /* from path_of_descriptor, so it follows the folder if that is renamed */
     RunHost host;
     CommandQueue *queue;
     RunStatus status;
     Buffer records; /* events not yet handed to the host */
     Notes notes;
 
+    const RunControls *controls; /* how this kind of run is steered */
+    void *worker;                /* the kind's own state, which those functions are given */
+
     bool paused;
-    double ticked_at; /* by the clock */
-    RunState ending;  /* RUN_RUNNING until something ends the run */
+    double pause_deadline; /* by the clock: when an unanswered pause fails the run; or 0 */
+    int rollbacks;         /* automatic ones so far */
+    double ticked_at;      /* by the clock */
+    RunState ending;       /* RUN_RUNNING until something ends the run */
     Error failure;
-    Command stop; /* the request that ended it, which is answered last */
+    TroubleKind failure_kind;
+    Command stop; /* the command that ended the run, which is answered last */
 
     bool made_folder;
-    const RunStatus *before; /* of a reopened run; else NULL */
+    const RunStatus *before; /* the earlier status of a reopened run, or NULL */
 } LiveRun;
 
-/* Each takes the run's lock. `folder` gets the path as the user would write it; `wanted` and `name`
- * are as for run_create. `before` must outlive the run. */
+/* Makes a run's folder and locks it. `wanted` and `name` are as for run_create. `folder` gets the
+ * path as the user would write it. */
 bool live_run_create(LiveRun *run, Path *folder, const char *wanted, const char *name,
                      CommandQueue *queue, Error *error);
+/* Locks a run that has ended. `before` is its status, and must outlive the LiveRun. */
 bool live_run_reopen(LiveRun *run, const char *folder, const RunStatus *before, CommandQueue *queue,
                      Error *error);
-/* The same for a script that is still running, whose host has died. */
+/* Locks the run of a script that is still running after its host has died. */
 bool live_run_take_over(LiveRun *run, const char *folder, const RunStatus *before,
                         CommandQueue *queue, Error *error);
-/* Opens the control socket, and shows the run as starting, or as queued: see turn.h. */
-bool live_run_serve(LiveRun *run, bool queued, Error *error);
-/* Each supersedes the events of `next_step` and later: in a new file, or in the one that is open.
- */
-bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error);
-void live_run_restart(LiveRun *run, int64_t next_step);
-/* Shows it as running, from the next publish on. */
-void live_run_begin(LiveRun *run);
-/* Puts the folder back as it was before this process took it. */
-void live_run_abandon(LiveRun *run);
 
-/* Adds a line to the events and to run.log. */
-void live_run_tell(LiveRun *run, int64_t step, const char *tag, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-/* Brings the status's state up to date. Returns the unpaused seconds since the last call. */
+/* Opens a new event file, which supersedes the events of `next_step` and later. */
+bool live_run_open_events(LiveRun *run, int64_t next_step, Error *error);
+/* Supersedes the events of `next_step` and later, within the file that is open. */
+void live_run_restart(LiveRun *run, int64_t next_step);
+
+/* Shows the run as running or paused. Returns the unpaused seconds since the last call. */
 double live_run_tick(LiveRun *run);
 /* Hands the status and the events to the service thread. */
 void live_run_publish(LiveRun *run);
-/* Ends the run as failed, unless it has failed already. */
+/* Clears the trouble for which the run paused by itself, and that pause's deadline. */
+void live_run_forget_trouble(LiveRun *run);
+/* Marks the run to end as failed. The first failure is the one that is kept. */
 void live_run_fail(LiveRun *run, const Error *error);
-
-/* Stops serving, and writes the last events and status to disk. */
-void live_run_end(LiveRun *run);
-/* Changes `folder`, as the user wrote it, if the run is no longer there. */
+/* Updates `folder`, a path as the user wrote it, if the run has moved from there. */
 void live_run_locate(const LiveRun *run, Path *folder);
-/* Lets go of the lock. */
-void live_run_close(LiveRun *run);
-/* Closes the queue and answers all who wait. The lock is free by now, so whoever asked for the stop
- * can resume at once. `failure` is NULL if there was none. */
-void live_run_answer(LiveRun *run, const Error *failure);
 
 #endif

@@ -4,7 +4,8 @@
 
 enum { MOST_REPEATED_BYTES = 16 << 10 };
 
-void notes_add(Notes *notes, Buffer *records, int64_t step, const char *tag, const char *text)
+void notes_add(Notes *notes, Buffer *records, int64_t step, const char *tag, const char *text,
+               const json_t *marks)
 {
     size_t i = 0;
     while (i + 1 < NOTE_TAGS && *notes->latest[i].tag.text &&
@@ -21,7 +22,7 @@ void notes_add(Notes *notes, Buffer *records, int64_t step, const char *tag, con
     buffer_add(all, text);
     if (records)
         events_text_after(records, step, tag, all->failed ? text : all->data,
-                          all->failed ? 0 : repeated);
+                          all->failed ? 0 : repeated, marks);
 }
 
 void notes_free(Notes *notes)

@@ -7,10 +7,10 @@
 #include "engine/run/events.h"
 #include "engine/run/read/event_reader.h"
 
-/* A tag, as TensorBoard has it. The buffers hold whole events. */
+/* What TensorBoard holds for one tag. Each buffer holds a whole event. */
 typedef struct Shown {
-    Buffer surviving;  /* its last from before the restart's step, if any */
-    Buffer superseded; /* the first of those written since, if any */
+    Buffer surviving;  /* the tag's last event from before the restart's step, if any */
+    Buffer superseded; /* the first event that was written after that, if any */
 } Shown;
 
 typedef struct Scan {
@@ -18,8 +18,9 @@ typedef struct Scan {
     Dictionary tags;
     Shown *shown;
     size_t capacity;
-    Buffer late_rate; /* a change at the last step: it survives if that step's checkpoint came after
-                         it */
+    /* A change of rate at the last surviving step. It survives only if that step's checkpoint was
+     * saved after it. */
+    Buffer late_rate;
 } Scan;
 
 static void remember(Buffer *event, const void *message, size_t length)
@@ -64,7 +65,7 @@ static void take_event(void *context, const uint8_t *message, size_t length)
     tb__event__free_unpacked(event, NULL);
 }
 
-/* The event, with this one of its values alone. */
+/* Writes a copy of the event that has only this one value. */
 static void write_again(Buffer *records, const Tb__Event *event, const Tb__Value *value,
                         bool emptied)
 {
@@ -104,7 +105,7 @@ static void restate(const char *tag, const Shown *shown, Buffer *records, Notes 
             value->tensor->n_string_val) {
             Buffer text = {0};
             buffer_append(&text, value->tensor->string_val->data, value->tensor->string_val->len);
-            notes_add(notes, NULL, event->step, tag, text.data ? text.data : "");
+            notes_add(notes, NULL, event->step, tag, text.data ? text.data : "", NULL);
             buffer_free(&text);
         }
     }

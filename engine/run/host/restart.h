@@ -10,8 +10,8 @@
 
 #include "engine/run/host/notes.h"
 
-/* Reads the run's event files, and adds the records that take back `next_step` and later ones.
- * `notes` become those that survive. */
+/* Reads the run's event files, and appends the records that take back `next_step` and later steps.
+ * `notes` gets the texts that survive. */
 void restart_restate(const char *run, int64_t next_step, Buffer *records, Notes *notes);
 
 #endif

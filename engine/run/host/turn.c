@@ -1,17 +1,19 @@
 #include "engine/run/host/turn.h"
 
-#include "engine/run/catalog.h"
 #include "engine/run/directory.h"
+#include "engine/run/host/obey.h"
+#include "engine/run/list/catalog.h"
 
 #define LOOK_SECONDS 0.25
 
-/* A run that has not named its device yet, or a sweep, may be on any. */
+/* Whether the other run is using that device. A sweep, or a run that has not named its device yet,
+ * may be using any. */
 static bool holds(const RunStatus *other, const char *device)
 {
     bool spans_gpus = other->ranks > 1 && text_starts_with(other->device, "cuda") &&
                       text_starts_with(device, "cuda");
-    return !*device || other->state == RUN_STARTING || !*other->device || other->is_sweep ||
-           spans_gpus || text_equal(other->device, device) ||
+    return !*device || other->state == RUN_STARTING || !*other->device ||
+           status_traits(other)->has_trials || spans_gpus || text_equal(other->device, device) ||
            (text_equal(other->device, "cuda") && text_starts_with(device, "cuda"));
 }
 
@@ -67,16 +69,16 @@ bool turn_await(LiveRun *run, Label *device, int gpus)
         if (!queue_take(run->queue, &command, LOOK_SECONDS))
             continue;
         if (command.kind == COMMAND_STOP) {
-            run->ending = RUN_STOPPED;
-            run->stop = command;
+            obey_stop(run, &command, &(Error){0});
             run_log(run->path.text, "stopped while queued");
         } else {
-            command_answer(&command, false, "the run is queued; `stop` cancels it");
+            command_answer(&command, false, run->status.refusals[command.kind]);
         }
     }
     catalog_free(&catalog);
     run->status.state = RUN_STARTING;
     run->status.phase[0] = '\0';
+    obey_update_refusals(run);
     if (run->ending == RUN_RUNNING)
         live_run_publish(run);
     return run->ending == RUN_RUNNING;

@@ -32,8 +32,7 @@ static void note_damage(EventReader *reader, EventFile *file, const char *path)
             path_format("%s: skipping a damaged record at byte %" PRIu64, path, file->offset).text);
 }
 
-/* Visits the whole records of a slice. Returns the size of the next one, if it goes past the end.
- */
+/* Visits the whole records of a slice. If a record goes past the slice's end, returns its size. */
 static size_t visit_slice(EventReader *reader, EventFile *file, const char *path,
                           const Buffer *slice, RecordVisitor visit, void *context)
 {
@@ -56,7 +55,7 @@ static size_t visit_slice(EventReader *reader, EventFile *file, const char *path
     return 0;
 }
 
-/* Returns whether it got any further. */
+/* Returns whether any new bytes were consumed. */
 static bool read_file(EventReader *reader, EventFile *file, const char *path, RecordVisitor visit,
                       void *context)
 {
@@ -83,7 +82,8 @@ static bool read_file(EventReader *reader, EventFile *file, const char *path, Re
 
 bool event_reader_read(EventReader *reader, RecordVisitor visit, void *context)
 {
-    /* Listed first: a file that has a successor here is complete by the time that it is read. */
+    /* The files are listed first, so a file that has a successor in the list is complete when it is
+     * read. */
     Listing listing = folder_list(reader->folder.text);
     bool more = false;
     for (size_t i = 0; i < listing.count && !more; i++) {

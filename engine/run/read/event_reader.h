@@ -1,5 +1,5 @@
-/* Reading the records of a folder's event files in order, while they grow. A torn last record
- * waits for its rest; a damaged one is skipped and counted. */
+/* Reading the records of a folder's event files in order, while the files grow. An incomplete last
+ * record is read once its rest arrives. A damaged record is skipped and counted. */
 #ifndef STOKER_RUN_READ_EVENT_READER_H
 #define STOKER_RUN_READ_EVENT_READER_H
 
@@ -28,7 +28,7 @@ typedef struct EventReader {
 bool event_reader_read(EventReader *reader, RecordVisitor visit, void *context);
 void event_reader_free(EventReader *reader);
 
-/* Counts something that could not be read, and keeps the text as the latest. */
+/* Counts something that could not be read, and keeps `text` as the latest trouble. */
 void event_reader_note_trouble(EventReader *reader, const char *text);
 
 /* Copies a run's records up to `last_step` into a new event file of the run `to`. */

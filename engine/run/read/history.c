@@ -6,12 +6,14 @@
 #include "engine/base/text.h"
 #include "engine/run/event.pb-c.h"
 #include "engine/run/events.h"
+#include "engine/run/migration.h"
 
 enum { LONGEST_TAG = 256, LONGEST_NOTE = 1 << 16 };
-#define TRAINER_ARGUMENTS "args/text_summary" /* where Transformers logs them, as JSON */
+#define TRAINER_ARGUMENTS "args/text_summary" /* Transformers logs its arguments here, as JSON */
 #define FARTHEST_STEP ((int64_t)1 << 53)
 
-/* The tag need not end in a NUL. NULL when memory is out. */
+/* Finds or adds the series of a tag, which need not end in a NUL. Returns NULL when memory is
+ * out. */
 static Series *series_for(History *history, const char *tag, size_t length)
 {
     size_t known = history->tags.count, next = history->recent + 1;
@@ -86,7 +88,7 @@ static void add_histogram(Series *series, int64_t step, const Tb__Histogram *sto
     add_snapshot(series, binning_finish(&binning, step));
 }
 
-/* How many numbers a tensor holds, and number `index` of them. */
+/* Reads number `index` of a tensor. Returns how many numbers the tensor has. */
 static size_t tensor_number(const Tb__Tensor *t, size_t index, double *number)
 {
 #define FROM(code, Type, list)                                                     \
@@ -107,15 +109,43 @@ static size_t tensor_number(const Tb__Tensor *t, size_t index, double *number)
     return 0;
 }
 
-static void add_note(History *history, const Series *series, Point at, ProtobufCBinaryData bytes)
+/* Takes ownership of the note's marks. */
+static void keep_note(History *history, Note note)
 {
-    size_t length = MIN(bytes.len, LONGEST_NOTE);
+    if (RESERVE(history->notes, history->note_capacity, history->note_count + 1))
+        history->notes[history->note_count++] = note;
+    else
+        json_decref(note.marks);
+}
+
+/* An event with no marks was written by Stoker 0.1.0, so the migration supplies them. */
+static void keep_old_note(History *history, Note note)
+{
+    note.marks = migration_marks(note.tag, note.text);
+    json_t *finding = migration_finding(history->reader.folder.text, note_id(&note));
+    keep_note(history, note);
+    if (finding)
+        keep_note(history, (Note){note.step, note.time, TAG_FINDING,
+                                  json_text_at(finding, "summary"), finding, false});
+}
+
+static void add_note(History *history, const Series *series, Point at, const Tb__Value *value)
+{
+    ProtobufCBinaryData bytes = value->tensor->string_val[0];
+    size_t repeated = MIN(value->repeated_bytes, bytes.len);
+    size_t length = MIN(bytes.len - repeated, LONGEST_NOTE);
     char *text = arena_alloc(&history->texts, length + 1, 1);
-    if (!text || !RESERVE(history->notes, history->note_capacity, history->note_count + 1))
+    if (!text)
         return;
     if (length)
-        memcpy(text, bytes.data, length);
-    history->notes[history->note_count++] = (Note){at.step, at.time, series->tag, text, false};
+        memcpy(text, bytes.data + repeated, length);
+    Note note = {.step = at.step, .time = at.time, .tag = series->tag, .text = text};
+    if (value->marks) {
+        note.marks = json_loadb(value->marks, strnlen(value->marks, LONGEST_NOTE), 0, NULL);
+        keep_note(history, note);
+    } else {
+        keep_old_note(history, note);
+    }
     if (text_equal(series->tag, TRAINER_ARGUMENTS)) {
         json_t *arguments = json_parse_python(text, length, &(Error){0});
         hyperparameters_add_json(&history->hyperparameters, "", arguments);
@@ -128,10 +158,7 @@ static void add_tensor(History *history, Series *series, Point at, const Tb__Val
     const Tb__Tensor *tensor = value->tensor;
     size_t count = tensor_number(tensor, 0, &at.value);
     if (series->plugin == PLUGIN_TEXT && tensor->n_string_val) {
-        ProtobufCBinaryData text = tensor->string_val[0];
-        size_t old = MIN(value->repeated_bytes, text.len);
-        add_note(history, series, at,
-                 old ? (ProtobufCBinaryData){text.len - old, text.data + old} : text);
+        add_note(history, series, at, value);
     } else if (series->plugin == PLUGIN_HISTOGRAMS) {
         Binning binning = {0};
         for (size_t row = 0; row < count / 3; row++) {
@@ -196,8 +223,8 @@ static void supersede_series(Series *series, int64_t step)
 
 static void supersede(History *history, int64_t step)
 {
-    /* A change of rate at the checkpoint's own step is undone too, if it came after the checkpoint.
-     */
+    /* A change of rate at the checkpoint's own step is also undone, if it came after the
+     * checkpoint. */
     for (size_t i = history->note_count; i-- > 0 && history->notes[i].step >= step - 1;) {
         Note *note = &history->notes[i];
         if (note->step < step && text_equal(note->tag, TAG_CHECKPOINT))
@@ -213,7 +240,7 @@ static void supersede(History *history, int64_t step)
     history->last_step = step - 1;
 }
 
-/* Where a summary's values stand. */
+/* Advances the history to a summary's step and time, and returns them as a point. */
 static Point reach(History *history, int64_t step, double time)
 {
     Point at = {CLAMP(step, -FARTHEST_STEP, FARTHEST_STEP),
@@ -239,9 +266,9 @@ static bool take_field(const uint8_t **at, const uint8_t *end, uint8_t key, uint
     return false;
 }
 
-/* Nearly all of a long run is records of a time, a step, and short tags with a float each. Reading
- * those in place opens a run twice as fast as protobuf-c. Returns false, untouched, for any other.
- */
+/* A fast path for records that have only a time, a step, and short tags with a float each, which is
+ * nearly all of a long run. It opens a run twice as fast as protobuf-c. Returns false, and changes
+ * nothing, for any other record. */
 static bool add_plain_scalars(History *history, const uint8_t *message, size_t length)
 {
     enum {
@@ -344,6 +371,8 @@ void history_free(History *history)
         free(history->series[i].snapshots);
     }
     free(history->series);
+    for (size_t i = 0; i < history->note_count; i++)
+        json_decref(history->notes[i].marks);
     free(history->notes);
     hyperparameters_free(&history->hyperparameters);
     dictionary_free(&history->tags);

@@ -1,7 +1,9 @@
-/* What a folder's logs hold, ours or another tool's: curves, histograms, texts and settings. */
+/* The contents of a folder's logs, whether Stoker or another tool wrote them: curves, histograms,
+ * texts and settings. */
 #ifndef STOKER_RUN_READ_HISTORY_H
 #define STOKER_RUN_READ_HISTORY_H
 
+#include "engine/run/marks.h"
 #include "engine/run/read/event_reader.h"
 #include "engine/run/read/hyperparameters.h"
 #include "engine/run/read/snapshot.h"
@@ -12,7 +14,7 @@ typedef struct Point {
     double time, value;
 } Point;
 
-/* In the order written. Other tools' steps may repeat or go back. */
+/* Points in the order in which they were written. Other tools' steps may repeat or go back. */
 typedef struct Line {
     Point *points;
     size_t count, capacity;
@@ -33,16 +35,29 @@ typedef struct Note {
     int64_t step;
     double time;
     const char *tag;
-    const char *text; /* as stored: not printable, and maybe of several lines */
+    const char *text; /* as stored: it may have control codes and several lines */
+    json_t *marks;    /* see engine/run/marks.h; may be NULL */
     bool abandoned;
 } Note;
+
+static inline bool note_has(const Note *note, const char *mark)
+{
+    return json_object_get(note->marks, mark) != NULL;
+}
+
+/* The id of a warning or a finding, or "". */
+static inline const char *note_id(const Note *note)
+{
+    return json_text_at(note->marks, MARK_ID);
+}
 
 /* Start from {.reader.folder = ...}. A poll may move the series and the notes. */
 typedef struct History {
     EventReader reader;
     TextLogs texts_read;
     Hyperparameters hyperparameters;
-    /* Other tools do not mark a restart. With this, a step that goes back supersedes later ones. */
+    /* Other tools do not record a restart. If this is set, a step that goes back supersedes later
+     * ones. */
     bool sets_overlaps_aside;
     char overlap[160]; /* says where that last happened, or is "" */
     Dictionary tags;
@@ -51,26 +66,28 @@ typedef struct History {
     Note *notes;
     size_t note_count, note_capacity;
     size_t records;    /* read so far */
-    int64_t last_step; /* the highest that survives */
+    int64_t last_step; /* the highest step that has not been superseded */
     double first_time, last_time;
-    size_t recent; /* the series last added to: tags come round in the same order */
+    size_t recent; /* the series last added to; tags recur in the same order */
     Arena texts, scratch;
 } History;
 
-/* Takes in some megabytes of new records. Returns whether more may be waiting. */
+/* Reads some megabytes of new records. Returns whether more may be waiting. */
 bool history_poll(History *history);
 void history_free(History *history);
 
-/* For text_logs.c: forgetting the curves and their troubles, and adding a point with no time. */
+/* These two are for text_logs.c. The first forgets the curves and their read errors, and the second
+ * adds a point that has no time. */
 void history_clear(History *history);
 void history_add(History *history, const char *tag, int64_t step, double value);
 
 /* NULL when absent. */
 const Series *history_find(const History *history, const char *tag);
-/* The surviving text under a tag at a step, or NULL. */
+/* The text under a tag at a step, unless it has been superseded; otherwise NULL. */
 const Note *history_note_at(const History *history, const char *tag, int64_t step);
 
-/* The index of the last point at or before `step` on a line whose steps rise, or of the first. */
+/* The index of the last point at or before `step`, or 0 if there is none. The line's steps must
+ * ascend. */
 size_t line_index_at(const Line *line, int64_t step);
 
 #endif

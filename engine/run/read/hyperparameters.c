@@ -95,7 +95,7 @@ static void add_node(Walk *walk, const char *name, int index, int depth)
     if (node->type != YAML_MAPPING_NODE || depth > DEEPEST) {
         Label value = {""};
         spell(walk, index, depth, &value);
-        /* A class is all tag: !!python/name:torch.optim.Adam '' */
+        /* A class is written as a tag with no value: !!python/name:torch.optim.Adam '' */
         const char *tag = node->tag ? strstr((const char *)node->tag, "python/name:") : NULL;
         add(walk->found, name, tag ? strchr(tag, ':') + 1 : value.text);
         return;
@@ -111,12 +111,11 @@ static void add_node(Walk *walk, const char *name, int index, int depth)
 bool hyperparameters_add_yaml(Hyperparameters *found, const char *path, Error *error)
 {
     Buffer text = {0};
-    const char *encoding;
     yaml_parser_t parser;
     Walk walk = {.found = found};
     if (!yaml_parser_initialize(&parser))
         return error_memory(error);
-    bool ok = text_file_read(path, LARGEST_YAML, &text, &encoding, error);
+    bool ok = text_file_read(path, LARGEST_YAML, &text, error);
     if (ok) {
         yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.length);
         ok = yaml_parser_load(&parser, &walk.document) ||

@@ -14,11 +14,11 @@ typedef struct Hyperparameters {
     size_t capacity, revision;
 } Hyperparameters;
 
-/* Each adds to what is there, and replaces the values of the same names. */
+/* Each of these three adds settings, and replaces the values of any that have the same names. */
 void hyperparameters_add_json(Hyperparameters *found, const char *name, json_t *value);
 /* The content of a summary of TensorBoard's hparams plugin. */
 void hyperparameters_add_summary(Hyperparameters *found, const uint8_t *content, size_t length);
-/* Lightning's hparams.yaml. Python's tags in it are passed over, and nothing is run. */
+/* Reads Lightning's hparams.yaml. Its Python tags are skipped, and no code is run. */
 bool hyperparameters_add_yaml(Hyperparameters *found, const char *path, Error *error);
 void hyperparameters_free(Hyperparameters *found);
 

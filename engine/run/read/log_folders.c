@@ -10,9 +10,9 @@
 
 enum { DEEPEST_FOLDER = 8 };
 
-/* Returns whether there are event files in or beneath the folder. A log in text counts only where
- * there are none, since Trainer writes the same curves both ways. Within a run, or beneath another
- * such log, it is a checkpoint's copy. */
+/* Returns whether there are event files in or beneath the folder. A text log counts only if there
+ * are none, since Trainer writes the same curves in both forms. A text log within a run, or beneath
+ * another text log, is only a checkpoint's copy. */
 static bool find(const char *folder, int depth, bool takes_text, Dictionary *folders)
 {
     Listing listing = folder_list(folder);
@@ -27,7 +27,8 @@ static bool find(const char *folder, int depth, bool takes_text, Dictionary *fol
         const char *name = listing_name(&listing, i);
         Path child = path_join(folder, name);
         struct stat about;
-        /* Links are followed at the top alone, where people gather runs with them: no cycle. */
+        /* Links are followed only at the top, where people use them to gather runs. This avoids
+         * cycles. */
         if ((depth ? lstat : stat)(child.text, &about) == 0 && S_ISDIR(about.st_mode))
             has_events |=
                 find(child.text, depth + 1,

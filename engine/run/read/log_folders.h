@@ -6,7 +6,7 @@
 
 #define NO_LOGS "holds no run and no TensorBoard event files, metrics.csv or trainer_state.json"
 
-/* Adds `root` and the folders within it that hold any to `folders`. */
+/* Adds to `folders` each folder that holds curves: `root`, and those beneath it. */
 void log_folders_find(const char *root, Dictionary *folders);
 
 #endif

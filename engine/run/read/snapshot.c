@@ -15,7 +15,7 @@ void binning_add(Binning *binning, double left, double right, double count)
         return;
     binning->total += count;
     binning->sum_squares += count * (left * left + left * right + right * right) / 3;
-    /* Edges that are our own, give or take rounding, must land in one bucket. */
+    /* The margin puts a bucket with Stoker's own edges into one bucket, despite rounding. */
     double width = right - left, margin = width * 1e-4;
     int first = bucket_of(left + margin), last = bucket_of(right - margin);
     for (int i = first; i < last && width > 0; i++) {

@@ -1,5 +1,4 @@
-/* A stored histogram, brought onto the fixed buckets of engine/base/histogram.h whoever wrote it.
- */
+/* A stored histogram from any tool, converted to the fixed buckets of engine/base/histogram.h. */
 #ifndef STOKER_RUN_READ_SNAPSHOT_H
 #define STOKER_RUN_READ_SNAPSHOT_H
 
@@ -10,7 +9,7 @@ enum { SNAPSHOT_WHOLE = UINT16_MAX };
 typedef struct Snapshot {
     int64_t step;
     double norm;                        /* the root of the values' sum of squares */
-    uint16_t shares[HISTOGRAM_BUCKETS]; /* of SNAPSHOT_WHOLE; at least 1 where anything fell */
+    uint16_t shares[HISTOGRAM_BUCKETS]; /* out of SNAPSHOT_WHOLE; at least 1 if not empty */
 } Snapshot;
 
 /* Start from {0}. */

@@ -8,11 +8,12 @@ enum { SPIKE_ROWS = 10 };
 
 typedef struct SpikeRow {
     uint64_t line;
-    double loss, share; /* the second is of the whole batch's loss */
-    bool in_long_tail;  /* its target is far out, but genuine: see engine/data/long_tail.h */
+    double loss, share; /* `share` is its part of the whole batch's loss */
+    bool in_long_tail;  /* its target is a genuine outlier: see engine/data/long_tail.h */
 } SpikeRow;
 
-/* Reads a note under TAG_SPIKE_ROWS, or NULL. Returns how many it has, the worst first. */
+/* Reads a note under TAG_SPIKE_ROWS, which may be NULL. Returns the number of rows. The worst is
+ * first. */
 size_t spike_rows_read(const Note *note, SpikeRow rows[SPIKE_ROWS]);
 
 #endif

@@ -7,7 +7,7 @@
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/base/text_file.h"
-#include "engine/data/table/records.h"
+#include "engine/data/sheet/records.h"
 #include "engine/run/read/history.h"
 
 #define CSV "metrics.csv"
@@ -26,7 +26,7 @@ static double version_of(const char *path)
                : 0;
 }
 
-/* The step of the latest checkpoint that has a state, and that file; or 0. */
+/* Finds the latest checkpoint that has a state file. Returns its step, or 0 if there is none. */
 static int64_t find_checkpoint(const char *folder, Path *state)
 {
     Listing listing = folder_list(folder);
@@ -145,19 +145,19 @@ static bool read_state(History *history, const char *path, const Buffer *text, E
 static void read_curves(History *history, const char *path)
 {
     Buffer text = {0};
-    const char *encoding;
     Error error;
     bool is_csv = text_ends_with(path, CSV);
     history_clear(history);
     history->texts_read.writer = is_csv ? "Lightning" : "Trainer";
-    if (!text_file_read(path, LARGEST_LOG, &text, &encoding, &error) ||
+    if (!text_file_read(path, LARGEST_LOG, &text, &error) ||
         !(is_csv ? read_csv : read_state)(history, path, &text, &error))
         event_reader_note_trouble(&history->reader, error.message);
     history->last_time = file_time(path);
     buffer_free(&text);
 }
 
-/* Trainer writes its state beside the checkpoints at its end, and a later run may go further. */
+/* Trainer writes its final state beside the checkpoints, but a later run's checkpoint may be
+ * newer. */
 static bool poll_curves(History *history)
 {
     const char *folder = history->reader.folder.text, *only = history->reader.only;

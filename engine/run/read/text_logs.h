@@ -12,15 +12,15 @@
 typedef struct TextLogs {
     const char *writer;                  /* "Lightning" or "Trainer", if the curves are theirs */
     double curves_version, yaml_version; /* of the files */
-    double due;                          /* by the clock: a long log is read less often */
+    double due; /* the clock time of the next read; a long log is read less often */
 } TextLogs;
 
 struct History;
 
-/* Whether the folder has such curves. Trainer's may be in a checkpoint's folder within it. */
+/* Whether the folder has a text log. Trainer's may be in a checkpoint's folder within it. */
 bool text_logs_exist(const char *folder);
-/* Reads what has changed. Curves are read only where there is no event file: it would repeat them.
- */
+/* Reads what has changed. Curves are read only if there is no event file, which would repeat
+ * them. */
 void text_logs_poll(struct History *history);
 
 #endif

@@ -9,7 +9,7 @@
 enum { ESCAPE = 0x1B, TAB_COLUMNS = 8, LONGEST_SEQUENCE = 256, READ_BYTES = 2 << 20 };
 enum { REPLACEMENT = 0xFFFD };
 
-/* Of the control sequence at `text`; 0 if `end` comes before it is over. */
+/* The length of the control sequence at `text`, or 0 if it is still incomplete at `end`. */
 static size_t sequence_length(const char *text, const char *end)
 {
     const char *at = text + 2;
@@ -93,7 +93,7 @@ static void set_pen(Letter *pen, const char *numbers)
             pen->bold = code == 1;
         if ((code >= 30 && code <= 37) || (code >= 90 && code <= 97))
             pen->colour = (uint32_t)(COLOUR_BLACK + code % 10) & 0x7F;
-        /* The numbers after 38 and 48 are one of many more colours. */
+        /* The numbers after 38 and 48 select from a larger palette, which is ignored. */
         if (*rest != ';' || code == 38 || code == 48)
             return;
     }
@@ -119,7 +119,7 @@ static void obey(Transcript *transcript, const char *sequence, size_t length)
         transcript->column = action == 'G' ? times - 1 : 0;
 }
 
-/* Returns the bytes of the character, or 0 if it is cut short. */
+/* Returns the character's length in bytes, or 0 if it is incomplete. */
 static size_t take_character(Transcript *transcript, const char *text, size_t left)
 {
     int32_t character;

@@ -1,5 +1,5 @@
-/* A script's output.log as a terminal would have shown it: carriage returns, erasing and moving up
- * are carried out, colours are kept, and every other control code is dropped. */
+/* A script's output.log as a terminal would have shown it. Carriage returns, erasing and cursor
+ * moves are carried out, colours are kept, and every other control code is dropped. */
 #ifndef STOKER_RUN_READ_TRANSCRIPT_H
 #define STOKER_RUN_READ_TRANSCRIPT_H
 
@@ -7,7 +7,7 @@
 
 enum { TRANSCRIPT_LINES = 20000, TRANSCRIPT_COLUMNS = 2000 };
 
-/* As the terminal numbers them, from 1. */
+/* The terminal's colours in their usual order, from 1. */
 typedef enum Colour {
     COLOUR_NONE,
     COLOUR_BLACK,
@@ -29,7 +29,7 @@ typedef struct TranscriptLine {
     size_t count, capacity;
 } TranscriptLine;
 
-/* Start from {0}. It keeps the latest lines alone. */
+/* Start from {0}. Only the latest lines are kept. */
 typedef struct Transcript {
     TranscriptLine *lines; /* a ring of TRANSCRIPT_LINES */
     size_t first, count;
@@ -40,13 +40,14 @@ typedef struct Transcript {
     size_t revision;       /* changes with what is shown */
 } Transcript;
 
-/* Takes in what has been added to the file. After a flood, it goes on from near the end. */
+/* Reads what has been added to the file. After a flood of output, it skips to near the end. */
 void transcript_follow(Transcript *transcript, const char *path);
-/* Returns how many bytes were taken: all but an unfinished character or control sequence. */
+/* Adds text. Returns how many bytes it consumed, which excludes an incomplete character or control
+ * sequence at the end. */
 size_t transcript_add(Transcript *transcript, const char *text, size_t length);
 void transcript_free(Transcript *transcript);
 
-/* Less any empty ones at the end. */
+/* The number of lines, not counting empty ones at the end. */
 size_t transcript_length(const Transcript *transcript);
 const TranscriptLine *transcript_line(const Transcript *transcript, size_t index);
 /* Appends `count` letters of a line as UTF-8. */

@@ -7,7 +7,7 @@ static const Token *last_token(const Tokens *tokens)
     return &tokens->items[tokens->count ? tokens->count - 1 : 0];
 }
 
-/* Whether the line has more than one record of a list, or the first of them. */
+/* Whether the line has several records of a list, or the list's first record. */
 static bool lists_records(const Tokens *tokens)
 {
     for (const Token *at = tokens->items; at->kind != TOKEN_END; at++)
@@ -38,7 +38,8 @@ bool headings_follow_blocks(Headings *headings, const Tokens *tokens)
     return !headings->in_list && !lists_records(tokens);
 }
 
-/* Whether the phrase has only words such as "Test results" or "Running validation" has. */
+/* Whether the phrase has only the words of a title, as "Test results" and "Running validation"
+ * do. */
 static bool is_title(const Phrase *phrase)
 {
     enum { TITLE_WORDS = WORD_ROLE | WORD_FILLER | WORD_OPTIONAL | WORD_DIRECTED };
@@ -48,7 +49,7 @@ static bool is_title(const Phrase *phrase)
     return true;
 }
 
-/* The heading that a line with no values is; its reach is REACH_NONE if it is none. */
+/* Reads a line with no values as a heading. The reach is REACH_NONE if the line is not one. */
 static Heading heading_of(const PrintedLine *line, const Tokens *tokens)
 {
     const Phrase *phrase = &line->ending;

@@ -23,7 +23,7 @@ bool phrase_add(Phrase *phrase, const Token *word)
     return true;
 }
 
-/* False if the name would be too long. */
+/* Returns false if the name would be too long. */
 static bool append_word(char name[LONGEST_NAME + 1], const char *word)
 {
     size_t length = strlen(name);
@@ -35,8 +35,8 @@ static bool append_word(char name[LONGEST_NAME + 1], const char *word)
     return true;
 }
 
-/* Boosting libraries number their validation sets: "valid_1's l2" and "validation_0-logloss".
- * Returns what follows the role word in such a word; or NULL. */
+/* Boosting libraries number their validation sets: "valid_1's l2" and "validation_0-logloss". For
+ * such a word, this returns the text after the role word. Otherwise it returns NULL. */
 static const char *set_number(const Token *word)
 {
     const char *number = strchr(word->text, '_');
@@ -57,7 +57,8 @@ static bool is_duration(const Name *name)
             strstr(text, "cost_time") || name->meaning.last & WORD_UNIT);
 }
 
-/* Adds a word to the texts that it belongs in. False if the name would be too long. */
+/* Adds a word to the name's full text, and to its brief text if it belongs there. Returns false if
+ * the name would be too long. */
 static bool add_word(Name *name, const Token *word)
 {
     const char *number = set_number(word);
@@ -77,7 +78,7 @@ bool name_from_phrase(Name *name, const Phrase *phrase)
     for (size_t i = 0; i < phrase->count; i++) {
         unsigned kinds = phrase->words[i]->meaning.whole;
         Role role = words_role(kinds);
-        /* "train val gap" is of neither role. */
+        /* A name with two roles, such as "train val gap", has neither. */
         if (role && (!name->role || role == name->role))
             name->role = role;
         else if (!(kinds & (WORD_FILLER | WORD_BEST | WORD_PLURAL)) &&

@@ -1,4 +1,4 @@
-/* A printed line's values and counters, before headings have had their say and tags are chosen. */
+/* A printed line's values and counters, before headings are applied and tags are chosen. */
 #ifndef STOKER_SCRIPT_PRINTED_LINE_H
 #define STOKER_SCRIPT_PRINTED_LINE_H
 
@@ -6,62 +6,63 @@
 
 enum { MOST_PRINTED = 32, MOST_PHRASE_WORDS = 16 };
 
-/* "3/10". */
+/* A count such as "3/10". */
 typedef struct Count {
     bool found;
-    int64_t done, total; /* 0 for no total */
+    int64_t done, total; /* `total` is 0 if none was printed */
 } Count;
 
 typedef struct Counters {
     Count epoch, step, bar;
-    bool counts_batches; /* `step` is called a batch, or has no name: it may not count updates */
+    bool counts_batches; /* `step` is called a batch or has no name, so it may not count updates */
 } Counters;
 
 /* Words that follow each other with one space between them. */
 typedef struct Phrase {
     const Token *words[MOST_PHRASE_WORDS];
     size_t count;
-    unsigned whole, any; /* the kinds of all its words, and of their parts too */
+    unsigned whole, any; /* the WordKinds of its whole words, and of their parts too */
 } Phrase;
 
-/* What a phrase calls a number. */
+/* The name that a phrase gives to a number. */
 typedef struct Name {
-    char full[LONGEST_NAME + 1];  /* the words that say something, joined by underscores */
-    char brief[LONGEST_NAME + 1]; /* the same, less the optional ones */
+    char full[LONGEST_NAME + 1];  /* the meaningful words, joined by underscores */
+    char brief[LONGEST_NAME + 1]; /* the same without the optional words */
     Meaning meaning;              /* of `brief` */
-    Role role;                    /* of a word that stands alone, which is in neither text */
+    Role role; /* from a role word that stands alone, which both texts leave out */
     bool is_best;
 } Name;
 
 typedef struct NamedValue {
     Name name;
     const char *label; /* the "ema" of "EMA: loss 0.5"; or NULL */
-    Role nearby;       /* the latest on the line, even inside another name */
+    Role nearby;       /* the latest role on the line, even one inside another name */
     const Token *number;
     const Token *average; /* the 0.6 of "0.5 (0.6)"; or NULL */
 } NamedValue;
 
-/* It points into the line's tokens. */
+/* This points into the line's tokens, which must outlive it. */
 typedef struct PrintedLine {
-    NamedValue values[MOST_PRINTED]; /* first, as printed_read clears only what follows it */
+    NamedValue values[MOST_PRINTED]; /* must come first: printed_read clears only what follows it */
     size_t count;
     Counters counters;
-    Role counted_role; /* the one that is written before the count of batches, or the bar */
-    Role title_role;   /* the latest that named no value */
-    bool is_best;      /* it speaks of the best point so far, and not of the present one */
+    Role counted_role; /* the role that is written before the count of batches or the bar */
+    Role title_role;   /* the latest role word that named no value */
+    bool is_best;      /* the line reports the best point so far, and not the present one */
     bool is_settings;
     Phrase ending; /* the last phrase, if no number belongs to it */
 } PrintedLine;
 
-/* Not found for a negative or huge number. */
+/* A negative or huge number gives a count that is not `found`. */
 Count count_of(const Token *number);
-/* False if the phrase is full. */
+/* Returns false if the phrase is full. */
 bool phrase_add(Phrase *phrase, const Token *word);
-/* False if the phrase is prose, or speaks of a duration or of an earlier value. */
+/* Returns false if the phrase is prose, or is about a duration or an earlier value. */
 bool name_from_phrase(Name *name, const Phrase *phrase);
 /* Whether the name alone shows that its number is a metric. */
 bool name_is_familiar(const Name *name);
-/* Adds a value, unless the line is full or the number only identifies something. NULL if not. */
+/* Adds a value and returns it. Returns NULL if the line is full, or the number only identifies
+ * something. */
 NamedValue *line_add(PrintedLine *line, const Name *name, const Token *number);
 
 /* Reads the pairs of names and numbers, and the counters, into a line that is empty. */

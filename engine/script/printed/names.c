@@ -1,8 +1,8 @@
-/* From names to tags. */
+/* Choosing a tag for each name on a printed line. */
 #include <math.h>
 
 #include "engine/base/memory.h"
-#include "engine/script/printed.h"
+#include "engine/script/printed/printed.h"
 
 int printed_direction(const char *name)
 {
@@ -10,15 +10,16 @@ int printed_direction(const char *name)
     return kinds & WORD_FALLING ? -1 : kinds & WORD_RISING ? 1 : 0;
 }
 
-/* At the end of a name that is no usual metric, as in "q_val" and "std_dev", these are short for
- * "value" and "deviation". */
+/* "val" and "dev" are not roles at the end of an unfamiliar name. In "q_val" and "std_dev" they are
+ * short for "value" and "deviation". */
 static bool is_other_word(const char *name, const char *part, size_t length)
 {
     return part > name && !part[length] && part[-1] != '/' && length == strlen("val") &&
            !printed_direction(name);
 }
 
-/* The first role word of a name, or NULL. A record such as "best_val_loss" is of no role. */
+/* Returns the first role word of a name, or NULL. A best-so-far value such as "best_val_loss" has
+ * no role. */
 static const char *find_role(const char *name, Role *role)
 {
     for (const char *part = name; *part; part += *part != '\0') {
@@ -42,7 +43,7 @@ Label printed_tag(const char *name)
     const char *word = find_role(plain, &role);
     if (role == ROLE_NONE || role == ROLE_TRAIN)
         return text_label("script/%s", plain);
-    /* The role word goes, with the separator after it or else the one before it. */
+    /* Remove the role word, with the separator after it or else the one before it. */
     const char *rest = word + strcspn(word, NAME_SEPARATORS);
     rest += *rest != '\0';
     int kept = (int)(word - plain) - (word > plain && !*rest);
@@ -114,12 +115,12 @@ static void choose_tags(PrintedMetric *metric, const Printed *printed, const Pri
     metric->tag = metric->full_tag = tag;
 }
 
-/* Whether one point is enough to show that it is a metric. */
+/* Whether a single point is enough to show that the value is a metric. */
 static bool is_familiar(const PrintedLine *line, const Name *name, const PrintedMetric *metric)
 {
     bool is_counted = line->counters.step.found || line->counters.epoch.found;
     bool is_held_out = !text_starts_with(metric->tag.text, "script/") && !metric->is_whole;
-    /* A record starts from 0 or infinity, before anything has been measured. */
+    /* A best-so-far value starts from 0 or infinity, before anything has been measured. */
     if ((name->is_best || name->meaning.first & WORD_BEST) && !isnormal(metric->value))
         return false;
     if (name_is_familiar(name))

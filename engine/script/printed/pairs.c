@@ -8,12 +8,13 @@ typedef struct Parser {
     bool role_is_title; /* that word named no value, as in "Test: [3/10]" */
     Role nearby;
     const char *label;
-    Name topic;     /* the "loss" of "loss: train 0.5, val 0.6" */
-    bool in_call;   /* after the bracket of "Dropout(p=0.1)" */
-    bool is_plural; /* the step counter so far is one that a singular would replace */
+    Name topic;   /* the "loss" of "loss: train 0.5, val 0.6" */
+    bool in_call; /* after the bracket of "Dropout(p=0.1)" */
+    /* The step counter so far has a plural name, so a singular one would replace it. */
+    bool is_plural;
 } Parser;
 
-/* A number that a phrase leads to. */
+/* The number that follows a phrase. */
 typedef struct Value {
     const Token *number; /* NULL if there is none */
     bool is_assigned;    /* by a colon, an equals sign, or the border of a table of two columns */
@@ -52,7 +53,7 @@ static void set_step(Parser *parser, Count count, bool counts_batches)
     line->counted_role = parser->role_is_title ? parser->role : ROLE_NONE;
 }
 
-/* The kinds of a word as a counter's name. "Epoch(val)" is an epoch, with a role. */
+/* Returns the kinds of a word when it names a counter. "Epoch(val)" is an epoch that has a role. */
 static unsigned counter_kinds(const Token *word)
 {
     const Meaning *meaning = &word->meaning;
@@ -61,7 +62,8 @@ static unsigned counter_kinds(const Token *word)
     return has_role ? meaning->first | meaning->last : meaning->whole;
 }
 
-/* Takes "epoch 3" or "step: 5/100", given that `word` has been read after `before`. */
+/* Reads a counter such as "epoch 3" or "step: 5/100". `word` has just been read, after the phrase
+ * `before`. */
 static bool read_counter(Parser *parser, const Phrase *before, const Token *word)
 {
     unsigned kinds = counter_kinds(word);
@@ -111,7 +113,8 @@ static bool read_inner_number(Parser *parser, Phrase *phrase, const Token *word)
     return counts_data;
 }
 
-/* Reads words up to a mark, a number or a wide gap. It is empty if a counter has ended it. */
+/* Reads words up to a mark, a number or a wide gap. The phrase is empty if a counter has ended
+ * it. */
 static Phrase read_phrase(Parser *parser)
 {
     Phrase phrase = {0};
@@ -163,7 +166,8 @@ static bool has_unit(const Token *number)
             (unit->meaning.any & WORD_DURATION && strchr(unit->text, '/')));
 }
 
-/* One of a list such as [0.5, 0.4] or of a table's row, or the start of 0,53. */
+/* Whether the number is part of a list such as [0.5, 0.4], of a table's row, or of a decimal-comma
+ * number such as 0,53. */
 static bool is_in_list(Value value)
 {
     const Token *next = value.number + 1;
@@ -175,8 +179,8 @@ static bool is_in_list(Value value)
            !next[1].gap;
 }
 
-/* A role with no name of its own takes the topic's. Without one, as in "Train: 0.9, Val: 0.8", all
- * that is known is that it is a value. */
+/* A role with no name of its own takes the name of the topic. With no topic, as in "Train: 0.9,
+ * Val: 0.8", it is only called a value. */
 static bool name_bare_role(const Parser *parser, Name *name, Value value)
 {
     Role role = name->role;
@@ -187,7 +191,8 @@ static bool name_bare_role(const Parser *parser, Name *name, Value value)
     return true;
 }
 
-/* A logger's "(trainer:486)" before the line's own text. */
+/* Whether the number is a logger's source line, as in "(trainer:486)" before the line's own
+ * text. */
 static bool is_source_line(const PrintedLine *line, const Token *number)
 {
     return number->is_whole && !number->gap && token_is(number - 1, ":") && !line->count &&
@@ -243,8 +248,8 @@ static bool read_trailing_role(Parser *parser, const Phrase *phrase, const Name 
     return true;
 }
 
-/* Whether the phrase just read says whose values follow, as "[EMA]" and "critic:" do. One with a
- * digit might be another on every line. */
+/* Whether the phrase just read says whose values follow, as "[EMA]" and "critic:" do. A phrase with
+ * a digit is not a label, because it might differ on every line. */
 static bool is_label(const Parser *parser, const Phrase *phrase)
 {
     const Token *first = phrase->words[0], *next = parser->at;
@@ -279,7 +284,7 @@ static void read_title(Parser *parser, const Phrase *phrase)
         parser->label = NULL; /* "optimizer: Adam" is a pair */
 }
 
-/* The "10/28" of "10/28 12:00:01". */
+/* Whether the number is a date, such as the "10/28" of "10/28 12:00:01". */
 static bool is_date(const Token *number)
 {
     return number->total <= 31 && number[1].kind == TOKEN_OTHER && strchr(number[1].text, ':');
@@ -337,7 +342,7 @@ static bool titles_count(Parser *parser, const Phrase *phrase, Value value)
 static void read_words(Parser *parser)
 {
     const Token *first = parser->at;
-    /* The word of "model=resnet" is a value, and no part of the next name. */
+    /* In "model=resnet", "resnet" is a value and not part of the next name. */
     if (first > parser->first + 1 && token_is(first - 1, "=") && first[-2].kind == TOKEN_WORD &&
         !first->gap) {
         take_role(parser, &(Phrase){{parser->at++}, .count = 1}, true);

@@ -1,11 +1,11 @@
 /* Which of a line's metrics become points, and at which step. */
 #include <math.h>
 
-#include "engine/script/curves.h"
+#include "engine/script/record/curves.h"
 
 typedef struct Candidate {
     const PrintedMetric *metric;
-    size_t index; /* of its curve among the recorder's */
+    size_t index; /* the index of its curve in the recorder */
 } Candidate;
 
 /* A line's metrics that may become points. */
@@ -16,7 +16,8 @@ typedef struct Candidates {
     bool is_alone; /* the line has no familiar metric, and no counter either */
 } Candidates;
 
-/* Recorded or held; NULL if there is none, or no curve. */
+/* Returns the curve's latest point, whether recorded or held. Returns NULL if there is no point or
+ * no curve. */
 static const RecordedPoint *latest_of(const Recorded *curve)
 {
     if (curve && curve->points)
@@ -30,7 +31,8 @@ static bool is_training(const Recorder *recorder)
 }
 
 /* "Average loss" takes the curve script/loss if no other phrase has it, and gives it up to a plain
- * "loss". A validation before training, which is often worded differently, makes no claim. */
+ * "loss". A validation before training does not claim a curve, because it is often worded
+ * differently. */
 static const char *tag_for(const Recorder *recorder, const PrintedMetric *metric)
 {
     if (text_equal(metric->tag.text, metric->full_tag.text))
@@ -45,8 +47,8 @@ static const char *tag_for(const Recorder *recorder, const PrintedMetric *metric
     return is_free ? metric->tag.text : metric->full_tag.text;
 }
 
-/* Whether it is `value`, perhaps to other digits. 0.125 may be printed again as 0.12, which in
- * binary is a little more than 0.005 away. */
+/* Whether the metric equals `value`, perhaps printed with other digits. 0.125 may be printed again
+ * as 0.12, which in binary is a little more than 0.005 away. */
 static bool is_same_value(const PrintedMetric *metric, double value, double rounding)
 {
     return metric->value == value ||
@@ -54,8 +56,8 @@ static bool is_same_value(const PrintedMetric *metric, double value, double roun
             fabs(metric->value - value) <= 1.001 * fmax(metric->rounding, rounding));
 }
 
-/* A value repeats a curve's latest point if it is the same, no counter has changed since, and the
- * line is not just the next of a script that prints no counters. */
+/* A value repeats a curve's latest point if it is equal to it and no counter has changed since. The
+ * exception is a script that prints no counters, whose next line may happen to be equal. */
 static bool repeats(const Recorder *recorder, const Recorded *curve, const PrintedMetric *metric,
                     const Printed *printed)
 {
@@ -65,7 +67,8 @@ static bool repeats(const Recorder *recorder, const Recorded *curve, const Print
            is_same_value(metric, latest_of(curve)->value, curve->rounding);
 }
 
-/* Such as "test loss 0.5 is a new best", or the same line from each rank. */
+/* Whether the line only repeats values, as "test loss 0.5 is a new best" does, or the same line
+ * from each rank. */
 static bool is_repeated_line(const Recorder *recorder, const Printed *printed)
 {
     bool any = false;
@@ -115,7 +118,7 @@ static bool is_summary(const Recorder *recorder, const Recorded *curve, const Pr
 }
 
 /* An unfamiliar name that is alone on its line must keep changing to be a curve. Before training,
- * such a name with a whole number is a count of rows, workers or the like. */
+ * such a name with a whole number is only a count of rows, workers or the like. */
 static bool is_chatter(const Recorder *recorder, const PrintedMetric *metric)
 {
     const Recorded *curve = curves_find(recorder, tag_for(recorder, metric));
@@ -142,7 +145,8 @@ static Candidates find_candidates(Recorder *recorder, const Printed *printed)
         Recorded *curve = curves_get(recorder, tag_for(recorder, metric));
         if (!curve || curve->is_logged || is_summary(recorder, curve, printed))
             continue;
-        /* The "lr" among the settings is no point of the "lr" in the training's lines. */
+        /* An "lr" that was printed among the settings is not a point of the training's "lr"
+         * curve. */
         if (curve->held_may_be_settings && curve->shape != printed->shape)
             curve->held_count = 0;
         found.items[found.count++] = (Candidate){metric, (size_t)(curve - recorder->metrics)};
@@ -155,8 +159,9 @@ static bool must_wait(const Recorded *curve, const PrintedMetric *metric, bool i
     return !curve->points && !metric->familiar && curve->held_count < (is_alone ? MOST_HELD : 1);
 }
 
-/* For a script with no updates. Where no counter moves it on, a metric that is given again does. A
- * line whose values all wait may be chatter, so it gets a step but leaves the run's as it is. */
+/* Returns the line's step, for a script that reports no updates. If no counter advances the step, a
+ * repeated metric does. A line whose values are all held may be chatter, so it gets a step but does
+ * not advance the run's step. */
 static int64_t count_step(Recorder *recorder, const Printed *printed, const Candidates *found)
 {
     PrintedSteps steps = recorder->printed_steps;
@@ -208,7 +213,8 @@ void recorder_add_line(Recorder *recorder, const char *line, int64_t step)
 {
     Printed printed;
     printed_read(&recorder->reader, &printed, line);
-    if (printed.has_bar ? recorder->has_framework : is_recap(recorder, &printed))
+    if (recorder->is_muted ||
+        (printed.has_bar ? recorder->has_framework : is_recap(recorder, &printed)))
         return;
     Candidates found = find_candidates(recorder, &printed);
     bool may_be_settings = found.is_alone || (!found.has_familiar && !is_training(recorder));

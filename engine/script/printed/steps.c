@@ -5,7 +5,8 @@
 /* Beyond this, a step is no longer exact as a double. */
 #define MOST_STEPS INT64_C(1000000000000000)
 
-/* A counter that starts again carries on from its total, or else from the present step. */
+/* Returns the step for a counter. A counter that starts again carries on from its total, or else
+ * from the present step. */
 static int64_t follow(PrintedSteps *steps, Count counter, Count epoch, int64_t now)
 {
     Count before = steps->counter;
@@ -33,7 +34,7 @@ static bool take_bar(PrintedSteps *steps, const Printed *printed)
 
 int64_t steps_follow_bar(PrintedSteps *steps, const Printed *printed, int64_t now)
 {
-    /* A bar of another length is of other work, such as a validation. */
+    /* A bar of another length belongs to other work, such as a validation. */
     bool counts = take_bar(steps, printed) && steps->counts_by_bar &&
                   steps->bar.total == steps->counter.total;
     return counts ? follow(steps, steps->bar, (Count){0}, now) : now;

@@ -2,7 +2,8 @@
 
 #define BORDERS "|,;"
 
-/* Columns are divided by borders or wide gaps; in a header with neither, by each space. */
+/* Columns are divided by borders or wide gaps. In a header that has neither, every space divides
+ * them. */
 static bool has_dividers(const Tokens *tokens)
 {
     for (size_t i = 1; i < tokens->count; i++)
@@ -21,7 +22,7 @@ static Column column_of(const Phrase *phrase)
     return column;
 }
 
-/* A first look, which spares most lines the rest. */
+/* A quick test, which saves most lines from the full check. */
 static bool may_be_header(const Tokens *tokens)
 {
     unsigned whole = 0, any = 0;
@@ -60,7 +61,7 @@ bool table_read_header(Table *table, const Tokens *tokens)
 }
 
 /* Finds one token for each column, up to any progress bar. Returns the token after them, or NULL if
- * the line is no row of this table. */
+ * the line is not a row of this table. */
 static const Token *find_cells(const Table *table, const Tokens *tokens, const Token **cells)
 {
     size_t count = 0;
@@ -70,7 +71,7 @@ static const Token *find_cells(const Table *table, const Tokens *tokens, const T
             continue;
         if (count == table->count || (at->kind == TOKEN_MARK && !token_is(at, "-")))
             return NULL;
-        /* A word can fill a cell, but "epoch 3 loss 0.5" is no row. */
+        /* A word can fill a cell, but "epoch 3 loss 0.5" is not a row. */
         if (at->meaning.any & (WORD_COUNTER | WORD_DIRECTED) ||
             (table->columns[count].kinds && at->kind != TOKEN_NUMBER))
             return NULL;

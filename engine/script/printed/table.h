@@ -9,13 +9,14 @@ typedef struct Column {
     unsigned kinds; /* WORD_EPOCH or WORD_STEP for a counter */
 } Column;
 
-/* Start from {0}. It holds until the next header, whatever is printed between its rows. */
+/* Start from {0}. A table stays in force until the next header, whatever is printed between its
+ * rows. */
 typedef struct Table {
     Column columns[MOST_PRINTED];
     size_t count;
 } Table;
 
-/* Each returns false, and changes nothing, if the tokens are something else. */
+/* These return false, and change nothing, if the tokens are not a header or a row. */
 bool table_read_header(Table *table, const Tokens *tokens);
 bool table_read_row(const Table *table, PrintedLine *line, const Tokens *tokens);
 

@@ -12,7 +12,8 @@
 #define DIGITS "0123456789"
 enum { LONGEST_NUMBER = 40, LONGEST_BRACKET = 16 };
 
-/* The ASCII character that another stands for; or 0 for a letter, which stays as it is. */
+/* Returns the ASCII character that a Unicode sign stands for, or 0 for a letter, which stays as it
+ * is. */
 static char ascii_form(int32_t character)
 {
     static const struct {
@@ -33,7 +34,7 @@ static char ascii_form(int32_t character)
     return category == UTF8PROC_CATEGORY_ZS ? ' ' : '*';
 }
 
-/* Leaves only letters outside ASCII, and no control codes but tabs. */
+/* Rewrites the text so that only letters are outside ASCII, and tabs are the only control codes. */
 static void simplify(char *text)
 {
     char *out = text;
@@ -113,7 +114,7 @@ static const char *read_total(const char *at, Token *token)
     return end;
 }
 
-/* Whether the text goes on as a time, a date or a version does. */
+/* Whether the text continues like a time, a date or a version. */
 static bool goes_on(const char *at)
 {
     return is_letter(*at) || (*at && strchr(":.-/", *at) && is_letter(at[1]) &&
@@ -197,8 +198,8 @@ static const char *word_end(const char *start)
     }
 }
 
-/* Copies a word in lower case, with an underscore for each run of other signs but "/@.",
- * and one before `split`. */
+/* Copies a word in lower case. Each run of signs other than "/@." becomes an underscore, and an
+ * underscore is also put before `split`. */
 static void copy_word(char *out, const char *start, const char *end, const char *split)
 {
     bool parted = false;

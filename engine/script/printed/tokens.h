@@ -17,29 +17,30 @@ typedef enum TokenKind {
 
 typedef struct Token {
     TokenKind kind;
-    char mark;        /* its ASCII form, or '*'; 0 for other tokens */
+    char mark;        /* a mark's ASCII form, or '*'; 0 for other tokens */
     int gap;          /* spaces before it, with a tab as two */
-    const char *text; /* of a word, in lower case; or of a number, as printed */
+    const char *text; /* a word in lower case, or a number as printed */
     Meaning meaning;  /* of a word */
     double value;
-    double total;    /* of a fraction such as 3/10; else 0 */
+    double total;    /* the 10 of a fraction such as 3/10, or 0 */
     double rounding; /* half a unit of the last digit */
     bool is_whole;   /* printed with no decimals or percent sign */
     bool is_grouped; /* 1,234, which may also be two numbers or have a decimal comma */
 } Token;
 
 typedef struct Tokens {
-    /* Several of TOKEN_END follow the last, so a reader may look a few ahead. */
+    /* Several TOKEN_END tokens follow the last one, so a reader may look a few ahead. */
     Token items[MOST_TOKENS + 8];
     size_t count;
     size_t indent;    /* the column of the first token that is not a table's border */
     char opening;     /* the first character that is no space */
-    bool has_numbers; /* before any bar */
-    uint64_t shape;   /* a hash of the words, and of whether it is a dict */
-    char texts[LINE_BYTES + 2 * MOST_TOKENS]; /* each may gain an underscore, and has its end */
+    bool has_numbers; /* there are numbers before any bar */
+    uint64_t shape;   /* a hash of the words, and of whether the line is a dict */
+    /* Each token may gain an underscore and a terminator. */
+    char texts[LINE_BYTES + 2 * MOST_TOKENS];
 } Tokens;
 
-/* Quotes and wrappers such as "tensor(" are dropped. Of a very long line, the start counts. */
+/* Quotes and wrappers such as "tensor(" are dropped. Only the start of a very long line is read. */
 void tokens_split(Tokens *tokens, const char *line);
 
 /* Whether the token is one of the marks in `marks`. */

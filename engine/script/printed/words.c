@@ -60,7 +60,7 @@ static const struct {
     {WORD_ABBREVIATION, "avg val valid eval train acc err"},
 };
 
-/* Filled once, and kept until the process ends. */
+/* The vocabulary is filled once, and kept until the process ends. */
 static Dictionary vocabulary;
 static unsigned kinds_of[MOST_WORDS];
 

@@ -20,23 +20,24 @@ typedef enum WordKind {
     WORD_RISING = 1 << 4,
     WORD_FALLING = 1 << 5,
     WORD_METRIC = 1 << 6,    /* rises or falls, and has no other common meaning */
-    WORD_OPTIMIZER = 1 << 7, /* of the optimizer, and so of no role */
+    WORD_OPTIMIZER = 1 << 7, /* belongs to the optimizer, and so has no role */
 
     WORD_EPOCH = 1 << 8,
     WORD_STEP = 1 << 9,
-    WORD_BATCH = 1 << 10,  /* a step counter that may also count a validation's batches */
-    WORD_PLURAL = 1 << 11, /* of a counter, and so more often a length than a place */
+    WORD_BATCH = 1 << 10, /* a step counter that may also count a validation's batches */
+    /* A counter in the plural, which is more often a length than a position. */
+    WORD_PLURAL = 1 << 11,
 
     WORD_IDENTIFIER = 1 << 12, /* its number names something */
     WORD_MEMBER = 1 << 13,     /* its number is part of a metric's name */
-    WORD_SETTING = 1 << 14,    /* at either end of a name, it makes a setting of it */
+    WORD_SETTING = 1 << 14,    /* a name that starts or ends with it is a setting */
     WORD_SETTINGS = 1 << 15,   /* announces a list of settings */
     WORD_DURATION = 1 << 16,
     WORD_UNIT = 1 << 17,
 
     WORD_FILLER = 1 << 18,      /* is left out of names */
     WORD_OPTIONAL = 1 << 19,    /* is left out of a name unless that would merge two metrics */
-    WORD_LINK = 1 << 20,        /* stands for a colon */
+    WORD_LINK = 1 << 20,        /* acts as a colon */
     WORD_PREPOSITION = 1 << 21, /* leads to a counter or a role within a phrase */
     WORD_JOINER = 1 << 22,      /* ends a phrase, as a comma does */
     WORD_BEST = 1 << 23,
@@ -51,7 +52,7 @@ typedef enum WordKind {
     WORD_COUNTER = WORD_EPOCH | WORD_STEP
 } WordKind;
 
-/* The kinds of a name as one word, and of its parts. */
+/* The WordKinds of a name taken as one word, and those of its parts. */
 typedef struct Meaning {
     unsigned whole, any, first, last;
 } Meaning;

@@ -36,8 +36,8 @@ void foreground_give_back(Foreground *foreground, pid_t script)
     foreground->ticks_left = 0;
 }
 
-/* While Stoker itself is a background job, the script waits for `fg`, as it would alone. After a
- * hang-up it goes on, and its read fails. */
+/* Lends the terminal to the script. While Stoker itself is a background job, the script waits for
+ * `fg`, as it would without Stoker. After a hang-up the script goes on, and its read fails. */
 static void lend(Foreground *foreground, pid_t script)
 {
     pid_t holder = tcgetpgrp(foreground->terminal);

@@ -13,7 +13,8 @@
 #include "engine/formats/run_files.h"
 #include "engine/script/relay/parts.h"
 
-/* A host that dies sooner than this may do so every time, so the next one waits longer. */
+/* A host that dies sooner than this after starting may do so every time, so the relay waits longer
+ * before the next. */
 #define SETTLED_SECONDS 5.0
 static const double waits[] = {0, 0, 0.1, 0.5, 2, 10, 60};
 enum { WAITS = sizeof waits / sizeof *waits, FAILURES_AFTER_END = 5 };
@@ -111,7 +112,8 @@ static _Noreturn void become_host(const Relay *relay, int link)
                    [TAKE_OVER_COUNTER] = succession->counter,
                    [TAKE_OVER_LISTENER] = succession->listener};
     enum { GIVEN = sizeof given / sizeof *given };
-    /* In two passes, since one of them may have the number that another is to get. */
+    /* The descriptors move in two passes, because one of them may have the number that another is
+     * to get. */
     for (int i = 0; i < GIVEN; i++)
         given[i] = fcntl(given[i], F_DUPFD_CLOEXEC, GIVEN);
     for (int i = 0; i < GIVEN; i++)
@@ -135,7 +137,7 @@ void hosts_replace(Relay *relay)
         lose_host(relay);
         return;
     }
-    if (fork() == 0) /* if it fails, the link closes as after any host's death */
+    if (fork() == 0) /* if fork fails, the link closes as it does when any host dies */
         become_host(relay, ends[1]);
     close(ends[1]);
     relay->link = ends[0];

@@ -71,7 +71,7 @@ static void note_end(Relay *relay, int status)
         relay->succession.due_at = 0;
 }
 
-/* The relay's other children are hosts, whose death it learns of from the link. */
+/* The relay's other children are hosts. It learns of their deaths from the link. */
 static void reap_children(Relay *relay, int signals)
 {
     struct signalfd_siginfo signal;
@@ -94,7 +94,8 @@ static int milliseconds_until(double time)
     return isinf(time) ? -1 : left > 0 ? (int)(1000 * left) + 1 : 0;
 }
 
-/* Until the script's end is recorded, and all that it left running have closed their output. */
+/* Serves until the script's end is recorded, and every process that it left running has closed its
+ * output. */
 static void serve(Relay *relay, int signals)
 {
     Channel *channels = relay->channels;
@@ -123,7 +124,7 @@ static void serve(Relay *relay, int signals)
     }
 }
 
-/* One that the script must not inherit. */
+/* Parses a descriptor, and keeps the script from inheriting it. */
 static int descriptor_in(const char *word)
 {
     int descriptor = (int)strtol(word, NULL, 10);
@@ -131,8 +132,8 @@ static int descriptor_in(const char *word)
                                                                                      : -1;
 }
 
-/* A signal to every process of a job is for the script: its last words must still be heard. Returns
- * a descriptor that tells of children. */
+/* A signal that is sent to every process of a job is meant for the script. The relay must survive
+ * it to log the script's last output. Returns a descriptor that reports SIGCHLD. */
 static int block_signals(void)
 {
     sigset_t all, children;

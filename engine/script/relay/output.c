@@ -24,14 +24,15 @@ bool output_open_log(Relay *relay)
                         O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, LOG_MODE);
     if (relay->log < 0)
         return false;
-    fchmod(relay->log, LOG_MODE); /* a resumed run's log may have had another */
+    fchmod(relay->log, LOG_MODE); /* a resumed run's log may have had another mode */
     if (!relay->is_done)
         fcntl(relay->log, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
     relay->position.start = relay->position.offset = (uint64_t)lseek(relay->log, 0, SEEK_END);
     return true;
 }
 
-/* What cannot be written is lost, as on a full disk: the script must not suffer for it. */
+/* Output that cannot be written, as on a full disk, is dropped so that the script is not held
+ * up. */
 static void log_output(Relay *relay, const char *bytes, size_t length)
 {
     if (relay->position.offset >= RELAY_LOG_BYTES &&
@@ -87,7 +88,8 @@ bool output_copy(Relay *relay, Channel *channel)
         log_output(relay, bytes, (size_t)length);
         pass_on(channel, bytes, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
-        /* A terminal stays open: closing it would hang up on a script that has only redirected. */
+        /* The script's own terminal stays open. Closing it would hang up on a script that has only
+         * redirected its output. */
         if (!relay->own_terminal)
             close(channel->from);
         channel->from = -1;
@@ -102,7 +104,7 @@ void output_catch_up(Relay *relay)
             break;
 }
 
-/* As large as the user's, and with no translation of line ends. */
+/* Opens a terminal of the same size as the user's, with no translation of line ends. */
 static bool open_terminal(Channel *channel, int like)
 {
     struct winsize size;

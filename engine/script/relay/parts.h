@@ -1,5 +1,5 @@
-/* The state of `script-relay`, as its files share it. ../relay.h says what the program is for. It
- * needs the C library alone. */
+/* The state that the files of `script-relay` share. ../relay.h says what the program is for. It
+ * needs only the C library. */
 #ifndef STOKER_SCRIPT_RELAY_PARTS_H
 #define STOKER_SCRIPT_RELAY_PARTS_H
 
@@ -22,22 +22,23 @@ typedef struct Foreground {
     int ticks_left; /* until the terminal goes back to the lender */
 } Foreground;
 
-/* Starting new hosts. */
+/* The state of replacing hosts that have died. */
 typedef struct Succession {
     const char *program, *mode;
     int counter, listener;
-    double started_at, due_at; /* by the clock: the latest host, and the next or infinity */
-    int failures;              /* hosts in a row that died soon after their start */
+    /* By the clock: when the latest host started, and when the next is due, or infinity. */
+    double started_at, due_at;
+    int failures; /* hosts in a row that died soon after their start */
 } Succession;
 
 typedef struct Relay {
-    int run, log; /* the folder, and the file in it */
+    int run, log; /* descriptors of the run's folder and of output.log */
     int link;     /* -1 while there is no host */
     Channel channels[2];
     bool own_terminal;
     pid_t script;
     bool has_ended;
-    int status;   /* then as from waitpid */
+    int status;   /* from waitpid, once the script has ended */
     bool is_done; /* no host is needed any more */
     const volatile int64_t *step;
     RelayNotice position;
@@ -53,7 +54,7 @@ bool output_open_channels(Relay *relay, const char *mode);
 bool output_copy(Relay *relay, Channel *channel);
 /* Copies until both channels are empty, or a flood has gone on for too long. */
 void output_catch_up(Relay *relay);
-/* Goes on in that folder, with a copy of the deleted log. */
+/* Continues logging in that folder, starting with a copy of the deleted log. */
 void output_move_log(Relay *relay, const char *run);
 
 /* hosts.c: the link to the host, and the hosts that follow it. */

@@ -7,16 +7,11 @@
 
 enum { LONGEST_PATTERN = 4096, LEAST_STEPS = 100000, STEPS_PER_BYTE = 64 };
 
-struct Matcher {
-    pcre2_match_data *data;
-    pcre2_match_context *context;
-};
-
 /* PCRE2's own \s also takes U+180E, which Unicode no longer calls a space. */
 #define SPACES "\\t-\\r\\x{85}\\p{Z}"
 
-/* Each of these two appends what stands at `at` in PCRE2's words, and returns its length there: 0
- * if PCRE2 would read it in another way. */
+/* The next two functions translate the piece of a pattern at `at` into PCRE2's syntax, and append
+ * it. They return the piece's length, or 0 if PCRE2 would give it another meaning. */
 static size_t translate_escape(const char *at, bool in_class, Buffer *out)
 {
     if (at[1] == 's' || (at[1] == 'S' && !in_class)) {
@@ -91,7 +86,7 @@ static Pattern *compile(const char *text, const char *shown, uint32_t options, E
         pcre2_code_free(code);
         return NULL;
     }
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* without it, the same results come slower */
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* if this fails, matching is only slower */
     return (Pattern *)code;
 }
 
@@ -121,37 +116,32 @@ void pattern_free(Pattern *pattern)
     pcre2_code_free((pcre2_code *)pattern);
 }
 
-Matcher *matcher_new(size_t length)
+static bool matcher_prepare(Matcher *matcher, Error *error)
 {
-    Matcher *matcher = malloc(sizeof *matcher);
-    if (!matcher)
-        return NULL;
-    *matcher = (Matcher){pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL)};
-    if (!matcher->data || !matcher->context) {
-        matcher_free(matcher);
-        return NULL;
-    }
-    pcre2_set_match_limit(matcher->context,
-                          (uint32_t)MIN(LEAST_STEPS + STEPS_PER_BYTE * length, UINT32_MAX));
-    return matcher;
+    if (matcher->data)
+        return true;
+    if (!matcher->context && !(matcher->context = pcre2_match_context_create(NULL)))
+        return error_memory(error);
+    size_t steps = LEAST_STEPS + STEPS_PER_BYTE * matcher->text_length;
+    pcre2_set_match_limit(matcher->context, (uint32_t)MIN(steps, UINT32_MAX));
+    return (matcher->data = pcre2_match_data_create(1, NULL)) || error_memory(error);
 }
 
 void matcher_free(Matcher *matcher)
 {
-    if (!matcher)
-        return;
     pcre2_match_data_free(matcher->data);
     pcre2_match_context_free(matcher->context);
-    free(matcher);
 }
 
-bool pattern_find(const Pattern *pattern, Matcher *matcher, Passage passage, size_t from,
+bool pattern_find(const Pattern *pattern, Matcher *matcher, AlignedText text, size_t from,
                   TokenSpan *match, Error *error)
 {
-    int result = pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)passage.bytes, passage.length,
-                             from, PCRE2_NO_UTF_CHECK, matcher->data, matcher->context);
+    if (!matcher_prepare(matcher, error))
+        return false;
+    int result = pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)text.bytes, text.length, from,
+                             PCRE2_NO_UTF_CHECK, matcher->data, matcher->context);
     if (result == PCRE2_ERROR_NOMATCH) {
-        *match = (TokenSpan){(uint32_t)passage.length, (uint32_t)passage.length};
+        *match = (TokenSpan){(uint32_t)text.length, (uint32_t)text.length};
         return true;
     }
     const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(matcher->data);

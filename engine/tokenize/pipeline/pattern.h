@@ -2,26 +2,30 @@
 #ifndef STOKER_TOKENIZE_PIPELINE_PATTERN_H
 #define STOKER_TOKENIZE_PIPELINE_PATTERN_H
 
-#include "engine/tokenize/pipeline/passage.h"
+#include "engine/tokenize/pipeline/aligned_text.h"
 
 typedef struct Pattern Pattern;
-/* What one thread needs to search. */
-typedef struct Matcher Matcher;
 
-/* These return NULL on failure. A pattern that can match nothing at all is refused, as is syntax
- * that the two libraries read differently. */
+/* The memory that one thread needs to search, which its first search allocates. Start from
+ * {.text_length = ...}. The work for each match is limited in proportion to that length. */
+typedef struct Matcher {
+    size_t text_length;
+    void *data, *context; /* PCRE2's match data and match context */
+} Matcher;
+
+/* These return NULL on failure. They refuse a pattern that can match an empty text, and syntax that
+ * Oniguruma and PCRE2 read differently. */
 Pattern *pattern_of_regex(const char *regex, Error *error);
 Pattern *pattern_of_text(const char *text, Error *error);
-/* From {"Regex": ...} or {"String": ...}. */
+/* Takes {"Regex": ...} or {"String": ...}. */
 Pattern *pattern_of_json(const json_t *json, Error *error);
 void pattern_free(Pattern *pattern);
 
-/* The work for each match is bounded in proportion to `length`, that of the whole text. */
-Matcher *matcher_new(size_t length);
 void matcher_free(Matcher *matcher);
 
-/* The first match from byte `from` on. With none, both of its ends are the passage's length. */
-bool pattern_find(const Pattern *pattern, Matcher *matcher, Passage passage, size_t from,
+/* Finds the first match from byte `from` on. If there is none, both ends of `match` are the text's
+ * length. */
+bool pattern_find(const Pattern *pattern, Matcher *matcher, AlignedText text, size_t from,
                   TokenSpan *match, Error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "engine/tokenize/pipeline/stages.h"
+#include "engine/tokenize/pipeline/files/files.h"
 
 static bool add_steps(Steps *steps, const Stage *stage, json_t *json, Error *error)
 {
@@ -51,23 +51,8 @@ static void steps_free(Steps *steps)
     }
 }
 
-/* Older files do not name the type. */
-static bool model_read(Pipeline *pipeline, const json_t *model, Error *error)
-{
-    const char *type = json_text_at(model, "type");
-    if (!*type)
-        type = json_has(model, "merges")                        ? "BPE"
-               : json_is_array(json_object_get(model, "vocab")) ? "Unigram"
-                                                                : "WordPiece";
-    if (text_equal(type, "BPE"))
-        return bpe_read(pipeline, model, error);
-    if (!text_equal(type, "Unigram"))
-        return error_input(error, "the type \"%s\" is not supported", text_excerpt(type).text);
-    return pipeline->byte_level ? error_input(error, "a Unigram after ByteLevel is not supported")
-                                : unigram_read(pipeline, model, error);
-}
-
-json_t *pipeline_describe(const char *text, json_t *config, const char *model_type, Error *error)
+/* The tokenizer.json as Transformers uses it. `config` gains the defaults of its class. */
+static json_t *describe(const char *text, json_t *config, const char *model_type, Error *error)
 {
     json_t *root = json_parse(text, strlen(text), 0, error);
     if (!root)
@@ -80,13 +65,20 @@ json_t *pipeline_describe(const char *text, json_t *config, const char *model_ty
     return NULL;
 }
 
+json_t *pipeline_description(const Pipeline *pipeline, Error *error)
+{
+    json_t *config = json_deep_copy(pipeline->config);
+    json_t *root =
+        config || error_memory(error) ? describe(pipeline->source, config, "", error) : NULL;
+    json_decref(config);
+    return root;
+}
+
 static bool stages_read(Pipeline *pipeline, const json_t *root, Error *error)
 {
-    return normalizers_read(pipeline, root, error) && words_read(pipeline, root, error) &&
-           (model_read(pipeline, json_object_get(root, "model"), error) ||
-            error_within(error, "model")) &&
-           added_read(pipeline, root, error) && wrapping_read(pipeline, root, error) &&
-           decoders_read(pipeline, root, error);
+    return normalizers_read(pipeline, root, error) && pre_tokenizers_read(pipeline, root, error) &&
+           token_model_read(pipeline, root, error) && added_read(pipeline, root, error) &&
+           post_processor_read(pipeline, root, error) && decoders_read(pipeline, root, error);
 }
 
 Pipeline *pipeline_build(const char *text, const json_t *config, const char *model_type,
@@ -98,7 +90,7 @@ Pipeline *pipeline_build(const char *text, const json_t *config, const char *mod
     pipeline->source = strdup(text);
     pipeline->config = json_is_object(config) ? json_deep_copy(config) : json_object();
     bool ok = (pipeline->source && pipeline->config) || error_memory(error);
-    json_t *root = ok ? pipeline_describe(text, pipeline->config, model_type, error) : NULL;
+    json_t *root = ok ? describe(text, pipeline->config, model_type, error) : NULL;
     ok = root && stages_read(pipeline, root, error);
     json_decref(root);
 #ifdef __GLIBC__
@@ -121,17 +113,17 @@ void pipeline_free(Pipeline *pipeline)
         return;
     free(pipeline->source);
     json_decref(pipeline->config);
-    lexicon_free(&pipeline->lexicon);
-    lexicon_free(&pipeline->added_texts);
-    lexicon_free(&pipeline->normal_texts);
+    vocabulary_free(&pipeline->vocabulary);
+    vocabulary_free(&pipeline->added_texts);
+    vocabulary_free(&pipeline->normalized_texts);
     free(pipeline->added);
-    trie_free(&pipeline->raw_added);
-    trie_free(&pipeline->normal_added);
+    trie_free(&pipeline->raw_trie);
+    trie_free(&pipeline->normalized_trie);
     steps_free(&pipeline->normalizers);
-    steps_free(&pipeline->cutters);
+    steps_free(&pipeline->pre_tokenizers);
     steps_free(&pipeline->decoders);
-    bpe_free(pipeline->bpe);
-    unigram_free(pipeline->unigram);
+    if (pipeline->model)
+        pipeline->model_kind->release(pipeline->model);
     free(pipeline);
 }
 
@@ -142,13 +134,13 @@ const json_t *pipeline_config(const Pipeline *pipeline)
 
 size_t pipeline_size(const Pipeline *pipeline)
 {
-    return MAX(pipeline->lexicon.size, pipeline->added_texts.size);
+    return MAX(pipeline->vocabulary.size, pipeline->added_texts.size);
 }
 
 int32_t pipeline_find(const Pipeline *pipeline, const char *token)
 {
-    int32_t id = lexicon_find(&pipeline->added_texts, token, strlen(token));
-    return id >= 0 ? id : lexicon_find(&pipeline->lexicon, token, strlen(token));
+    int32_t id = vocabulary_find(&pipeline->added_texts, token, strlen(token));
+    return id >= 0 ? id : vocabulary_find(&pipeline->vocabulary, token, strlen(token));
 }
 
 int32_t pipeline_role(const Pipeline *pipeline, const char *role)
@@ -158,8 +150,8 @@ int32_t pipeline_role(const Pipeline *pipeline, const char *role)
 
 const char *pipeline_token(const Pipeline *pipeline, int32_t id)
 {
-    const char *added = lexicon_token(&pipeline->added_texts, id);
-    return *added ? added : lexicon_token(&pipeline->lexicon, id);
+    const char *added = vocabulary_token(&pipeline->added_texts, id);
+    return *added ? added : vocabulary_token(&pipeline->vocabulary, id);
 }
 
 bool pipeline_is_special(const Pipeline *pipeline, int32_t id)
@@ -168,7 +160,23 @@ bool pipeline_is_special(const Pipeline *pipeline, int32_t id)
     return token && token->special;
 }
 
-Wrapping pipeline_wrapping(const Pipeline *pipeline)
+PostProcessor pipeline_post_processor(const Pipeline *pipeline)
 {
-    return pipeline->wrapping;
+    return pipeline->post_processor;
+}
+
+bool pipeline_truncates_left(const Pipeline *pipeline)
+{
+    return text_equal(json_text_at(pipeline->config, "truncation_side"), "left");
+}
+
+void pipeline_truncate_pair(size_t *first, size_t *second, size_t room)
+{
+    if (*first + *second <= room)
+        return;
+    /* An odd token goes to the longer text, or to the second if they are equally long. */
+    size_t *shorter = *first > *second ? second : first;
+    size_t *longer = shorter == first ? second : first;
+    *shorter = MIN(*shorter, room / 2);
+    *longer = room - *shorter;
 }

@@ -7,9 +7,10 @@
 extern const CallbackKind best_callback, plateau_callback, autosave_callback, pace_callback,
     alarms_callback;
 
-/* Adds those, which every run has, after the one that writes scalars to the event file. */
+/* Adds the callbacks that every run has: the one that writes scalars to the event file, and then
+ * those above. */
 bool built_in_add(Callbacks *callbacks, Error *error);
-/* loggers.c: adds those of log.formats. */
+/* loggers.c: adds a logger for each of log.formats. */
 bool loggers_add(Trainer *trainer, Error *error);
 /* hooks.c: adds the recipe's shell commands. */
 bool hooks_add(Trainer *trainer, Error *error);

@@ -15,11 +15,11 @@
 
 enum { MOST_AT_ONCE = 8 };
 
-/* Shared with the threads that wait for the commands, and freed by its last holder. */
+/* The threads that wait for the commands share this, and the last holder frees it. */
 typedef struct Shell {
     atomic_int holders;
     atomic_bool failed_before;
-    int run; /* its folder, held open: a command may outlast the run */
+    int run; /* the run's folder, held open because a command may outlast the run */
     char line[];
 } Shell;
 
@@ -32,7 +32,7 @@ typedef struct Hook {
     Period period;
     Shell *shell;
     bool skipped_before;
-    Buffer last_values; /* for after_fit, whose command waits until the run has let go */
+    Buffer last_values; /* for after_fit, whose command waits until the run is unlocked */
 } Hook;
 
 static void let_go(Shell *shell)
@@ -51,7 +51,8 @@ static void *await_child(void *context)
     if (waitpid(child->pid, &status, 0) > 0 && status &&
         !atomic_exchange(&shell->failed_before, true))
         run_log(path_of_descriptor(shell->run).text,
-                "warning: the command \"%s\" ended with status %d", text_excerpt(shell->line).text,
+                RUN_LOG_WARNING "the command \"%s\" ended with status %d",
+                text_excerpt(shell->line).text,
                 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     let_go(shell);
     free(child);
@@ -83,8 +84,8 @@ static void start(Shell *shell, const Buffer *values)
         pthread_create(&thread, NULL, await_child, child) == 0) {
         pthread_detach(thread);
     } else {
-        run_log(path_of_descriptor(shell->run).text, "warning: cannot run the command \"%s\"",
-                text_excerpt(shell->line).text);
+        run_log(path_of_descriptor(shell->run).text,
+                RUN_LOG_WARNING "cannot run the command \"%s\"", text_excerpt(shell->line).text);
         shell->holders--;
         free(child);
     }
@@ -139,7 +140,7 @@ static void on_event(void *state, Trainer *trainer, TrainEvent event)
         buffer_free(&values);
     } else if (!hook->skipped_before) {
         hook->skipped_before = true;
-        trainer_tell(trainer, TAG_WARNING, "\"%s\" is not started while %d of it are running",
+        trainer_warn(trainer, "hook-backlog", "\"%s\" is not started while %d of it are running",
                      text_excerpt(hook->shell->line).text, MOST_AT_ONCE);
     }
 }
@@ -163,7 +164,7 @@ static bool read_events(TextList names, unsigned *events, Error *error)
             event++;
         if (event == USER_EVENTS)
             return error_input(error,
-                               "\"%s\" is no event; write before_ or after_, and fit, epoch, "
+                               "\"%s\" is not an event; write before_ or after_, and fit, epoch, "
                                "batch, loss, update, validation or checkpoint",
                                text_excerpt(names.items[i]).text);
         *events |= 1U << event;

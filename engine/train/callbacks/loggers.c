@@ -1,5 +1,6 @@
-/* Curves as CSV and as JSON lines, a point a line. The event files stay the store: at each start
- * and rollback these files are written afresh from them, so they hold the surviving line alone. */
+/* Curves as CSV and as JSON lines, one point to a line. The event files remain the real store. At
+ * each start and rollback these files are rewritten from the events, so they hold only the points
+ * that survive. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -48,7 +49,7 @@ static const Format formats[] = {
 static void complain(Logger *logger, Trainer *trainer, const Error *error)
 {
     if (!logger->complained)
-        trainer_tell(trainer, TAG_WARNING, "%s", error->message);
+        trainer_warn(trainer, "write-failed", "%s", error->message);
     logger->complained = true;
 }
 
@@ -64,7 +65,7 @@ static void flush(Logger *logger, Trainer *trainer)
     logger->flushed_at = machine_clock();
 }
 
-/* The series merged by step. */
+/* Writes all series, merged in order of step. */
 static void write_history(Logger *logger, Trainer *trainer, const History *history, size_t *next)
 {
     for (int64_t step = 0, upcoming; step <= trainer->progress.step; step = upcoming) {

@@ -1,4 +1,4 @@
-/* How fast the run goes, when it will end, and what it costs the machine. */
+/* Measures how fast the run goes, when it will end, and how much of the machine it uses. */
 #include <stdlib.h>
 
 #include "engine/backend/gpu.h"
@@ -10,11 +10,12 @@
 #define MEMORY_OF_ETA 0.9
 
 typedef struct Pace {
-    int64_t step, examples, tokens; /* these seven: at the previous sample */
+    /* This and the next line hold values from the previous sample. */
+    int64_t step, examples, tokens;
     double train_seconds, elapsed_seconds, cpu_seconds, preempted_seconds;
     double recent_seconds, recent_steps; /* decaying sums, validation and saving included */
     int64_t samples;
-    RankWork *work; /* [ranks]: at the previous sample */
+    RankWork *work; /* one for each rank, at the previous sample */
 } Pace;
 
 static void mark(Pace *pace, const Progress *progress)

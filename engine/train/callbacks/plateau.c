@@ -20,9 +20,10 @@ static void cut_on_plateau(void *state, Trainer *trainer, TrainEvent event)
         double before = group->plateau, rate = group->base_lr * group->manual;
         group->plateau = fmin(before, fmax(before * settings->factor, settings->min_lr / rate));
         if (group->plateau < before * (1 - 1e-9) && !group->frozen)
-            trainer_tell(trainer, TAG_RATE, "lr %s -> %s%s%s (plateau)",
-                         number_rate(rate * before).text, number_rate(rate * group->plateau).text,
-                         groups->count > 1 ? " for " : "", groups->count > 1 ? group->name : "");
+            trainer_mark(trainer, TAG_RATE, marks_of(MARK_RATE_CHANGED),
+                         "lr %s -> %s%s%s (plateau)", number_rate(rate * before).text,
+                         number_rate(rate * group->plateau).text, groups->count > 1 ? " for " : "",
+                         groups->count > 1 ? group->name : "");
     }
 }
 

@@ -5,18 +5,30 @@
 
 #include "engine/backend/gpu.h"
 #include "engine/run/directory.h"
-#include "engine/run/host/turn.h"
 #include "engine/train/job/launch.h"
 #include "engine/train/job/loop.h"
 #include "engine/train/job/piped_data.h"
 
+static Trainer *trainer_of(const Job *job)
+{
+    return ((const Steering *)job->worker)->trainer;
+}
+
 static bool take_folder(Job *job, CommandQueue *queue, Error *error)
 {
-    const JobRequest *request = &job->request;
+    const TrainRequest *request = job->request;
+    Steering *steering = job->worker;
+    if (!(steering->trainer = memory_array(1, sizeof(Trainer), error)))
+        return false;
     if (request->kind != JOB_NEW &&
         !(status_read(request->origin, &job->status, error) &&
           status_needs_model(request->origin, &job->status, "fork or replay", error)))
         return false;
+    const char *refusal = request->kind == JOB_NEW ? "" : job->status.refusals[ABILITY_FORK];
+    if (*refusal)
+        return error_input(
+            error, "%s has nothing to go on from, because %s; give the command that made it again",
+            request->origin, refusal);
     if (request->kind == JOB_RESUME) {
         job->run = path_format("%s", request->origin);
         return live_run_reopen(&job->live, job->run.text, &job->status, queue, error);
@@ -27,98 +39,85 @@ static bool take_folder(Job *job, CommandQueue *queue, Error *error)
     return live_run_create(&job->live, &job->run, request->run_dir, name, queue, error);
 }
 
+static bool prepare(Job *job, Error *error)
+{
+    const TrainRequest *request = job->request;
+    Steering *steering = job->worker;
+    Trainer *trainer = steering->trainer;
+    steering->rung = request->rung;
+    trainer->run = &job->live;
+    trainer->learner.supplied = request->supplied;
+    trainer->learner.ranks = request->ranks;
+    if (request->kind != JOB_NEW)
+        return request->kind == JOB_RESUME ||
+               run_record_origin(job->run.text, request->origin, error);
+    trainer->recipe = *request->recipe;
+    *request->recipe = (Recipe){0};
+    /* From here on, a run that is killed can be resumed. */
+    return journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
+           trainer_write_settings(trainer, error);
+}
+
+static bool before_turn(Job *job, Error *error)
+{
+    const TrainRequest *request = job->request;
+    if (request->kind == JOB_NEW && !piped_data_keep(trainer_of(job), error))
+        return false;
+    job->device = text_label("%s", request->device);
+    job->gpus = job->queued && gpu_is_likely() ? gpu_count(&(Error){0}) : 0;
+    return true;
+}
+
+static bool start(Job *job, Error *error)
+{
+    TrainRequest request = *(const TrainRequest *)job->request;
+    request.device = job->device.text;
+    return launch(job->worker, &request, &job->status, error);
+}
+
+static void work(Job *job)
+{
+    Trainer *trainer = trainer_of(job);
+    trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
+    loop_run(job->worker);
+    callbacks_notify(trainer, BEFORE_WAIT);
+    trainer_publish(trainer);
+}
+
+/* This waits for the last status, so that no kill can leave an unfinished run with no checkpoint.
+ */
+static void discard_checkpoints(Job *job)
+{
+    if (job->status.state == RUN_FINISHED && trainer_of(job)->recipe.checkpoint.discard)
+        checkpoints_prune(job->live.path.text, 0, -1, -1);
+}
+
 static void release(Job *job)
 {
-    live_run_close(&job->live);
-    trainer_free(job->trainer);
-    free(job->trainer);
-    job->trainer = NULL;
+    Trainer *trainer = trainer_of(job);
+    steering_free(job->worker);
+    if (trainer)
+        trainer_free(trainer);
+    free(trainer);
 #ifdef __GLIBC__
     malloc_trim(0); /* a dashboard may stay open for days */
 #endif
 }
 
-bool job_prepare(Job *job, const JobRequest *request, CommandQueue *queue, Error *error)
-{
-    *job = (Job){.request = *request};
-    Trainer *trainer = job->trainer = memory_array(1, sizeof *trainer, error);
-    if (!trainer)
-        return false;
-    trainer->run = &job->live;
-    trainer->learner.supplied = request->supplied;
-    trainer->learner.ranks = request->ranks;
-    bool locked = take_folder(job, queue, error), ok = locked;
-    if (ok && request->kind == JOB_NEW) {
-        trainer->recipe = *request->recipe;
-        *request->recipe = (Recipe){0};
-        /* From here on, a run that is killed can be resumed. */
-        ok = journal_set_recipe(&trainer->journal, &trainer->recipe, error) &&
-             trainer_write_settings(trainer, error);
-    }
-    if (ok && (request->kind == JOB_FORK || request->kind == JOB_REPLAY))
-        ok = run_record_origin(job->run.text, request->origin, error);
-    if (ok && live_run_serve(&job->live, request->queued, error))
-        return true;
-    if (locked)
-        live_run_abandon(&job->live);
-    release(job);
-    return false;
-}
+static const RunKind train_kind = {
+    .controls = &steering_controls,
+    .worker_bytes = sizeof(Steering),
+    .take_folder = take_folder,
+    .prepare = prepare,
+    .before_turn = before_turn,
+    .start = start,
+    .work = work,
+    .after_end = discard_checkpoints,
+    .release = release,
+};
 
-static void end_run(Job *job)
+bool train_job_prepare(Job *job, const TrainRequest *request, CommandQueue *queue, Error *error)
 {
-    Trainer *trainer = job->trainer;
-    callbacks_notify(trainer, BEFORE_WAIT);
-    trainer_publish(trainer);
-    live_run_end(&job->live);
-    live_run_locate(&job->live, &job->run);
-    job->status = job->live.status;
-    /* Only now: no kill may leave a run that has neither finished nor a checkpoint. */
-    if (job->status.state == RUN_FINISHED && trainer->recipe.checkpoint.discard)
-        checkpoints_prune(job->live.path.text, 0, -1, -1);
-}
-
-static bool await_turn(Job *job)
-{
-    job->device = text_label("%s", job->request.device);
-    job->request.device = job->device.text;
-    return turn_await(&job->live, &job->device, gpu_is_likely() ? gpu_count(&(Error){0}) : 0);
-}
-
-/* No one may be there to hear why a queued run did not begin, so its folder stays and says it. */
-static void end_unbegun(Job *job, const Error *failure)
-{
-    if (failure) {
-        live_run_fail(&job->live, failure);
-        run_log(job->live.path.text, "failed: %s", failure->message);
-    }
-    if (job->request.kind == JOB_RESUME) {
-        live_run_abandon(&job->live);
-    } else {
-        live_run_end(&job->live);
-        job->status = job->live.status;
-    }
-    job->began = true;
-}
-
-bool job_run(Job *job, Error *error)
-{
-    Steering steering = {.trainer = job->trainer, .rung = job->request.rung};
-    bool ok = job->request.kind != JOB_NEW || piped_data_keep(job->trainer, error);
-    bool cancelled = ok && job->request.queued && !await_turn(job);
-    ok = ok && (cancelled || (job->began = launch(&steering, job, error)));
-    if (job->began) {
-        loop_run(&steering);
-        end_run(job);
-        ok = job->live.ending != RUN_FAILED;
-        *error = job->live.failure;
-    } else if (job->request.queued) {
-        end_unbegun(job, cancelled ? NULL : error);
-    } else {
-        live_run_abandon(&job->live);
-    }
-    steering_free(&steering);
-    release(job);
-    live_run_answer(&job->live, ok ? NULL : error);
-    return ok;
+    *job = (Job){&train_kind, request, .queued = request->queued};
+    return job_prepare(job, queue, error);
 }

@@ -21,18 +21,20 @@
 typedef struct Launch {
     Trainer *trainer;
     Steering *steering;
-    const JobRequest *request;
-    const RunStatus *before; /* the origin's */
-    int origin;              /* its folder, whose name may be another's once the data is loaded */
+    const TrainRequest *request;
+    const RunStatus *before; /* the origin's status */
+    int origin;              /* the origin's folder, held open in case another run takes its name */
     Checkpoint checkpoint;
     json_t *set;    /* settings that change from here on */
-    json_t *assets; /* the origin's, or NULL */
+    json_t *assets; /* the origin's assets, or NULL */
     Recipe unmoved; /* the recipe with the origin's own paths */
     bool has_other_data;
-    Buffer warnings;
+    Buffer damage; /* a line for each of the origin's files that could not be used */
+    Warnings warnings;
 } Launch;
 
-/* Takes out what belongs to the origin's own replay, and ends where the origin stands. */
+/* Prepares the journal for a replay. It removes any stop that the origin had as a replay itself,
+ * and makes this run end at the origin's step. */
 static void plan_replay(Launch *launch)
 {
     json_t *entries = launch->trainer->journal.entries;
@@ -63,7 +65,8 @@ static bool has_a_way_on(const Launch *launch, Error *error)
                                 origin, origin);
 }
 
-/* A fork onto other data no longer has the data of its earlier steps. */
+/* Returns the step at which a replay starts. A run that was forked onto other data no longer has
+ * the data of its earlier steps. */
 static int64_t replay_start(const char *origin)
 {
     Journal journal = {0};
@@ -73,7 +76,7 @@ static int64_t replay_start(const char *origin)
 }
 
 /* The first --set that names the training or the validation data, or NULL. */
-static const char *data_override(const JobRequest *request)
+static const char *data_override(const TrainRequest *request)
 {
     for (size_t i = 0; i < request->overrides.count; i++)
         if (text_starts_with(request->overrides.items[i], "data.train") ||
@@ -85,19 +88,19 @@ static const char *data_override(const JobRequest *request)
 /* Finds the checkpoint to start from, and the settings that held there. */
 static bool read_origin(Launch *launch, Error *error)
 {
-    const JobRequest *request = launch->request;
+    const TrainRequest *request = launch->request;
     Trainer *trainer = launch->trainer;
     Checkpoint *checkpoint = &launch->checkpoint;
     trainer_set_phase(trainer, "reading the checkpoint");
     int64_t from = request->kind == JOB_FORK     ? request->from
                    : request->kind == JOB_REPLAY ? replay_start(request->origin)
                                                  : FROM_NEWEST;
-    if (!checkpoint_open(checkpoint, request->origin, from, &launch->warnings, error))
+    if (!checkpoint_open(checkpoint, request->origin, from, &launch->damage, error))
         return false;
     if (!journal_read(&trainer->journal, request->origin, error)) {
         if (!checkpoint->state)
             return false;
-        buffer_printf(&launch->warnings, "%s; using the checkpoint's copy\n", error->message);
+        buffer_printf(&launch->damage, "%s; using the checkpoint's copy\n", error->message);
     }
     journal_rewind(&trainer->journal, json_object_get(checkpoint->state, "journal"),
                    request->kind != JOB_FORK);
@@ -114,7 +117,7 @@ static bool read_assets(Launch *launch, Error *error)
 {
     Path path = path_join(launch->request->origin, RUN_ASSETS);
     if (!launch->checkpoint.state && !path_exists(path.text))
-        return true; /* killed while it was loading */
+        return true; /* the origin was killed while it was loading */
     if (!(launch->assets = json_read_file(path.text, error)))
         return false;
     return launch->request->kind != JOB_FORK || !data_override(launch->request) ||
@@ -147,12 +150,14 @@ static void describe(Launch *launch)
     status->threads = learner->backend->threads;
     status->parameters = (int64_t)learner->model.parameters.trained;
     if (*learner->backend->remark)
-        buffer_printf(&launch->warnings, "%s\n", learner->backend->remark);
+        warnings_add(&launch->warnings, "device", learner->backend->remark);
     if (launch->before->threads &&
         !text_equal(machine_text(status).text, machine_text(launch->before).text))
-        buffer_printf(&launch->warnings,
-                      "the run was on %s and is now on %s, so its last digits may differ\n",
-                      machine_text(launch->before).text, machine_text(status).text);
+        warnings_add(
+            &launch->warnings, "other-machine",
+            path_format("the run was on %s and is now on %s, so its last digits may differ",
+                        machine_text(launch->before).text, machine_text(status).text)
+                .text);
 }
 
 static bool copy_checkpoint(const char *from, const char *to, int64_t step, Error *error)
@@ -161,8 +166,8 @@ static bool copy_checkpoint(const char *from, const char *to, int64_t step, Erro
                      error);
 }
 
-/* A fork starts with its origin's curves and checkpoint, and those of its best and first weights.
- */
+/* A fork starts with a copy of its origin's curves and checkpoint. It also gets the checkpoints of
+ * the best weights and of borrowed first weights. */
 static bool inherit(const Launch *launch, Error *error)
 {
     Path origin = path_of_descriptor(launch->origin);
@@ -171,9 +176,10 @@ static bool inherit(const Launch *launch, Error *error)
     int64_t step = checkpoint->progress.step, best = checkpoint->progress.best_step;
     if (!checkpoint->state)
         return true;
+    /* The best checkpoint may have been pruned. That is harmless, since `step` has its weights too.
+     */
     if (checkpoint_keeps_best(checkpoint) && best && best != step && !launch->has_other_data)
-        copy_checkpoint(from, to, best,
-                        error); /* it may have been pruned; `step` has its weights */
+        copy_checkpoint(from, to, best, error);
     if (recipe_borrows_weights(&launch->trainer->recipe) && step)
         copy_checkpoint(from, to, 0, error);
     return event_reader_copy(from, to, step, error) &&
@@ -198,17 +204,20 @@ static void tell_start(const Launch *launch)
     const RunStatus *status = &trainer->run->status;
     const Source *source = &trainer->learner.source;
     JobKind kind = launch->request->kind;
-    if (!trainer->progress.step || launch->has_other_data) {
+    int64_t step = trainer->progress.step;
+    if (!step || launch->has_other_data) {
         trainer_tell_lines(trainer, TAG_NOTE, &source->notes);
-        trainer_tell_lines(trainer, TAG_WARNING, &source->warnings);
+        live_run_warn_of_all(trainer->run, step, &source->warnings);
     }
-    trainer_tell_lines(trainer, TAG_WARNING, &trainer->recipe.warnings);
-    trainer_tell_lines(trainer, TAG_WARNING, &launch->warnings);
+    live_run_warn_of_lines(trainer->run, step, "unused-setting", &trainer->recipe.warnings);
+    live_run_warn_of_lines(trainer->run, step, "checkpoint-damaged", &launch->damage);
+    live_run_warn_of_all(trainer->run, step, &launch->warnings);
     if (kind == JOB_RESUME)
-        trainer_tell(trainer, TAG_NOTE, "resumed%s",
+        trainer_mark(trainer, TAG_NOTE, marks_of(MARK_RESTARTED), "resumed%s",
                      launch->checkpoint.state ? "" : " from the start: there is no checkpoint");
     else if (kind != JOB_NEW)
-        trainer_tell(trainer, TAG_NOTE, "%s %s", kind == JOB_FORK ? "forked from" : "replaying",
+        trainer_mark(trainer, TAG_NOTE, marks_of(MARK_RESTARTED), "%s %s",
+                     kind == JOB_FORK ? "forked from" : "replaying",
                      path_name(launch->request->origin).text);
     run_log(
         trainer->run->path.text, "%s, %s parameters, on %s (%s): %" PRId64 " steps of %s",
@@ -221,7 +230,7 @@ static void tell_start(const Launch *launch)
             : text_label("%zu examples", trainer->updater.plan.batch_rows).text);
     if (launch->before->state == RUN_FINISHED && trainer_is_complete(trainer) &&
         !json_array_get(trainer->journal.entries, trainer->journal.position))
-        trainer_tell(trainer, TAG_WARNING, "nothing is left to do; %s with --set train.%s=N",
+        trainer_warn(trainer, "nothing-left", "nothing is left to do; %s with --set train.%s=N",
                      trainer->progress.step < trainer->updater.plan.steps
                          ? "the run has used up eval.patience; renew that"
                          : "lengthen the run",
@@ -249,7 +258,7 @@ static bool trust_check(const Recipe *recipe, bool granted, Error *error)
 
 static bool add_callbacks(const Launch *launch, Error *error)
 {
-    const JobRequest *request = launch->request;
+    const TrainRequest *request = launch->request;
     Trainer *trainer = launch->trainer;
     bool granted =
         request->kind == JOB_NEW || request->trusted || json_object_get(launch->set, "callbacks");
@@ -257,7 +266,7 @@ static bool add_callbacks(const Launch *launch, Error *error)
            hooks_add(trainer, error) && request->add_callbacks(request->context, trainer, error);
 }
 
-/* 0 leaves it to the back end. */
+/* Returns 0 to let the back end choose. */
 static int choose_threads(const Launch *launch)
 {
     const Ranks *ranks = launch->request->ranks;
@@ -290,7 +299,7 @@ static bool check_data(const Launch *launch, Error *error)
                                 given, origin);
 }
 
-/* The lines that were dropped are not the new file's. */
+/* Also clears data.drop, whose line numbers refer to the old file. */
 static bool enter_other_data(const Launch *launch, Error *error)
 {
     Trainer *trainer = launch->trainer;
@@ -308,7 +317,7 @@ static bool enter_other_data(const Launch *launch, Error *error)
 static bool prepare(Launch *launch, Error *error)
 {
     Trainer *trainer = launch->trainer;
-    const JobRequest *request = launch->request;
+    const TrainRequest *request = launch->request;
     int threads = choose_threads(launch);
     bool stays_on_cpu =
         text_equal(request->device, "auto") && text_equal(launch->before->device, "cpu");
@@ -331,25 +340,23 @@ static bool prepare(Launch *launch, Error *error)
            changes_make(trainer, changes_of_settings(json_incref(launch->set)), false, error);
 }
 
-bool launch(Steering *steering, const Job *job, Error *error)
+bool launch(Steering *steering, const TrainRequest *request, const RunStatus *before, Error *error)
 {
     Trainer *trainer = steering->trainer;
     Launch launch = {
-        .trainer = trainer, .steering = steering, .request = &job->request, .before = &job->status};
-    launch.origin = job->request.origin ? open(job->request.origin, O_PATH | O_CLOEXEC) : -1;
+        .trainer = trainer, .steering = steering, .request = request, .before = before};
+    launch.origin = request->origin ? open(request->origin, O_PATH | O_CLOEXEC) : -1;
     bool ok =
         prepare(&launch, error) && add_callbacks(&launch, error) && write_directory(&launch, error);
-    if (ok) {
+    if (ok)
         tell_start(&launch);
-        live_run_begin(trainer->run);
-        trainer_flush(trainer, FILE_ATOMIC, &(Error){0});
-    }
     if (launch.origin >= 0)
         close(launch.origin);
     checkpoint_close(&launch.checkpoint);
     recipe_free(&launch.unmoved);
     json_decref(launch.set);
     json_decref(launch.assets);
-    buffer_free(&launch.warnings);
+    buffer_free(&launch.damage);
+    warnings_free(&launch.warnings);
     return ok;
 }

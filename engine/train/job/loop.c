@@ -26,8 +26,6 @@ static bool validate(Trainer *trainer)
     Error error;
     if (trainer_validate(trainer, false, &error))
         return true;
-    /* A checkpoint of this step would lack its validation. */
-    trainer->saver.state_is_invalid = true;
     live_run_fail(trainer->run, &error);
     return false;
 }
@@ -44,6 +42,28 @@ bool loop_update(Steering *steering)
     return true;
 }
 
+/* All that follows an update. If the validation fails, the checkpoint records that this is still to
+ * do. */
+static void end_step(Steering *steering, bool validates)
+{
+    Trainer *trainer = steering->trainer;
+    trainer->progress.owes_validation = false;
+    if (validates && !validate(trainer)) {
+        trainer->progress.owes_validation = true;
+        /* A checkpoint cannot hold the commands that callbacks have given and that still wait. */
+        trainer->saver.state_is_invalid |= trainer->callbacks.command_count > 0;
+        return;
+    }
+    if (plan_ends_epoch(&trainer->updater.plan, trainer->progress.step))
+        trainer_end_epoch(trainer);
+    /* These come before the checkpoint, because a run that is resumed from it would not get them
+     * again. */
+    steering_obey_callbacks(steering);
+    if (trainer->saver.wanted && trainer_is_unsaved(trainer))
+        save_or_warn(steering);
+    full_disk_check(steering);
+}
+
 static void take_step(Steering *steering)
 {
     Trainer *trainer = steering->trainer;
@@ -55,18 +75,10 @@ static void take_step(Steering *steering)
     trainer_publish(trainer);
     callbacks_notify(trainer, AFTER_UPDATE);
     callbacks_notify(trainer, AFTER_BATCH);
-    if (validation_due(trainer) && !validate(trainer))
-        return;
-    if (plan_ends_epoch(&trainer->updater.plan, trainer->progress.step))
-        trainer_end_epoch(trainer);
-    /* Before the checkpoint: a run resumed from it would not be asked again. */
-    steering_obey_callbacks(steering);
-    if (trainer->saver.wanted && trainer_is_unsaved(trainer))
-        save_or_warn(steering);
-    full_disk_check(steering);
+    end_step(steering, validation_due(trainer));
 }
 
-/* At an epoch's end where there is one near, since that has its validation. */
+/* A rung is rounded to the nearest epoch's end, because a validation is made there. */
 static bool is_at_rung(const Steering *steering)
 {
     const Plan *plan = &steering->trainer->updater.plan;
@@ -89,7 +101,7 @@ static void train(Steering *steering)
         if (!trainer_is_complete(trainer))
             take_step(steering);
         else if (trainer->progress.recent_examples > 0)
-            validate(trainer); /* the run has been cut to the step that it is at */
+            validate(trainer); /* the run has been shortened to its present step */
         else if (trainer_is_unsaved(trainer) && host_is_watched(&trainer->run->host))
             save_or_warn(steering);
         else
@@ -123,8 +135,9 @@ void loop_run(Steering *steering)
 {
     Trainer *trainer = steering->trainer;
     callbacks_notify(trainer, BEFORE_FIT);
-    /* Saved at once: weights from elsewhere, so that the run no longer depends on their file; and
-     * settings given to a resume or a fork, so that a rollback to here keeps them. */
+    /* Two things are saved at once. Weights from elsewhere are saved so that the run no longer
+     * depends on their file. Settings given to a resume or a fork are saved so that a rollback to
+     * this step keeps them. */
     if (recipe_borrows_weights(&trainer->recipe) && !trainer->progress.step)
         trainer->progress.kept_step = 1;
     if (trainer_is_unsaved(trainer) && (trainer->progress.kept_step || trainer->journal.position))
@@ -132,6 +145,10 @@ void loop_run(Steering *steering)
     Error error;
     if (!trainer_show_start(trainer, &error))
         live_run_fail(trainer->run, &error);
+    if (trainer->progress.owes_validation) {
+        trainer->saver.wanted = true;
+        end_step(steering, true);
+    }
     train(steering);
 
     trainer_flush(trainer, FILE_ATOMIC, &error);

@@ -6,7 +6,7 @@
 
 /* Trains until the run ends, and writes what it ends with. */
 void loop_run(Steering *steering);
-/* One update, with no validation or checkpoint. Returns whether the run is a step further. */
+/* Makes one update, with no validation or checkpoint. Returns whether the step has advanced. */
 bool loop_update(Steering *steering);
 
 #endif

@@ -23,9 +23,8 @@ bool other_data_find(bool *other, json_t *assets, const Recipe *before, const Re
                          : NULL;
     source_close(&source);
     return json_object_set_new(assets, BORROWED_KEY, hashes) == 0 ||
-           error_input(
-               error,
-               "%s is no longer as the run read it, so the rows that it held out cannot be told; "
-               "put the original back beside the new file, or give --set data.valid=FILE",
-               before->data.train);
+           error_input(error,
+                       "%s has changed since the run read it, so its held-out rows are not known; "
+                       "put the original back beside the new file, or give --set data.valid=FILE",
+                       before->data.train);
 }

@@ -4,8 +4,8 @@
 
 #include "engine/data/source.h"
 
-/* `before` and `after` are the recipe without and with the fork's paths. If the data is other,
- * `assets` become borrowed ones: see borrowed.h. */
+/* `before` and `after` are the recipe without and with the fork's paths. If the data differs,
+ * `assets` are changed into borrowed assets: see borrowed.h. */
 bool other_data_find(bool *other, json_t *assets, const Recipe *before, const Recipe *after,
                      Error *error);
 

@@ -22,7 +22,7 @@ static bool read_recipe(Follower *follower, const char *text, Error *error)
            recipe_finish(&follower->recipe, error);
 }
 
-/* A machine's GPUs go to its ranks in turn, from the one that rank 0 has. */
+/* A machine's GPUs are given to its ranks in turn, starting from rank 0's GPU. */
 static Label own_device(const Ranks *ranks, const char *first)
 {
     int count = text_starts_with(first, "cuda:") ? gpu_count(&(Error){0}) : 0;

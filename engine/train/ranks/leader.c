@@ -63,7 +63,7 @@ bool leader_send(Leader *leader, RankMessage message, Error *error)
            ranks_fail(ranks, error);
 }
 
-/* Until its weights are sent, rank 0 has everything. */
+/* Until rank 0 has sent its weights, it has the whole state and there is nothing to gather. */
 bool leader_gather(Leader *leader, MessageKind kind, Error *error)
 {
     Updater *updater = leader->updater;

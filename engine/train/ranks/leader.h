@@ -1,4 +1,4 @@
-/* Rank 0's side of messages.h. For a lone process, all of this does nothing. */
+/* Rank 0's side of messages.h. For a single process, these functions do nothing. */
 #ifndef STOKER_TRAIN_RANKS_LEADER_H
 #define STOKER_TRAIN_RANKS_LEADER_H
 
@@ -12,10 +12,10 @@ typedef struct Leader {
 
 /* Has the followers load the same data and build the same model, and waits for them. */
 bool leader_start(Leader *leader, Updater *updater, Error *error);
-/* First brings their recipe and weights up to date. */
+/* Sends a message, after bringing the followers' recipe and weights up to date. */
 bool leader_send(Leader *leader, RankMessage message, Error *error);
-/* Fetches what only the followers have of the weights, or of those and the moments.
- * optimizer_vacate gives the moments' memory back. */
+/* Fetches the shards that only the followers have: the weights, or the weights and the moments.
+ * optimizer_vacate frees the moments' memory again. */
 bool leader_gather(Leader *leader, MessageKind kind, Error *error);
 void leader_dismiss(Ranks *ranks);
 

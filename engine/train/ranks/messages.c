@@ -6,7 +6,8 @@ enum { COPIED_FLOATS = 1 << 20 };
 
 bool messages_finish_build(Learner *learner, Error *error)
 {
-    /* A barrier: NCCL's start cannot be broken off, so every rank must be known to be ready. */
+    /* This is a barrier. NCCL's start cannot be interrupted, so every rank must be known to be
+     * ready first. */
     uint32_t nothing = 0;
     ranks_all_gather(learner->ranks, &nothing, sizeof nothing);
     return ranks_wait(learner->ranks, error) &&
@@ -37,7 +38,7 @@ bool messages_broadcast_state(Updater *updater, Error *error)
     parameters_note_change(parameters);
     optimizer->sharding.tables_are_stale = false;
     ok = ok && (!optimizer->sharding.ranks ||
-                optimizer_move_moments(optimizer, COLLECTIVE_HAND_OUT, error));
+                optimizer_move_moments(optimizer, COLLECTIVE_SCATTER, error));
     if (ok)
         optimizer_vacate(optimizer);
     return ok;
@@ -47,5 +48,5 @@ bool messages_gather(Updater *updater, MessageKind kind, Error *error)
 {
     return sharding_fetch_tables(&updater->optimizer.sharding, error) &&
            (kind == MESSAGE_GATHER_WEIGHTS ||
-            optimizer_move_moments(&updater->optimizer, COLLECTIVE_HAND_IN, error));
+            optimizer_move_moments(&updater->optimizer, COLLECTIVE_GATHER, error));
 }

@@ -1,6 +1,6 @@
-/* Training on several ranks. Rank 0, the leader, is the run: it alone has the loop, the commands
- * and the files. The others, its followers, hold copies of the model and wait for its broadcasts.
- * So a pause needs no message: the followers just wait longer. */
+/* Training on several ranks. Rank 0, the leader, is the run: only it has the loop, the commands and
+ * the files. The other ranks, its followers, hold copies of the model and wait for its broadcasts.
+ * So a pause needs no message, since the followers just wait longer. */
 #ifndef STOKER_TRAIN_RANKS_MESSAGES_H
 #define STOKER_TRAIN_RANKS_MESSAGES_H
 
@@ -11,7 +11,7 @@ typedef enum MessageKind {
     MESSAGE_BUILD, /* followed by JSON: the recipe, the device, and what was learnt of the data */
     MESSAGE_CONFIGURE,      /* followed by the recipe as it now stands */
     MESSAGE_RESTORE,        /* followed by the weights and the moments */
-    MESSAGE_GATHER_WEIGHTS, /* these two: where the optimizer is sharded */
+    MESSAGE_GATHER_WEIGHTS, /* this and the next are for a sharded optimizer */
     MESSAGE_GATHER_STATE,
     MESSAGE_GRADIENT,
     MESSAGE_APPLY,
@@ -25,7 +25,7 @@ typedef struct RankMessage {
     size_t text_bytes;
     int64_t step; /* finished updates; for MESSAGE_APPLY, Adam's count */
     double gradient_scale, rates[GROUP_LIMIT], idle[GROUP_LIMIT];
-    bool measures;       /* how far each layer moves */
+    bool measures;       /* whether to measure how far each layer moves */
     PlanPosition origin; /* with MESSAGE_CONFIGURE */
 } RankMessage;
 

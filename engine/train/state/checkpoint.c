@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/run/command.h"
+#include "engine/run/control/command.h"
 #include "engine/run/directory.h"
 
 void checkpoint_close(Checkpoint *checkpoint)

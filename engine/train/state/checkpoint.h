@@ -12,31 +12,34 @@
 
 #define BEST_PREFIX "best."
 
-/* Start from {0}. One with no `state` stands for the start of the run. */
+/* Start from {0}. A checkpoint with no `state` means the start of the run. */
 typedef struct Checkpoint {
     Safetensors file;
     json_t *state;
     Progress progress;
 } Checkpoint;
 
-/* Opens and verifies the checkpoint of a step, FROM_BEST, or FROM_NEWEST: the newest sound one,
- * with a line in `warnings` for each that was skipped. Step 0, and the newest of none, give the
- * start. Close the checkpoint even on failure. */
+/* Opens and verifies a checkpoint. `from` is a step, FROM_BEST or FROM_NEWEST. FROM_NEWEST skips
+ * damaged checkpoints, and adds a line to `warnings` for each. Step 0 gives the start of the run,
+ * and so does FROM_NEWEST if there is no checkpoint. Close the checkpoint even on failure. */
 bool checkpoint_open(Checkpoint *checkpoint, const char *run, int64_t from, Buffer *warnings,
                      Error *error);
 void checkpoint_close(Checkpoint *checkpoint);
 
-/* Whether the run ends on its best weights, so that their checkpoint stays. */
+/* Whether the run ends on its best weights, so that their checkpoint is never pruned. */
 static inline bool checkpoint_keeps_best(const Checkpoint *checkpoint)
 {
     return json_is_true(json_object_get(checkpoint->state, "keeps_best"));
 }
 
-/* The newest that was saved before the rise of the rate that began in that update, or 0. */
+/* Returns the step of the newest checkpoint from before a rise of the rate, or 0. `rise_began` is
+ * the rise's first update. */
 int64_t checkpoint_before_rise(const char *run, int64_t rise_began);
-/* Removes all but the newest `keep`, those saved by hand, and those of the two steps. */
+/* Removes all checkpoints except the newest `keep`, those saved by hand, and those of the two given
+ * steps. */
 void checkpoints_prune(const char *run, int64_t keep, int64_t best_step, int64_t safe_step);
-/* Moves those after `step` into a new folder checkpoints/NAME-K, and clears unfinished files. */
+/* Moves the checkpoints after `step` into a new folder checkpoints/NAME-K, and deletes unfinished
+ * files. */
 bool checkpoints_set_aside(const char *run, int64_t step, const char *name, Error *error);
 
 #endif

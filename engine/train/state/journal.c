@@ -93,7 +93,7 @@ bool journal_recipe(const Journal *journal, const char *run, Recipe *recipe, Err
     for (size_t i = 0; ok && i < journal->position; i++)
         ok = journal_apply_settings(
             recipe, json_object_get(json_array_get(journal->entries, i), "set"), error);
-    buffer_free(&recipe->warnings); /* they were given when the settings were */
+    buffer_free(&recipe->warnings); /* these were shown when the settings were first given */
     return ok;
 }
 

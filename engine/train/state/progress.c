@@ -54,6 +54,8 @@ json_t *progress_to_json(const Progress *progress)
     json_object_update_new(json,
                            json_pack("{so so so}", "latest", latest, "best", best, "spark_sums",
                                      json_from_numbers(progress->spark.sums, SPARK_POINTS)));
+    if (progress->owes_validation)
+        json_object_set_new(json, "owes_validation", json_true());
     json_object_set_new(json, "spikes", spikes_to_json(&progress->spikes));
     return json;
 }
@@ -66,6 +68,7 @@ Progress progress_from_json(const json_t *json)
     metrics_from_json(&progress.best, json_object_get(json, "best"));
     json_to_numbers(json_object_get(json, "spark_sums"), progress.spark.sums, SPARK_POINTS);
     progress.spikes = spikes_from_json(json_object_get(json, "spikes"));
+    progress.owes_validation = json_is_true(json_object_get(json, "owes_validation"));
     progress.spark.width = MAX(progress.spark.width, 1);
     return progress;
 }

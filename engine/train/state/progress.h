@@ -7,12 +7,12 @@
 
 typedef struct Progress {
     int64_t step;    /* finished updates; the data's position follows from it */
-    int64_t skipped; /* of those, the non-finite ones and the spikes, which moved nothing */
+    int64_t skipped; /* non-finite updates and spikes among them, which moved no weight */
     int64_t skipped_in_a_row;
     int64_t examples, tokens;
-    int64_t scripted;  /* lines of the script that have run */
+    int64_t scripted;  /* commands of the timeline that have run */
     int64_t skip_step; /* an update to skip if it is not finite, whatever the policy */
-    int64_t kept_step; /* the latest that was saved by hand, plus one */
+    int64_t kept_step; /* the latest step that was saved by hand, plus one */
     /* The updates in which the latest rise of the rate by hand began and ended; 0 for none. */
     int64_t rise_began, rise_ended;
     double train_seconds, elapsed_seconds;
@@ -22,11 +22,14 @@ typedef struct Progress {
     Spark spark;
     SpikeWindow spikes;
 
-    int64_t validated_step; /* of `latest`; 0 before the first */
+    int64_t validated_step; /* the step of `latest`; 0 before the first validation */
     Metrics latest;
-    int64_t best_step, waited;       /* 0 before the first; validations since */
-    int64_t plateau_waited;          /* validations without gain since the latest cut */
-    double best_value, gained_value; /* the second: when `waited` was last reset */
+    bool owes_validation; /* this step's validation failed, so a resume starts with it */
+    /* best_step is 0 at first; `waited` counts validations without gain. */
+    int64_t best_step, waited;
+    int64_t plateau_waited; /* validations without gain since the latest cut */
+    /* gained_value is the monitor's value when `waited` was last reset. */
+    double best_value, gained_value;
     Metrics best;
 
     /* Not stored: these start from 0 whenever a checkpoint is restored. */

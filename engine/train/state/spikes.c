@@ -23,7 +23,8 @@ bool spikes_judge(SpikeWindow *window, double loss, double norm, double deviatio
     bool is_spike =
         count >= SPIKE_WINDOW / 2 && (stands_out(loss, window->losses, count, deviations) ||
                                       stands_out(norm, window->norms, count, deviations));
-    /* A skipped one counts too, or a lasting rise would be skipped for ever. */
+    /* A skipped update enters the window too. Otherwise a lasting rise would be skipped for
+     * ever. */
     window->losses[slot] = loss;
     window->norms[slot] = norm;
     window->skipped += is_spike;

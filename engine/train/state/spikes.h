@@ -8,15 +8,15 @@ enum { SPIKE_WINDOW = 128 };
 
 /* Start from {0}. */
 typedef struct SpikeWindow {
-    double losses[SPIKE_WINDOW], norms[SPIKE_WINDOW]; /* rings */
+    double losses[SPIKE_WINDOW], norms[SPIKE_WINDOW]; /* ring buffers */
     int64_t seen, skipped;
 } SpikeWindow;
 
-/* Takes in an update, and says whether either of its values is that many deviations above the mean
- * of those before it. None is, until half the window has filled. */
+/* Adds an update, and returns whether its loss or norm is that many deviations above the mean of
+ * the earlier ones. It returns false until half the window has filled. */
 bool spikes_judge(SpikeWindow *window, double loss, double norm, double deviations);
 
-/* NULL for an empty one. */
+/* Returns NULL for an empty window. */
 json_t *spikes_to_json(const SpikeWindow *window);
 SpikeWindow spikes_from_json(const json_t *json);
 

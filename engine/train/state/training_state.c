@@ -22,7 +22,7 @@ bool training_state_read_scores(RowScores *scores, const Checkpoint *checkpoint)
            tensors_read(&(TensorSet){&tensor, .count = 1}, &checkpoint->file, &(Error){0});
 }
 
-/* All memory that a checkpoint at `progress` must hold. */
+/* Lists every tensor that a checkpoint at `progress` must hold. */
 static TensorSet tensors_at(const TrainingState *state, const Progress *progress, size_t epoch_rows)
 {
     const Parameters *parameters = state->optimizer->parameters;
@@ -79,7 +79,8 @@ bool training_state_read(const TrainingState *state, const Checkpoint *checkpoin
     const Progress *progress = &checkpoint->progress;
     size_t epoch_rows =
         (size_t)json_integer_value(json_object_get(checkpoint->state, "epoch_rows"));
-    /* There are more only before a fork onto fewer rows, which starts a new epoch. */
+    /* The checkpoint has more rows than fit only in a fork onto a smaller file, and that starts a
+     * new epoch anyway. */
     bool fits = epoch_rows <= state->epoch->scored_room;
     TensorSet set = tensors_at(state, progress, fits ? epoch_rows : 0);
     if (state->best_weights && progress->best_step == progress->step)

@@ -1,4 +1,4 @@
-/* Writing all that training needs in order to go on into a checkpoint, and reading it back. */
+/* Writing all of a training's state into a checkpoint, and reading it back. */
 #ifndef STOKER_TRAIN_STATE_TRAINING_STATE_H
 #define STOKER_TRAIN_STATE_TRAINING_STATE_H
 
@@ -8,7 +8,7 @@
 #include "engine/train/state/checkpoint.h"
 #include "engine/train/state/journal.h"
 
-/* All borrowed. */
+/* All the members are borrowed. */
 typedef struct TrainingState {
     Optimizer *optimizer; /* with its parameters and groups */
     MetricSums *epoch;
@@ -21,10 +21,10 @@ typedef struct TrainingState {
 /* Fills the scores, or clears them and returns false if the checkpoint has none for this data. */
 bool training_state_read_scores(RowScores *scores, const Checkpoint *checkpoint);
 
-/* About how large its checkpoint is. */
+/* Estimates the size of the state's checkpoint. */
 double training_state_bytes(const TrainingState *state);
 bool training_state_write(const TrainingState *state, const char *run, Error *error);
-/* Sets all but the journal, from a checkpoint that has a state. */
+/* Restores everything except the journal. The checkpoint must have a `state`. */
 bool training_state_read(const TrainingState *state, const Checkpoint *checkpoint, Error *error);
 
 #endif

@@ -2,7 +2,23 @@
 
 #include <inttypes.h>
 
-#include "engine/run/rates.h"
+#include "engine/run/control/rates.h"
+
+Rates changes_present_rates(const Trainer *trainer)
+{
+    const Groups *groups = &trainer->updater.groups;
+    Rates rates = {.count = groups->count,
+                   .warming_up =
+                       schedule_is_warming_up(&trainer->updater.schedule, trainer->progress.step)};
+    for (size_t i = 0; i < groups->count; i++) {
+        const Group *group = &groups->items[i];
+        TEXT_COPY(rates.groups[i].name, group->name);
+        rates.groups[i].manual = group->manual;
+        rates.groups[i].scheduled = rates.warming_up ? group->base_lr * group->plateau
+                                                     : trainer_scheduled_rate(trainer, group);
+    }
+    return rates;
+}
 
 json_t *changes_of_rates(const Groups *groups, const char *text)
 {
@@ -55,7 +71,7 @@ static bool try_settings(Trainer *trainer, json_t *entry, Error *error)
                        trainer->updater.plan.steps, trainer->progress.step);
 }
 
-/* The next validation is then the best, whatever it gives. */
+/* After this, the next validation counts as the best, whatever its value. */
 static void forget_best_value(Progress *progress)
 {
     progress->best_value = NAN;
@@ -85,7 +101,7 @@ static bool apply_settings(Trainer *trainer, json_t *entry, size_t position, Err
             live_run_fail(trainer->run, &again);
         return false;
     }
-    /* A rate that is given wins over what has been made of the old one. */
+    /* A newly given rate resets the manual and plateau factors that applied to the old rate. */
     Groups *groups = &trainer->updater.groups;
     for (Group *group = groups->items; group < groups->items + groups->count; group++)
         if (json_object_get(set, text_label("optimizer.groups.%s.lr", group->name).text) ||
@@ -96,7 +112,7 @@ static bool apply_settings(Trainer *trainer, json_t *entry, size_t position, Err
     if (trainer->updater.plan.steps != steps && patience && trainer->progress.waited >= patience)
         trainer->progress.waited = 0; /* a run that stopped early was asked to go on */
     if (sets(set, "loss.") && monitors_loss(&trainer->validator.evaluator.monitor))
-        forget_best_value(&trainer->progress); /* the loss is now another measure */
+        forget_best_value(&trainer->progress); /* new losses cannot be compared with old ones */
     return true;
 }
 
@@ -115,7 +131,7 @@ static bool take_other_data(Trainer *trainer, json_t *entry, Error *error)
     return trainer_configure(trainer, error);
 }
 
-/* So that a checkpoint from before the rise is kept, for a rollback that undoes it. */
+/* Records a manual rise of the rate, so that a checkpoint from before it is kept for a rollback. */
 static void note_rise(Trainer *trainer, const Groups *before)
 {
     Progress *progress = &trainer->progress;
@@ -124,7 +140,7 @@ static void note_rise(Trainer *trainer, const Groups *before)
     for (size_t i = 0; i < MIN(before->count, after->count); i++)
         has_risen |= after->items[i].base_lr * after->items[i].manual >
                      before->items[i].base_lr * before->items[i].manual;
-    /* A rate that is given to a resume or a fork is where the run starts from. */
+    /* A rate that is given to a resume or a fork is the run's starting point, and not a rise. */
     if (!has_risen || trainer->run->status.state == RUN_STARTING)
         return;
     if (!progress->rise_began || progress->step + 1 - progress->rise_ended > RISE_GAP_STEPS)
@@ -136,6 +152,7 @@ static void note_rise(Trainer *trainer, const Groups *before)
 static bool apply(Trainer *trainer, json_t *entry, size_t position, bool by_hand, Error *outcome)
 {
     const Groups before = trainer->updater.groups;
+    const Rates rates_before = changes_present_rates(trainer);
     const json_t *set = json_object_get(entry, "set"), *rates = json_object_get(entry, "rates");
     int64_t steps = trainer->updater.plan.steps;
     if (json_object_get(entry, "data") && !take_other_data(trainer, entry, outcome))
@@ -158,22 +175,26 @@ static bool apply(Trainer *trainer, json_t *entry, size_t position, bool by_hand
                   : text_label("; schedule planned anew for %" PRId64 " steps",
                                trainer->updater.plan.steps)
                         .text);
-    trainer_tell(trainer, rates ? TAG_RATE : TAG_COMMAND, "%s", outcome->message);
+    const Rates rates_after = changes_present_rates(trainer);
+    trainer_mark(trainer, rates ? TAG_RATE : TAG_COMMAND,
+                 rates && !set ? marks_of_rate_change(&rates_before, &rates_after)
+                               : marks_of_settings(set),
+                 "%s", outcome->message);
     return true;
 }
 
-/* While a run starts, its files wait until all of its settings have proved sound. */
+/* While a run is starting, nothing is written until all of its settings have been checked. */
 static void write_settings(Trainer *trainer)
 {
     Error error;
     if (trainer->run->status.state != RUN_STARTING && !trainer_write_settings(trainer, &error))
-        trainer_tell(trainer, TAG_WARNING,
+        trainer_warn(trainer, "write-failed",
                      "%s; the change holds, and the next checkpoint will keep it", error.message);
 }
 
 bool changes_make(Trainer *trainer, json_t *entry, bool again, Error *outcome)
 {
-    /* A new length calls a cooldown off. */
+    /* A new length cancels a cooldown. */
     json_t *set = json_object_get(entry, "set");
     if (trainer->recipe.schedule.cooldown.count &&
         (sets(set, "train.epochs") || sets(set, "train.max_steps")) &&
@@ -188,7 +209,8 @@ bool changes_make(Trainer *trainer, json_t *entry, bool again, Error *outcome)
                                             "again", again));
     journal_yield_to(&trainer->journal, json_object_get(entry, "set"));
     journal_record(&trainer->journal, entry);
-    /* What will be made again need not be on disk, and a callback may make a change every step. */
+    /* A change of rate that will be made again need not be on disk. This matters because a callback
+     * may make one at every step. */
     if (!again || json_object_get(entry, "set"))
         write_settings(trainer);
     return true;
@@ -202,7 +224,7 @@ void changes_catch_up(Trainer *trainer)
         Error outcome;
         if (!apply(trainer, entry, journal->position - 1,
                    !json_is_true(json_object_get(entry, "again")), &outcome)) {
-            trainer_tell(trainer, TAG_WARNING, "cannot repeat \"%s\": %s",
+            trainer_warn(trainer, "change-not-repeated", "cannot repeat \"%s\": %s",
                          json_text_at(entry, "text"), outcome.message);
             json_array_remove(journal->entries, --journal->position);
             write_settings(trainer);

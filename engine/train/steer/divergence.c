@@ -4,12 +4,11 @@
 #include <stdlib.h>
 
 #include "engine/run/directory.h"
+#include "engine/run/host/nonfinite.h"
 #include "engine/train/steer/changes.h"
 #include "engine/train/steer/steering.h"
 
-enum { MOST_ROLLBACKS = 3, MOST_SKIPS_IN_A_ROW = 100 };
-
-/* Where the forward pass broke; failing that, where the backward pass did. */
+/* Names the layer where the forward pass first broke, or else where the backward pass did. */
 static const char *first_nonfinite_layer(const Trainer *trainer)
 {
     const Parameters *parameters = &trainer->learner.model.parameters;
@@ -35,64 +34,43 @@ int64_t divergence_rollback_step(const Trainer *trainer)
     return step;
 }
 
-static void give_up(Trainer *trainer, Error *cause, const char *detail)
+bool divergence_retry_at_half_rate(void *worker, Error *error)
 {
-    text_append(cause->message, sizeof cause->message, "%s%s", *detail ? "; " : "", detail);
-    live_run_fail(trainer->run, cause);
-}
-
-static void retry_at_half_rate(Steering *steering, Error *cause)
-{
-    Trainer *trainer = steering->trainer;
-    if (steering->rollbacks++ == MOST_ROLLBACKS) {
-        give_up(trainer, cause, "three rollbacks did not help");
-        return;
-    }
+    Trainer *trainer = steering_trainer(worker);
     Groups failed = trainer->updater.groups;
-    Error error;
-    if (!steering_roll_back(steering, divergence_rollback_step(trainer), true, &error)) {
-        give_up(trainer, cause, error.message);
-        return;
-    }
+    if (!steering_roll_back(worker, divergence_rollback_step(trainer), true, error))
+        return false;
     Groups halved = trainer->updater.groups;
     for (Group *group = halved.items; group < halved.items + halved.count; group++) {
-        const Group *before = groups_find(&failed, group->name, &error);
+        const Group *before = groups_find(&failed, group->name, error);
         group->manual = fmin(group->manual, before ? before->manual : INFINITY) / 2;
     }
-    changes_make(trainer, changes_of_rates(&halved, "lr halved after a non-finite value"), false,
-                 &error);
+    return changes_make(trainer, changes_of_rates(&halved, "lr halved after a non-finite value"),
+                        false, error);
 }
 
 bool divergence_skips(Steering *steering)
 {
     Trainer *trainer = steering->trainer;
-    int64_t update = trainer->progress.step + 1;
-    const char *policy = trainer->recipe.train.on_nonfinite;
-    if (text_equal(policy, "auto"))
-        policy = host_is_watched(&trainer->run->host) ? "pause" : "stop";
-    Error cause;
-    error_set(&cause, ERROR_FAILED, "non-finite %s in update %" PRId64 ", first in %s",
-              isfinite(trainer->updater.gradient.loss) ? "gradient" : "loss", update,
-              first_nonfinite_layer(trainer));
-
-    if (!trainer->progress.skipped_in_a_row)
+    Progress *progress = &trainer->progress;
+    int64_t update = progress->step + 1;
+    char cause[256];
+    text_format(cause, sizeof cause, "non-finite %s in update %" PRId64 ", first in %s",
+                isfinite(trainer->updater.gradient.loss) ? "gradient" : "loss", update,
+                first_nonfinite_layer(trainer));
+    if (!progress->skipped_in_a_row)
         report_log_spike(&trainer->learner, update, &trainer->run->records);
-    bool skips = trainer->progress.skip_step == update || text_equal(policy, "skip");
-    if (skips && trainer->progress.skipped_in_a_row < MOST_SKIPS_IN_A_ROW) {
-        if (!trainer->progress.skipped_in_a_row++)
-            trainer_tell(trainer, TAG_WARNING, "%s; skipping it", cause.message);
-        return true;
-    }
-    trainer->progress.diverged = true;
-    if (skips) {
-        give_up(trainer, &cause, "so were the hundred before it");
-    } else if (text_equal(policy, "stop")) {
-        give_up(trainer, &cause, "");
-    } else if (text_equal(policy, "pause")) {
-        steering_pause_for(steering, cause.message, "roll back, or continue to skip it");
-    } else {
-        trainer_tell(trainer, TAG_WARNING, "%s", cause.message);
-        retry_at_half_rate(steering, &cause);
-    }
-    return false;
+
+    /* The mark is set first, because a rollback replaces the progress and so clears it. */
+    bool had_diverged = progress->diverged;
+    progress->diverged = true;
+    const Nonfinite nonfinite = {cause, .is_skip_ordered = progress->skip_step == update,
+                                 .can_roll_back = true,
+                                 .skipped_in_a_row = progress->skipped_in_a_row};
+    if (nonfinite_handle(trainer->run, trainer->recipe.train.on_nonfinite, &nonfinite) !=
+        NONFINITE_SKIPPED)
+        return false;
+    progress->diverged = had_diverged;
+    progress->skipped_in_a_row++;
+    return true;
 }

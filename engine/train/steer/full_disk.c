@@ -10,11 +10,11 @@ void full_disk_handle(Steering *steering, const Error *failure)
     Trainer *trainer = steering->trainer;
     steering->write_failed = true;
     if (!host_is_watched(&trainer->run->host) || trainer->run->paused) {
-        trainer_tell(trainer, TAG_WARNING, "%s", failure->message);
+        trainer_warn(trainer, "write-failed", "%s", failure->message);
         return;
     }
-    steering_pause_for(steering, failure->message, "it goes on once there is room");
-    steering->deadline = 0;
+    obey_pause_for(trainer->run, TROUBLE_NO_ROOM, failure->message,
+                   "it goes on once there is room");
     steering->awaits_room = true;
 }
 

@@ -44,7 +44,7 @@ static bool is_in_first_recipe(const Journal *journal, const char *run, const ch
     return !changed;
 }
 
-/* The first row that matches the start of a setting's name. */
+/* Why a setting cannot change. The first row that matches the start of its name applies. */
 static const struct {
     const char *start, *reason;
     bool keeps_shapes;
@@ -105,7 +105,8 @@ json_t *overrides_sort(Journal *journal, const char *run, TextList overrides, bo
         if (is_superseded(overrides, i) ||
             (from_program && is_in_first_recipe(journal, run, assignment)))
             continue;
-        /* The base of adapters may move as data may: its hash tells if it is the same. */
+        /* The base model of LoRA adapters may be moved, as data may. Its hash shows whether it is
+         * still the same. */
         bool moves = setting && setting->type == SETTING_PATH &&
                      (setting->adjustable ||
                       (trial.lora.rank && text_equal(setting->name, "model.pretrained")));

@@ -10,8 +10,8 @@
 
 enum { MOST_ASSIGNMENTS = 32 };
 
-/* A word that starts as KEY= begins another assignment; any other belongs to the value before it.
- */
+/* Splits the text at each word that starts as KEY=. Any other word belongs to the value before
+ * it. */
 static size_t split_assignments(char *text, const char **assignments)
 {
     size_t count = 0;
@@ -26,9 +26,9 @@ static size_t split_assignments(char *text, const char **assignments)
     return count;
 }
 
-bool rescue_set(Steering *steering, const Command *command, Error *outcome)
+bool rescue_set(void *worker, const Command *command, Error *outcome)
 {
-    Trainer *trainer = steering->trainer;
+    Trainer *trainer = steering_trainer(worker);
     const char *run = trainer->run->path.text, *assignments[MOST_ASSIGNMENTS];
     char text[COMMAND_BYTES];
     TEXT_COPY(text, command->text);
@@ -40,7 +40,7 @@ bool rescue_set(Steering *steering, const Command *command, Error *outcome)
     if (set && json_object_size(set))
         return changes_make(trainer, changes_of_settings(set), command->by == BY_PROGRAM, outcome);
     if (set)
-        error_set(outcome, ERROR_NONE, "that is so already");
+        error_set(outcome, ERROR_NONE, "the run already has those settings");
     json_decref(set);
     return set != NULL;
 }
@@ -71,9 +71,9 @@ static bool is_among(IntegerList lines, int64_t line)
     return false;
 }
 
-bool rescue_drop(Steering *steering, const Command *command, Error *outcome)
+bool rescue_drop(void *worker, const Command *command, Error *outcome)
 {
-    Trainer *trainer = steering->trainer;
+    Trainer *trainer = steering_trainer(worker);
     const IntegerList before = trainer->recipe.data.drop;
     int64_t lines[COMMAND_BYTES / 2];
     IntegerList added = {lines, 0};
@@ -99,26 +99,26 @@ bool rescue_drop(Steering *steering, const Command *command, Error *outcome)
         return error_memory(outcome);
     if (!changes_make(trainer, entry, command->by == BY_PROGRAM, outcome))
         return false;
-    trainer->progress.diverged = false; /* the batch is another one now */
+    trainer->progress.diverged = false; /* the next batch has changed, so it may be finite */
     return true;
 }
 
-bool rescue_finish(Steering *steering, const Command *command, Error *outcome)
+bool rescue_finish(void *worker, const Command *command, Error *outcome)
 {
-    Trainer *trainer = steering->trainer;
+    Trainer *trainer = steering_trainer(worker);
     int64_t step = trainer->progress.step, left = trainer->updater.plan.steps - step;
-    int64_t length = command_cooling_steps(command, step, left);
+    int64_t length = command_decay_steps(command, step, left);
     Label text =
-        text_label("cooling the rate to 0 over %" PRId64 " update%s, to finish at step %" PRId64,
+        text_label("decaying the rate to 0 over %" PRId64 " update%s, to finish at step %" PRId64,
                    length, text_plural((size_t)length), step + length);
     /* The new cooldown starts from the rate that an earlier one has reached. */
     Groups groups = trainer->updater.groups;
     ScheduleSettings settings = trainer->recipe.schedule;
-    Schedule uncooled = trainer->updater.schedule;
+    Schedule without_cooldown = trainer->updater.schedule;
     settings.cooldown.count = 0;
-    uncooled.settings = &settings;
+    without_cooldown.settings = &settings;
     for (Group *group = groups.items; group < groups.items + groups.count; group++) {
-        double full = schedule_factor(&uncooled, step, group->base_lr);
+        double full = schedule_factor(&without_cooldown, step, group->base_lr);
         group->manual *=
             full > 0 ? schedule_factor(&trainer->updater.schedule, step, group->base_lr) / full : 1;
     }

@@ -4,13 +4,14 @@
 
 #include "engine/train/steer/steering.h"
 
-bool rescue_set(Steering *steering, const Command *command, Error *outcome);
-bool rescue_drop(Steering *steering, const Command *command, Error *outcome);
-bool rescue_finish(Steering *steering, const Command *command, Error *outcome);
-/* Fails, naming the first, unless each of these lines is a training row. */
+bool rescue_set(void *worker, const Command *command, Error *outcome);
+bool rescue_drop(void *worker, const Command *command, Error *outcome);
+bool rescue_finish(void *worker, const Command *command, Error *outcome);
+/* Fails unless each of these lines starts a training row. The error names the first line that does
+ * not. */
 bool rescue_check_lines(const Source *source, IntegerList lines, Error *error);
 
 /* rate_trials.c. The outcome is the lines of a CSV file, with spaces between them. */
-bool rescue_try_rates(Steering *steering, const Command *command, Error *outcome);
+bool rescue_try_rates(void *worker, const Command *command, Error *outcome);
 
 #endif

@@ -42,11 +42,11 @@ bool steering_roll_back(Steering *steering, int64_t from, bool keep_settings, Er
         if (keep_settings)
             ok = changes_make(trainer, json_incref(since), false, error);
         else
-            trainer_tell(trainer, TAG_WARNING, "the rollback has undone: %s",
+            trainer_warn(trainer, "settings-undone", "the rollback has undone: %s",
                          json_text_at(since, "text"));
     }
     json_decref(since);
-    trainer_tell_lines(trainer, TAG_WARNING, &warnings);
+    live_run_warn_of_lines(trainer->run, trainer->progress.step, "checkpoint-damaged", &warnings);
     buffer_free(&warnings);
     checkpoint_close(&checkpoint);
     return ok;

@@ -1,17 +1,17 @@
-/* Taking from a trial's mirror what the trial has written. */
+/* Collecting the files that a trial has written in its mirror. */
 #include <errno.h>
 #include <unistd.h>
 
+#include "engine/base/tree.h"
 #include "engine/formats/run_files.h"
 #include "src/sweep/files/mirror.h"
-#include "src/sweep/files/tree.h"
 
 static Path in_area(const Mirror *mirror, const char *name)
 {
     return path_join(mirror->area.text, name);
 }
 
-/* Adds the real path of each leaf that is not as mirror_build left it. */
+/* Adds the real path of each leaf that has changed since mirror_build. */
 static bool list_written(const Mirror *mirror, Dictionary *written, Error *error)
 {
     Dictionary leaves = {0}, copies = {0};
@@ -86,7 +86,8 @@ static bool move_leaves(const char *from, const char *to, Error *error)
     return ok && file_remove(from, error);
 }
 
-/* The list goes before the user's files come back, so that a second call cannot take them. */
+/* The list is deleted before the user's files are put back, so that a second call cannot take those
+ * files for the trial's. */
 static bool gather_outside(const Mirror *mirror, Error *error)
 {
     Dictionary paths = {0};
@@ -114,5 +115,5 @@ bool mirror_gather(const Mirror *mirror, Error *error)
 
 bool mirror_needs_turns(const Sweep *sweep)
 {
-    return path_exists(path_join(sweep->folder.text, SWEEP_FILES "/.in-turns").text);
+    return path_exists(path_join(sweep->folder.text, RUN_FILES "/.in-turns").text);
 }

@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/tree.h"
 #include "engine/formats/run_files.h"
-#include "engine/script/invocation.h"
-#include "src/sweep/files/tree.h"
+#include "engine/script/process/invocation.h"
 
-/* A folder beyond the first two limits is one link, and a file beyond the others is a link. */
+/* A folder beyond the first two limits becomes a single link. A file beyond the other limits is
+ * linked instead of copied. */
 enum {
     MOST_IN_FOLDER = 1000,
     MOST_ENTRIES = 5000,
@@ -19,7 +20,8 @@ enum {
     MOST_MODEL_BYTES = 1 << 30
 };
 
-/* These find their environment by the folder's path, or run the script where links lead nowhere. */
+/* These programs find their environment by the folder's path, or run the script where links lead
+ * nowhere. */
 #define BOUND_TO_FOLDER \
     "uv|poetry|pipenv|pdm|hatch|pixi|rye|docker|podman|singularity|apptainer|enroot|ssh"
 
@@ -35,10 +37,10 @@ Mirror mirror_of(const Sweep *sweep, const Trial *trial)
 {
     Path home = path_absolute(sweep->folder.text);
     Mirror mirror = {path_absolute(json_text_at(sweep->plan, "folder")),
-                     path_format("%s/" SWEEP_FILES "/.%s", home.text, trial->name.text),
+                     path_format("%s/" RUN_FILES "/.%s", home.text, trial->name.text),
                      .run = path_join(home.text, trial->name.text)};
     mirror.root = path_join(mirror.area.text, "root");
-    mirror.store = path_join(mirror.run.text, SWEEP_FILES);
+    mirror.store = path_join(mirror.run.text, RUN_FILES);
     return mirror;
 }
 
@@ -73,7 +75,8 @@ static bool is_data_name(const char *name)
 
 bool mirror_is_data(const Mirror *mirror, const char *real)
 {
-    /* The names that the path has in common with the user's folder say nothing about it. */
+    /* Ignore the part of the path that it shares with the user's folder, which says nothing about
+     * the file. */
     Path folder = path_join(mirror->folder.text, "");
     size_t common = 0;
     for (size_t i = 0; real[i] && real[i] == folder.text[i]; i++)
@@ -105,7 +108,7 @@ static bool make_link(const char *target, const char *path, Error *error)
            error_failed(error, "cannot make the link %s: %s", path, strerror(errno));
 }
 
-/* Hidden names too, and at most `most` of them. */
+/* Lists at most `most` names in the folder, hidden ones included. */
 static Dictionary names_in(const char *folder, size_t most)
 {
     Dictionary names = {0};
@@ -157,7 +160,8 @@ static bool admits_folder(Building *building, const char *real)
     return admits;
 }
 
-/* Such as model.h5, which a library in C may overwrite. The agent sees PyTorch's writers. */
+/* Whether the file is a model, such as model.h5, that a C library may overwrite unseen. The agent
+ * does see PyTorch's writes. */
 static bool is_unwatched_model(const char *real)
 {
     const char *dot = strrchr(real, '.');
@@ -261,7 +265,7 @@ bool mirror_build(const Mirror *mirror, const char *program, Path *working, Erro
                          bring_back_store(mirror, error)));
 }
 
-/* The user trusts a command in a folder, so the trust goes along. */
+/* The user's trust covers a command in one folder, so it is carried over to the new folder. */
 bool mirror_set_working_folder(const Mirror *mirror, const char *folder, Error *error)
 {
     Path path = path_join(mirror->run.text, RUN_COMMAND);

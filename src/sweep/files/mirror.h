@@ -2,7 +2,7 @@
  * script reads what it always reads, but what the script writes there is the trial's alone.
  *
  * It has real folders, a copy of each small file, and a link to everything else. The folders above
- * the user's are mirrored too, so that "../data" works. The agent (stoker_agent/files.py) makes a
+ * the user's are mirrored too, so that "../data" works. The agent (stoker_agent/mirror.py) makes a
  * linked file private before the script writes to it. It also lists what the script writes outside
  * the mirror, and saves what was there before; only one trial at a time has the turn to do that.
  *
@@ -20,19 +20,19 @@
 
 #include "engine/sweep/sweep.h"
 
-#define SWEEP_FILES "files"
-/* The folder of a store for what is not under the user's folder, by absolute path. */
+/* The folder in a store for files from outside the user's folder. They are stored by absolute
+ * path. */
 #define STORE_ELSEWHERE "/_absolute"
 
 typedef struct Mirror {
-    Path folder; /* the user's */
-    Path area;   /* .trial-1 */
+    Path folder; /* the user's folder */
+    Path area;   /* the trial's folder under files/, such as .trial-1 */
     Path root;
     Path run, store;
 } Mirror;
 
 Mirror mirror_of(const Sweep *sweep, const Trial *trial);
-/* The path that a leaf of the store stands for, and the reverse. */
+/* These two convert between a leaf of the store and the real path that it stands for. */
 Path mirror_real_path(const Mirror *mirror, const char *leaf);
 Path mirror_stored_path(const Mirror *mirror, const char *real);
 /* Whether the path is named like a download or a cache, which all trials can use. */
@@ -40,8 +40,9 @@ bool mirror_is_data(const Mirror *mirror, const char *real);
 /* Whether the file is named like a trained model, and is not in a cache. */
 bool mirror_is_model(const char *real);
 
-/* Makes the mirror, with whatever an earlier start of the trial has written. `working` gets the
- * folder to run the script in. That is the user's own if the command cannot run in any other. */
+/* Makes the mirror, including whatever an earlier start of the trial wrote. `working` gets the
+ * folder to run the script in. That is the user's own folder if the command cannot run anywhere
+ * else. */
 bool mirror_build(const Mirror *mirror, const char *program, Path *working, Error *error);
 /* Changes the folder that the trial's script is resumed in. */
 bool mirror_set_working_folder(const Mirror *mirror, const char *folder, Error *error);

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/base/tree.h"
 #include "engine/formats/run_files.h"
 #include "src/sweep/files/mirror.h"
-#include "src/sweep/files/tree.h"
 
 enum { NAMES_SHOWN = 4 };
 
@@ -18,13 +18,13 @@ typedef struct Placing {
     File list;
     Dictionary taken; /* the paths that have been given a trial's file */
     Dictionary names; /* of the best trial's files, or of the folders that hold them */
-    Path backup;      /* the first */
+    Path backup;      /* the first backup that was made */
     size_t backups;
 } Placing;
 
 static Path list_path(const Sweep *sweep)
 {
-    return path_join(sweep->folder.text, SWEEP_FILES "/placed");
+    return path_join(sweep->folder.text, RUN_FILES "/placed");
 }
 
 static Path backup_path(const char *path, long number)
@@ -82,8 +82,8 @@ static bool has_word(const char *text, const char *word)
     return false;
 }
 
-/* The words by which the command tells this trial's paths from the others': its number if the
- * command has {trial}, and each argument such as out/{lr}, filled in. */
+/* Returns the words that tell this trial's paths from other trials' paths. They are its number, if
+ * the command has {trial}, and each argument such as out/{lr}, filled in. */
 static Dictionary own_words(const Sweep *sweep, const Trial *trial)
 {
     Dictionary words = {0};
@@ -158,14 +158,14 @@ static void write_note(Sweep *sweep, const Trial *best, Placing *placing)
                     path_name(placing->backup.text).text,
                     placing->backups > 1 ? " and the like" : "");
     text_append(note.text, sizeof note.text,
-                "Every trial has what it wrote in " SWEEP_FILES "/ in its folder.");
+                "Every trial has what it wrote in " RUN_FILES "/ in its folder.");
     text_printable(sweep->files_note, sizeof sweep->files_note, note.text);
 }
 
 static bool has_any_files(const Sweep *sweep)
 {
     for (const Trial *trial = sweep->trials; trial < sweep->trials + sweep->count; trial++)
-        if (path_exists(path_join(trial_folder(sweep, trial).text, SWEEP_FILES).text))
+        if (path_exists(path_join(trial_folder(sweep, trial).text, RUN_FILES).text))
             return true;
     return false;
 }
@@ -218,13 +218,13 @@ bool placing_withdraw(Sweep *sweep, Error *error)
 
 bool placing_discard(const Sweep *sweep, Trial *trial, Error *error)
 {
-    static const char *const heavy[] = {RUN_CHECKPOINTS, RUN_MODEL, SWEEP_FILES};
+    static const char *const heavy[] = {RUN_CHECKPOINTS, RUN_MODEL, RUN_FILES};
     Path run = trial_folder(sweep, trial);
     RunStatus *status = &trial->status;
     status->saved_step = 0;
     status->saved_time = NAN;
-    if (status_is_script(status))
-        TEXT_COPY(status->script.refusals[ABILITY_RESUME], "the sweep has pruned this trial");
+    if (!status_traits(status)->has_recipe)
+        TEXT_COPY(status->refusals[ABILITY_RESUME], "the sweep has pruned this trial");
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(heavy); i++)
         ok = file_remove(path_join(run.text, heavy[i]).text, error);

@@ -8,8 +8,8 @@
 
 #include "engine/sweep/sweep.h"
 
-/* Copies the best trial's files, and those that the command gives a name for each trial, as in
- * out-{trial}. Says what it did in the sweep's `files_note`. */
+/* Copies the best trial's files into place. Also copies files that the command names separately for
+ * each trial, as in out-{trial}. The sweep's `files_note` says what was done. */
 bool placing_place(Sweep *sweep, Error *error);
 /* Removes the copies that nobody has changed since, and gives the user's files their names back. */
 bool placing_withdraw(Sweep *sweep, Error *error);

@@ -1,7 +1,15 @@
 """The part of `stoker run` that lives inside the user's script. docs/scripts.md explains the design.
 
-It uses the standard library alone, starts no thread, and imports nothing more until the script
+It uses the standard library alone, starts no thread, and imports little until the script
 imports one of the libraries below. Then it adds its hooks to that library.
+
+    core/      the connection, barriers, the table of commands, events and subscribers
+    pytorch/   the hooks: they count updates, set the learning rate, and emit the events
+    loops/     Trainer, Lightning, and the metric loggers
+    measure/   subscribers: the loss, the gradient's norm, samples of the layers
+    state/     subscribers: what goes into checkpoints, and when
+    resume/    saving all of a plain loop's state, and bringing a new process back to it
+    checks/    subscribers: one function for each mistake that a script can make
 """
 
 from __future__ import annotations
@@ -15,17 +23,19 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# A module of the script's, and the module and function of ours that hook it.
-HOOKS = {
-    "torch": ("torch_hooks", "install"),
-    "torch._dynamo": ("patching", "hide_from_compiler"),
-    "transformers.trainer": ("hf_trainer", "install"),
-    "lightning.pytorch.trainer.trainer": ("lightning_trainer", "install"),
-    "pytorch_lightning.trainer.trainer": ("lightning_trainer", "install"),
-    "torch.utils.tensorboard.writer": ("loggers", "install_tensorboard"),
-    "tensorboardX.writer": ("loggers", "install_tensorboard"),
-    "wandb.sdk.wandb_run": ("loggers", "install_wandb"),
-}
+# A library's module, and the agent's module and function that hook it.
+HOOKS = [
+    ("torch", "pytorch", "install"),
+    ("torch._dynamo", "core.patching", "hide_from_compiler"),
+    ("transformers.trainer", "loops.hf_trainer", "install"),
+    ("lightning.pytorch.trainer.trainer", "loops.lightning_trainer", "install"),
+    ("pytorch_lightning.trainer.trainer", "loops.lightning_trainer", "install"),
+    ("torch.utils.tensorboard.writer", "loops.loggers", "install_tensorboard"),
+    ("tensorboardX.writer", "loops.loggers", "install_tensorboard"),
+    ("wandb.sdk.wandb_run", "loops.loggers", "install_wandb"),
+]
+# Steering needs these modules' hooks. If any other cannot be installed, the agent goes on without it.
+ESSENTIAL = ("pytorch", "core.patching")
 
 # A process with another id is a fork, such as a DataLoader's worker.
 FIRST_PID = os.getpid()
@@ -34,13 +44,16 @@ FIRST_PID = os.getpid()
 def _hook(name: str, module: ModuleType) -> None:
     from importlib import import_module
 
-    from .agent import agent
+    for own, function in [hook[1:] for hook in HOOKS if hook[0] == name]:
+        try:
+            getattr(import_module(f"{__name__}.{own}"), function)(module)
+        except Exception as fault:
+            from .core.agent import agent
 
-    own, function = HOOKS[name]
-    try:
-        getattr(import_module(f"{__name__}.{own}"), function)(module)
-    except Exception as fault:
-        agent.fail(fault)
+            if own in ESSENTIAL:
+                agent.fail(fault)
+            else:
+                agent.warn("agent-part-retired", f"Stoker cannot follow {name} ({type(fault).__name__}: {fault})")
 
 
 class _Loader:
@@ -60,8 +73,11 @@ class _Loader:
 
 
 class _Finder:
+    def __init__(self) -> None:
+        self._names = {hook[0] for hook in HOOKS}
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in HOOKS:
+        if name not in self._names:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -73,9 +89,14 @@ class _Finder:
 
 
 def watch_imports() -> None:
-    if os.path.isdir(os.environ.get("STOKER_FILES", "").partition("\n")[0]):
-        from . import files
+    from . import resume
+    from .core import writes
+    from .resume import seeds
 
-        HOOKS.update(files.HOOKS)
-        files.install()
+    HOOKS.extend([*writes.HOOKS, *seeds.HOOKS])
     sys.meta_path.insert(0, _Finder())
+    if os.path.isdir(os.environ.get("STOKER_FILES", "").partition("\n")[0]):
+        from . import mirror
+
+        mirror.install()
+    resume.start()

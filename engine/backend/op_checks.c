@@ -1,0 +1,443 @@
+/* A check for each operation. */
+#include <stdlib.h>
+
+#include "engine/backend/comparison.h"
+#include "engine/backend/op_check.h"
+#include "engine/base/random.h"
+
+enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 150, REPLAYS = 5 };
+
+/*
+ * Tolerances for bf16. Rounding once to nearest is within 2^-8, and truncating is not. Attention
+ * needs more: it also rounds its weights, and its backward pass subtracts the rounded output.
+ */
+#define ROUNDED_ONCE 4.5e-3
+#define ROUNDED_THROUGHOUT 5e-2
+
+static float *normal(OpCheck *t, size_t count)
+{
+    return op_check_draw(t, count, DRAW_NORMAL, 0);
+}
+
+static void *activations(OpCheck *t)
+{
+    return op_check_draw_activations(t, t->count);
+}
+
+static void keep_activations(OpCheck *t, const void *device)
+{
+    op_check_keep_activations(t, device, t->count);
+}
+
+static float *halves(OpCheck *t, size_t count, DType dtype)
+{
+    float *device = normal(t, count);
+    uint16_t *host = calloc(count, sizeof *host);
+    t->results.failed |= !host;
+    for (size_t i = 0; host && i < count; i++)
+        host[i] = half_round((float)random_normal(dtype, i), dtype);
+    DO(t, upload, device, host, count * sizeof *host);
+    free(host);
+    return device;
+}
+
+static void check_matmuls(OpCheck *t)
+{
+    void *a = op_check_draw_activations(t, t->rows * DEPTH),
+         *b = op_check_draw_activations(t, DEPTH * t->columns);
+    float *sums = normal(t, t->count);
+    for (int variant = 0; variant < 8; variant++) {
+        Matmul matmul = {t->rows,     t->columns,  DEPTH,    variant & 1,
+                         variant & 2, variant & 4, t->dtype, variant % 3 ? 0 : 0.7F,
+                         t->dtype,    FLOAT_32};
+        DO(t, matmul, sums, a, b, &matmul);
+        op_check_keep(t, sums, t->count);
+        if (!t->coarse)
+            continue;
+        void *c = activations(t);
+        matmul.c_dtype = t->dtype;
+        DO(t, matmul, c, a, b, &matmul);
+        keep_activations(t, c);
+    }
+    for (DType dtype = FLOAT_BF16; !t->coarse && dtype <= FLOAT_F16; dtype++) {
+        DO(t, matmul, sums, a, halves(t, DEPTH * t->columns, dtype),
+           &(Matmul){t->rows, t->columns, DEPTH, false, dtype == FLOAT_BF16, true, dtype,
+                     .scale = 0.7F});
+        op_check_keep(t, sums, t->count);
+    }
+}
+
+static void check_arithmetic(OpCheck *t)
+{
+    float *x = normal(t, t->count), *y = normal(t, t->count), *z = normal(t, t->count);
+    void *sum = activations(t), *other = activations(t);
+    DO(t, add, sum, sum, other, t->count, t->dtype);
+    keep_activations(t, sum);
+    for (DType dtype = FLOAT_BF16; dtype <= FLOAT_F16; dtype++) {
+        DO(t, convert, sum, t->dtype, halves(t, t->count, dtype), dtype, t->count);
+        keep_activations(t, sum);
+    }
+    DO(t, convert, sum, t->dtype, op_check_draw(t, t->count, DRAW_POSITIVE, 0), FLOAT_32, t->count);
+    keep_activations(t, sum);
+    DO(t, add_scaled, z, x, 0.3F, t->count);
+    DO(t, multiply, z, y, t->count);
+    DO(t, copy, x, z, t->count * sizeof *x);
+    DO(t, zero, y, t->count / 2 * sizeof *y);
+    op_check_keep(t, x, t->count);
+    op_check_keep(t, y, t->count);
+}
+
+/* Repeats the same operations with changing inputs and arguments, to check graph replay. */
+static void check_replays(OpCheck *t)
+{
+    float *x = normal(t, t->count), *y = normal(t, t->count), *weights = normal(t, t->columns),
+          *sums = normal(t, t->rows), seen[REPLAYS] = {0};
+    for (int i = 0; i < REPLAYS; i++) {
+        DO(t, upload, x, &(float){(float)i}, sizeof(float));
+        DO(t, add_scaled, y, x, (float)i + 1, t->count);
+        DO(t, matmul, sums, x, weights, &(Matmul){t->rows, 1, t->columns, .accumulate = true});
+        DO(t, zero, weights, t->columns / 2 * sizeof(float));
+        DO(t, download, &seen[i], y, sizeof(float));
+        op_check_keep_number(t, seen[i]);
+    }
+    op_check_keep(t, y, t->count);
+    op_check_keep(t, sums, t->rows);
+}
+
+static void check_pointwise(OpCheck *t)
+{
+    for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU_TANH; kind++) {
+        Pointwise p = {
+            t->rows, t->columns, kind, {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11}, t->dtype};
+        void *x = activations(t), *y = activation_works_in_place(kind) ? x : activations(t),
+             *gradient = activations(t);
+        float *bias = kind == ACTIVATION_TANH ? NULL : normal(t, t->columns);
+        DO(t, pointwise_forward, y, x, bias, &p);
+        DO(t, pointwise_backward, gradient, (GradientSink){bias, kind == ACTIVATION_RELU}, x, &p);
+        keep_activations(t, y);
+        keep_activations(t, gradient);
+        if (bias)
+            op_check_keep(t, bias, t->columns);
+    }
+}
+
+/* Three variants: layer norm, RMS norm, and layer norm with a fused residual connection. */
+static void check_layer_norm(OpCheck *t)
+{
+    for (int variant = 0; variant < 3; variant++) {
+        void *x = activations(t), *y = activations(t), *gradient = activations(t);
+        float *vectors = normal(t, 3 * t->columns), *sums = normal(t, 3 * t->columns),
+              *statistics = normal(t, 2 * t->rows);
+        Normalization n = {t->rows,
+                           t->columns,
+                           1e-2F,
+                           vectors,
+                           variant == 1 ? NULL : vectors + t->columns,
+                           statistics,
+                           statistics + t->rows,
+                           .dtype = t->dtype};
+        if (variant == 2) {
+            n.branch = (Branch){activations(t),
+                                vectors + 2 * t->columns,
+                                {0.5F, 5, 11},
+                                NULL,
+                                {sums + 2 * t->columns, t->rows % 2}};
+            n.branch.gradient = activations(t);
+        }
+        DO(t, layer_norm_forward, y, x, &n);
+        DO(t, layer_norm_backward, gradient, (GradientSink){sums, variant == 1},
+           (GradientSink){n.shift ? sums + t->columns : NULL, true}, x, &n);
+        keep_activations(t, y);
+        keep_activations(t, gradient);
+        op_check_keep(t, sums, 3 * t->columns);
+        if (n.branch.gradient)
+            keep_activations(t, n.branch.gradient);
+    }
+}
+
+static void check_batch_norm(OpCheck *t)
+{
+    float *x = normal(t, t->count), *y = normal(t, t->count), *gradient = normal(t, t->count);
+    float *vectors = normal(t, 4 * t->columns), *sums = normal(t, 2 * t->columns),
+          *running = op_check_draw(t, 2 * t->columns, DRAW_POSITIVE, 0);
+    Normalization n = {t->rows,
+                       t->columns,
+                       1e-2F,
+                       vectors,
+                       vectors + t->columns,
+                       vectors + 2 * t->columns,
+                       .inverse_deviation = vectors + 3 * t->columns};
+    for (int training = 0; training < 2; training++) {
+        DO(t, batch_norm_forward, y, x, &n,
+           &(RunningStatistics){running, running + t->columns, 0.1F, !training});
+        op_check_keep(t, y, t->count);
+    }
+    DO(t, batch_norm_backward, gradient, (GradientSink){sums, false},
+       (GradientSink){sums + t->columns, true}, x, &n);
+    op_check_keep(t, gradient, t->count);
+    op_check_keep(t, sums, 2 * t->columns);
+    op_check_keep(t, running, 2 * t->columns);
+}
+
+static void check_lookup(OpCheck *t)
+{
+    size_t rows = MIN(t->rows, TALLEST_LOOKUP),
+           dense_columns = t->coarse        ? 0
+                           : t->columns % 8 ? 3
+                                            : 8,
+           count = rows * (dense_columns + FIELDS * t->columns),
+           entries = t->columns * FIELDS * IDS;
+    Lookup lookup = {
+        rows,     dense_columns, FIELDS, t->columns, op_check_draw(t, rows * FIELDS, DRAW_IDS, IDS),
+        FLOAT_32, t->dtype};
+    void *y = op_check_draw_activations(t, count), *gradient = op_check_draw_activations(t, count);
+    float *dense = normal(t, rows * dense_columns + 1), *table = normal(t, entries);
+    DO(t, lookup_forward, y, dense, table, &lookup);
+    DO(t, lookup_backward, table, gradient, &lookup);
+    op_check_keep_activations(t, y, count);
+    op_check_keep(t, table, entries);
+    lookup.table_dtype = FLOAT_BF16 + t->rows % 2;
+    DO(t, lookup_forward, y, dense, halves(t, entries, lookup.table_dtype), &lookup);
+    op_check_keep_activations(t, y, count);
+}
+
+static void check_rows(OpCheck *t)
+{
+    float *table = normal(t, 2 * t->count), *values = normal(t, t->count),
+          *scales = normal(t, t->rows);
+    int32_t *ids = (int32_t *)normal(t, t->rows), *host = calloc(t->rows + 1, sizeof *host);
+    t->results.failed |= !host;
+    for (size_t i = 0; host && i < t->rows; i++)
+        host[i] = (int32_t)random_permuted(1, i, 2 * t->rows);
+    DO(t, upload, ids, host, t->rows * sizeof *host);
+    free(host);
+    DO(t, put_rows, table,
+       &(RowWrite){t->rows, t->columns, ids, values, normal(t, t->count), scales});
+    DO(t, put_rows, table, &(RowWrite){t->rows / 2, t->columns, .ids = ids});
+    op_check_keep(t, table, 2 * t->count);
+    for (size_t adds = 0; adds < 2; adds++)
+        DO(t, copy_columns, table + adds * t->columns, values,
+           &(ColumnCopy){t->rows, (t->columns + 1) / 2, 2 * t->columns, t->columns, adds});
+    op_check_keep(t, table, 2 * t->count);
+}
+
+static void check_interactions(OpCheck *t)
+{
+    for (int variant = 0; variant < 2; variant++) {
+        Pairs p = {MIN(t->rows, TALLEST_LOOKUP), 3, t->rows == 3 ? 67 : 5, MIN(t->columns, 300),
+                   variant};
+        size_t inputs = p.rows * pairs_inputs(&p), outputs = p.rows * pairs_outputs(&p);
+        float *x = normal(t, inputs), *y = normal(t, outputs), *dx = normal(t, inputs),
+              *dy = normal(t, outputs);
+        DO(t, pairs_forward, y, x, &p);
+        DO(t, pairs_backward, dx, dy, x, &p);
+        op_check_keep(t, y, outputs);
+        op_check_keep(t, dx, inputs);
+
+        float *in = normal(t, 3 * t->count), *out = normal(t, 3 * t->count);
+        Cross c = {t->rows, t->columns, in + t->count, in + 2 * t->count, variant ? in : NULL};
+        DO(t, cross_forward, out, in, &c);
+        DO(t, cross_backward, out + t->count, t->rows % 3 ? out + 2 * t->count : NULL, in, &c);
+        op_check_keep(t, out, 3 * t->count);
+    }
+}
+
+/*
+ * Three sequences: one with fewer keys than queries, one with as many of each, and one with a
+ * single query. The keys and values are the two halves of one matrix.
+ */
+static void check_attention(OpCheck *t)
+{
+    int32_t length = (int32_t)MIN(t->rows, LONGEST_SEQUENCE), fewer = length / 2 + 1;
+    const AttentionSpan spans[] = {{0, length, 0, fewer},
+                                   {length, fewer, fewer, fewer},
+                                   {length + fewer, 1, 2 * fewer, length}};
+    size_t heads = 2,
+           width = t->columns <= 128 ? t->columns
+                   : t->columns % 8  ? 160
+                                     : 128,
+           rows = (size_t)length + (size_t)fewer + 1;
+    void *on_device = normal(t, 4 * COUNT_OF(spans));
+    DO(t, upload, on_device, spans, sizeof spans);
+    for (int causal = 0; causal < 2; causal++) {
+        size_t key_columns = causal ? width : heads * width, of_queries = rows * heads * width,
+               of_keys = (rows + (size_t)fewer - 1) * 2 * key_columns;
+        void *queries = op_check_draw_activations(t, of_queries),
+             *keys = op_check_draw_activations(t, of_keys),
+             *y = op_check_draw_activations(t, of_queries);
+        AttentionGradients g = {.of_y = op_check_draw_activations(t, of_queries)};
+        g.of_queries = op_check_draw_activations(t, of_queries);
+        g.of_keys = op_check_draw_activations(t, of_keys);
+        g.of_values = float_at(g.of_keys, key_columns, t->dtype);
+        Attention a = {
+            .sequences = COUNT_OF(spans),
+            .heads = heads,
+            .width = width,
+            .query_rows = rows,
+            .longest = (size_t)length,
+            .spans = on_device,
+            .queries = queries,
+            .keys = keys,
+            .values = float_at(keys, key_columns, t->dtype),
+            .causal = causal,
+            .dropout = {causal ? 0 : 0.3F, 5, 11},
+            .statistics = normal(t, rows * heads * 2),
+            .group = causal ? heads : 0,
+            .window = causal && t->rows % 2 ? 20 : 0,
+            .key_stride = 2 * key_columns,
+            .dtype = t->dtype,
+        };
+        DO(t, attention_forward, y, &a);
+        DO(t, attention_backward, &g, y, &a);
+        op_check_keep_activations(t, y, of_queries);
+        op_check_keep_activations(t, g.of_queries, of_queries);
+        op_check_keep_activations(t, g.of_keys, of_keys);
+    }
+}
+
+static void check_gates(OpCheck *t)
+{
+    void *gate = activations(t), *up = activations(t), *y = activations(t),
+         *of_gate = activations(t), *gradient = activations(t);
+    DO(t, gate_forward, y, gate, up, t->count, t->dtype);
+    DO(t, gate_backward, of_gate, gradient, gate, up, t->count, t->dtype);
+    keep_activations(t, y);
+    keep_activations(t, of_gate);
+    keep_activations(t, gradient);
+}
+
+static void check_rotation(OpCheck *t)
+{
+    float *cos_sin = normal(t, 2 * t->count);
+    for (int backward = 0; backward < 2; backward++) {
+        void *x = op_check_draw_activations(t, 6 * t->count);
+        DO(t, rotate, x, &(Rotation){t->rows, 3, 2 * t->columns, cos_sin, backward, t->dtype});
+        op_check_keep_activations(t, x, 6 * t->count);
+    }
+}
+
+static void check_losses(OpCheck *t)
+{
+    float *outputs = normal(t, t->count), *losses = normal(t, t->rows),
+          *gradient = normal(t, t->count);
+    float *weights = op_check_draw(t, t->columns + 1, DRAW_POSITIVE, 0);
+    for (int variant = 0; !t->coarse && variant <= LOSS_L1 + 2; variant++) {
+        LossKind kind = variant % (LOSS_L1 + 1);
+        bool plain = variant <= LOSS_L1;
+        float *targets = op_check_draw(t, t->count, kind >= LOSS_MSE ? DRAW_NORMAL : DRAW_BELOW,
+                                       kind == LOSS_CROSS_ENTROPY ? t->columns : 2);
+        DO(t, loss, losses, kind == LOSS_MSE && t->rows % 3 == 0 ? NULL : gradient, outputs,
+           targets,
+           &(Loss){kind, t->rows, t->columns, 3, plain ? 0 : 0.1F, plain ? NULL : weights, NULL,
+                   FLOAT_32});
+        op_check_keep(t, losses, t->rows);
+        op_check_keep(t, gradient, t->count);
+    }
+    float *nll_and_hits = normal(t, 2 * t->rows);
+    void *grads = t->coarse ? activations(t) : outputs;
+    DO(t, loss, losses, grads, outputs, op_check_draw(t, t->rows, DRAW_BELOW, t->columns),
+       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits, t->dtype});
+    op_check_keep(t, losses, t->rows);
+    keep_activations(t, grads);
+    op_check_keep(t, nll_and_hits, 2 * t->rows);
+}
+
+static void check_top_k(OpCheck *t)
+{
+    TopK l = {t->rows, t->columns, MIN(t->columns, 5)};
+    float *entries = normal(t, 2 * l.rows * l.count);
+    for (int ties = 0; ties < 2; ties++) {
+        DO(t, top_k, (TopKEntry *)entries,
+           op_check_draw(t, t->count, ties ? DRAW_BELOW : DRAW_NORMAL, 3), &l);
+        op_check_keep(t, entries, 2 * l.rows * l.count);
+    }
+}
+
+static void check_norms_of_ranges(OpCheck *t)
+{
+    const Range ranges[] = {{0, t->count}, {1, 0}, {t->count / 3, t->count / 2}, {t->count - 1, 1}};
+    double sums[COUNT_OF(ranges)] = {0};
+    float *values = normal(t, t->count);
+    DO(t, sum_squares, sums, values, ranges, COUNT_OF(ranges));
+    t->backend->ops->wait(t->backend);
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        op_check_keep_number(t, sums[i]);
+}
+
+static void check_histogram(OpCheck *t)
+{
+    Histogram histogram = {0};
+    float *values = normal(t, t->count);
+    DO(t, upload, values, (float[]){NAN, 0, -INFINITY}, MIN(3, t->count) * sizeof(float));
+    DO(t, histogram, &histogram, values, t->count);
+    const double statistics[] = {histogram.min, histogram.max, histogram.sum, histogram.sum_squares,
+                                 (double)histogram.nonfinite};
+    for (size_t i = 0; i < COUNT_OF(statistics); i++)
+        op_check_keep_number(t, statistics[i]);
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+        op_check_keep_number(t, (double)histogram.counts[i]);
+}
+
+static void check_optimizers(OpCheck *t)
+{
+    size_t half = t->count / 2;
+    bool writes_bf16 = t->dtype == FLOAT_BF16;
+    const Segment segments[] = {{{0, half}, 0.1F, 0.5F, 0.2F, 1, writes_bf16},
+                                {.lr = 0},
+                                {{half, t->count - half - (half > 0)}, 0.3F, 1, 0, 0.9F, false}};
+    for (int variant = 0; variant <= UPDATE_RMSPROP + 1; variant++) {
+        float *weights = normal(t, t->count), *moments[2];
+        for (size_t i = 0; i < 2; i++)
+            moments[i] = op_check_draw(t, t->count, DRAW_POSITIVE, 0);
+        void *working = activations(t);
+        Update update = {
+            .rule = variant % (UPDATE_RMSPROP + 1),
+            .weights = weights,
+            .moments = {moments[0], moments[1]},
+            .gradients = normal(t, t->count),
+            .beta1 = 0.9F,
+            .beta2 = 0.8F,
+            .one_minus_beta1 = 0.1F,
+            .one_minus_beta2 = 0.2F,
+            .eps = 0.05F,
+            .of_moment = 1.5F,
+            .of_gradient = 0.4F,
+            .of_root = 1.2F,
+            .nesterov = variant > UPDATE_RMSPROP,
+            .working = writes_bf16 ? working : NULL,
+        };
+        UpdateSize update_sizes[COUNT_OF(segments)] = {{0}};
+        DO(t, update, variant % 2 ? update_sizes : NULL, &update, segments, COUNT_OF(segments));
+        op_check_keep(t, weights, t->count);
+        for (size_t i = 0; i < 2; i++)
+            op_check_keep(t, moments[i], t->count);
+        if (t->coarse && !writes_bf16)
+            DO(t, copy, working, weights, half * sizeof *weights);
+        keep_activations(t, working);
+        for (size_t i = 0; i < 2 * COUNT_OF(update_sizes); i++)
+            op_check_keep_number(t,
+                                 i % 2 ? update_sizes[i / 2].change : update_sizes[i / 2].weight);
+    }
+}
+
+const CheckedOperation checked_operations[] = {
+    {"matmul", check_matmuls, FAST_ARITHMETIC, ROUNDED_ONCE},
+    {"arithmetic", check_arithmetic, FAST_ARITHMETIC, ROUNDED_ONCE},
+    {"activations", check_pointwise, FAST_POINTWISE, ROUNDED_ONCE},
+    {"layer norm", check_layer_norm, FAST_LAYER_NORM, ROUNDED_ONCE},
+    {"batch norm", check_batch_norm, FAST_BATCH_NORM, 0},
+    {"embeddings", check_lookup, FAST_LOOKUP, ROUNDED_ONCE},
+    {"losses", check_losses, FAST_LOSS, ROUNDED_ONCE},
+    {"norms", check_norms_of_ranges, FAST_FLAT, 0},
+    {"histograms", check_histogram, FAST_FLAT, 0},
+    {"optimizers", check_optimizers, FAST_FLAT, ROUNDED_ONCE},
+    {"attention", check_attention, FAST_ATTENTION, ROUNDED_THROUGHOUT},
+    {"table rows", check_rows, FAST_LOOKUP, 0},
+    {"interactions", check_interactions, FAST_ARITHMETIC, 0},
+    {"top_k", check_top_k, FAST_LOSS, 0},
+    {"gates", check_gates, FAST_POINTWISE, ROUNDED_ONCE},
+    {"rotation", check_rotation, FAST_POINTWISE, ROUNDED_ONCE},
+    {"replays", check_replays, FAST_REPLAY, 0},
+};
+
+const size_t comparison_count = COUNT_OF(checked_operations);

@@ -1,0 +1,1 @@
+"""The connection to the host, steering, and the events that the other packages subscribe to."""

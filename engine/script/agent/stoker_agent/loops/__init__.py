@@ -1,0 +1,1 @@
+"""Support for training frameworks and metric loggers."""

@@ -1,0 +1,1 @@
+"""What a checkpoint holds, and the subscribers that decide when to offer one to the host."""

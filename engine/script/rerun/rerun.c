@@ -1,0 +1,313 @@
+#include "engine/script/rerun/rerun.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/base/machine.h"
+#include "engine/run/directory.h"
+#include "engine/script/process/failure.h"
+#include "engine/script/process/process_tree.h"
+#include "engine/script/rerun/undo.h"
+#include "engine/script/script.h"
+
+#define HASH_SEED "hash-seed"
+/* Has the first process of a start from the beginning cut the script's logs back. */
+#define FROM_THE_START "from-the-start"
+#define POLL_SECONDS 0.02
+#define SETTLE_SECONDS 600.0
+
+static const char *const purpose_names[PURPOSES] = {"",         "resume", "fork",  "replay",
+                                                    "rollback", "trial",  "return"};
+
+static Path own_file(const Script *script, const char *name)
+{
+    return path_format("%s/" RUN_RESUME "/%s", script->run->path.text, name);
+}
+
+bool rerun_plan(Script *script, Purpose purpose, int64_t from, Error *error)
+{
+    Rerun *rerun = &script->rerun;
+    const RunStatus *status = &script->run->status;
+    Path checkpoint = {""};
+    int64_t found =
+        from ? script_find_resumable(script, script->run->path.text, from, &checkpoint) : 0;
+    if (from > 0 && found != from)
+        return error_input(error, "the checkpoint of step %" PRId64 " has only the weights", from);
+    *rerun = (Rerun){purpose,
+                     found,
+                     checkpoint,
+                     .has_run_up = found && script_is_plain_checkpoint(script, found),
+                     .is_under_way = found || purpose > PURPOSE_REPLAY,
+                     .last_alive = status->updated,
+                     .before = *status};
+    return true;
+}
+
+/* The order of a set of strings decides many a vocabulary and split, so all starts share a seed. */
+static Label hash_seed(const Script *script)
+{
+    Path path = own_file(script, HASH_SEED);
+    const char *given = getenv("PYTHONHASHSEED");
+    Buffer stored = {0};
+    uint32_t drawn = 0;
+    bool has_one = file_read(path.text, sizeof(Label), &stored, &(Error){0}) && stored.length;
+    if (!has_one && getrandom(&drawn, sizeof drawn, 0) != sizeof drawn)
+        drawn = (uint32_t)getpid();
+    Label seed = has_one ? text_label("%lu", strtoul(stored.data, NULL, 10) & UINT32_MAX)
+                 : given && *given && !text_equal(given, "random")
+                     ? text_label("%s", given)
+                     : text_label("%" PRIu32, MAX(drawn, 1));
+    buffer_free(&stored);
+    if (!has_one)
+        file_replace(path.text, seed.text, strlen(seed.text), FILE_ATOMIC, &(Error){0});
+    return seed;
+}
+
+static void add_variables(const Script *script, Buffer *variables)
+{
+    const Rerun *rerun = &script->rerun;
+    Path folder = path_absolute(path_join(script->run->path.text, RUN_RESUME).text);
+    buffer_printf(variables, "STOKER_AGENT=%s%c", script->agents.name.text, '\0');
+    buffer_printf(variables, "STOKER_RESUME_FOLDER=%s%c", folder.text, '\0');
+    buffer_printf(variables, "STOKER_RERUN=%s%c", purpose_names[rerun->purpose], '\0');
+    buffer_printf(variables, "STOKER_RESUME=%s%c", rerun->checkpoint.text, '\0');
+    buffer_printf(variables, "STOKER_RUN_UP=%s%c", rerun->has_run_up ? "1" : "", '\0');
+    buffer_printf(variables, "STOKER_LAST_ALIVE=%.3f%c", rerun->last_alive, '\0');
+    buffer_printf(variables, "PYTHONHASHSEED=%s%c", hash_seed(script).text, '\0');
+    buffer_printf(variables, "STOKER_CHECK=%s%c", script->request->checks ? "1" : "", '\0');
+    if (script->request->checks) /* a check must open no window, and make no run in a service */
+        buffer_printf(variables, "MPLBACKEND=Agg%cWANDB_MODE=disabled%c", '\0', '\0');
+    if (*script->workplace.files.text)
+        buffer_printf(variables, "STOKER_FILES=%s%cPWD=%s%c", script->workplace.files.text, '\0',
+                      script->workplace.folder.text, '\0');
+}
+
+static bool prepare_folder(const Script *script, Error *error)
+{
+    const Rerun *rerun = &script->rerun;
+    const char *run = script->run->path.text;
+    bool is_trial = rerun->purpose == PURPOSE_TRIAL;
+    mkdir(path_join(run, RUN_RESUME).text, 0700);
+    return undo_apply(run, error) && file_remove(own_file(script, "workers").text, error) &&
+           folder_make(own_file(script, "workers").text, error) &&
+           (!(rerun->has_run_up || is_trial) || undo_begin(run, error)) &&
+           (!rerun->purpose || rerun->from || is_trial
+                ? file_remove(own_file(script, FROM_THE_START).text, error)
+                : file_replace(own_file(script, FROM_THE_START).text, "", 0, FILE_ATOMIC, error));
+}
+
+/* Forgets what the host knew of the script's last process. */
+static void start_afresh(Script *script)
+{
+    const Rerun *rerun = &script->rerun;
+    RunStatus *status = &script->run->status;
+    const Score score = script->recorder.score;
+    status->step = rerun->from;
+    status->script.exit_status = NAN;
+    script_start_recording(script);
+    script->recorder.score = score;
+    script->recorder.is_muted = script->recorder.has_updates = rerun->is_under_way;
+    if (rerun->purpose && rerun->before.steps)
+        forecast_offer(&script->recorder.forecast, HINT_PRINTED, rerun->before.steps,
+                       rerun->before.epochs);
+    script->training = (Training){0};
+    script->barrier = (Barrier){0};
+    script->offer = OFFER_NONE;
+    script->divergence = (Divergence){0};
+    script->steering.frozen = script->steering.needs_schedule = false;
+    script->autosave.may_be_half_loaded = false;
+}
+
+bool rerun_launch(Script *script, Error *error)
+{
+    start_afresh(script);
+    Buffer variables = {0};
+    bool ok = prepare_folder(script, error);
+    add_variables(script, &variables);
+    const ChildSetup setup = {&script->invocation,
+                              script->run->path.text,
+                              script->workplace.folder.text,
+                              script->request->mode,
+                              &variables,
+                              script->agents.counter,
+                              script->agents.listener};
+    agents_reset_counter(&script->agents, script->rerun.from);
+    manifest_write(script);
+    ok = ok && child_start(&script->child, &setup, error);
+    buffer_free(&variables);
+    if (ok && script->request->on_start)
+        script->request->on_start(script->child.group);
+    return ok;
+}
+
+/* Takes the run's checkpoints, scores and rates back to where the script has started again. */
+static void take_run_back(Script *script)
+{
+    const Rerun *rerun = &script->rerun;
+    Error error;
+    if (!script_abandon_after(script, rerun->from, &error))
+        script_warn(script, "checkpoints-not-moved", "%s", error.message);
+    changes_go_back(script, rerun->from,
+                    rerun->purpose != PURPOSE_FORK && rerun->purpose != PURPOSE_ROLLBACK);
+    diagnosis_restart_alarms(&script->diagnosis);
+    script->loss_watch = (LossWatch){.calm_step = rerun->from};
+    const char *origin = script->request->origin;
+    if (rerun->purpose == PURPOSE_RESUME)
+        script_mark(script, TAG_NOTE, marks_of(MARK_RESTARTED), "resumed%s",
+                    rerun->from ? "" : " from the start: there is no checkpoint");
+    else if (rerun->purpose == PURPOSE_FORK || rerun->purpose == PURPOSE_REPLAY)
+        script_mark(script, TAG_NOTE, marks_of(MARK_RESTARTED), "%s %s",
+                    rerun->purpose == PURPOSE_FORK ? "forked from" : "replaying",
+                    path_name(origin).text);
+}
+
+void rerun_tell_launch(Script *script)
+{
+    const Rerun *rerun = &script->rerun;
+    run_log(script->run->path.text, "running %s", invocation_line(&script->invocation).text);
+    if (rerun->purpose && !rerun->is_under_way)
+        take_run_back(script);
+    if (rerun->is_under_way && rerun->purpose != PURPOSE_TRIAL)
+        text_format(script->run->status.phase, sizeof script->run->status.phase,
+                    "going back to step %" PRId64, rerun->from);
+}
+
+void rerun_kill(Script *script)
+{
+    if (!script->child.ended)
+        process_tree_kill(script->child.group);
+    agents_kill(&script->agents);
+}
+
+void rerun_hear(Script *script, const json_t *message)
+{
+    Rerun *rerun = &script->rerun;
+    RunStatus *status = &script->run->status;
+    if (!rerun->is_under_way)
+        return;
+    if (json_object_get(message, "restored")) {
+        rerun->is_restored = true;
+        proof_hear_restored(script, json_object_get(message, "restored"));
+    } else if (json_object_get(message, "cannot_resume")) {
+        if (!rerun->refusal.kind)
+            error_set(&rerun->refusal, ERROR_FAILED, "%s", json_text_at(message, "cannot_resume"));
+        rerun_kill(script);
+    } else if (rerun->purpose != PURPOSE_TRIAL) {
+        text_format(status->phase, sizeof status->phase, "going back to step %" PRId64 ": %s",
+                    rerun->from, text_excerpt(json_text_at(message, "resuming")).text);
+    }
+}
+
+static bool settle_files(Script *script, Error *error)
+{
+    json_t *results = NULL;
+    bool ok = undo_apply(script->run->path.text, error) &&
+              script_request(script, (AgentRequest){"settle", .seconds = SETTLE_SECONDS}, &results,
+                             error);
+    const char *left = json_to_text(json_array_get(json_array_get(results, 0), 0));
+    if (*left)
+        script_warn(script, "log-not-cut",
+                    "%s has changed since the run ended, so it is not cut back to the checkpoint, "
+                    "and may get some lines twice",
+                    left);
+    json_decref(results);
+    return ok;
+}
+
+bool rerun_arrive(Script *script)
+{
+    Rerun *rerun = &script->rerun;
+    const Training *training = &script->training;
+    script_catch_up(script);
+    if (rerun->has_run_up ? !rerun->is_restored : rerun->from && !*training->framework)
+        error_set(&rerun->refusal, ERROR_FAILED, "the script has begun to train from the start");
+    if (rerun->refusal.kind || (rerun->has_run_up && rerun->purpose != PURPOSE_TRIAL &&
+                                !settle_files(script, &rerun->refusal))) {
+        rerun_kill(script);
+        return false;
+    }
+    rerun->is_under_way = false;
+    if (rerun->purpose == PURPOSE_TRIAL)
+        return true;
+    script->recorder.is_muted = false;
+    script->run->status.phase[0] = '\0';
+    if (rerun->purpose != PURPOSE_RETURN)
+        live_run_restart(script->run, rerun->from + 1);
+    take_run_back(script);
+    proof_arrive(script);
+    return true;
+}
+
+bool rerun_conclude(Script *script, Error *error)
+{
+    Rerun *rerun = &script->rerun;
+    RunStatus *status = &script->run->status;
+    Error failure;
+    script->recorder.is_muted = false;
+    if (rerun->is_under_way || rerun->purpose == PURPOSE_TRIAL)
+        agents_kill(&script->agents);
+    if (!undo_apply(script->run->path.text, &failure))
+        script_warn(script, "files-not-restored", "%s", failure.message);
+    if (!rerun->is_under_way)
+        return true;
+    const RunStatus *before = &rerun->before;
+    status->step = MAX(before->step, rerun->from);
+    status->spark_count = before->spark_count;
+    memcpy(status->spark, before->spark, sizeof status->spark);
+    const Score score = script->recorder.score;
+    script_start_recording(script);
+    script->recorder.score = score;
+    forecast_offer(&script->recorder.forecast, HINT_PRINTED, before->steps, before->epochs);
+    status->phase[0] = '\0';
+    *error = rerun->refusal;
+    if (!error->kind && !script->child.status)
+        error_set(error, ERROR_FAILED, "the script has ended without coming to that place");
+    if (error->kind)
+        error_add_context(error, "cannot go on from step %" PRId64, rerun->from);
+    return false;
+}
+
+bool rerun_restart(Script *script, Purpose purpose, int64_t from, Error *error)
+{
+    if (!rerun_plan(script, purpose, from, error))
+        return false;
+    Rerun *rerun = &script->rerun;
+    bool is_under_way = rerun->is_under_way;
+    script->recorder.is_muted = true;
+    rerun->is_under_way = false;
+    rerun_kill(script);
+    while (!script->child.ended)
+        script_listen(script, POLL_SECONDS);
+    agents_drop(&script->agents);
+    child_close(&script->child);
+    script->child.link = 0;
+    rerun->is_under_way = is_under_way;
+    rerun->last_alive = machine_time();
+    if (purpose == PURPOSE_RESUME)
+        proof_start(script, script->run->path.text);
+    else
+        proof_drop(script);
+    if (!is_under_way)
+        live_run_restart(script->run, 1);
+    if (!rerun_launch(script, &rerun->refusal)) {
+        script->child.ended = true;
+        *error = rerun->refusal;
+        return false;
+    }
+    rerun_tell_launch(script);
+    return true;
+}
+
+bool rerun_restart_and_wait(Script *script, Purpose purpose, int64_t from, Error *error)
+{
+    if (!rerun_restart(script, purpose, from, error))
+        return false;
+    if (script_await_barrier(script))
+        return true;
+    if (script->rerun.refusal.kind)
+        return error_failed(error, "%s", script->rerun.refusal.message);
+    return error_failed(error, "the script has ended on its way back to step %" PRId64, from);
+}

@@ -1,0 +1,24 @@
+/* A script's part in the policy for non-finite values, which is in engine/run/host/nonfinite.h. */
+#ifndef STOKER_SCRIPT_STEER_DIVERGENCE_H
+#define STOKER_SCRIPT_STEER_DIVERGENCE_H
+
+#include "engine/base/error.h"
+#include <stdint.h>
+
+typedef struct Script Script;
+
+typedef struct Divergence {
+    char text[200]; /* what happened; "" once it has been handled */
+    bool is_late;   /* the weights have moved since */
+    bool goes_on;   /* the latest update was not finite */
+    int64_t step;   /* the first update of the latest stretch of such updates */
+    int64_t skipped_step, skipped_in_a_row;
+} Divergence;
+
+/* During a barrier: follows the policy for the divergence that has a text. */
+void script_handle_divergence(Script *script);
+/* These two are the policy's steps, as RunControls describes them. `worker` is a Script. */
+bool script_retry_at_half_rate(void *worker, Error *error);
+void script_abort(void *worker);
+
+#endif

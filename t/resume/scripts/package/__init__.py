@@ -1,0 +1,1 @@
+"""A small regression project laid out as a package."""

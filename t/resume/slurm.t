@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# A script in a real Slurm job comes back by itself after a time limit or a pre-emption.
+# shellcheck source=t/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/resuming.sh
+. "$TESTS/support/resuming.sh"
+# shellcheck source=t/support/slurm.sh
+. "$TESTS/support/slurm.sh"
+
+has_been_requeued() {
+    scontrol show job "$1" | grep -E "JobState=PENDING"
+}
+
+# slurm_job FLAG...: submits a job whose script trains slowly while the file `slowly` exists.
+slurm_job() {
+    start_slurm
+    reference python epochs.py
+    touch slowly
+    plant work/epochs.py 'loss.backward()' '__import__("time").sleep(2 * __import__("os").path.exists("../slowly"))'
+    printf '#!/bin/sh\nstoker run --plain python epochs.py\n' >job.sh
+    STOKER_RUNS=$PWD/runs sbatch --parsable --chdir=work --output=../job.out --open-mode=append "$@" job.sh >job.id
+    eventually status_is runs/epochs-1 '.step > 1'
+}
+
+comes_back() {
+    eventually has_been_requeued "$(cat job.id)"
+    eventually status_is runs/epochs-1 '.state == "stopped" and .saved_step == .step'
+    rm slowly
+    # Slurm would wait for two minutes, and refuses a start in the second in which the job has ended.
+    scontrol update JobId="$(cat job.id)" StartTime=now+2
+    await_state runs/epochs-1 finished
+    status_is runs/epochs-1 '.resume.exact and .resume.from > 1'
+    test "$(ls runs)" = epochs-1
+    cp plain/epochs.py work/
+    same_files
+}
+
+it_stops_before_slurms_time_limit_and_comes_back() {
+    slow
+    needs_torch
+    slurm_job --time=1
+    comes_back
+    logged runs/epochs-1 'time is nearly up'
+}
+
+it_comes_back_when_slurm_ends_it_for_its_time() {
+    slow
+    needs_torch
+    slurm_job --time=10
+    scontrol update JobId="$(cat job.id)" EndTime=now
+    comes_back
+}
+
+it_comes_back_after_a_more_urgent_job_has_taken_its_node() {
+    slow
+    needs_torch
+    slurm_job
+    sbatch --partition=urgent --exclusive --output=/dev/null --wrap=true
+    comes_back
+}
+
+it_stays_cancelled_under_slurm() {
+    slow
+    needs_torch
+    slurm_job
+    scancel "$(cat job.id)"
+    eventually queue_is_empty
+    eventually is_gone runs/epochs-1
+    scontrol show job "$(cat job.id)" | grep JobState=CANCELLED
+}
+
+it_starts_a_requeued_program_anew_if_it_cannot_be_resumed() {
+    export SLURM_JOB_ID=7
+    exits 3 stoker run sh -c 'test -e again || exit 3'
+    touch again
+    SLURM_RESTART_COUNT=1 stoker run sh -c 'test -e again || exit 3' 2>&1 | grep 'starts a new run'
+    status_is last '.state == "finished"'
+    SLURM_RESTART_COUNT=2 stoker run sh -c 'test -e again || exit 3' 2>&1 | grep 'has finished already'
+}
+
+run_tests
