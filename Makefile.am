@@ -19,6 +19,7 @@ stoker_LDFLAGS = -export-dynamic
 EXTRA_stoker_DEPENDENCIES = $(libstoker_la_OBJECTS)
 stoker_SOURCES = \
 	src/workplace.c src/workplace.h \
+	src/batch_output.c src/batch_output.h \
 	src/hosting.c src/hosting.h src/keeper.c src/keeper.h src/launcher.c src/launcher.h \
 	src/loading.c src/loading.h src/logout.c src/logout.h src/main.c src/options.c src/options.h \
 	src/output.c src/output.h src/plain.c src/plain.h src/recipes.c src/recipes.h src/signals.c \
@@ -50,6 +51,9 @@ libui_la_SOURCES = \
 	ui/base/canvas.c ui/base/canvas.h ui/base/glyphs.c ui/base/glyphs.h ui/base/key.h \
 	ui/draw/curve.c ui/draw/curve.h ui/draw/frame.c ui/draw/frame.h ui/draw/heading.c \
 	ui/draw/heading.h ui/draw/plot.c ui/draw/plot.h \
+	ui/views/batch.c ui/views/console.c ui/views/machine.c ui/views/text.c ui/widgets/batch.c \
+	ui/widgets/batch.h ui/widgets/image.c ui/widgets/image.h ui/widgets/time_bar.c \
+	ui/widgets/time_bar.h \
 	ui/views/curves.c ui/views/gradients.c ui/views/layers.c ui/views/list.c ui/views/log.c \
 	ui/views/menu.c ui/views/metrics.c ui/views/output.c ui/views/overview.c ui/views/panes.h \
 	ui/views/rates.c ui/views/replies.c ui/views/report.c ui/views/rows.c ui/views/samples.c \
@@ -138,6 +142,7 @@ libengine_la_SOURCES = \
 	engine/diagnose/symptoms.h engine/diagnose/verdict.c \
 	engine/distributed/mpi_module.h engine/distributed/ranks.c engine/distributed/ranks.h \
 	engine/distributed/watch.c \
+	engine/eval/batch_report.c engine/eval/batch_report.h \
 	engine/eval/baseline.c engine/eval/baseline.h engine/eval/bleu.c engine/eval/bleu.h \
 	engine/eval/evaluator.c engine/eval/evaluator.h engine/eval/importance.c \
 	engine/eval/importance.h engine/eval/metric_list.c engine/eval/metric_list.h \
@@ -206,6 +211,7 @@ libengine_la_SOURCES = \
 	engine/recipe/migration.h engine/recipe/recipe.c engine/recipe/recipe.h engine/recipe/record.c \
 	engine/recipe/record.h engine/recipe/settings.c engine/recipe/settings.h \
 	engine/recipe/syntax.c engine/recipe/syntax.h engine/recipe/value.c engine/recipe/value.h \
+	engine/run/batches.c engine/run/batches.h engine/run/time_shares.c engine/run/time_shares.h \
 	engine/run/contents.c engine/run/contents.h engine/run/data_findings.c \
 	engine/run/data_findings.h engine/run/directory.c engine/run/directory.h engine/run/events.c \
 	engine/run/events.h engine/run/finding.c engine/run/finding.h engine/run/marks.h \
@@ -268,6 +274,14 @@ libengine_la_SOURCES = \
 	engine/script/state/checkpoints.c engine/script/state/checkpoints.h \
 	engine/script/state/manifest.c engine/script/state/manifest.h engine/script/state/retention.c \
 	engine/script/state/retention.h engine/script/state/rollback.c engine/script/state/rollback.h \
+	engine/script/steer/inside.c engine/script/steer/inside.h engine/script/watch/frames.c \
+	engine/script/watch/frames.h engine/script/watch/gauges.c engine/script/watch/gauges.h \
+	engine/script/watch/growth.c engine/script/watch/growth.h engine/script/watch/out_of_memory.c \
+	engine/script/watch/out_of_memory.h engine/script/watch/profile.c engine/script/watch/profile.h \
+	engine/script/watch/signals.c engine/script/watch/signals.h engine/script/watch/stacks.c \
+	engine/script/watch/stacks.h engine/script/watch/stuck.c engine/script/watch/stuck.h \
+	engine/script/watch/timing.c engine/script/watch/timing.h engine/script/watch/waiting.c \
+	engine/script/watch/waiting.h engine/script/watch/watch.c engine/script/watch/watch.h \
 	engine/script/steer/abilities.c engine/script/steer/abilities.h \
 	engine/script/steer/divergence.c engine/script/steer/divergence.h \
 	engine/script/steer/steering.c engine/script/steer/steering.h engine/script/steer/stopping.c \
@@ -308,6 +322,7 @@ libengine_la_SOURCES = \
 	engine/train/callbacks/alarms.c engine/train/callbacks/autosave.c \
 	engine/train/callbacks/best.c engine/train/callbacks/built_in.c \
 	engine/train/callbacks/built_in.h engine/train/callbacks/hooks.c \
+	engine/train/callbacks/timing.c \
 	engine/train/callbacks/loggers.c engine/train/callbacks/pace.c \
 	engine/train/callbacks/plateau.c \
 	engine/train/job/job.c engine/train/job/job.h engine/train/job/launch.c \
@@ -431,9 +446,18 @@ agent_files = \
 	agent/stoker_agent/checks/shortcut.py agent/stoker_agent/checks/state_dicts.py \
 	agent/stoker_agent/checks/weights.py agent/stoker_agent/checks/seen/__init__.py \
 	agent/stoker_agent/checks/seen/calls.py agent/stoker_agent/checks/seen/exchange.py \
-	agent/stoker_agent/checks/seen/graphs.py agent/stoker_agent/checks/seen/lines.py \
+	agent/stoker_agent/checks/seen/graphs.py \
 	agent/stoker_agent/checks/seen/made.py agent/stoker_agent/checks/seen/probes.py \
 	agent/stoker_agent/checks/seen/tokens.py agent/stoker_agent/checks/seen/validations.py \
+	agent/stoker_agent/lines.py agent/stoker_agent/core/signals.py \
+	agent/stoker_agent/inside/__init__.py agent/stoker_agent/inside/batch.py \
+	agent/stoker_agent/inside/growth.py agent/stoker_agent/inside/memory.py \
+	agent/stoker_agent/inside/origin.py agent/stoker_agent/inside/passes.py \
+	agent/stoker_agent/inside/pictures.py agent/stoker_agent/inside/prompt.py \
+	agent/stoker_agent/inside/words.py agent/stoker_agent/timing/__init__.py \
+	agent/stoker_agent/timing/clock.py agent/stoker_agent/timing/gaps.py \
+	agent/stoker_agent/timing/phases.py agent/stoker_agent/timing/profile.py \
+	agent/stoker_agent/timing/sampler.py \
 	agent/stoker_agent/core/__init__.py agent/stoker_agent/core/agent.py agent/stoker_agent/core/barrier.py \
 	agent/stoker_agent/core/commands.py agent/stoker_agent/core/events.py agent/stoker_agent/core/fetch.py \
 	agent/stoker_agent/core/link.py agent/stoker_agent/core/loop.py agent/stoker_agent/core/patching.py \

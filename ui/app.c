@@ -17,8 +17,8 @@
 const View *app_view(ViewName name)
 {
     static const View *const views[VIEW_COUNT] = {
-        &overview_view, &curves_view, &gradients_view, &metrics_view, &log_view,
-        &output_view,   &rates_view,  &rows_view,      &sweep_view,   &menu_view};
+        &overview_view, &curves_view, &gradients_view, &metrics_view, &log_view,   &output_view,
+        &rates_view,    &rows_view,   &batch_view,     &console_view, &sweep_view, &menu_view};
     return views[name];
 }
 
@@ -112,6 +112,9 @@ void app_free(App *app)
     buffer_free(&app->spawn.output);
     json_decref(app->rows.rows);
     dictionary_free(&app->rows.dropped);
+    json_decref(app->batch.shown);
+    buffer_free(&app->console.text);
+    dictionary_free(&app->console.history);
     watchlist_free(&app->watchlist);
     menu_free(&app->menu);
 }
@@ -128,6 +131,20 @@ static void show_urgent_output(App *app, const Watched *run)
     app->needs_reading = urgent;
 }
 
+/* The prompt opens when the script crashes, and closes when it has ended. */
+static void follow_crash(App *app, const Watched *run)
+{
+    bool has_crashed = watched_is_live(run) && run->status.trouble_kind == TROUBLE_CRASHED;
+    if (has_crashed && !app->console.has_shown_crash) {
+        console_add(app, run->status.trouble);
+        if (app->view == VIEW_OVERVIEW && !app->asking)
+            console_open(app, true);
+    }
+    if (app->view == VIEW_CONSOLE && app->states[VIEW_CONSOLE].opened && !watched_is_live(run))
+        app->states[VIEW_CONSOLE].opened = false;
+    app->console.has_shown_crash = has_crashed;
+}
+
 bool app_poll(App *app)
 {
     steer_poll(app);
@@ -140,8 +157,10 @@ bool app_poll(App *app)
     const Watched *run = app_run(app);
     if (run && waited)
         app_show(app, first_view(&app->watchlist));
-    if (run)
+    if (run) {
         show_urgent_output(app, run);
+        follow_crash(app, run);
+    }
     if (app->watch >= 0 && poll(&(struct pollfd){app->watch, POLLIN, 0}, 1, 0) > 0)
         stop_watching(app);
     if (app->watch < 0 && run && watched_is_live(run) && !run->status.elsewhere)
@@ -212,14 +231,23 @@ static void quit(App *app)
         app_leave(app, UI_QUIT);
         return;
     }
-    Dialog *dialog = app_ask(
-        app, "quit",
-        path_format("%s is still training.", app->hosting ? app->options->hosted : run->name.text)
-            .text,
-        answer_quit);
+    if (run && watched_is_live(run) && run->status.trouble_kind == TROUBLE_CRASHED) {
+        app_leave(app, UI_QUIT); /* the script then ends */
+        return;
+    }
+    Dialog *dialog =
+        app_ask(app, "quit",
+                path_format("%s %s.", app->hosting ? app->options->hosted : run->name.text,
+                            run && run->status.trouble_kind == TROUBLE_STUCK ? "is stuck"
+                                                                             : "is still training")
+                    .text,
+                answer_quit);
     bool saves =
         !run || !watched_is_live(run) || !*status_refusal(&run->status, COMMAND_CHECKPOINT);
-    dialog_add_choice(dialog, 's', UI_QUIT, saves ? "save and stop" : "stop; nothing can be saved");
+    dialog_add_choice(dialog, 's', UI_QUIT,
+                      saves                                       ? "save and stop"
+                      : run->status.trouble_kind == TROUBLE_STUCK ? "interrupt it, and stop"
+                                                                  : "stop; nothing can be saved");
     dialog_add_choice(dialog, 'd', UI_DETACH, "detach, and leave it training");
     dialog_add_choice(dialog, 'c', -1, "cancel");
     dialog->chosen = !app->hosting; /* a stray Enter must not stop a run that was only looked at */
@@ -341,8 +369,11 @@ static void answer(App *app, const Key *key)
 
 void app_key(App *app, const Key *key)
 {
+    const View *view = app_view(app->view);
     if (app->asking)
         answer(app, key);
+    else if (view->type && view->type(app, &app->states[app->view], key))
+        return;
     else if (key->code == PRESS_CLICK)
         handle(app, hotspot_at(app, key).request, hotspot_at(app, key).number);
     else if (key->code == PRESS_WHEEL_UP || key->code == PRESS_WHEEL_DOWN)

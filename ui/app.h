@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "engine/run/batches.h"
 #include "engine/run/list/run_list.h"
 #include "ui/ui.h"
 #include "ui/view.h"
@@ -66,6 +67,22 @@ typedef struct RowList {
     Dictionary dropped; /* the lines that have been dropped from this view */
 } RowList;
 
+typedef struct ShownBatch {
+    json_t *shown;
+    int64_t step; /* as for batches_read */
+    KeptBatches kept;
+    int zoom;
+    size_t across; /* rows side by side, as last drawn */
+} ShownBatch;
+
+typedef struct Console {
+    Buffer text;
+    char input[DIALOG_INPUT_BYTES];
+    Dictionary history;
+    size_t recalled; /* how far back in the history the input is from; 0 for a new one */
+    bool has_shown_crash;
+} Console;
+
 typedef void (*DialogAction)(App *app, const Dialog *dialog);
 
 struct App {
@@ -96,6 +113,8 @@ struct App {
     size_t pending_count;
     Spawn spawn;
     RowList rows;
+    ShownBatch batch;
+    Console console;
     char message[512];
     Style message_style;
     double message_until;

@@ -34,6 +34,7 @@ static const struct {
     [STYLE_GOOD] = {35, COLOR_GREEN, A_BOLD, A_NORMAL},
     [STYLE_WARNING] = {172, COLOR_YELLOW, A_BOLD, A_NORMAL},
     [STYLE_BAD] = {203, COLOR_RED, A_BOLD, A_NORMAL},
+    [STYLE_PIXELS] = {-1, -1, A_NORMAL, A_NORMAL},
     [STYLE_SERIES] = {33, COLOR_CYAN, A_NORMAL, A_NORMAL},
     {166, COLOR_MAGENTA, A_NORMAL, A_BOLD},
     {35, COLOR_GREEN, A_NORMAL, A_DIM},
@@ -71,7 +72,8 @@ bool ui_is_possible(void)
            (foreground < 0 || foreground == getpgrp()) && terminal_type();
 }
 
-static void choose_looks(Screen *screen)
+/* Returns whether the terminal has the colours for images. */
+static bool choose_looks(Screen *screen)
 {
     const char *refusal = getenv("NO_COLOR");
     bool colour =
@@ -83,6 +85,7 @@ static void choose_looks(Screen *screen)
         if (number >= 0 && init_pair((short)style, (short)number, -1) == OK)
             screen->pairs[style] = (short)style;
     }
+    return colour && COLORS >= 256 && COLOR_PAIRS > 256;
 }
 
 Screen *screen_open(int output, const char *glyphs, Canvas *canvas)
@@ -107,7 +110,7 @@ Screen *screen_open(int output, const char *glyphs, Canvas *canvas)
     curs_set(0);
     mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
     mouseinterval(0);
-    choose_looks(screen);
+    canvas->has_256_colours = choose_looks(screen);
 
     canvas->unicode = text_equal(nl_langinfo(CODESET), "UTF-8");
     canvas->glyphs = glyphs_named(canvas->unicode ? glyphs : "ascii");
@@ -161,7 +164,7 @@ static size_t bytes_to_send(const Cell *row, const Cell *shown, size_t width)
         if (memcmp(&row[x], &shown[x], sizeof *row) == 0)
             continue;
         bytes += (row[x].character < 0x80 ? 1 : 3) + (x == next ? 0 : MOVE_BYTES) +
-                 (row[x].style == style ? 0 : COLOUR_BYTES);
+                 (row[x].style == STYLE_PIXELS ? 2 : row[x].style != style) * (size_t)COLOUR_BYTES;
         style = row[x].style;
         next = x + 1;
     }
@@ -185,10 +188,12 @@ size_t screen_show(Screen *screen, const Canvas *canvas)
         for (int x = 0; x < canvas->width; x++) {
             cchar_t cell;
             /* A space in the plain style lets curses erase whole stretches. */
-            Style style = row[x].character == ' ' && row[x].style != STYLE_SELECTED ? STYLE_PLAIN
-                                                                                    : row[x].style;
+            bool has_background = row[x].style == STYLE_SELECTED || row[x].style == STYLE_PIXELS;
+            Style style = row[x].character == ' ' && !has_background ? STYLE_PLAIN : row[x].style;
+            int pair = style == STYLE_PIXELS ? MAX(0, alloc_pair(row[x].upper, row[x].lower))
+                                             : screen->pairs[style];
             setcchar(&cell, (wchar_t[]){(wchar_t)row[x].character, (wchar_t)row[x].accent, 0},
-                     screen->attributes[style], screen->pairs[style], NULL);
+                     screen->attributes[style], 0, &pair);
             if (row[x].character)
                 mvwadd_wch(stdscr, y, x, &cell);
         }

@@ -14,8 +14,10 @@ typedef enum ViewName {
     VIEW_METRICS,
     VIEW_LOG,
     VIEW_OUTPUT, /* only for a run that has output */
-    VIEW_RATES,  /* VIEW_RATES and VIEW_ROWS have no tab: a command opens them */
+    VIEW_RATES,  /* this one and the next three have no tab: a command opens them */
     VIEW_ROWS,
+    VIEW_BATCH,
+    VIEW_CONSOLE,
     VIEW_SWEEP, /* replaces the overview for a run that has trials */
     VIEW_MENU,
     VIEW_COUNT
@@ -44,10 +46,22 @@ typedef struct View {
     bool (*handle)(App *app, ViewState *state, Request request, int number);
     const Hint *hints; /* ends at a hint with no word */
     bool filters;
+    /* Gets each key before it becomes a request, and returns whether it has used it. May be NULL.
+     */
+    bool (*type)(App *app, ViewState *state, const Key *key);
 } View;
 
 extern const View overview_view, curves_view, gradients_view, metrics_view, log_view, output_view,
-    rates_view, rows_view, sweep_view, menu_view;
+    rates_view, rows_view, batch_view, console_view, sweep_view, menu_view;
+
+/* Shows a stored batch of the current run. `step` is as for batches_read. */
+void batch_open(App *app, int64_t step);
+/* Asks the run for its latest batch or, if it cannot give one, shows the newest that it has kept.
+ */
+void batch_ask(App *app);
+/* With `types`, keys go to the Python prompt. */
+void console_open(App *app, bool types);
+void console_add(App *app, const char *text);
 
 /* Moves a view's selection for an arrow, page, home or end key, or to a clicked row. Returns false
  * for any other request. */

@@ -25,5 +25,7 @@ typedef struct GpuGauges {
 } GpuGauges;
 
 GpuGauges gpu_gauges(const Backend *backend);
+/* Reads up to `most` of the machine's GPUs, in nvidia-smi's order. Returns how many. */
+size_t gpu_all_gauges(GpuGauges *gauges, size_t most);
 
 #endif

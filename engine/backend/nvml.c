@@ -21,6 +21,8 @@ static struct {
     bool ready;
     int (*init)(void);
     int (*by_bus)(const char *bus, void **device);
+    int (*count)(unsigned *count);
+    int (*by_index)(unsigned index, void **device);
     int (*utilization)(void *device, Utilization *use);
     int (*memory)(void *device, MemoryUse *use);
     int (*temperature)(void *device, int sensor, unsigned *celsius);
@@ -34,19 +36,20 @@ static void load(void)
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     nvml.ready =
         library && BIND(init, "nvmlInit_v2") && BIND(by_bus, "nvmlDeviceGetHandleByPciBusId_v2") &&
+        BIND(count, "nvmlDeviceGetCount_v2") && BIND(by_index, "nvmlDeviceGetHandleByIndex_v2") &&
         BIND(utilization, "nvmlDeviceGetUtilizationRates") &&
         BIND(memory, "nvmlDeviceGetMemoryInfo") && BIND(temperature, "nvmlDeviceGetTemperature") &&
         BIND(power, "nvmlDeviceGetPowerUsage") && nvml.init() == 0;
 }
 
-GpuGauges gpu_gauges(const Backend *backend)
+static bool is_ready(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    void *device;
-    /* Find the GPU by its PCI address, because CUDA and NVML number devices differently. */
-    if (!*backend->bus.text || pthread_once(&once, load) != 0 || !nvml.ready ||
-        nvml.by_bus(backend->bus.text, &device) != 0)
-        return (GpuGauges){NAN, NAN, NAN, NAN};
+    return pthread_once(&once, load) == 0 && nvml.ready;
+}
+
+static GpuGauges read_gauges(void *device)
+{
     Utilization use;
     MemoryUse memory;
     unsigned celsius, milliwatts;
@@ -56,4 +59,25 @@ GpuGauges gpu_gauges(const Backend *backend)
         nvml.temperature(device, SENSOR_OF_DIE, &celsius) == 0 ? (double)celsius : NAN,
         nvml.power(device, &milliwatts) == 0 ? milliwatts / 1000.0 : NAN,
     };
+}
+
+GpuGauges gpu_gauges(const Backend *backend)
+{
+    void *device;
+    /* Find the GPU by its PCI address, because CUDA and NVML number devices differently. */
+    return *backend->bus.text && is_ready() && nvml.by_bus(backend->bus.text, &device) == 0
+               ? read_gauges(device)
+               : (GpuGauges){NAN, NAN, NAN, NAN};
+}
+
+size_t gpu_all_gauges(GpuGauges *gauges, size_t most)
+{
+    unsigned count = 0;
+    if (!is_ready() || nvml.count(&count) != 0)
+        return 0;
+    void *device;
+    for (unsigned i = 0; i < count && i < most; i++)
+        gauges[i] =
+            nvml.by_index(i, &device) == 0 ? read_gauges(device) : (GpuGauges){NAN, NAN, NAN, NAN};
+    return count < most ? count : most;
 }

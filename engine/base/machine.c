@@ -125,12 +125,32 @@ static double memory_limit_in(const char *folder)
     return limit > 0 ? limit : INFINITY;
 }
 
+double machine_read_number(const char *path, const char *key)
+{
+    char text[16384];
+    const char *line = strstr(read_small(text, sizeof text, path), key);
+    return line ? strtod(line + strlen(key), NULL) : NAN;
+}
+
+double machine_free_bytes(void)
+{
+    return fmin(INFINITY, 1024 * machine_read_number("/proc/meminfo", "MemAvailable:"));
+}
+
+double machine_memory_limit(pid_t process)
+{
+    return tightest(text_label("/proc/%d/cgroup", (int)process).text, "/sys/fs/cgroup", "memory",
+                    memory_limit_in);
+}
+
+double machine_memory_kills(void)
+{
+    return machine_read_number("/proc/vmstat", "\noom_kill ");
+}
+
 double machine_available_bytes(void)
 {
-    char text[8192];
-    const char *line = strstr(read_small(text, sizeof text, "/proc/meminfo"), "MemAvailable:");
-    double available = line ? strtod(strchr(line, ':') + 1, NULL) * 1024 : INFINITY;
-    double limit = tightest("/proc/self/cgroup", "/sys/fs/cgroup", "memory", memory_limit_in);
+    double available = machine_free_bytes(), limit = machine_memory_limit(getpid());
     struct rlimit own;
     if (getrlimit(RLIMIT_AS, &own) == 0 && own.rlim_cur != RLIM_INFINITY)
         limit = fmin(limit, (double)own.rlim_cur);

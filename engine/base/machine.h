@@ -37,6 +37,14 @@ double machine_cpu_quota(const char *membership, const char *root);
  * limits and its own address-space limit.
  */
 double machine_available_bytes(void);
+/* The machine's free memory, with the caches that it can drop. */
+double machine_free_bytes(void);
+/* The tightest memory limit among a process's cgroups. Infinite when there is none. */
+double machine_memory_limit(pid_t process);
+/* How many processes the kernel's out-of-memory killer has ended since boot, or NaN. */
+double machine_memory_kills(void);
+/* The number after `key` in one of the kernel's files of keys and numbers, or NaN. */
+double machine_read_number(const char *path, const char *key);
 /* The resident set size of this process. */
 double machine_resident_bytes(void);
 

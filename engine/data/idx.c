@@ -14,6 +14,7 @@ typedef struct IdxFile {
     Buffer contents;
     const uint8_t *elements;
     size_t rows, columns, element_bytes;
+    ImageShape image;
 } IdxFile;
 
 static uint32_t big_endian_at(const uint8_t *bytes)
@@ -45,6 +46,9 @@ static bool idx_file_read(IdxFile *file, const char *path, Split *split, Error *
         file->columns *= big_endian_at(bytes + 4 + 4 * i);
     if (!file->rows || !file->columns || file->columns > MOST_FEATURES)
         return error_input(error, "%s: its header gives no examples, or impossible ones", path);
+    size_t channels = rank == 4 ? big_endian_at(bytes + 16) : 1;
+    if (rank == 3 || (rank == 4 && (channels == 1 || channels == 3)))
+        file->image = (ImageShape){big_endian_at(bytes + 8), big_endian_at(bytes + 12), channels};
     size_t promised = file->rows * file->columns * file->element_bytes;
     if (promised != length - header)
         return error_input(error, "%s holds %zu bytes of data, but its header promises %zu", path,
@@ -85,6 +89,7 @@ static bool read_images(Source *source, const char *path, Split *split, Error *e
         for (size_t row = 0; row < split->rows; row++)
             split->lines[row] = row + 1;
         source->shape = (BatchShape){.features = file.columns, .targets = 1};
+        source->image = file.image;
         ok = file.element_bytes == 1 || floats_to_host_order(split, path, error);
     }
     buffer_free(&file.contents);

@@ -59,7 +59,8 @@ typedef struct SourceKind {
      * `mixed`, each input comes from a different row, which shows how often rows agree by
      * chance. */
     uint64_t (*hash)(const Source *source, const Split *split, uint64_t example, bool mixed);
-    /* For translation: an example's reference translation, and token ids turned back into text. */
+    /* For translation: an example's reference translation. For any text: token ids turned back into
+     * it. */
     const char *(*reference)(const Source *source, const Split *split, uint64_t example);
     void (*decode)(const Source *source, const int32_t *ids, size_t count, Buffer *text);
     /* For a language model: appends the prompt's int32_t token ids. `messages` is an array of
@@ -89,6 +90,11 @@ typedef struct Input {
     size_t first, count; /* a range of the ids for a field, else of the features */
 } Input;
 
+/* If an example's features are an image: its size, with the channels innermost. Otherwise all 0. */
+typedef struct ImageShape {
+    size_t height, width, channels;
+} ImageShape;
+
 struct Source {
     const SourceKind *kind;
     const Recipe *recipe; /* borrowed */
@@ -102,6 +108,7 @@ struct Source {
     bool restored;    /* opened by source_restore, so it has no training data */
 
     BatchShape shape;
+    ImageShape image;
     size_t *field_starts; /* [fields + 1]: each field's first id; only click logs have it */
     Input *inputs;        /* empty unless examples are rows of named columns */
     size_t input_count, input_capacity;

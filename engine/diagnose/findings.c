@@ -120,6 +120,41 @@ static void share_remedy(FindingList *list, size_t index, const Symptoms *sympto
     list->items[0].remedy = list->items[index].remedy;
 }
 
+/* Where a script's finding stands in the report. */
+typedef enum Place { PLACE_FIRST, PLACE_MISTAKE, PLACE_LAST, PLACE_IN_RULE } Place;
+
+static void add_scripts(FindingList *list, const FindingList *stored, Place place)
+{
+    for (const Finding *each = stored->items; each < stored->items + stored->count; each++) {
+        Place own = text_among(each->id, "stuck|out-of-memory") ? PLACE_FIRST
+                    : text_equal(each->id, "waiting")           ? PLACE_LAST
+                    : text_equal(each->id, "non-finite")        ? PLACE_IN_RULE
+                                                                : PLACE_MISTAKE;
+        if (own == place && !cause_of(each))
+            finding_list_add(list, each);
+    }
+}
+
+/* The curves tell whether the rate is to blame for a non-finite value. If it is not, the finding
+ * gets the origin that the script's agent has found. */
+static void add_origin(FindingList *list, const FindingList *stored)
+{
+    for (Finding *found = list->items; found < list->items + list->count; found++) {
+        for (const Finding *origin = stored->items; origin < stored->items + stored->count;
+             origin++) {
+            if (!text_equal(found->id, "non-finite") || !text_equal(origin->id, found->id) ||
+                (found->line && origin->step != found->step))
+                continue;
+            FINDING_WRITE(found->evidence, "%s %s", origin->summary, origin->evidence);
+            TEXT_COPY(found->file, origin->file);
+            TEXT_COPY(found->source, origin->source);
+            found->line = origin->line;
+            if (found->remedy.kind == REMEDY_ADVICE)
+                TEXT_COPY(found->remedy.advice, "mend that, and resume or train again");
+        }
+    }
+}
+
 void findings_make(Findings *findings, const char *run, const History *history,
                    const RunStatus *status)
 {
@@ -128,12 +163,13 @@ void findings_make(Findings *findings, const char *run, const History *history,
     list->count = 0;
     try_causes(list, endings, COUNT_OF(endings), &symptoms, &stored);
     findings->ending_count = list->count;
-    for (size_t i = 0; i < stored.count; i++)
-        if (!cause_of(&stored.items[i]))
-            finding_list_add(list, &stored.items[i]);
+    add_scripts(list, &stored, PLACE_FIRST);
+    add_scripts(list, &stored, PLACE_MISTAKE);
     size_t first_of_table = list->count;
     try_causes(list, causes, COUNT_OF(causes), &symptoms, &stored);
+    add_origin(list, &stored);
     share_remedy(list, first_of_table, &symptoms);
+    add_scripts(list, &stored, PLACE_LAST);
     verdict_write(findings->verdict, sizeof findings->verdict, &symptoms);
     finding_list_free(&stored);
 }

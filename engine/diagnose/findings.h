@@ -6,8 +6,8 @@
 #include "engine/run/read/stored_findings.h"
 #include "engine/run/status.h"
 
-/* Start from {0}. The order is: how the run died or halted, what a script's agent has found, and
- * then the other causes, the likeliest first. */
+/* Start from {0}. The order is: how the run died or halted, why a script is stuck or out of memory,
+ * its mistakes, the other causes with the likeliest first, and why it is slow. */
 typedef struct Findings {
     FindingList list;
     size_t ending_count; /* of the first findings, which only say how the run died or halted */

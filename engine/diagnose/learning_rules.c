@@ -14,6 +14,8 @@
 #define FAST_GAIN 0.08
 #define FRESH_EPOCHS 2.0 /* until then, the training loss is close to a held-out loss */
 #define WAITING_SHARE 0.5
+#define STRAGGLER_PERCENT 30
+#define FEWEST_RANK_POINTS 4
 #define PREEMPTED_SHARE 0.35
 #define TOO_QUICK_TO_MIND 5.0 /* seconds */
 enum { ENOUGH_UPDATES = 200, DEVIATIONS = 3, LONGER = 4, FINE_TUNING_EPOCHS = 3 };
@@ -244,11 +246,38 @@ static size_t count_checkpoints(const History *history)
     return count;
 }
 
+/* The straggler is the rank that has waited least for the others. */
+static bool find_straggler(Finding *finding, const Symptoms *s)
+{
+    size_t straggler = 0;
+    double least = INFINITY, most = 0;
+    for (size_t rank = 0; rank < (size_t)MIN(s->status->ranks, INT16_MAX); rank++) {
+        const Series *series = history_find(s->history, text_label(TAG_RANK_WAITING, rank).text);
+        if (!series || series->line.count < FEWEST_RANK_POINTS)
+            return false;
+        double mean = 0;
+        for (size_t i = 0; i < series->line.count; i++)
+            mean += series->line.points[i].value / (double)series->line.count;
+        straggler = mean < least ? rank : straggler;
+        least = fmin(least, mean);
+        most = fmax(most, mean);
+    }
+    FINDING_WRITE(finding->summary, "Rank %zu is slow, and the others wait for it.", straggler);
+    FINDING_WRITE(finding->evidence,
+                  "They wait for up to %.0f%% of each update, and it for %.0f%%.", most, least);
+    finding->remedy = remedy_make(
+        REMEDY_ADVICE, "see what else uses that rank's processors or GPU, or leave it out", NULL,
+        NULL);
+    return most - least > STRAGGLER_PERCENT;
+}
+
 bool rule_waiting(Finding *finding, const Symptoms *s)
 {
     const RunFacts *facts = s->is_trainer ? &s->status->facts : NULL;
     if (!facts || !(facts->seconds > TOO_QUICK_TO_MIND))
         return false;
+    if (find_straggler(finding, s))
+        return true;
     double validating = facts->validation_seconds / facts->seconds,
            saving = facts->saving_seconds / facts->seconds;
     double share = fmin(1, validating + saving);

@@ -93,7 +93,8 @@ void verdict_write(char *out, size_t size, const Symptoms *s)
         {"an end that came too soon",
          (!status || s->has_ended) && s->valid.count > 1 && s->loss_is_informative && !s->began,
          NULL},
-        {"broken rows, leaks, and where the time goes", s->is_trainer && s->train.count, NULL},
+        {"broken rows and leaks", s->is_trainer && s->train.count, NULL},
+        {"where the time goes", status && phase_times_total(&status->time) > 0, NULL},
     };
     if (status && status->is_sweep) {
         text_format(out, size, "The sweep is %s. Each trial has findings of its own.",

@@ -29,7 +29,7 @@ static Label values_cell(const Task *task, const float *values)
     return cell;
 }
 
-static Mistake describe(const Learner *learner, const Split *split, size_t row)
+Mistake report_describe(const Learner *learner, const Split *split, size_t row)
 {
     const Task *task = &learner->source.task;
     size_t width = learner->model.outputs;
@@ -62,7 +62,7 @@ void report_add(EvalReport *report, const Learner *learner, const Split *split)
         report->worst_count = MIN(report->worst_count + 1, REPORT_WORST);
         memmove(report->worst + rank + 1, report->worst + rank,
                 (report->worst_count - rank - 1) * sizeof(Mistake));
-        report->worst[rank] = describe(learner, split, row);
+        report->worst[rank] = report_describe(learner, split, row);
     }
 }
 

@@ -27,6 +27,9 @@ typedef struct EvalReport {
 /* Makes a text safe as a cell of a Markdown table. */
 void report_make_cell(char *cell, size_t size, const char *text);
 
+/* One row of the learner's batch, after a pass. Its task must have classes or numbers as targets.
+ */
+Mistake report_describe(const Learner *learner, const Split *split, size_t row);
 /* Adds the learner's batch, after a forward pass. */
 void report_add(EvalReport *report, const Learner *learner, const Split *split);
 /* For two classes: recounts the confusion matrix at the threshold of `totals`. */

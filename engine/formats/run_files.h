@@ -27,6 +27,7 @@ enum { RUN_FORMAT = 1 };
 #define RUN_LOCK ".lock"
 #define RUN_SOCKET ".control"
 #define RUN_CHECKPOINTS "checkpoints"
+#define RUN_BATCHES "batches"
 #define RUN_MODEL "model.safetensors"
 #define RUN_ASSETS "assets/data.json"
 

@@ -167,6 +167,7 @@ bool learner_resize(Learner *learner, const Recipe *recipe, size_t batch_rows, E
     bool same = capacity == learner->capacity && learner->device_outputs;
     learner->micro_rows = micro_rows;
     learner->capacity = capacity;
+    learner->batch_update = same ? learner->batch_update : 0;
     if (!same)
         free_batches(learner);
     return (!grows || check_memory(learner, 0, true, error)) &&

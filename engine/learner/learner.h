@@ -34,6 +34,7 @@ typedef struct Learner {
     Ranks *ranks; /* NULL for one process. All ranks make the same calls, each on its own rows. */
     const Sharding *sharding; /* the optimizer's sharding, during training */
     size_t own_rows;          /* rows that this rank computed for the latest gradient */
+    double forward_seconds;   /* of all its training passes */
     Backend *backend;
     Source source;
     Model model;
@@ -45,13 +46,14 @@ typedef struct Learner {
     /* The global batch: all examples of one update, which go through the model in micro-batches.
      * After a pass, the fields below it hold the results. */
     Batch batch;
-    Batch prefetched;    /* the next update's batch, filled while a GPU computes */
-    size_t capacity;     /* the most rows in a batch */
-    double weight;       /* the batch's example count, or the sum of its class weights */
-    float *losses;       /* [rows], without the token loss */
-    float *outputs;      /* [rows, model.outputs] */
-    float *parts;        /* [model.part_count, capacity] */
-    double penalties[2]; /* the L2 penalties of the embedding tables and of the other parameters */
+    int64_t batch_update; /* the update whose batch and results these are, or 0 */
+    Batch prefetched;     /* the next update's batch, filled while a GPU computes */
+    size_t capacity;      /* the most rows in a batch */
+    double weight;        /* the batch's example count, or the sum of its class weights */
+    float *losses;        /* [rows], without the token loss */
+    float *outputs;       /* [rows, model.outputs] */
+    float *parts;         /* [model.part_count, capacity] */
+    double penalties[2];  /* the L2 penalties of the embedding tables and of the other parameters */
     TokenCounts tokens;
     TokenSums token_sums;
     float *token_results; /* [predicted tokens] losses, then [predicted tokens, 2] NLL and hits */

@@ -1,4 +1,5 @@
 /* A learner's passes over its batch, and their results. */
+#include "engine/base/machine.h"
 #include "engine/learner/data_parallel.h"
 #include "engine/learner/learner.h"
 #include "engine/nn/penalty.h"
@@ -128,8 +129,11 @@ static bool forward_backward(Learner *learner, Range rows, Pass pass, Error *err
     pass.first_row = own.count ? own.offset : rows.offset;
     learner->own_rows += own.count;
     Batch micro = batch_slice(&learner->batch, pass.first_row, MAX(own.count, 1));
+    double began = machine_clock() - (learner->ranks ? learner->ranks->waited : 0);
     if (!forward(learner, &micro, pass, true, error))
         return false;
+    learner->forward_seconds +=
+        machine_clock() - (learner->ranks ? learner->ranks->waited : 0) - began;
     if (pass.is_padding)
         clear_results(learner, pass.first_row, &micro);
     if (learner->ranks && rows.offset + rows.count == learner->batch.rows)
@@ -229,6 +233,7 @@ bool learner_take(Learner *learner, const Split *split, size_t first, Error *err
 {
     Batch *batch = &learner->batch;
     batch->epoch = 0;
+    learner->batch_update = 0;
     batch->rows = MIN(EVAL_BATCH_ROWS, split->rows - first);
     for (size_t row = 0; row < batch->rows; row++)
         batch->examples[row] = first + row;

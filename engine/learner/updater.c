@@ -137,7 +137,10 @@ bool updater_load_batch(Updater *updater, int64_t finished, Error *error)
     } else {
         ok = fill_batch(updater, finished, &learner->batch, error);
     }
-    updater->own_work.seconds += working_clock(updater) - began;
+    double seconds = working_clock(updater) - began;
+    updater->own_work.seconds += seconds;
+    updater->own_work.data_seconds += seconds;
+    learner->batch_update = 0;
     return ok;
 }
 
@@ -225,6 +228,8 @@ bool updater_gradient(Updater *updater, int64_t finished, Error *error)
         !sam_gradient(updater, key, error))
         return false;
     updater->own_work.seconds += working_clock(updater) - began;
+    updater->own_work.forward_seconds = learner->forward_seconds;
+    learner->batch_update = finished + 1;
     updater->own_work.matmul_flops += learner->backend->matmul_flops - flops;
     updater->own_work.examples += (double)learner->own_rows;
     return true;
@@ -250,6 +255,8 @@ void updater_apply(Updater *updater, const OptimizerStep *step)
     parameters_commit_statistics(&updater->learner->model.parameters);
     parameters_update_averages(&updater->learner->model.parameters, step->count);
     updater->learner->backend->ops->flush(updater->learner->backend);
-    updater->own_work.seconds += working_clock(updater) - began;
+    double seconds = working_clock(updater) - began;
+    updater->own_work.seconds += seconds;
+    updater->own_work.optimizer_seconds += seconds;
     share_processors(updater);
 }

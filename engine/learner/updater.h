@@ -20,6 +20,7 @@ typedef struct GradientStats {
 /* The work that a rank has done in updates. `seconds` excludes waiting for other ranks. */
 typedef struct RankWork {
     double examples, seconds, matmul_flops;
+    double data_seconds, forward_seconds, optimizer_seconds; /* the rest is the backward pass */
 } RankWork;
 
 /* Start from {0}. */

@@ -145,7 +145,7 @@ typedef struct Recipe {
     struct {
         int64_t epochs, max_steps, batch_size, batch_tokens, accumulate, shuffle_rows;
         const char *on_nonfinite;
-        double skip_spikes;
+        double skip_spikes, stuck_seconds;
         bool recompute;
     } train;
     EvalSettings eval;

@@ -34,6 +34,8 @@ static const struct {
     {RUN_CHECKPOINTS "/step-#", SCRIPT},
     {RUN_CHECKPOINTS "/abandoned-#/step-*", BUILT_IN | SCRIPT},
     {RUN_CHECKPOINTS "/damaged-#/step-*", BUILT_IN | SCRIPT},
+    {RUN_BATCHES "/step-#.json", BUILT_IN | SCRIPT},
+    {RUN_BATCHES "/latest.json", BUILT_IN | SCRIPT},
     {RUN_MODEL, BUILT_IN},
     {RUN_ASSETS, BUILT_IN},
     {"assets/" PIPED_COPY "*", BUILT_IN},

@@ -33,6 +33,7 @@ enum { SESSION_START = 1 };
 #define TAG_SPIKE_ROWS "report/rows"
 #define TAG_DEAD_UNITS "dead_units/"
 #define TAG_UPDATE_RATIO "update_ratio/"
+#define TAG_ONE_OF_GPUS "system/gpu_%zu/%s" /* on a machine that has several */
 #define TAG_RANK_SPEED "speed/rank_%zu/examples_per_second"
 #define TAG_RANK_WAITING "speed/rank_%zu/waiting_percent"
 

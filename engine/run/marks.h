@@ -11,6 +11,8 @@
 /* A resume, a fork or a replay has begun. The code or the data may have been fixed in between, so
  * earlier stored findings lapse, and those that are still true are stored again. */
 #define MARK_RESTARTED "restarted"
+/* The id of the stored findings that no longer hold, such as "stuck" once the script goes on. */
+#define MARK_LAPSED "lapsed"
 #define MARK_NEW_TRAINING "new_training" /* a script has begun to train another model */
 #define MARK_KEPT "kept"                 /* this checkpoint is never pruned */
 #define MARK_ROWS_CHANGED "rows_changed" /* rows were dropped, or other data has replaced them */

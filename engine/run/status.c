@@ -20,7 +20,8 @@ static const char *const state_names[] = {"starting", "queued",  "running", "pau
                                           "finished", "stopped", "failed",  "lost"};
 
 static const char *const trouble_ids[TROUBLE_KINDS] = {
-    "", "non-finite", "non-finite-weights", "no-room", "out-of-memory", "usage"};
+    "",      "non-finite", "non-finite-weights", "no-room", "out-of-memory", "usage",
+    "stuck", "crashed"};
 
 #define FIELD(member) JSON_FIELD(RunStatus, member)
 
@@ -239,6 +240,7 @@ static json_t *to_json(const RunStatus *status)
             groups, json_from_fields(&status->groups[i], group_fields, COUNT_OF(group_fields)));
     json_object_set_new(object, "groups", groups);
     json_object_set_new(object, "trouble_id", json_string(trouble_ids[status->trouble_kind]));
+    json_object_update_new(object, json_pack("{so*}", "time", time_shares_to_json(&status->time)));
     json_t *abilities = abilities_to_json(status);
     if (status_is_script(status)) {
         json_t *script = json_from_fields(&status->script, script_fields, COUNT_OF(script_fields));
@@ -315,6 +317,7 @@ static bool from_json(const char *run, const json_t *object, RunStatus *status, 
     json_to_fields(object, status, fields, COUNT_OF(fields));
     json_to_fields(json_object_get(object, "script"), &status->script, script_fields,
                    COUNT_OF(script_fields));
+    status->time = time_shares_from_json(json_object_get(object, "time"));
     status->resume = resume_from_json(json_object_get(object, "resume"));
     secrets_mask_line(status->script.command, sizeof status->script.command);
     secrets_mask_line(status->trouble, sizeof status->trouble);

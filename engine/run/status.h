@@ -4,6 +4,7 @@
 
 #include "engine/base/metrics.h"
 #include "engine/run/control/command.h"
+#include "engine/run/time_shares.h"
 
 enum { MOST_GROUPS = 16, SPARK_POINTS = 32 };
 
@@ -35,6 +36,8 @@ typedef enum TroubleKind {
     TROUBLE_NO_ROOM,
     TROUBLE_OUT_OF_MEMORY, /* a script ran out of memory, or was killed as if it had */
     TROUBLE_USAGE,         /* a script has refused its arguments */
+    TROUBLE_STUCK,         /* a live script has stopped making progress */
+    TROUBLE_CRASHED,       /* a script has raised an exception, and waits at the Python prompt */
     TROUBLE_KINDS,
 } TroubleKind;
 
@@ -96,7 +99,8 @@ typedef struct RunStatus {
     int64_t parameters, threads, ranks; /* `threads` is for each rank */
     bool own_ranks;                     /* started by --ranks, not by a launcher */
     double waiting_share;               /* the share of update time that the ranks spend waiting */
-    double memory_bytes, cpu_percent;
+    double memory_bytes, cpu_percent;   /* of the host, or of all of a script's processes */
+    PhaseTimes time;                    /* rank 0's shares of the last few minutes */
 
     double loss;
     double spark[SPARK_POINTS]; /* the training loss over the whole run */

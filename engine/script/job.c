@@ -139,6 +139,8 @@ static void tell_take_over(Script *script)
 {
     script_tell(script, TAG_NOTE,
                 "Stoker's process has died, and a new one has taken the script over");
+    script->silence.is_stuck = script->run->before->trouble_kind == TROUBLE_STUCK;
+    stuck_forget(script); /* if it still is, that is found again */
     script_go_on_stopping(script);
     Error error;
     if (script->rerun.purpose == PURPOSE_TRIAL && script->run->ending == RUN_RUNNING)
@@ -178,6 +180,7 @@ static void release(Job *job)
     Script *script = job->worker;
     for (size_t i = 0; i < script->steering.pending_count; i++)
         command_answer(&script->steering.pending[i], false, "the run has ended");
+    watch_forget(script);
     agents_close(&script->agents);
     child_close(&script->child);
     manifest_free(&script->manifest);
@@ -224,6 +227,7 @@ static int conclude(Script *script)
         run->ending = RUN_FINISHED;
         return 0;
     }
+    out_of_memory_explain(script, &error);
     live_run_fail(run, &error);
     return code;
 }
@@ -255,6 +259,7 @@ static void follow(Script *script)
         bool is_in_demand = machine_clock() - offered_at < IN_DEMAND_SECONDS;
         if (host_has_lost_files(&run->host))
             refill_folder(script);
+        watch_turn(script);
         script_steer(script);
         slurm_watch(script);
         checks_watch(script);
@@ -329,9 +334,11 @@ static void work(Job *job)
         tell_start(script);
     do {
         follow(script);
+        watch_end(script);
         script_discard_unfinished(script);
     } while (retries(script));
     job->exit_status = conclude(script);
+    script_tell_what_is_saved(script);
     leave_workplace(script);
     job->has_exit_status = true;
     bool failed = run->ending == RUN_FAILED;

@@ -5,7 +5,8 @@
  *     link/      talking to the Python agents: their messages, barriers and requests
  *     record/    turning reports and printed lines into curves, scores and a forecast
  *     printed/   finding numbers in what a script prints
- *     steer/     commands, refusals, stopping, and non-finite values
+ *     steer/     commands, refusals, stopping, non-finite values, and looking inside
+ *     watch/     where its time and memory go, its stacks, and whether it is stuck
  *     state/     checkpoints, rollbacks and script.json
  *     rerun/     starting the command again: resume, fork, replay, try-lr and Slurm
  *     relay/     the small program that is the script's parent
@@ -33,8 +34,17 @@
 #include "engine/script/state/rollback.h"
 #include "engine/script/steer/abilities.h"
 #include "engine/script/steer/divergence.h"
+#include "engine/script/steer/inside.h"
 #include "engine/script/steer/steering.h"
 #include "engine/script/steer/stopping.h"
+#include "engine/script/watch/gauges.h"
+#include "engine/script/watch/growth.h"
+#include "engine/script/watch/out_of_memory.h"
+#include "engine/script/watch/profile.h"
+#include "engine/script/watch/stuck.h"
+#include "engine/script/watch/timing.h"
+#include "engine/script/watch/waiting.h"
+#include "engine/script/watch/watch.h"
 
 struct Script {
     LiveRun *run; /* borrowed from the job */
@@ -62,6 +72,14 @@ struct Script {
     Proof proof;
     RunningTrial trial;
     SlurmJob slurm;
+    Crash crash;
+    Silence silence;
+    Gauges gauges;
+    Growth growth;
+    MemoryReport memory;
+    Timing timing;
+    Profile profile;
+    Waiting waiting;
 };
 
 /* Adds a line, at the current step, to the events and the log. Takes a tag and a format. */

@@ -45,6 +45,8 @@ bool trainer_configure(Trainer *trainer, Error *error)
 
 void trainer_free(Trainer *trainer)
 {
+    json_decref(trainer->earlier_batch);
+    trainer->earlier_batch = NULL;
     callbacks_close(&trainer->callbacks);
     validator_free(&trainer->validator);
     updater_free(&trainer->updater);

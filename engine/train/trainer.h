@@ -23,6 +23,7 @@ struct Trainer {
     Saver saver;
     Leader leader;
     Callbacks callbacks;
+    json_t *earlier_batch; /* the latest update's, described before a validation replaced it */
 };
 
 /* trainer.c: setting up */
@@ -74,6 +75,11 @@ bool trainer_compute_gradient(Trainer *trainer);
 void trainer_apply_gradient(Trainer *trainer);
 /* Does only the clipping and the step, on all ranks. `count` is Adam's step count. */
 void trainer_step_optimizer(Trainer *trainer, int64_t count, const double *rates, bool measure);
+
+/* Stores the latest update's batch: see engine/run/batches.h. `reason` is why it is kept, or "". */
+bool trainer_store_batch(Trainer *trainer, const char *reason, Error *error);
+/* Call this before anything but an update uses the learner's batch. */
+void trainer_set_batch_aside(Trainer *trainer);
 
 /* validation.c */
 

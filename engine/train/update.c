@@ -3,6 +3,8 @@
 
 #include "engine/base/machine.h"
 #include "engine/base/number.h"
+#include "engine/eval/batch_report.h"
+#include "engine/run/batches.h"
 #include "engine/train/trainer.h"
 
 /* Unless the recipe says how often, histograms are logged at most twice a second, and more rarely
@@ -169,4 +171,22 @@ void trainer_apply_gradient(Trainer *trainer)
     log_update(trainer, rates);
     if (measure)
         log_layers(trainer);
+}
+
+void trainer_set_batch_aside(Trainer *trainer)
+{
+    if (!trainer->learner.batch_update)
+        return;
+    json_decref(trainer->earlier_batch);
+    trainer->earlier_batch = batch_report(&trainer->learner, "");
+}
+
+bool trainer_store_batch(Trainer *trainer, const char *reason, Error *error)
+{
+    json_t *batch = trainer->learner.batch_update ? batch_report(&trainer->learner, reason)
+                                                  : json_incref(trainer->earlier_batch);
+    bool ok = batch ? batches_store(trainer->run->path.text, batch, error)
+                    : error_input(error, "the run has made no update since it was started");
+    json_decref(batch);
+    return ok;
 }

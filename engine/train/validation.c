@@ -86,6 +86,7 @@ static void log_line(const Trainer *trainer, bool on_demand)
 bool trainer_validate(Trainer *trainer, bool on_demand, Error *error)
 {
     Progress *progress = &trainer->progress;
+    trainer_set_batch_aside(trainer);
     if (on_demand)
         log_importance(trainer);
     if (on_demand && progress->validated_step == progress->step && progress->latest.count)

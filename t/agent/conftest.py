@@ -65,6 +65,9 @@ class Host:
     def show_step(self, rank, step):
         self.step = step
 
+    def heartbeat(self, rank):
+        return [0]
+
     def poll(self):
         return self._inbox.popleft() if self._inbox else None
 

@@ -1,4 +1,5 @@
-/* A test stand-in for the driver's NVML, on a GPU that does not tell its power. */
+/* A test stand-in for the driver's NVML, on a machine with two GPUs. The first does not tell its
+ * power. */
 #include <string.h>
 
 enum { NOT_SUPPORTED = 3, NOT_FOUND = 6 };
@@ -14,9 +15,23 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, const void **device)
     return strcmp(bus, "0000:00:00.0") == 0 ? 0 : NOT_FOUND;
 }
 
+static const char second[] = "second";
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = 2;
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, const void **device)
+{
+    *device = index ? second : "first";
+    return index < 2 ? 0 : NOT_FOUND;
+}
+
 int nvmlDeviceGetUtilizationRates(const void *device, unsigned rates[2])
 {
-    rates[0] = 87;
+    rates[0] = device == second ? 12 : 87;
     rates[1] = 5;
     return !device;
 }
@@ -33,7 +48,8 @@ int nvmlDeviceGetTemperature(const void *device, int sensor, unsigned *celsius)
     return !device || sensor;
 }
 
-int nvmlDeviceGetPowerUsage(const void *device, const unsigned *milliwatts)
+int nvmlDeviceGetPowerUsage(const void *device, unsigned *milliwatts)
 {
-    return device && milliwatts ? NOT_SUPPORTED : NOT_FOUND;
+    *milliwatts = 250000;
+    return device == second ? 0 : NOT_SUPPORTED;
 }

@@ -81,6 +81,7 @@ static void enter(App *app, const Dialog *dialog)
     const Watched *run = app_run(app);
     char *text = text_trim(line);
     int64_t step;
+    Command command;
     Error error;
     if (!*text || !run)
         return;
@@ -91,10 +92,12 @@ static void enter(App *app, const Dialog *dialog)
     else if (text_among(text, "status|wait"))
         app_say(app, STYLE_PLAIN, "the run is %s",
                 run->ours ? state_name(run->status.state) : "another tool's");
-    else if (!command_parse(&(Command){0}, text, &error))
+    else if (!command_parse(&command, text, &error))
         app_say(app, STYLE_BAD, "%s", error.message);
     else if (!run->ours)
         app_say(app, STYLE_PLAIN, "another tool's log is read-only");
+    else if (command.kind == COMMAND_BATCH && command.count)
+        batch_open(app, command.count);
     else
         steer_send(app, text);
 }

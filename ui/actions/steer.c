@@ -56,9 +56,22 @@ static void show_answer(App *app, const Pending *pending, const char *answer)
         const char *question = pending->command.text + strlen(command_name(COMMAND_INPUT));
         ask_arguments(app, COMMAND_INPUT, "ask", path_format(">%s\n\n%s", question, answer).text,
                       needed_arguments_typed);
+    } else if (pending->kind == COMMAND_BATCH && app->view != VIEW_MENU) {
+        batch_open(app, BATCH_LATEST);
     } else {
         app_say(app, STYLE_GOOD, "%s", answer);
     }
+}
+
+static void show_in_console(App *app, const Pending *pending, const char *answer)
+{
+    bool was_typed_there = app->view == VIEW_CONSOLE && pending->kind == COMMAND_PY &&
+                           app->states[VIEW_CONSOLE].opened;
+    if (!was_typed_there)
+        console_add(app, text_label(": %s", pending->command.text).text);
+    console_add(app, answer);
+    if (!was_typed_there && app->view != VIEW_MENU)
+        console_open(app, false);
 }
 
 void steer_poll(App *app)
@@ -69,11 +82,18 @@ void steer_poll(App *app)
             app->pending[kept++] = app->pending[i];
             continue;
         }
-        Error answer;
-        if (control_receive(app->pending[i].connection, &answer))
-            show_answer(app, &app->pending[i], answer.message);
+        const Pending *pending = &app->pending[i];
+        Buffer answer = {0};
+        bool ok = control_receive(pending->connection, &answer);
+        const char *text = answer.data ? answer.data : "";
+        if (pending->kind == COMMAND_PY ||
+            (ok && command_spec(pending->kind)->looks && pending->kind != COMMAND_BATCH))
+            show_in_console(app, pending, text);
+        else if (ok)
+            show_answer(app, pending, text);
         else
-            app_say(app, STYLE_BAD, "%s", answer.message);
+            app_say(app, STYLE_BAD, "%s", text);
+        buffer_free(&answer);
     }
     app->pending_count = kept;
 }
@@ -207,10 +227,16 @@ static void ask_input(App *app, const Watched *run)
                   arguments_typed);
 }
 
+static void open_prompt(App *app, const Watched *run)
+{
+    (void)run;
+    console_open(app, true);
+}
+
 /* Commands whose key depends on the state of the run. Any other needs only its row's prompt. */
 static void (*const own_dialogs[COMMAND_KINDS])(App *app, const Watched *run) = {
     [COMMAND_PAUSE] = toggle_pause, [COMMAND_LR] = ask_rate,     [COMMAND_ROLLBACK] = ask_rollback,
-    [COMMAND_STEPS] = ask_length,   [COMMAND_INPUT] = ask_input,
+    [COMMAND_STEPS] = ask_length,   [COMMAND_INPUT] = ask_input, [COMMAND_PY] = open_prompt,
 };
 
 static void press(App *app, const Watched *run, CommandKind kind, const CommandKey *key)
@@ -253,6 +279,8 @@ bool steer_handle(App *app, Request request)
         app_say(app, STYLE_PLAIN, "another tool's log is read-only");
     else if (request == DO_FORK || request == DO_RESUME)
         (request == DO_FORK ? spawn_fork : spawn_resume)(app, run->path, status);
+    else if (keys_command(request) == COMMAND_BATCH)
+        batch_ask(app);
     else if (!watched_is_live(run))
         app_say(app, STYLE_PLAIN, "the run is %s%s", state_name(status->state),
                 *status_refusal(status, ABILITY_RESUME) ? "" : "; R resumes it");

@@ -13,7 +13,7 @@ Area canvas_begin(Canvas *canvas, int width, int height)
     canvas->width = room ? width : 0;
     canvas->height = room ? height : 0;
     for (size_t i = 0; room && i < count; i++)
-        canvas->cells[i] = (Cell){' ', 0, STYLE_PLAIN};
+        canvas->cells[i] = (Cell){' ', .style = STYLE_PLAIN};
     return (Area){canvas, 0, 0, canvas->width, canvas->height};
 }
 
@@ -145,7 +145,15 @@ void area_put(Area area, int x, int y, char32_t character, Style style)
         cell[-1].character = ' ';
     if (area.x + x + 1 < area.canvas->width && !cell[1].character)
         cell[1].character = ' ';
-    *cell = (Cell){character, 0, style};
+    *cell = (Cell){character, .style = style};
+}
+
+void area_put_pixels(Area area, int x, int y, uint8_t upper, uint8_t lower)
+{
+    area_put(area, x, y, U'▀', STYLE_PIXELS);
+    Cell *cell = cell_at(area, x, y);
+    if (cell)
+        *cell = (Cell){upper == lower ? ' ' : cell->character, 0, STYLE_PIXELS, upper, lower};
 }
 
 void area_fill(Area area, char32_t character, Style style)

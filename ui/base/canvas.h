@@ -17,6 +17,7 @@ typedef enum Style {
     STYLE_GOOD,
     STYLE_WARNING,
     STYLE_BAD,
+    STYLE_PIXELS, /* the cell's own two colours: see area_put_pixels */
     STYLE_SERIES,
     STYLE_COUNT = STYLE_SERIES + SERIES_STYLES,
 } Style;
@@ -30,12 +31,14 @@ typedef struct Cell {
     char32_t character; /* 0 in the second cell of a wide character */
     char32_t accent;    /* a combining character, or 0 */
     Style style;
+    uint16_t upper, lower; /* for STYLE_PIXELS: among the terminal's 256 colours */
 } Cell;
 
 /* Start from {.glyphs = ..., .unicode = ...}. */
 typedef struct Canvas {
     const Glyphs *glyphs;
     bool unicode; /* otherwise text is brought down to ASCII */
+    bool has_256_colours;
     int width, height;
     Cell *cells;
     size_t capacity;
@@ -64,6 +67,8 @@ Area area_row(Area area, int row);
 Area area_centred(Area area, int width, int height);
 
 void area_put(Area area, int x, int y, char32_t character, Style style);
+/* Draws two pixels, one above the other. The canvas must have 256 colours and Unicode. */
+void area_put_pixels(Area area, int x, int y, uint8_t upper, uint8_t lower);
 void area_fill(Area area, char32_t character, Style style);
 void area_restyle(Area area, Style style);
 

@@ -55,16 +55,30 @@ static void draw_hints(App *app, Area line)
                                      {DO_STEER(COMMAND_ROLLBACK), "rollback"},
                                      {DO_STEER(COMMAND_TRY_LR), "try rates"},
                                      {DO_COMMAND, "command"},
+                                     {DO_STEER(COMMAND_BATCH), "batch"},
+                                     {DO_STEER(COMMAND_PY), "python"},
                                      {DO_STEER(COMMAND_LR), "lr"},
                                      {0}},
                       of_cursor[] = {
                           {DO_OPEN, "rows"}, {DO_ZOOM_IN, "zoom"}, {DO_BACK, "back"}, {0}};
+    static const Hint of_crashed[] = {{DO_STEER(COMMAND_PY), "python"},
+                                      {DO_STEER(COMMAND_BATCH), "batch"},
+                                      {DO_OUTPUT, "traceback"},
+                                      {DO_STEER(COMMAND_PAUSE), "let it end"},
+                                      {0}};
+    if (app->view == VIEW_CONSOLE && app->states[VIEW_CONSOLE].opened) {
+        draw_hint(app, &line, (Hint){DO_OPEN, "run"}, false);
+        draw_hint(app, &line, (Hint){DO_UP, "earlier lines"}, false);
+        draw_hint(app, &line, (Hint){DO_BACK, app->pending_count ? "interrupt" : "back"}, false);
+        return;
+    }
     draw_hint(app, &line, (Hint){DO_QUIT, "quit"}, true);
     draw_hint(app, &line, (Hint){DO_HELP, "help"}, true);
     bool points = app->view == VIEW_OVERVIEW && plot_offers_rows(app);
     const Hint *own = points ? of_cursor : app_view(app->view)->hints;
     bool own_first = points || app->view != VIEW_OVERVIEW;
-    const Hint *of_run = app->view == VIEW_MENU || !run || !run->ours ? NULL
+    const Hint *of_run = app->view == VIEW_MENU || !run || !run->ours          ? NULL
+                         : live && run->status.trouble_kind == TROUBLE_CRASHED ? of_crashed
                          : live ? paused ? of_paused : of_running
                                 : ended;
     const Hint *lists[] = {own_first ? own : of_run, own_first ? of_run : own};

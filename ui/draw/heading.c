@@ -46,10 +46,14 @@ static void draw_name(const App *app, Area *line, const Watched *run)
 static void draw_summary(Area line, const Watched *run)
 {
     const RunStatus *status = &run->status;
-    Label state = text_label("%s", state_name(status->state));
+    const char *trouble = !state_is_live(status->state)             ? NULL
+                          : status->trouble_kind == TROUBLE_STUCK   ? "stuck"
+                          : status->trouble_kind == TROUBLE_CRASHED ? "crashed"
+                                                                    : NULL;
+    Label state = text_label("%s", trouble ? trouble : state_name(status->state));
     for (char *letter = state.text; *letter; letter++)
         *letter = (char)toupper(*letter);
-    area_write(&line, state_style(status->state), "  %-8s", state.text);
+    area_write(&line, trouble ? STYLE_BAD : state_style(status->state), "  %-8s", state.text);
     if (status->elsewhere)
         area_write(&line, STYLE_PLAIN, "on %s", status->host);
     if (status->state <= RUN_QUEUED) {
@@ -57,7 +61,7 @@ static void draw_summary(Area line, const Watched *run)
         return;
     }
     bool live = state_is_live(status->state);
-    bool will_end = live && status->steps;
+    bool will_end = live && status->steps && !trouble;
     const RunTraits *traits = status_traits(status);
     area_offer_right(&line, STYLE_PLAIN, "  %s%s%s ", number_duration(status->elapsed_seconds).text,
                      will_end ? "  ETA " : "",
@@ -67,7 +71,7 @@ static void draw_summary(Area line, const Watched *run)
         return;
     }
     double pace = status->script.steps_per_second;
-    if (pace > 0)
+    if (pace > 0 && !trouble)
         area_offer_right(&line, STYLE_PLAIN, " %5s steps/s",
                          pace < 10 ? text_label("%.2f", pace).text
                                    : number_count(round(pace)).text);
@@ -89,7 +93,7 @@ static void draw_summary(Area line, const Watched *run)
     const Series *gpu = live ? history_find(&run->history, "system/gpu_percent") : NULL;
     if (status->ranks > 1)
         area_offer(&line, STYLE_FAINT, "  %" PRId64 " ranks%s", status->ranks,
-                   live && traits->measures_training && status->waiting_share >= 0
+                   live && status->waiting_share >= 0
                        ? text_label(", %2.0f%% waiting", 100 * status->waiting_share).text
                        : "");
     else if (text_starts_with(status->device, "cuda"))
@@ -97,8 +101,9 @@ static void draw_summary(Area line, const Watched *run)
                    gpu ? text_label(" %3.0f%%", series_latest(gpu)).text : "");
     else
         area_offer(&line, STYLE_FAINT, "  %s x%" PRId64, status->device, status->threads);
-    if (live && traits->measures_training &&
-        area_offer(&line, STYLE_FAINT, "  mem %s ", number_bytes(status->memory_bytes).text))
+    if (live && status->memory_bytes > 0 &&
+        area_offer(&line, STYLE_FAINT, "  mem %s ", number_bytes(status->memory_bytes).text) &&
+        status->cpu_percent >= 0)
         area_offer(&line, STYLE_FAINT, " load %3.0f%% ", status->cpu_percent);
 }
 
@@ -155,9 +160,11 @@ static void draw_progress(Area line, const RunStatus *status)
     progress_bar_draw(line, share, style);
 }
 
-static Label way_out_of_pause(const RunStatus *status)
+static Label way_out(const RunStatus *status)
 {
-    if (status->state != RUN_PAUSED || status->elsewhere)
+    if (state_is_live(status->state) && !status->elsewhere && status->trouble_kind == TROUBLE_STUCK)
+        return (Label){" Type :stack for each process, or q to stop."};
+    if (status->state != RUN_PAUSED || status->elsewhere || status->trouble_kind == TROUBLE_CRASHED)
         return (Label){""};
     if (status->trouble_kind == TROUBLE_NO_ROOM)
         return (Label){" It goes on once there is room."};
@@ -183,7 +190,7 @@ static void draw_banner(Area *area, const Watched *run)
         text_format(text, sizeof text, "The script seems to wait for input.%s",
                     *status_refusal(status, COMMAND_INPUT) ? "" : " i: type a line");
     else if (run->ours && *status->trouble)
-        text_format(text, sizeof text, "%s.%s", status->trouble, way_out_of_pause(status).text);
+        text_format(text, sizeof text, "%s.%s", status->trouble, way_out(status).text);
     else if (run->history.reader.troubles)
         text_format(text, sizeof text, "warning: %s", run->history.reader.trouble);
     else if (*overlap)

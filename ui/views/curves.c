@@ -9,8 +9,8 @@ enum { CHART_WIDTH = 38, CHART_HEIGHT = 9, MOST_ACROSS = 4, MOST_DOWN = 4 };
 /* Sort key: the tags that are likeliest to matter come first. */
 static int rank_of(const char *tag)
 {
-    static const char *const starts[] = {"train/loss", "val",           "eval",   "train/", "epoch",
-                                         "",           "update_ratio/", "speed/", "system/"};
+    static const char *const starts[] = {"train/loss",    "val",   "eval",   "train/", "epoch", "",
+                                         "update_ratio/", "time/", "speed/", "system/"};
     int rank = 0;
     size_t longest = 0;
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
@@ -24,7 +24,7 @@ static int rank_of(const char *tag)
 
 static void find_tags(Dictionary *tags, const Watchlist *watchlist, const char *filter)
 {
-    enum { RANKS = 9 };
+    enum { RANKS = 10 };
     Dictionary all = {0};
     for (size_t r = 0; r < watchlist->count; r++) {
         const History *history = &watchlist->runs[r]->history;
@@ -141,4 +141,4 @@ const View curves_view = {"curves", draw_curves, handle_curves,
                                          {DO_FILTER, "filter"},
                                          {DO_TIME_AXIS, "time"},
                                          {0}},
-                          true};
+                          .filters = true};

@@ -76,4 +76,5 @@ static bool handle_gradients(App *app, ViewState *state, Request request, int nu
 
 const View gradients_view = {
     "gradients", draw_gradients, handle_gradients,
-    (const Hint[]){{DO_UP, "layer"}, {DO_OPEN, "full"}, {DO_FILTER, "filter"}, {0}}, true};
+    (const Hint[]){{DO_UP, "layer"}, {DO_OPEN, "full"}, {DO_FILTER, "filter"}, {0}},
+    .filters = true};

@@ -262,4 +262,4 @@ const View menu_view = {"menu", draw_menu, handle_menu,
                                        {DO_DELETE, "delete"},
                                        {DO_FOCUS_NEXT, "recipes"},
                                        {0}},
-                        true};
+                        .filters = true};

@@ -161,4 +161,5 @@ static bool handle_metrics(App *app, ViewState *state, Request request, int numb
 
 const View metrics_view = {
     "metrics", draw_metrics, handle_metrics,
-    (const Hint[]){{DO_UP, "choose"}, {DO_FOCUS_NEXT, "pane"}, {DO_OPEN, "full"}, {0}}, false};
+    (const Hint[]){{DO_UP, "choose"}, {DO_FOCUS_NEXT, "pane"}, {DO_OPEN, "full"}, {0}},
+    .filters = false};

@@ -114,4 +114,5 @@ static bool handle_output(App *app, ViewState *state, Request request, int numbe
 }
 
 const View output_view = {"output", draw_output, handle_output,
-                          (const Hint[]){{DO_UP, "scroll"}, {DO_FILTER, "filter"}, {0}}, true};
+                          (const Hint[]){{DO_UP, "scroll"}, {DO_FILTER, "filter"}, {0}},
+                          .filters = true};

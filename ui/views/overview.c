@@ -5,6 +5,7 @@
 #include "engine/run/events.h"
 #include "ui/draw/plot.h"
 #include "ui/views/panes.h"
+#include "ui/widgets/time_bar.h"
 
 enum {
     WIDTH_FOR_SIDE = 72,
@@ -13,6 +14,7 @@ enum {
     ROWS_FOR_SAMPLES = 18,
     ROWS_FOR_LAYERS = 15,
     ROWS_FOR_SPARKS = 9,
+    ROWS_FOR_TIME = 12,
     LABEL_WIDTH = 11
 };
 enum { PANE_CHART, PANE_SCORES, PANE_EVENTS, PANE_LAYERS, PANES };
@@ -28,7 +30,7 @@ static const Series *find_series(const Watched *run, const char *tag, const char
     bool foreign = !run->ours || status_traits(&run->status)->has_own_tags;
     for (size_t i = 0; !found && foreign && i < run->history.tags.count; i++) {
         const Series *series = &run->history.series[i];
-        if (series->line.count &&
+        if (series->line.count && !(run->ours && text_starts_with(series->tag, "system/")) &&
             (!run->ours || !*word || text_starts_with(series->tag, "script/")) &&
             (strcasestr(series->tag, word) || strcasestr(series->tag, other)))
             found = series;
@@ -180,6 +182,11 @@ static void draw_overview(App *app, ViewState *state, Area area)
         app_hotspot(app, place, DO_PICK_PANE, PANE_SCORES);
         samples_draw(area_box(place, "samples", false, NULL), &samples, 0);
     }
+    if (run->ours && area.height >= ROWS_FOR_TIME && phase_times_total(&run->status.time) > 0) {
+        Area line = area_take_bottom(&area, 1);
+        area_write(&line, STYLE_PLAIN, " time ");
+        time_bar_draw(line, &run->status.time);
+    }
     LayerList layers;
     layers_find(&layers, run, "");
     if (area.height >= ROWS_FOR_LAYERS && layers.count) {
@@ -222,4 +229,4 @@ static bool handle_overview(App *app, ViewState *state, Request request, int num
 const View overview_view = {
     "overview", draw_overview, handle_overview,
     (const Hint[]){{DO_LOG_AXIS, "log"}, {DO_SMOOTH_MORE, "smooth"}, {DO_ZOOM_IN, "zoom"}, {0}},
-    false};
+    .filters = false};

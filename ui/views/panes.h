@@ -79,6 +79,18 @@ static inline const char *report_row(const Report *report, size_t row)
 /* Draws a table in which the user selects a row, by key or by click. */
 void list_draw(App *app, ViewState *state, Area inside, Table *table);
 
+/* text.c */
+
+/* Shows text, scrolled from its start or from its end. `state`, which may be NULL, gets the
+ * scrolling limits. */
+void text_draw(Area inside, const char *text, ViewState *state, bool from_end);
+
+/* machine.c */
+
+/* Draws the machine's gauges and the ranks' time in boxes of their own, and cuts them off the area.
+ */
+void machine_draw(Area *area, Watched *run);
+
 /* replies.c */
 
 /* Draws the replies at that step beside the earliest ones, with as many steps between as fit. It

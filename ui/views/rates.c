@@ -152,4 +152,4 @@ const View rates_view = {
     "rates", draw_rates, handle_rates,
     (const Hint[]){
         {DO_UP, "choose"}, {DO_OPEN, "take it and go on"}, {DO_BACK, "keep the rate"}, {0}},
-    false};
+    .filters = false};

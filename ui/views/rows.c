@@ -70,4 +70,5 @@ static bool handle_rows(App *app, ViewState *state, Request request, int number)
 
 const View rows_view = {
     "rows", draw_rows, handle_rows,
-    (const Hint[]){{DO_UP, "choose"}, {DO_DELETE, "drop"}, {DO_BACK, "back"}, {0}}, false};
+    (const Hint[]){{DO_UP, "choose"}, {DO_DELETE, "drop"}, {DO_BACK, "back"}, {0}},
+    .filters = false};

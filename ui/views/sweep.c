@@ -167,4 +167,5 @@ static bool handle_sweep(App *app, ViewState *state, Request request, int number
 }
 
 const View sweep_view = {"sweep", draw_sweep, handle_sweep,
-                         (const Hint[]){{DO_OPEN, "open"}, {DO_FOCUS_NEXT, "sort"}, {0}}, false};
+                         (const Hint[]){{DO_OPEN, "open"}, {DO_FOCUS_NEXT, "sort"}, {0}},
+                         .filters = false};

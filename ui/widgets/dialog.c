@@ -34,7 +34,7 @@ static void draw_columns(Area screen, Dialog *dialog)
     }
 }
 
-static void draw_input(Area line, const char *input)
+void dialog_draw_input(Area line, const char *input)
 {
     area_write(&line, STYLE_BOLD, "> ");
     while (*input && canvas_text_width(line.canvas, input) >= line.width)
@@ -56,7 +56,7 @@ void dialog_draw(Area screen, Dialog *dialog)
     Area text = area_take_top(&inside, MIN(lines + gap, inside.height - MIN(below, 3)));
     area_paragraph(&text, STYLE_PLAIN, dialog->text, 0);
     if (dialog->typing)
-        draw_input(inside, dialog->input);
+        dialog_draw_input(inside, dialog->input);
     dialog->list = inside;
     dialog->first =
         table_scroll(dialog->first, dialog->chosen, dialog->choice_count, inside.height);
@@ -71,7 +71,7 @@ void dialog_draw(Area screen, Dialog *dialog)
     }
 }
 
-static void type(char *input, int32_t code)
+void dialog_type(char *input, int32_t code)
 {
     size_t length = strlen(input);
     if (code == PRESS_ERASE_LINE)
@@ -112,7 +112,7 @@ DialogOutcome dialog_key(Dialog *dialog, const Key *key)
     if (key->code == PRESS_ENTER)
         return DIALOG_ACCEPTED;
     if (dialog->typing)
-        type(dialog->input, key->code);
+        dialog_type(dialog->input, key->code);
     else if (dialog->choice_count)
         return choose(dialog, key);
     else if (key->code == PRESS_DOWN || key->code == PRESS_UP)

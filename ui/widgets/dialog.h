@@ -31,4 +31,8 @@ void dialog_add_choice(Dialog *dialog, char key, int64_t value, const char *text
 void dialog_draw(Area screen, Dialog *dialog);
 DialogOutcome dialog_key(Dialog *dialog, const Key *key);
 
+/* The line to type on, for use outside a dialog. `input` has DIALOG_INPUT_BYTES. */
+void dialog_draw_input(Area line, const char *input);
+void dialog_type(char *input, int32_t code);
+
 #endif

@@ -231,6 +231,7 @@ const SourceKind corpus_source = {
     .restore = corpus_restore,
     .read = corpus_read,
     .fill = corpus_fill,
+    .decode = pretrained_decode,
     .export = pretrained_export,
     .close = corpus_close,
 };

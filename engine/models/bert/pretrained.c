@@ -217,6 +217,11 @@ void pretrained_close(Source *source)
     buffer_free(&tokenized->ids);
 }
 
+void pretrained_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text)
+{
+    pipeline_decode(((const TokenizedText *)source->state)->pipeline, ids, count, text);
+}
+
 bool tokenized_add(TokenizedText *tokenized, const char *text, Error *error)
 {
     return pipeline_encode(tokenized->pipeline, text, strlen(text), &tokenized->ids, NULL, error);

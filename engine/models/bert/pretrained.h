@@ -44,6 +44,7 @@ bool pretrained_restore(Source *source, const json_t *saved, Error *error);
 bool pretrained_fit_positions(Source *source, size_t longest, Error *error);
 json_t *pretrained_save(const Source *source);
 bool pretrained_export(const Source *source, const char *folder, Error *error);
+void pretrained_decode(const Source *source, const int32_t *ids, size_t count, Buffer *text);
 void pretrained_close(Source *source);
 
 /* The file or folder of model.pretrained's weights, downloaded if need be. */

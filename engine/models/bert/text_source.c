@@ -364,6 +364,7 @@ const SourceKind text_source = {
     .sheets = &(const SheetReader){text_expect, text_take, NULL},
     .fill = text_fill,
     .show = text_show,
+    .decode = pretrained_decode,
     .hash = text_hash,
     .export = pretrained_export,
     .close = text_close,

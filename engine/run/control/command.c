@@ -1,13 +1,14 @@
 #include "engine/run/control/command.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "engine/base/memory.h"
 #include "engine/base/number.h"
 
-enum { MOST_STEPS = 1000000000, DECAY_PART = 5 };
+enum { MOST_STEPS = 1000000000, DECAY_PART = 5, MOST_PROFILE_SECONDS = 600 };
 
 static bool parse_rate(Command *command, char *rest)
 {
@@ -40,6 +41,16 @@ static bool parse_text(Command *command, char *rest)
 static bool parse_any_count(Command *command, char *rest)
 {
     return !*rest || (parse_count(command, rest) && command->count <= MOST_STEPS);
+}
+
+static bool parse_seconds(Command *command, char *rest)
+{
+    return parse_any_count(command, rest) && command->count <= MOST_PROFILE_SECONDS;
+}
+
+static bool parse_code(Command *command, char *rest)
+{
+    return *rest && parse_text(command, rest);
 }
 
 static bool parse_lines(Command *command, char *rest)
@@ -103,6 +114,19 @@ static const CommandSpec specs[COMMAND_KINDS] = {
         parse_settings, "KEY=VALUE, once or more",
         .refusals[SCRIPT_RUN] = "a script has its own settings",
         .instead = {COMMAND_LR, "`lr` changes its rate"}},
+    [COMMAND_BATCH] = {"batch", "[STEP]", "print the latest batch, or one that was kept at a spike",
+        parse_any_count, "the step of a kept batch, or nothing",
+        .keys = {{"b", "b", "see the batch"}}, .looks = true},
+    [COMMAND_PY] = {"py", "CODE", "run Python in the script's own frame",
+        parse_code, "a Python expression or statement",
+        .keys = {{">", ">", "a Python prompt in the script"}},
+        .refusals[BUILT_IN_RUN] = "a built-in run has no Python", .looks = true},
+    [COMMAND_STACK] = {"stack", "", "print the line at which each rank and worker stands",
+        .refusals[BUILT_IN_RUN] = "a built-in run has no Python", .looks = true},
+    [COMMAND_PROFILE] = {"profile", "[SECONDS]", "list the script's lines by time",
+        parse_seconds, "a whole number of seconds up to 600, or nothing",
+        .refusals[BUILT_IN_RUN] = "a built-in run has no Python; its status says where the time goes",
+        .looks = true},
 };
 /* clang-format on */
 
@@ -163,12 +187,18 @@ int64_t command_decay_steps(const Command *command, int64_t step, int64_t left)
     return command->count ? command->count : MAX(1, MIN(step / DECAY_PART, left));
 }
 
+bool command_is_abandoned(const Command *command)
+{
+    return command->reply >= 0 && poll(&(struct pollfd){command->reply, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
 void command_answer(const Command *command, bool ok, const char *message)
 {
     if (command->reply < 0)
         return;
-    char answer[sizeof(Error)];
-    text_format(answer, sizeof answer, "%c%s", ok ? '+' : '-', message);
-    send(command->reply, answer, strlen(answer), MSG_NOSIGNAL | MSG_DONTWAIT);
+    struct iovec parts[] = {{ok ? "+" : "-", 1},
+                            {(char *)message, MIN(strlen(message), ANSWER_BYTES)}};
+    sendmsg(command->reply, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)},
+            MSG_NOSIGNAL | MSG_DONTWAIT);
     close(command->reply);
 }

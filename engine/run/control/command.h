@@ -7,7 +7,7 @@
 #include "engine/base/text.h"
 #include "engine/run/control/traits.h"
 
-enum { COMMAND_BYTES = 2048, MOST_COMMAND_KEYS = 4 };
+enum { COMMAND_BYTES = 2048, ANSWER_BYTES = 1 << 16, MOST_COMMAND_KEYS = 4 };
 
 /* These stand in place of a checkpoint's step. */
 enum { FROM_NEWEST = -1, FROM_BEST = -2 };
@@ -27,6 +27,10 @@ typedef enum CommandKind {
     COMMAND_FINISH,
     COMMAND_DROP,
     COMMAND_SET,
+    COMMAND_BATCH,
+    COMMAND_PY,
+    COMMAND_STACK,
+    COMMAND_PROFILE,
     COMMAND_KINDS,
 } CommandKind;
 
@@ -35,10 +39,10 @@ typedef struct Command {
     enum { RATE_VALUE, RATE_UP, RATE_DOWN, RATE_UNDO } change;
     double rate;
     Label group; /* "" for all groups */
-    /* A number of epochs or steps (0 for the default), or the step to roll back to. For a `stop` or
+    /* A number of epochs, steps or seconds (0 for the default), or a step. For a `stop` or
      * `checkpoint` that a signal has caused, it is the signal's number. */
     int64_t count;
-    char text[COMMAND_BYTES]; /* line numbers, settings, or input */
+    char text[COMMAND_BYTES]; /* line numbers, settings, input, or Python */
     /* BY_PROGRAM is the timeline or a callback. Unlike a user, those repeat their commands in a
      * replay. */
     enum { BY_USER, BY_PROGRAM } by;
@@ -70,6 +74,7 @@ typedef struct CommandSpec {
     } instead;
     bool splits;       /* a list of arguments that is too long may be sent as several commands */
     bool answers_list; /* the answer is lines, with spaces between them */
+    bool looks;        /* it only looks inside the run, so it is of no use in a timeline */
 } CommandSpec;
 
 const CommandSpec *command_spec(CommandKind kind);
@@ -86,6 +91,8 @@ bool command_parse(Command *command, const char *text, Error *error);
 bool command_parse_from(int64_t *from, const char *text, Error *error);
 /* The number of updates over which a `finish` at `step` decays the rate, when `left` remain. */
 int64_t command_decay_steps(const Command *command, int64_t step, int64_t left);
+/* Whether whoever sent the command has stopped waiting for the answer. */
+bool command_is_abandoned(const Command *command);
 /* Sends the answer and closes the connection, if anyone is waiting for it. */
 void command_answer(const Command *command, bool ok, const char *message);
 

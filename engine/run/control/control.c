@@ -194,14 +194,20 @@ bool control_check_awake(const char *run, Error *error)
                         (int)status.pid);
 }
 
-bool control_receive(int connection, Error *answer)
+bool control_receive(int connection, Buffer *answer)
 {
-    char text[sizeof(Error)] = "";
+    char text[1 + ANSWER_BYTES + 1] = "";
     while (poll(&(struct pollfd){connection, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
         continue;
     ssize_t length = recv(connection, text, sizeof text - 1, 0);
     close(connection);
-    error_set(answer, text[0] == '+' ? ERROR_NONE : ERROR_FAILED, "%s",
-              length > 0 ? text + 1 : "the run's process ended before it answered");
+    buffer_add(answer, "");
+    const char *rest = length > 0 ? text + 1 : "the run's process ended before it answered", *line;
+    for (int bytes; (line = text_line(&rest, &bytes));) {
+        char raw[ANSWER_BYTES / 4], printable[ANSWER_BYTES];
+        text_format(raw, sizeof raw, "%.*s", bytes, line);
+        text_printable(printable, sizeof printable, raw);
+        buffer_printf(answer, "%s%s", printable, rest && *rest ? "\n" : "");
+    }
     return text[0] == '+';
 }

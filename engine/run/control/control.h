@@ -4,6 +4,7 @@
 #ifndef STOKER_RUN_CONTROL_CONTROL_H
 #define STOKER_RUN_CONTROL_CONTROL_H
 
+#include "engine/base/memory.h"
 #include "engine/run/control/queue.h"
 
 enum { CONTROL_CLIENTS = 128 };
@@ -33,9 +34,9 @@ void control_close(ControlServer *server, const char *run);
 int control_send(const char *run, const char *command, Error *error);
 /* Fails if the run's process is suspended, and so would never answer. */
 bool control_check_awake(const char *run, Error *error);
-/* Waits for the answer and closes the connection. `answer` gets the message, whether the command
- * succeeded or not. */
-bool control_receive(int connection, Error *answer);
+/* Waits for the answer and closes the connection. Appends its lines to `answer`, made printable,
+ * whether the command succeeded or not. */
+bool control_receive(int connection, Buffer *answer);
 
 /* Whether the other end of a local socket belongs to the same user. */
 bool control_peer_is_us(int connection);

@@ -19,6 +19,9 @@ static bool read_line(TimedCommand *timed, const TimelineEntry *line, Error *err
     if (command->kind == COMMAND_ROLLBACK)
         return error_input(
             error, "a timeline cannot roll back: it would reach the same command again, for ever");
+    if (command_spec(command->kind)->looks)
+        return error_input(error, "a timeline cannot give `%s`, whose answer is for a person",
+                           command_name(command->kind));
     return command->change != RATE_UNDO ||
            error_input(error, "a timeline cannot undo a change of rate; give the rate instead");
 }

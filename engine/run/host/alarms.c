@@ -34,7 +34,7 @@ static bool may_sound(int64_t *quiet_until, int64_t step)
     return true;
 }
 
-void alarms_watch_loss(Alarms *alarms, LiveRun *run, int64_t step, double loss)
+bool alarms_watch_loss(Alarms *alarms, LiveRun *run, int64_t step, double loss)
 {
     double usual = alarms->loss.mean;
     bool is_high = alarms->loss.count >= ALARM_SETTLING_UPDATES && loss > SPIKE_FACTOR * usual &&
@@ -45,16 +45,18 @@ void alarms_watch_loss(Alarms *alarms, LiveRun *run, int64_t step, double loss)
     if (is_high && alarms->is_cautious && loss <= RECORD_LOSS_FACTOR * alarms->highest_loss &&
         ++alarms->high_losses < LASTING_UPDATES) {
         alarms->highest_loss = fmax(alarms->highest_loss, loss);
-        return;
+        return false;
     }
     alarms->high_losses = 0;
-    if (is_high && may_sound(&alarms->loss_quiet_until, step))
+    bool sounds = is_high && may_sound(&alarms->loss_quiet_until, step);
+    if (sounds)
         live_run_warn(run, step, "loss-spike", "loss spike: %s, from about %s",
                       number_brief(loss).text, number_brief(usual).text);
     if (!is_high)
         alarms->highest_loss = fmax(alarms->highest_loss, loss);
     level_add(&alarms->loss, loss);
     alarms->peak_loss = fmax(alarms->peak_loss, alarms->loss.mean);
+    return sounds;
 }
 
 void alarms_watch_explosion(Alarms *alarms, LiveRun *run, GradientWatch *watch,

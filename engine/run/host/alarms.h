@@ -44,8 +44,8 @@ typedef struct GradientReading {
     size_t count; /* of values */
 } GradientReading;
 
-/* These two take a value at every update. */
-void alarms_watch_loss(Alarms *alarms, LiveRun *run, int64_t step, double loss);
+/* These two take a value at every update. The first returns whether it has warned of a spike. */
+bool alarms_watch_loss(Alarms *alarms, LiveRun *run, int64_t step, double loss);
 void alarms_watch_explosion(Alarms *alarms, LiveRun *run, GradientWatch *watch,
                             const GradientReading *reading);
 /* Takes a layer's norm at every update or, for cautious alarms, whenever it is sampled. */

@@ -107,7 +107,8 @@ bool host_flush(RunHost *host, Durability durability, Error *error)
     if (due) {
         if (state_is_live(status.state)) {
             status.updated = machine_time();
-            measure_usage(host, &status);
+            if (!status_is_script(&status)) /* whose own processes are measured instead */
+                measure_usage(host, &status);
         }
         bool written = status_write(host->folder.path.text, &status, durability, error);
         host->written_at = written ? machine_clock() : 0;

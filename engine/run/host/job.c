@@ -39,6 +39,7 @@ static void release(Job *job)
     LiveRun *run = &job->live;
     host_close(&run->host);
     buffer_free(&run->records);
+    buffer_free(&run->answer);
     notes_free(&run->notes);
     job->kind->release(job);
     free(job->worker);
@@ -85,7 +86,8 @@ static void end(Job *job)
     host_stop(&run->host);
     status->state = run->ending;
     status->updated = machine_time();
-    status->memory_bytes = machine_resident_bytes();
+    if (!status_is_script(status))
+        status->memory_bytes = machine_resident_bytes();
     TEXT_COPY(status->trouble, failed ? run->failure.message : "");
     status->trouble_kind = failed ? run->failure_kind : TROUBLE_OTHER;
     obey_update_refusals(run);
@@ -130,7 +132,9 @@ static void end_unstarted(Job *job, const Error *failure)
  * there was none. */
 static void answer_all(LiveRun *run, const Error *failure)
 {
-    Label ended = text_label("%s at step %" PRId64, state_name(run->ending), run->status.step);
+    Path ended =
+        path_format("%s at step %" PRId64 "%s%s", state_name(run->ending), run->status.step,
+                    *run->saved_note.text ? "; " : "", run->saved_note.text);
     command_answer(&run->stop, !failure, failure ? failure->message : ended.text);
     queue_close(run->queue);
     for (Command command; queue_take(run->queue, &command, 0);)

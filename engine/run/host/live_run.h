@@ -29,7 +29,12 @@ typedef struct LiveRun {
     RunState ending;       /* RUN_RUNNING until something ends the run */
     Error failure;
     TroubleKind failure_kind;
-    Command stop; /* the command that ended the run, which is answered last */
+    Command stop;     /* the command that ended the run, which is answered last */
+    Label saved_note; /* for that answer: what was saved, if the stop could not save as usual */
+
+    /* A command's handler may set these. */
+    Buffer answer;      /* text of several lines, which is sent in place of its outcome */
+    bool answers_later; /* it has kept the command, and will call command_answer itself */
 
     bool made_folder;
     const RunStatus *before; /* the earlier status of a reopened run, or NULL */

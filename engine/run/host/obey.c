@@ -64,8 +64,10 @@ void obey(LiveRun *run, const Command *command)
         live_run_warn(run, step_of(run), "command-refused",
                       "the recipe's own command was refused: %s", outcome.message);
     flush(run);
-    if (command->kind != COMMAND_STOP || command->reply != run->stop.reply)
-        command_answer(command, ok, outcome.message);
+    if (!run->answers_later && (command->kind != COMMAND_STOP || command->reply != run->stop.reply))
+        command_answer(command, ok, run->answer.length ? run->answer.data : outcome.message);
+    buffer_truncate(&run->answer, 0);
+    run->answers_later = false;
 }
 
 bool obey_pause(LiveRun *run, Error *outcome)

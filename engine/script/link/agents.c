@@ -31,15 +31,22 @@ bool agents_open(Agents *agents, Error *error)
          bind(agents->listener, (struct sockaddr *)&place,
               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) == 0 &&
          listen(agents->listener, MOST_AGENTS) == 0 &&
-         ftruncate(agents->counter, MOST_AGENTS * sizeof(int64_t)) == 0;
+         ftruncate(agents->counter, sizeof(int64_t[2][MOST_AGENTS])) == 0;
     return ok || error_failed(error, "cannot open a socket for the script: %s", strerror(errno));
 }
 
 void agents_reset_counter(const Agents *agents, int64_t step)
 {
-    const int64_t steps[MOST_AGENTS] = {step};
+    const int64_t steps[2][MOST_AGENTS] = {{step}};
     ssize_t ignored = pwrite(agents->counter, steps, sizeof steps, 0);
     (void)ignored;
+}
+
+void agents_read_heartbeats(const Agents *agents, int64_t beats[MOST_AGENTS])
+{
+    size_t bytes = MOST_AGENTS * sizeof *beats;
+    if (pread(agents->counter, beats, bytes, (off_t)bytes) != (ssize_t)bytes)
+        memset(beats, 0, bytes);
 }
 
 void agents_take_over(Agents *agents)

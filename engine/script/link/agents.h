@@ -21,13 +21,17 @@
  *     unresumable    why the state of a plain loop cannot be saved
  *     resuming, restored, cannot_resume    how a run-up is going: see rerun/rerun.h
  *     signalled      the process has had a SIGTERM, and goes on until the host sends another
- *     warning, finding    something is wrong with the script: see record/diagnosis.h
+ *     time, profile, memory, growth    where the time and the memory go: see watch/watch.h
+ *     batch          a batch to keep, behind a spike or a non-finite value: see
+ * engine/run/batches.h origin         where a non-finite value was first made, in the form of a
+ * finding warning, finding    something is wrong with the script: see record/diagnosis.h
  *
  * To an agent. The kind of a message is its "do":
  *     halt     go no further than the next update until `barrier_at` has come
  *     barrier_at  the step of the next barrier
  *     start, rates, finish, probe, off    orders during a barrier, which get no reply
- *     save, load, eval, settle            requests during a barrier, which do: see requests.h
+ *     save, load, eval, settle, batch, py    requests during a barrier, which do: see requests.h
+ *     find_growth    look for the variable that grows, and send `growth`
  *     go       the barrier is over. It has the step of the next one, and whether to skip this
  *              update */
 #ifndef STOKER_SCRIPT_LINK_AGENTS_H
@@ -48,6 +52,8 @@ typedef struct Agent {
     int64_t barrier;  /* the number of the barrier that it waits in, or 0 */
     int64_t request;  /* the number of the request that it has not replied to, or 0 */
     bool is_alone;    /* that barrier is an offer, which the other ranks take no part in */
+    bool has_crashed; /* that offer is its wait at the Python prompt */
+    bool is_profiled; /* it is the connection of a sampler whose rows count */
     bool is_new;      /* it has not been given the run's state yet */
     double leaves_at; /* by the clock: when it is released if the other ranks have not come */
 } Agent;
@@ -60,7 +66,8 @@ typedef struct Agents {
     Label name;
     int listener;
     /* Shared memory that is sent to each agent. It has an int64_t for each rank: the step that the
-     * rank has reached. The relay stamps the script's output with rank 0's step. */
+     * rank has reached. The relay stamps the script's output with rank 0's step. After
+     * MOST_AGENTS of those come the ranks' heartbeats: see watch/stuck.c. */
     int counter;
     Agent items[MOST_AGENTS];
     size_t count;
@@ -69,6 +76,7 @@ typedef struct Agents {
 bool agents_open(Agents *agents, Error *error);
 /* Sets the counter for a script that is about to start at `step`. */
 void agents_reset_counter(const Agents *agents, int64_t step);
+void agents_read_heartbeats(const Agents *agents, int64_t beats[MOST_AGENTS]);
 /* For a host that the relay has started. It inherits the socket, and the agents reconnect by
  * themselves. */
 void agents_take_over(Agents *agents);

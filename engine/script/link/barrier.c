@@ -154,7 +154,7 @@ static void answer_offer(Script *script)
     bool is_scored = script_consider_offer(script);
     Agents *agents = &script->agents;
     for (Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
-        if (agent->barrier && agent->is_alone)
+        if (agent->barrier && agent->is_alone && !agent->has_crashed)
             let_go(agent, json_pack("{sb}", "scored", is_scored));
     script->offer = OFFER_NONE;
 }
@@ -173,11 +173,14 @@ void script_steer(Script *script)
 {
     Barrier *barrier = &script->barrier;
     if (barrier->open && !are_all_waiting(script)) { /* a rank has left the barrier, or has died */
-        script->run->paused &= script->steering.frozen;
+        script->run->paused &= script->steering.frozen || script->crash.is_held;
         close_barrier(script);
     }
     if (script->offer)
         answer_offer(script);
+    inside_watch_crash(script);
+    if (script->crash.is_held)
+        return;
     if (barrier->open || (barrier->open = are_all_waiting(script))) {
         hold_barrier(script);
         return;

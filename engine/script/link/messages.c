@@ -192,15 +192,9 @@ static void hear_groups(Script *script, const json_t *message)
             isnan(peak) ? group->scheduled : peak;
         barrier->rates.warming_up |= !isnan(peak);
     }
-    const char *what = json_text_at(message, "nonfinite"), *layer = json_text_at(message, "layer");
-    if (!*what || script->recorder.is_muted)
-        return;
-    script->divergence.is_late = false;
-    script->divergence.step = script->recorder.step + 1;
-    script_watch_loss(script, NAN, script->divergence.step);
-    text_format(script->divergence.text, sizeof script->divergence.text,
-                "non-finite %s in update %" PRId64 "%s%s", text_excerpt(what).text,
-                script->recorder.step + 1, *layer ? ", first in " : "", text_excerpt(layer).text);
+    if (*json_text_at(message, "nonfinite") && !script->recorder.is_muted)
+        script_hear_nonfinite(script, json_text_at(message, "nonfinite"),
+                              json_text_at(message, "layer"));
 }
 
 /* Several ranks may fail at once, and one of them is enough to save the weights. */
@@ -208,6 +202,10 @@ static void hear_offer(Script *script, Agent *agent, const json_t *message)
 {
     const char *reason = json_text_at(message, "offer");
     bool is_probe = text_equal(reason, "probed");
+    if (text_equal(reason, "crashed")) {
+        inside_hear_crash(script, agent, message);
+        return;
+    }
     if (is_probe)
         script_hear_probe(script, json_number_at(message, "loss"));
     if (script->offer || script->recorder.is_muted || is_probe) {
@@ -222,6 +220,8 @@ static void hear_offer(Script *script, Agent *agent, const json_t *message)
 
 static void hear_waiting(Script *script, Agent *agent, const json_t *message)
 {
+    if (agent->rank == NO_RANK && !text_equal(json_text_at(message, "offer"), "crashed"))
+        return;
     agent->barrier = recorder_count_at(message, "waiting");
     agent->request = 0;
     agent->is_alone = json_object_get(message, "offer");
@@ -245,6 +245,7 @@ static void hear_left(Script *script, Agent *agent, const json_t *message)
         script->steering.needs_schedule = true;
     }
     agent->barrier = agent->request = 0;
+    agent->has_crashed = false;
 }
 
 static void end_training(Script *script)
@@ -360,6 +361,31 @@ static void hear_signalled(Script *script, Agent *agent, const json_t *message)
     script_hear_sigterm(script, agent->pid);
 }
 
+static void hear_time(Script *script, Agent *agent, const json_t *message)
+{
+    timing_hear(script, agent->rank, message);
+}
+
+static void hear_memory(Script *script, Agent *agent, const json_t *message)
+{
+    if (agent->rank <= 0 || json_object_get(message, "is_largest") ||
+        json_object_get(message, "has_run_out"))
+        out_of_memory_hear(script, message);
+}
+
+static void hear_growth(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    growth_hear(script, message);
+}
+
+static void hear_origin(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    if (!script->recorder.is_muted)
+        script_hear_origin(script, json_object_get(message, "origin"));
+}
+
 /* A message's kind is the first row whose key it has. A message from the wrong sender is
  * ignored. */
 static const struct {
@@ -382,10 +408,16 @@ static const struct {
     {"signalled", FROM_ANY_AGENT, hear_signalled},
     {"unresumable", FROM_ANY_RANK, hear_unresumable},
     {"loops", FROM_FIRST_RANK, hear_loops},
-    {"waiting", FROM_ANY_RANK, hear_waiting},
+    {"waiting", FROM_ANY_AGENT, hear_waiting},
     {"left", FROM_ANY_RANK, hear_left},
-    {"done", FROM_ANY_RANK, script_hear_reply},
+    {"done", FROM_ANY_AGENT, script_hear_reply},
     {"group", FROM_FIRST_RANK, hear_update},
+    {"time", FROM_ANY_RANK, hear_time},
+    {"profile", FROM_ANY_AGENT, profile_hear},
+    {"memory", FROM_ANY_AGENT, hear_memory},
+    {"growth", FROM_FIRST_RANK, hear_growth},
+    {"batch", FROM_ANY_AGENT, inside_hear_batch},
+    {"origin", FROM_ANY_AGENT, hear_origin},
     {"plan", FROM_FIRST_RANK, hear_plan},
     {"saved", FROM_FIRST_RANK, hear_own_checkpoint},
     {"trained", FROM_FIRST_RANK, hear_trained},

@@ -10,7 +10,9 @@
 
 static bool takes_part(const Script *script, const Agent *agent)
 {
-    return agent->barrier && agent->is_alone != script->barrier.open;
+    if (script->crash.is_held && !script->offer)
+        return agent->has_crashed;
+    return agent->barrier && !agent->has_crashed && agent->is_alone != script->barrier.open;
 }
 
 /* How many agents are still working on the latest request. */
@@ -38,7 +40,7 @@ void script_hear_reply(Script *script, Agent *agent, const json_t *message)
     requests->replies++;
     if (!json_is_true(json_object_get(message, "done")))
         error_set(&requests->refusal, ERROR_FAILED, "%s", json_text_at(message, "reason"));
-    size_t place = (size_t)MIN(agent->rank, MOST_AGENTS);
+    size_t place = (size_t)CLAMP(agent->rank, 0, MOST_AGENTS);
     while (json_array_size(requests->results) <= place &&
            json_array_append_new(requests->results, json_null()) == 0)
         continue;
@@ -62,6 +64,16 @@ static size_t send_to_ranks(Script *script, const AgentRequest *request)
     return count_working(script);
 }
 
+static void interrupt_if_abandoned(const Script *script, const AgentRequest *request)
+{
+    const Agents *agents = &script->agents;
+    if (!request->asker || !(command_is_abandoned(request->asker) || script->stopping.is_asked))
+        return;
+    for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
+        if (agent->request == script->requests.id)
+            signals_send(agent->pid, SIGNAL_INTERRUPT);
+}
+
 static bool await_replies(Script *script, const AgentRequest *request, size_t ranks, Error *error)
 {
     const Requests *requests = &script->requests;
@@ -79,6 +91,7 @@ static bool await_replies(Script *script, const AgentRequest *request, size_t ra
         double began = machine_clock();
         script_publish(script);
         script_stop_during_request(script);
+        interrupt_if_abandoned(script, request);
         script_listen(script, POLL_SECONDS);
         waited += fmin(machine_clock() - began, LONGEST_TURN_SECONDS);
     }

@@ -6,6 +6,7 @@
 #ifndef STOKER_SCRIPT_LINK_REQUESTS_H
 #define STOKER_SCRIPT_LINK_REQUESTS_H
 
+#include "engine/run/control/command.h"
 #include "engine/script/link/agents.h"
 
 typedef struct Script Script;
@@ -16,6 +17,7 @@ typedef struct AgentRequest {
     double seconds;    /* how long the agents may take */
     /* Breaking it off would lose or damage weights, so a first stop waits for it. */
     bool must_finish;
+    const Command *asker; /* if it is not NULL, the request is interrupted once that is abandoned */
 } AgentRequest;
 
 /* The latest request. */
@@ -28,8 +30,8 @@ typedef struct Requests {
 } Requests;
 
 /* Sends a request to the ranks of the open barrier, or else to the rank that has made an offer, and
- * waits for all their replies. Meanwhile it takes `stop` and signals, and other commands stay in
- * the queue.
+ * waits for all their replies. Meanwhile it takes `stop`, `stack` and signals, and other commands
+ * stay in the queue.
  *
  * On success `*results` gets an array, for the caller to release, with each rank's `result` at its
  * rank's index and null elsewhere. `results` may be NULL. */

@@ -8,9 +8,17 @@
 #include "engine/registry.h"
 #include "engine/run/trust.h"
 
-static const char *const script_settings[] = {
-    "name",         "note",      "script",           "train.max_steps", "train.on_nonfinite",
-    "eval.monitor", "eval.mode", "checkpoint.every", "checkpoint.keep", "log.histograms_every"};
+static const char *const script_settings[] = {"name",
+                                              "note",
+                                              "script",
+                                              "train.max_steps",
+                                              "train.on_nonfinite",
+                                              "train.stuck_seconds",
+                                              "eval.monitor",
+                                              "eval.mode",
+                                              "checkpoint.every",
+                                              "checkpoint.keep",
+                                              "log.histograms_every"};
 
 bool invocation_make(Invocation *invocation, TextList words, Error *error)
 {

@@ -2,22 +2,22 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
-enum { NAME_FIELD = 2, PARENT_FIELD = 4, CAUGHT_FIELD = 34, LONGEST_STAT = 4096 };
-
-typedef struct Process {
-    pid_t id, parent;
-    uint64_t caught; /* a bit for each signal that has a handler */
-} Process;
-
-typedef struct Processes {
-    Process *items;
-    size_t count, capacity;
-} Processes;
+enum {
+    NAME_FIELD = 2,
+    STATE_FIELD,
+    PARENT_FIELD,
+    FIRST_TIME_FIELD = 14,
+    LAST_TIME_FIELD = 17,
+    CAUGHT_FIELD = 34,
+    EXIT_FIELD = 52,
+    LONGEST_STAT = 1 << 16
+};
 
 static bool read_process(const char *id, Process *process)
 {
@@ -26,9 +26,17 @@ static bool read_process(const char *id, Process *process)
     bool ok = process->id > 0 &&
               file_read(text_label("/proc/%s/stat", id).text, LONGEST_STAT, &stat, &(Error){0});
     char *rest = ok && stat.data ? strrchr(stat.data, ')') : NULL;
-    ok = rest;
-    for (int field = NAME_FIELD; rest; field++) {
+    const char *name = rest ? strchr(stat.data, '(') : NULL;
+    if ((ok = name))
+        text_format(process->name, sizeof process->name, "%.*s", (int)(rest - name - 1), name + 1);
+    for (int field = NAME_FIELD; ok && rest; field++) {
         const char *value = strsep(&rest, " ");
+        if (field == STATE_FIELD)
+            process->state = *value;
+        if (field >= FIRST_TIME_FIELD && field <= LAST_TIME_FIELD)
+            process->cpu_seconds += strtod(value, NULL) / (double)sysconf(_SC_CLK_TCK);
+        if (field == EXIT_FIELD)
+            process->exit_status = (int)strtol(value, NULL, 10);
         if (field == PARENT_FIELD)
             process->parent = (pid_t)strtol(value, NULL, 10);
         if (field == CAUGHT_FIELD)
@@ -60,25 +68,49 @@ static void swap(Process *a, Process *b)
     *b = first;
 }
 
-bool process_tree_signal(pid_t root, int signal, bool others_too)
+/* A breadth-first search, which does not go below a process that handles `signal`, unless that is
+ * 0. The processes that it reaches move to the front of the list. */
+static Processes search(pid_t root, int signal)
 {
     Processes all = list_processes();
-    /* A breadth-first search. Processes that it reaches move to the front of the list. */
     size_t reached = 0;
-    bool handled = false;
     for (size_t i = 0; i < all.count && !reached; i++)
         if (all.items[i].id == root)
             swap(&all.items[i], &all.items[reached++]);
     for (size_t next = 0; next < reached; next++) {
         const Process *process = &all.items[next];
-        handled |= handles(process, signal);
-        if (others_too || handles(process, signal))
-            kill(process->id, signal);
-        for (size_t i = reached; i < all.count && !handles(process, signal); i++)
+        for (size_t i = reached; i < all.count && !(signal && handles(process, signal)); i++)
             if (all.items[i].parent == process->id)
                 swap(&all.items[i], &all.items[reached++]);
     }
-    free(all.items);
+    all.count = reached;
+    return all;
+}
+
+Processes process_tree_list(pid_t root)
+{
+    return search(root, 0);
+}
+
+const Process *processes_find(const Processes *processes, pid_t id)
+{
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->items[i].id == id)
+            return &processes->items[i];
+    return NULL;
+}
+
+bool process_tree_signal(pid_t root, int signal, bool others_too)
+{
+    Processes reached = search(root, signal);
+    bool handled = false;
+    for (size_t i = 0; i < reached.count; i++) {
+        const Process *process = &reached.items[i];
+        handled |= handles(process, signal);
+        if (others_too || handles(process, signal))
+            kill(process->id, signal);
+    }
+    free(reached.items);
     return handled;
 }
 
@@ -90,6 +122,10 @@ void process_tree_kill(pid_t root)
 
 bool process_handles(pid_t id, int signal)
 {
-    Process process;
-    return read_process(text_label("%d", id).text, &process) && handles(&process, signal);
+    Buffer status = {0};
+    file_read(text_label("/proc/%d/status", id).text, LONGEST_STAT, &status, &(Error){0});
+    const char *line = status.data ? strstr(status.data, "\nSigCgt:") : NULL;
+    const Process process = {.caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0};
+    buffer_free(&status);
+    return handles(&process, signal);
 }

@@ -1,6 +1,7 @@
 #include "engine/script/rerun/changes.h"
 
 #include "engine/base/number.h"
+#include "engine/base/secrets.h"
 #include "engine/script/script.h"
 
 static size_t made_count(const Manifest *manifest)
@@ -21,6 +22,19 @@ void changes_record(Script *script, bool is_by_user)
     manifest_write(script);
     if (is_by_user)
         proof_end_after_next(script);
+}
+
+void changes_record_python(Script *script, const char *code, bool has_changed)
+{
+    Manifest *manifest = &script->manifest;
+    Path masked = path_format("%s", code);
+    secrets_mask_line(masked.text, sizeof masked.text);
+    json_t *change = json_pack("{sI so sb}", "step", (json_int_t)script->recorder.step, "python",
+                               json_from_text(masked.text), "has_changed", has_changed);
+    manifest_put_rates(script, change);
+    json_array_insert_new(manifest->changes, made_count(manifest), change);
+    manifest->changes_made++;
+    manifest_write(script);
 }
 
 /* Returns whether any factor has changed. With no `stored`, the rates are the script's own. */
@@ -77,8 +91,12 @@ void changes_repeat(Script *script)
 {
     Manifest *manifest = &script->manifest;
     while (changes_next_step(script) <= script->recorder.step) {
-        bool has_changed =
-            take_rates(script, json_array_get(manifest->changes, made_count(manifest)));
+        const json_t *change = json_array_get(manifest->changes, made_count(manifest));
+        bool has_changed = take_rates(script, change);
+        if (json_is_true(json_object_get(change, "has_changed")))
+            script_warn(script, "python-not-repeated",
+                        "`py %s` changed the script here before, and is not run again",
+                        text_excerpt(json_text_at(change, "python")).text);
         manifest->changes_made = (int64_t)made_count(manifest) + 1;
         script_send_rates(script);
         if (has_changed)

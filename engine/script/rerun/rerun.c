@@ -113,6 +113,8 @@ static void start_afresh(Script *script)
     if (rerun->purpose && rerun->before.steps)
         forecast_offer(&script->recorder.forecast, HINT_PRINTED, rerun->before.steps,
                        rerun->before.epochs);
+    stuck_forget(script);
+    watch_forget(script);
     script->training = (Training){0};
     script->barrier = (Barrier){0};
     script->offer = OFFER_NONE;

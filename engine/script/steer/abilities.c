@@ -24,6 +24,10 @@ const char *script_agent_refusal(const void *worker)
 {
     const Script *script = worker;
     const Training *training = &script->training;
+    if (script->crash.is_held)
+        return "the script has crashed";
+    if (script->silence.is_stuck)
+        return script->silence.refusal;
     if (script_will_steer(script))
         return script->steering.frozen && !script->barrier.open
                    ? "the script was paused before its first update; continue first"
@@ -38,7 +42,9 @@ const char *script_agent_refusal(const void *worker)
 const char *script_pause_refusal(const void *worker)
 {
     const Script *script = worker;
-    return is_spread_out(&script->training) ? script_agent_refusal(script) : "";
+    return is_spread_out(&script->training) || script->silence.is_stuck
+               ? script_agent_refusal(script)
+               : "";
 }
 
 const char *script_checkpoint_refusal(const void *worker)

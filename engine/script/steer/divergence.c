@@ -1,7 +1,39 @@
 #include "engine/script/steer/divergence.h"
 
+#include <inttypes.h>
+
 #include "engine/run/host/nonfinite.h"
 #include "engine/script/script.h"
+
+void script_hear_origin(Script *script, const json_t *record)
+{
+    Divergence *divergence = &script->divergence;
+    Finding origin;
+    if (!finding_from_agent(&origin, record) || origin.step == divergence->origin_step)
+        return;
+    divergence->origin_step = origin.step;
+    divergence->origin =
+        text_label("%s%s%s", origin.summary, origin.line ? ", at " : "", watch_place(record).text);
+    Path summary = path_format("It was first in %s.", origin.summary);
+    TEXT_COPY(origin.summary, summary.text);
+    json_t *marks = finding_to_json(&origin);
+    notes_add(&script->run->notes, &script->run->records, script->recorder.step, TAG_FINDING,
+              path_format("a non-finite value, first in %s", divergence->origin.text).text, marks);
+    json_decref(marks);
+}
+
+void script_hear_nonfinite(Script *script, const char *what, const char *layer)
+{
+    Divergence *divergence = &script->divergence;
+    divergence->is_late = false;
+    divergence->step = script->recorder.step + 1;
+    script_watch_loss(script, NAN, divergence->step);
+    Label place =
+        divergence->origin_step == divergence->step ? divergence->origin : text_excerpt(layer);
+    text_format(divergence->text, sizeof divergence->text,
+                "non-finite %s in update %" PRId64 "%s%s", text_excerpt(what).text,
+                divergence->step, *place.text ? ", first in " : "", place.text);
+}
 
 /* Weights that the value has not reached are saved, as a built-in run's are. */
 void script_abort(void *worker)

@@ -2,8 +2,8 @@
 #ifndef STOKER_SCRIPT_STEER_DIVERGENCE_H
 #define STOKER_SCRIPT_STEER_DIVERGENCE_H
 
-#include "engine/base/error.h"
-#include <stdint.h>
+#include "engine/base/json.h"
+#include "engine/base/text.h"
 
 typedef struct Script Script;
 
@@ -13,7 +13,15 @@ typedef struct Divergence {
     bool goes_on;   /* the latest update was not finite */
     int64_t step;   /* the first update of the latest stretch of such updates */
     int64_t skipped_step, skipped_in_a_row;
+    Label origin; /* the module and the line that made the value of update `origin_step` */
+    int64_t origin_step;
 } Divergence;
+
+/* Takes the agent's message `origin`, which comes before it asks what to do. */
+void script_hear_origin(Script *script, const json_t *record);
+/* Takes that question. `what` is "loss" or "gradient", and `layer` is the first whose gradient
+ * shows it. */
+void script_hear_nonfinite(Script *script, const char *what, const char *layer);
 
 /* During a barrier: follows the policy for the divergence that has a text. */
 void script_handle_divergence(Script *script);

@@ -163,6 +163,10 @@ const RunControls script_controls = {
             [COMMAND_INPUT] = {type_input, script_input_refusal, .is_immediate = true},
             [COMMAND_FINISH] = {finish, script_rate_refusal},
             [COMMAND_TRY_LR] = {script_try_rates, script_trials_refusal},
+            [COMMAND_BATCH] = {inside_show_batch, inside_frame_refusal},
+            [COMMAND_PY] = {inside_run_python, inside_frame_refusal},
+            [COMMAND_STACK] = {inside_show_stacks, inside_stack_refusal, .is_immediate = true},
+            [COMMAND_PROFILE] = {profile_command, inside_profile_refusal, .is_immediate = true},
             [ABILITY_FORK] = {.refusal = script_fork_refusal},
             [ABILITY_RESUME] = {.refusal = script_resume_refusal},
         },
@@ -177,6 +181,7 @@ static bool waits_for_barrier(Script *script, CommandKind kind)
 {
     obey_update_refusals(script->run);
     return script_will_steer(script) && !script->barrier.open && !script->steering.frozen &&
+           !script->crash.is_held && !script->silence.is_stuck &&
            !script_controls.abilities[kind].is_immediate && !*script->run->status.refusals[kind];
 }
 

@@ -1,11 +1,16 @@
 #include "engine/script/steer/stopping.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "engine/base/machine.h"
 #include "engine/script/process/process_tree.h"
 #include "engine/script/script.h"
 
 #define LEAST_WAIT_SECONDS 10.0
 #define PROBE_SECONDS 3.0
+#define DEAF_SECONDS 5.0
+#define SAVING_BYTES 1e5
 
 static const struct {
     int number;
@@ -21,7 +26,16 @@ static double barrier_deadline(const Script *script)
 
 static bool can_save_soon(const Script *script)
 {
-    return script_will_steer(script) && !script->steering.frozen && !script->recorder.is_muted;
+    return script_will_steer(script) && !script->steering.frozen && !script->recorder.is_muted &&
+           !script->silence.is_stuck;
+}
+
+static double written_bytes(const Script *script)
+{
+    Processes processes = process_tree_list(script->child.group);
+    double bytes = watch_io_bytes(&processes, "wchar:");
+    free(processes.items);
+    return bytes;
 }
 
 /* A terminal sends Ctrl-C to a whole job, but `kill` sends SIGTERM to one process, whose handler
@@ -32,12 +46,16 @@ const char *script_interrupt(Script *script)
     size_t which =
         MIN((size_t)MAX(stopping->sent, stopping->signal == SIGTERM), COUNT_OF(ending_signals) - 1);
     int signal = ending_signals[which].number;
-    if (signal == SIGTERM && stopping->signal == SIGTERM && !script->child.ended)
+    if (signal == SIGKILL && !script->child.ended)
+        process_tree_kill(script->child.group); /* torchrun gives each rank a group of its own */
+    else if (signal == SIGTERM && stopping->signal == SIGTERM && !script->child.ended)
         process_tree_signal(script->child.group, signal, true);
     else
         child_signal(&script->child, signal);
     child_signal(&script->child, SIGCONT);
     stopping->sent = (int64_t)which + 1;
+    stopping->sent_at = machine_clock();
+    stopping->written_bytes = written_bytes(script);
     stopping->deadline = stopping->probe_deadline = 0;
     script->run->paused = script->steering.frozen = false;
     manifest_write(script);
@@ -52,6 +70,10 @@ bool script_stop(void *worker, const Command *command, Error *outcome)
     Stopping *stopping = &script->stopping;
     int signal = (int)command->count;
     bool is_first = !stopping->is_asked;
+    if (script->crash.is_held) { /* it ends as the failure that it is */
+        script->run->paused = false;
+        return obey_done(outcome, "the script has crashed, and ends now");
+    }
     error_set(outcome, ERROR_NONE, "stopping");
     if (is_first)
         obey_stop(script->run, command, outcome);
@@ -61,6 +83,7 @@ bool script_stop(void *worker, const Command *command, Error *outcome)
     stopping->signal = signal ? signal : stopping->signal;
     manifest_write(script);
     slurm_requeue(script, false);
+    stopping->is_unsaved |= script->silence.is_stuck;
     if (is_first && (can_save_soon(script) || script->requests.must_finish))
         stopping->deadline = barrier_deadline(script);
     else if (is_first || command->reply >= 0 ||
@@ -211,8 +234,46 @@ static bool is_overdue(const Script *script, double deadline)
     return deadline > 0 && (machine_clock() > deadline || !script_will_steer(script));
 }
 
+/* A script that is blocked outside Python never gets to its handler. One that writes may be saving.
+ */
+static void insist_if_stuck(Script *script)
+{
+    Stopping *stopping = &script->stopping;
+    if (!script->silence.is_stuck || !stopping->sent || script->requests.results ||
+        machine_clock() - stopping->sent_at < DEAF_SECONDS)
+        return;
+    double bytes = written_bytes(script);
+    if (bytes - stopping->written_bytes < SAVING_BYTES)
+        script_tell(script, TAG_NOTE, "the script is still stuck, so it gets %s",
+                    script_interrupt(script));
+    stopping->sent_at = machine_clock();
+    stopping->written_bytes = bytes;
+}
+
+void script_tell_what_is_saved(Script *script)
+{
+    LiveRun *run = script->run;
+    if (!script->stopping.is_unsaved)
+        return;
+    int64_t saved = isnan(run->status.saved_time) ? 0 : run->status.saved_step;
+    int64_t resumable =
+        *script_fork_refusal(script)
+            ? 0
+            : script_find_resumable(script, run->path.text, FROM_NEWEST, &(Path){""});
+    run->saved_note =
+        !saved && !resumable ? text_label("nothing was saved")
+        : saved <= resumable
+            ? text_label("a resume goes on from the checkpoint of step %" PRId64, resumable)
+        : resumable ? text_label("the weights of step %" PRId64
+                                 " are saved, and a resume goes on from step %" PRId64,
+                                 saved, resumable)
+                    : text_label("only the weights of step %" PRId64 " are saved", saved);
+    live_run_announce(run, script->recorder.step, run->saved_note.text);
+}
+
 void script_keep_stop_deadlines(Script *script)
 {
+    insist_if_stuck(script);
     if (script->stopping.sent > 1)
         repeat_sigterm(script);
     if (is_overdue(script, script->stopping.probe_deadline))
@@ -221,7 +282,8 @@ void script_keep_stop_deadlines(Script *script)
         pass_on_notices(script);
     if (!is_overdue(script, script->stopping.deadline))
         return;
-    if (script_will_steer(script))
+    script->stopping.is_unsaved = script_will_steer(script);
+    if (script->stopping.is_unsaved)
         script_warn(script, "stopped-unsaved",
                     "the script has made no further update, so it is interrupted where it is");
     script_interrupt(script);
@@ -232,6 +294,8 @@ void script_keep_stop_deadlines(Script *script)
 static bool is_urgent(const Command *command, const void *context)
 {
     const Script *script = context;
+    if (command->kind == COMMAND_STACK)
+        return true;
     if (!script->requests.must_finish)
         return command->kind == COMMAND_STOP ||
                (command->kind == COMMAND_CHECKPOINT && command->count);

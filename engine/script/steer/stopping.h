@@ -13,6 +13,9 @@ typedef struct Stopping {
     int64_t signal;  /* the one that stopped Stoker, which it passes on; 0 for the command `stop` */
     int64_t sent;    /* how far the signals sent have gone: 1 is SIGINT, 2 SIGTERM and 3 SIGKILL */
     double deadline; /* by the clock: for the barrier at which the stop is to save; or 0 */
+    double sent_at,
+        written_bytes;     /* at the latest signal: the clock, and what the script had written */
+    bool is_unsaved;       /* the script was interrupted where it was, with no checkpoint first */
     double probe_deadline; /* after its save: for the loss of the next update; or 0 */
     sigset_t notices;      /* SIGUSR1 and SIGUSR2, while they wait for a checkpoint */
     double notice_deadline;
@@ -35,8 +38,11 @@ bool script_has_stop_or_notice(const Script *script);
 void script_stop_at_barrier(Script *script);
 /* Outside a barrier: carries out a stop or notice without one, if it has waited too long. */
 void script_keep_stop_deadlines(Script *script);
-/* While the host waits for the reply to a request: takes stops and notices from the queue. */
+/* While the host waits for the reply to a request: takes stops, notices and `stack` from the queue.
+ */
 void script_stop_during_request(Script *script);
+/* Once the script has ended: if its stop could not save, says what there is. */
+void script_tell_what_is_saved(Script *script);
 /* Sends the stop's signal, or SIGINT as Ctrl-C would. Later calls go on to SIGTERM and SIGKILL.
  * Returns the signal's name. */
 const char *script_interrupt(Script *script);

@@ -99,8 +99,9 @@ static void watch(void *state, Trainer *trainer, TrainEvent event)
         *watcher = (Watcher){.is_disk_low = watcher->is_disk_low};
     if (event == AFTER_UPDATE && !trainer->progress.skipped_in_a_row) {
         watch_rows(watcher, trainer);
-        alarms_watch_loss(&watcher->alarms, trainer->run, trainer->progress.step,
-                          trainer->progress.loss);
+        if (alarms_watch_loss(&watcher->alarms, trainer->run, trainer->progress.step,
+                              trainer->progress.loss))
+            trainer_store_batch(trainer, "spike", &(Error){0});
         watch_layers(watcher, trainer);
     }
     if (event == AFTER_VALIDATION)

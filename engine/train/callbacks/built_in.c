@@ -8,9 +8,9 @@ static void log_events(void *state, Trainer *trainer, const Scalar *scalars, siz
 
 static const CallbackKind events_logger = {.log = log_events};
 
-static const CallbackKind *const built_in[] = {&events_logger,    &best_callback,
-                                               &plateau_callback, &autosave_callback,
-                                               &pace_callback,    &alarms_callback};
+static const CallbackKind *const built_in[] = {
+    &events_logger, &best_callback,   &plateau_callback, &autosave_callback,
+    &pace_callback, &timing_callback, &alarms_callback};
 
 bool built_in_add(Callbacks *callbacks, Error *error)
 {

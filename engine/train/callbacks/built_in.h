@@ -5,7 +5,7 @@
 #include "engine/train/trainer.h"
 
 extern const CallbackKind best_callback, plateau_callback, autosave_callback, pace_callback,
-    alarms_callback;
+    timing_callback, alarms_callback;
 
 /* Adds the callbacks that every run has: the one that writes scalars to the event file, and then
  * those above. */

@@ -58,8 +58,10 @@ bool divergence_skips(Steering *steering)
     text_format(cause, sizeof cause, "non-finite %s in update %" PRId64 ", first in %s",
                 isfinite(trainer->updater.gradient.loss) ? "gradient" : "loss", update,
                 first_nonfinite_layer(trainer));
-    if (!progress->skipped_in_a_row)
+    if (!progress->skipped_in_a_row) {
         report_log_spike(&trainer->learner, update, &trainer->run->records);
+        trainer_store_batch(trainer, "non-finite", &(Error){0});
+    }
 
     /* The mark is set first, because a rollback replaces the progress and so clears it. */
     bool had_diverged = progress->diverged;

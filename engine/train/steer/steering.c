@@ -103,6 +103,13 @@ static bool answer(void *worker, const Command *command, Error *outcome)
     return ok;
 }
 
+static bool show_batch(void *worker, const Command *command, Error *outcome)
+{
+    (void)command;
+    return trainer_store_batch(steering_trainer(worker), "", outcome) &&
+           obey_done(outcome, "stored the batch");
+}
+
 /* A rollback also puts the rates back as they were at its checkpoint. */
 static void tell_rate_undone(const Steering *steering, const Groups *before, Error *outcome)
 {
@@ -196,6 +203,7 @@ const RunControls steering_controls = {
             [COMMAND_FINISH] = {rescue_finish},
             [COMMAND_DROP] = {rescue_drop},
             [COMMAND_SET] = {rescue_set},
+            [COMMAND_BATCH] = {show_batch},
         },
     .step = present_step,
     .publish = publish,

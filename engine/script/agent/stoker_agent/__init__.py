@@ -1,7 +1,7 @@
 """The part of `stoker run` that lives inside the user's script. docs/scripts.md explains the design.
 
-It uses the standard library alone, starts no thread, and imports little until the script
-imports one of the libraries below. Then it adds its hooks to that library.
+It uses the standard library alone, and imports little until the script imports one of the libraries
+below. Then it adds its hooks to that library. It has a thread only for the few seconds of a profile.
 
     core/      the connection, barriers, the table of commands, events and subscribers
     pytorch/   the hooks: they count updates, set the learning rate, and emit the events
@@ -10,6 +10,8 @@ imports one of the libraries below. Then it adds its hooks to that library.
     state/     subscribers: what goes into checkpoints, and when
     resume/    saving all of a plain loop's state, and bringing a new process back to it
     checks/    subscribers: one function for each mistake that a script can make
+    timing/    subscribers: where the time goes; and the profiler
+    inside/    looking inside: the batch, the Python prompt, the memory, and the origin of a non-finite value
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 HOOKS = [
     ("torch", "pytorch", "install"),
     ("torch._dynamo", "core.patching", "hide_from_compiler"),
+    ("safetensors.torch", "pytorch.hooks", "safetensors_saving"),
     ("transformers.trainer", "loops.hf_trainer", "install"),
     ("lightning.pytorch.trainer.trainer", "loops.lightning_trainer", "install"),
     ("pytorch_lightning.trainer.trainer", "loops.lightning_trainer", "install"),
@@ -90,11 +93,13 @@ class _Finder:
 
 def watch_imports() -> None:
     from . import resume
-    from .core import writes
+    from .core import signals, writes
     from .resume import seeds
 
     HOOKS.extend([*writes.HOOKS, *seeds.HOOKS])
     sys.meta_path.insert(0, _Finder())
+    if os.path.isdir(resume.FOLDER):
+        signals.install()
     if os.path.isdir(os.environ.get("STOKER_FILES", "").partition("\n")[0]):
         from . import mirror
 

@@ -15,7 +15,7 @@ draw from no random generator. It should end within the opening, which is the fi
 validation: only then may it wait for a GPU. While it waits for an event, its variables must not keep a model or a graph
 alive. Each is a subscriber, so one that fails or is slow retires alone.
 
-    seen/         what several checks look at: the source, the model's calls, the autograd graph, the validations
+    seen/         what several checks look at: the model's calls, the autograd graph, the validations
     shortcut.py   `stoker check`: takes the script to its first validation, and ends it
     baseline.py   the loss of a model that ignores its inputs, for the findings from curves
 """
@@ -28,14 +28,14 @@ import weakref
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar, Union
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
 from ..core.subscribers import Budget, Subscriber
+from ..lines import Line
 from ..pytorch.groups import Group, Tensor
 from ..pytorch.stepping import is_capturing
 from ..pytorch.updates import Step
-from .seen import lines
-from .seen.lines import Line
 
 OPENING = 12  # updates
 IGNORE_COMMENT = "stoker: ignore"
@@ -95,13 +95,9 @@ def _tell_obstacles(_: Any) -> None:
 
 
 def _report(cause: str, finding: Finding) -> None:
-    record = {"id": cause, "step": agent.step, **finding._asdict()}
-    del record["line"]
-    if finding.line:
-        source = lines.text_of(finding.line)
-        if IGNORE_COMMENT in source:
-            return
-        record.update(file=lines.shown_name(finding.line.file), line=finding.line.number, source=source)
+    record = {"id": cause, "step": agent.step, **finding._asdict(), "line": 0, **lines.describe(finding.line)}
+    if IGNORE_COMMENT in record.get("source", ""):
+        return
     found.add(cause)
     agent.send_report({"finding": record})
 

@@ -8,14 +8,15 @@ import weakref
 from collections import Counter
 from typing import Any
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
+from ..lines import user_line
 from ..pytorch import graph
 from ..pytorch.groups import Group, Tensor, parameters_of
 from ..pytorch.updates import Step, updates
 from . import NO_OPTIMIZER, OPENING, POOR_LEARNING, Finding, NotChecked, Watch, check, spaced_values, suspicions, torch
-from .seen import graphs, lines
-from .seen.lines import user_line
+from .seen import graphs
 
 WATCHED_UPDATES = 10
 REPEATS = 3  # a mistake in the order of calls must be seen in this many updates in a row

@@ -6,13 +6,14 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from .. import lines
 from ..core import events
+from ..lines import Line
 from ..pytorch.graph import kind_of
 from ..pytorch.groups import Tensor
 from ..resume.state import arrays
 from . import NO_VALIDATION, POOR_LEARNING, Finding, Watch, check, spaced_values, torch
-from .seen import graphs, lines, made, validations
-from .seen.lines import Line
+from .seen import graphs, made, validations
 from .seen.validations import Place, Sample, Source, observer
 
 MOST_VALIDATIONS = 4

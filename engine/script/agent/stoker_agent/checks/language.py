@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .. import lines
 from ..core import events
+from ..lines import Line
 from ..resume.state import walk
 from . import POOR_LEARNING, Finding, NotChecked, Watch, check
 from .mixing import depends_on_later
-from .seen import graphs, lines, probes, tokens
-from .seen.lines import Line
+from .seen import graphs, probes, tokens
 from .seen.tokens import Tokens
 
 REPEATS = 3

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from .. import lines
 from ..core import events
 from ..pytorch import graph
 from ..pytorch.graph import Node, kind_of
 from . import COMPILED, POOR_LEARNING, Finding, NotChecked, Watch, check
-from .seen import graphs, lines
+from .seen import graphs
 
 PASSES = 7  # a GAN's generator may have only every sixth
 PROBABILITIES = {"Softmax": "softmax", "Sigmoid": "sigmoid"}

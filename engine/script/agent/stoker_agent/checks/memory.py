@@ -9,18 +9,19 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
 from ..pytorch import graph
 from ..pytorch.groups import Tensor
 from . import Finding, Watch, check, skip, torch
-from .seen import graphs, lines
+from .seen import graphs
 
 UPDATES_APART, LOOKS = 2, 5
 MOST_DEPTH, MOST_ITEMS = 2, 64
 
 
-def _variables() -> Iterator[tuple[str, Any]]:
+def script_variables() -> Iterator[tuple[str, Any]]:
     frames = list(lines.user_frames())
     for frame in frames:
         yield from lines.locals_of(frame).items()
@@ -75,7 +76,7 @@ def graph_retained() -> Watch:
     growing: set[str] = set()
     for _ in range(LOOKS):
         yield from skip(events.after_step, UPDATES_APART)
-        present = dict(pair for name, value in _variables() for pair in _held(name, value))
+        present = dict(pair for name, value in script_variables() for pair in _held(name, value))
         grown = {path for path, each in present.items() if path in earlier and _has_grown(earlier[path], each)}
         for path in sorted(grown & growing):
             name, is_list = re.escape(path.rpartition(".")[2]), isinstance(present[path], Kept)

@@ -6,11 +6,12 @@ import math
 import re
 from typing import Any
 
+from .. import lines
 from ..core import events
 from ..pytorch.graph import kind_of
 from ..pytorch.groups import Tensor
 from . import POOR_LEARNING, Finding, NotChecked, Watch, check, found, skip, torch
-from .seen import calls, graphs, lines, probes, tokens
+from .seen import calls, graphs, probes, tokens
 from .seen.probes import Impossible, Operation, Probe, Result
 from .seen.tokens import Batch, Tokens
 

@@ -7,11 +7,12 @@ import weakref
 from collections.abc import Generator
 from typing import Any
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
 from ..pytorch.updates import Step, updates
 from . import NO_VALIDATION, Finding, Watch, check, torch
-from .seen import calls, lines, validations
+from .seen import calls, validations
 from .seen.validations import Place
 
 MOST_VALIDATIONS, MOST_SWITCHES, REPEATS = 3, 20, 2

@@ -6,12 +6,13 @@ import itertools
 import weakref
 from typing import Any
 
+from .. import lines
 from ..core import events
+from ..lines import Line
 from ..pytorch.graph import kind_of
 from ..resume.place import frames
 from . import POOR_LEARNING, Finding, NotChecked, Watch, check, suspicions, torch
-from .seen import graphs, lines, made
-from .seen.lines import Line
+from .seen import graphs, made
 
 FEWEST_ROWS, FEWEST_BATCHES = 4, 4  # in a batch, and before anything is said
 SHORTEST_RUN = 16  # of rows with one label

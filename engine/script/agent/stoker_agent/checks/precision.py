@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from .. import lines
 from ..core import events
 from ..pytorch.groups import Group, Tensor
 from . import POOR_LEARNING, Finding, Watch, check, spaced_values, suspicions, torch
-from .seen import lines, made
+from .seen import made
 
 # A GradScaler halves its factor at each overflow, and starts at 2 ** 16. No gradient overflows at a factor of 1.
 FEWEST_SKIPS, MOST_UPDATES = 20, 200

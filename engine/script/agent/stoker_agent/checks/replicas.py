@@ -9,13 +9,14 @@ import zlib
 from collections.abc import Generator, Iterator
 from typing import Any
 
+from .. import lines
 from ..core import events, fetch, patching
 from ..core.agent import agent
 from ..pytorch import names
 from ..pytorch.groups import Group
 from ..resume.state import codec, generators, walk
 from . import OPENING, Finding, NotChecked, Watch, check, skip, spaced_values, subscriber_for, torch
-from .seen import calls, exchange, lines, made
+from .seen import calls, exchange, made
 
 BATCHES = 3
 WAIT_SECONDS = 0.5

@@ -10,13 +10,14 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
+from ..lines import Line
 from ..pytorch.groups import Group
 from ..resume.place import frames
 from . import OPENING, POOR_LEARNING, Finding, NotChecked, Watch, check, subscriber_for
-from .seen import lines, made
-from .seen.lines import Line
+from .seen import made
 
 Curve = Callable[[int], float]  # the rate after that many ticks, as a share of the optimizer's own
 

@@ -16,6 +16,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any
 
+from .. import lines
 from ..core import events
 from ..core.agent import agent
 from ..core.subscribers import Budget, Subscriber
@@ -23,7 +24,7 @@ from ..resume import progress
 from ..resume.place import frames, value_stack
 from ..resume.state import iterators
 from . import OPENING, found, suspicions
-from .seen import calls, lines, validations
+from .seen import calls, validations
 
 VALIDATING = r"(?i)eval|valid|val_|test|estimate|no_grad|inference_mode"
 AFTERWARDS = 4  # updates after a validation or an epoch's end, which some checks need

@@ -7,11 +7,11 @@ import re
 import weakref
 from typing import Any, NamedTuple
 
+from .. import lines
 from ..core import events, patching
 from ..core.agent import agent
+from ..lines import Line
 from . import Finding, Watch, check, subscriber_for, torch
-from .seen import lines
-from .seen.lines import Line
 
 FEW = 0.2  # of the file's tensors, and of the model's
 MOST_TAKEN = 50

@@ -8,14 +8,15 @@ import weakref
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
+from .. import lines
 from ..core import events, patching
 from ..core.agent import agent
+from ..lines import Line
 from ..pytorch import graph, names
 from ..pytorch.groups import Group, Tensor, parameters_of
 from ..pytorch.updates import Step, updates
 from . import COMPILED, OPENING, Finding, NotChecked, Watch, check, skip, subscriber_for, suspicions, torch
-from .seen import calls, graphs, lines, made
-from .seen.lines import Line
+from .seen import calls, graphs, made
 
 WATCHED_UPDATES = 5
 HEAD = re.compile(r"(?i)head|pool|aux|cls|classif|value|critic|target|teacher|momentum|ema|frozen")

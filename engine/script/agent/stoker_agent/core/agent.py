@@ -66,6 +66,11 @@ class Agent:
         try:
             self.fetcher.flush()
             events.training_ended.emit(is_raising or hasattr(sys, "last_value"))
+            # torch.multiprocessing.spawn turns an exception into an exit.
+            cause = error.__context__ if isinstance(error, SystemExit) and error.code else error
+            crash = cause or getattr(sys, "last_value", None)
+            if isinstance(crash, Exception):
+                events.crashed.emit(crash)
         except Exception as fault:
             self.fail(fault)
         except BaseException:  # the user has interrupted the last save too
@@ -125,6 +130,9 @@ class Agent:
                 raise
             self._lose_host()
         return None
+
+    def heartbeat(self) -> Any:
+        return self._link.heartbeat(self.rank) if self._link else [0]
 
     def is_reporter(self) -> bool:
         """Whether this process reports the script's metrics: it is rank 0, and not a worker."""

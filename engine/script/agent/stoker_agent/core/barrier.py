@@ -56,7 +56,7 @@ def can_offer() -> bool:
     return is_main and not agent.barrier and agent.about is not None and agent.is_reporter()
 
 
-def offer(reason: str, seconds: float, **details: Any) -> Message:
+def offer(reason: str, seconds: float | None, **details: Any) -> Message:
     """Offers the weights to the host, and obeys it until it says "go". Returns {} if it is silent for that long."""
     return _wait({"offer": reason, **details}, seconds)
 
@@ -67,6 +67,7 @@ def _wait(details: Message, seconds: float | None) -> Message:
     agent.fetcher.flush()
     agent.barrier = {"waiting": number, **details}
     try:
+        events.waiting.emit(True)
         agent.send(agent.barrier)
         while lost_hosts == agent.lost_hosts and (message := agent.receive(True, seconds)):
             if message["do"] == "go" and message["barrier"] == number:
@@ -76,6 +77,7 @@ def _wait(details: Message, seconds: float | None) -> Message:
         return {}
     finally:
         agent.waited_seconds = perf_counter() - began
+        events.waiting.emit(False)
         if agent.barrier:
             agent.barrier = None
             agent.send({"left": True})

@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from . import tracebacks
+from . import events, tracebacks
 from .agent import agent
 from .link import Message
 
@@ -41,7 +41,11 @@ def _set_rates(message: Message) -> None:
 def _save(request: Message) -> Message:
     from ..state.saving import saving
 
-    return saving.save(request)
+    events.saving.emit(True)
+    try:
+        return saving.save(request)
+    finally:
+        events.saving.emit(False)
 
 
 def _settle(_: Message) -> list[str]:
@@ -68,6 +72,24 @@ def _evaluate(_: Message) -> None:
     agent.loop.evaluate()
 
 
+def _describe_batch(_: Message) -> Message | None:
+    from ..inside.passes import passes
+
+    return None if agent.rank and "offer" not in (agent.barrier or {}) else passes.describe_latest()
+
+
+def _run_python(request: Message) -> Message:
+    from ..inside.prompt import prompt
+
+    return prompt.run(request["code"])
+
+
+def _find_growth(_: Message) -> None:
+    from ..inside import growth
+
+    growth.start()
+
+
 COMMANDS = {
     "halt": Command(_halt),
     "barrier_at": Command(_set_barrier),
@@ -76,6 +98,9 @@ COMMANDS = {
     "finish": Command(lambda _: agent.loop.finish()),
     "off": Command(lambda _: agent.switch_off()),
     "probe": Command(_probe),
+    "find_growth": Command(_find_growth),
+    "batch": Command(_describe_batch, is_request=True),
+    "py": Command(_run_python, is_request=True),
     "settle": Command(_settle, is_request=True),
     "save": Command(_save, is_request=True),
     "load": Command(_load, is_request=True),

@@ -24,8 +24,9 @@ class Event(Generic[Record]):
         # An event whose hook is costly has this, to install the hook (True) only while someone listens.
         self.switch: Callable[[bool], None] | None = None
 
-    def subscribe(self, subscriber: Subscriber, handler: Callable[[Record], object]) -> None:
-        self._handlers += ((subscriber, handler),)
+    def subscribe(self, subscriber: Subscriber, handler: Callable[[Record], object], is_first: bool = False) -> None:
+        pair = (subscriber, handler)
+        self._handlers = (pair, *self._handlers) if is_first else (*self._handlers, pair)
         if self.switch and len(self._handlers) == 1:
             self.switch(True)
 
@@ -81,6 +82,12 @@ class Training(NamedTuple):
     about: Message  # the description that the host is about to get; a subscriber may add to it
 
 
+# The script is about to wait for a DataLoader (True), or has its iterator or its batch (False).
+loading: Event[bool] = Event()
+# The same around the writing of a checkpoint, the script's own or Stoker's.
+saving: Event[bool] = Event()
+# The same around a wait for the host.
+waiting: Event[bool] = Event()
 # A DataLoader has produced a batch.
 batch: Event[Batch] = Event()
 # A DataLoader's iterator has no more.
@@ -133,3 +140,5 @@ training_began: Event[None] = Event()
 groups_changed: Event[list[Group]] = Event()
 # The weights are final, or are about to be replaced by the best ones. The record says whether the script has failed.
 training_ended: Event[bool] = Event()
+# This exception has ended the script. Its last weights have been saved, and the process is about to exit.
+crashed: Event[Exception] = Event()

@@ -22,6 +22,7 @@ ACCEPT_SECONDS = 30.0
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _STEP = struct.Struct("q")
+MOST_RANKS = 256
 
 
 def _line(message: Message) -> bytes:
@@ -66,9 +67,14 @@ class Link:
 
     def show_step(self, rank: int, step: int) -> None:
         """Writes the step to shared memory, where the host and the relay read it."""
-        if self._counter and (rank + 1) * _STEP.size <= len(self._counter):
+        if self._counter and rank < MOST_RANKS:
             # In one copy: pack_into would clear the bytes first, and a reader could see that.
             self._counter[rank * _STEP.size : (rank + 1) * _STEP.size] = _STEP.pack(step)
+
+    def heartbeat(self, rank: int) -> Any:
+        """The rank's word of shared memory, which the host reads to tell that the script moves, and in which phase."""
+        words = memoryview(self._counter).cast("q")[MOST_RANKS + rank :][:1] if self._counter else None
+        return words or [0]
 
     def _write(self) -> None:
         try:

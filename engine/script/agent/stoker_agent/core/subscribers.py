@@ -49,10 +49,10 @@ class Subscriber:
         self._on_retire, self._warns_if_slow = on_retire, warns_if_slow
         self._subscriptions: dict[Callable[[Any], object], Event[Any]] = {}
 
-    def subscribe(self, event: Event[Record], handler: Callable[[Record], object]) -> None:
-        """Takes a different handler for each subscription."""
+    def subscribe(self, event: Event[Record], handler: Callable[[Record], object], is_first: bool = False) -> None:
+        """Takes a different handler for each subscription. With `is_first`, it is called before the others."""
         if not self.is_retired:
-            event.subscribe(self, handler)
+            event.subscribe(self, handler, is_first)
             self._subscriptions[handler] = event
 
     def unsubscribe(self, handler: Callable[[Any], object]) -> None:

@@ -14,6 +14,7 @@ from ..core.agent import agent
 from ..core.link import Message
 from ..core.loop import Loop
 from ..core.subscribers import Subscriber
+from ..pytorch.hooks import note_saving
 from ..pytorch.updates import updates
 from .frameworks import callback_guard, replaced, report_own_checkpoint, take_resume_path, undisturbed
 from .loggers import scalars
@@ -179,5 +180,6 @@ def install(module: ModuleType) -> None:
         return bound.args, bound.kwargs
 
     patching.wrap(module.Trainer, "train", before_train, _after_train, subscriber=_steering)
+    _metrics.run(note_saving, module.Trainer, "_save_checkpoint")
     patching.wrap(module.Trainer, "_load_best_model", _before_loading_best, subscriber=_steering)
     patching.wrap(module.Trainer, "_maybe_log_save_evaluate", after=_after_validation, subscriber=_steering)

@@ -35,11 +35,15 @@ SUBSCRIBERS = (
     "state.saving",
     "measure.losses",
     "measure.gradients",
+    "inside.passes",
     "measure.nonfinite",
     "measure.layers",
     *(f"checks.{name}" for name in CHECKS),
     "resume.keeper",
     "resume.termination",
+    "inside.memory",
+    "inside.prompt",
+    "timing.phases",
 )
 
 

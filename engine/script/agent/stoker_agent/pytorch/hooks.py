@@ -68,21 +68,31 @@ def loading(torch: ModuleType) -> None:
 
 
 def batch(torch: ModuleType) -> None:
-    is_installed = False
+    def before(*_: Any) -> None:
+        events.loading.emit(True)
 
     def after(value: Any, iterator: Any) -> None:
+        events.loading.emit(False)
         if value is None:
             events.loader_ended.emit(iterator)
         elif events.batch.is_wanted() and not is_worker():
             events.batch.emit(events.Batch(iterator, value))
 
-    def switch(is_wanted: bool) -> None:
-        nonlocal is_installed
-        if is_wanted and not is_installed:
-            patching.wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", after=after)
-            is_installed = True
+    patching.wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", before, after)
+    patching.wrap(torch.utils.data.DataLoader, "__iter__", before, lambda *_: events.loading.emit(False))
 
-    events.batch.switch = switch
+
+def note_saving(owner: Any, name: str) -> None:
+    """Has a function that writes a checkpoint emit the event `saving`."""
+    patching.wrap(owner, name, lambda *_, **__: events.saving.emit(True), lambda *_, **__: events.saving.emit(False))
+
+
+def saving(torch: ModuleType) -> None:
+    note_saving(torch, "save")
+
+
+def safetensors_saving(module: ModuleType) -> None:
+    note_saving(module, "save_file")
 
 
 def forward(torch: ModuleType) -> None:
@@ -167,4 +177,4 @@ def clipping(torch: ModuleType) -> None:
         patching.wrap(utils, "clip_grad_norm_", _list_parameters, after_clipping)
 
 
-SOURCES = (backward, scaling, zero_grad, mode, loading, batch, forward, clipping)
+SOURCES = (backward, scaling, zero_grad, mode, loading, batch, saving, forward, clipping)

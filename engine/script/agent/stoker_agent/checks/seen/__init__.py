@@ -1,6 +1,5 @@
 """What several checks look at. Each module here installs its own hooks, and costs nothing once no check listens.
 
-lines.py        the user's stack and source
 made.py         the lines at which optimizers, loaders, schedulers and late parameters were made
 calls.py        the script's calls of its models
 graphs.py       the autograd graph of a loss

@@ -2,10 +2,12 @@
 
 At first all modules are watched. After a few updates only the classes of the modules that the script has called are, so
 a deep model pays for one call. A hook on the model itself would be saved with it, and would switch off fast paths.
+Once the script compiles a model, only the wrapper that torch.compile puts around it is watched.
 """
 
 from __future__ import annotations
 
+import sys
 import time
 import weakref
 from collections.abc import Iterator
@@ -68,7 +70,8 @@ ended: events.Event[Call] = events.Event()
 class Watcher:
     def __init__(self) -> None:
         self.is_inside = False
-        self._may_watch = False
+        self._may_watch = self._has_compiled = False
+        self._with_weights: set[int] = set()  # the ids of the modules that have been called
         self._called: weakref.WeakSet[type] = weakref.WeakSet()
         self._originals: dict[Any, Any] = {}  # for each watched class: its own __call__, or None
         self._updates = 0
@@ -77,9 +80,14 @@ class Watcher:
     def _begin(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         core = torch()._C
         is_unusual = core._get_tracing_state() or core._are_functorch_transforms_active() or is_worker()
-        if is_unusual or core._current_graph_task_id() != -1 or next(module.parameters(), None) is None:
+        if is_unusual or core._current_graph_task_id() != -1:
             return None
-        self._called.add(type(module))
+        if id(module) not in self._with_weights:
+            if next(module.parameters(), None) is None:
+                return None
+            self._with_weights.add(id(module))
+            weakref.finalize(module, self._with_weights.discard, id(module)).atexit = False
+            self._called.add(type(module))
         beginning.emit(call := Call(module, args, kwargs))
         return call
 
@@ -112,6 +120,8 @@ class Watcher:
         if self._may_watch and (beginning.is_wanted() or ended.is_wanted()):
             models = (type(model) for group in agent.groups() for model in group.live_models())
             wanted = {torch().nn.Module} if self._updates < UPDATES_WITH_ALL_MODULES else {*self._called, *models}
+            if self._has_compiled:
+                wanted = {getattr(sys.modules.get("torch._dynamo.eval_frame"), "OptimizedModule", None)} - {None}
         for kind in self._originals.keys() - wanted:
             own = self._originals.pop(kind)
             kind.__call__ = own
@@ -131,6 +141,10 @@ class Watcher:
             _subscriber.unsubscribe(self.count_update)
             self.update()
 
+    def note_compiling(self, _: None) -> None:
+        self._has_compiled = True
+        self.update()
+
     def stop(self) -> None:
         self._may_watch = False
         self.update()
@@ -142,4 +156,4 @@ _subscriber = subscriber_for("watching the model's calls", watcher.stop)
 _subscriber.subscribe(events.optimizer_made, watcher.start)
 _subscriber.subscribe(events.training_began, lambda _: watcher.start(None))
 _subscriber.subscribe(events.after_step, watcher.count_update)
-_subscriber.subscribe(events.compiling, lambda _: _subscriber.retire())
+_subscriber.subscribe(events.compiling, watcher.note_compiling)

@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
+from ... import lines
 from ...core import events
+from ...lines import Line
 from ...pytorch import graph
 from ...pytorch.graph import Node, kind_of
 from ...pytorch.groups import Tensor
 from .. import torch
-from . import lines
-from .lines import Line
 
 Found = TypeVar("Found")
 

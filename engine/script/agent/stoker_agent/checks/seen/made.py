@@ -5,10 +5,10 @@ from __future__ import annotations
 import weakref
 from typing import Any, NamedTuple
 
+from ... import lines
 from ...core import events, patching
+from ...lines import Line
 from .. import subscriber_for, torch
-from . import lines
-from .lines import Line
 
 
 class Tick(NamedTuple):

@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from ... import resume
+from ... import lines, resume
+from ...lines import Line
 from ...pytorch.groups import Tensor
 from ...resume.state import generators
 from .. import TOO_SLOW, torch
-from . import calls, lines
+from . import calls
 from .calls import Call
-from .lines import Line
 
 LONGEST_SECONDS = 0.7  # of the script's own call, except under `stoker check`
 MOST_COPIED_BYTES = 64 << 20  # larger weights are shared with the copy
@@ -70,7 +70,7 @@ def _reaches_outside(function: FunctionType, seen: set[Any]) -> bool:
     )
 
 
-def _has_effects(model: Any) -> bool:
+def has_effects(model: Any) -> bool:
     seen: set[Any] = set()
     for kind in {base for module in model.modules() for base in type(module).__mro__}:
         methods = {name: each for name, each in vars(kind).items() if isinstance(each, FunctionType)}
@@ -83,7 +83,7 @@ def _has_effects(model: Any) -> bool:
     return False
 
 
-def _copy_of(model: Any) -> Any:
+def copy_of(model: Any) -> Any:
     """Hooks are left behind, except PyTorch's own, which compute a weight from its parts."""
     tensors = [*model.parameters(), *model.buffers()]
     is_small = sum(each.numel() * each.element_size() for each in tensors) <= MOST_COPIED_BYTES
@@ -101,21 +101,21 @@ def _copy_of(model: Any) -> Any:
                 known[id(held)] = None
             else:
                 known.update({id(each): each.detach().clone() for each in calls.tensors_in(held) if each.grad_fn})
-    copied = copy.deepcopy(model, known)
-    for module in copied.modules():
+    twin = copy.deepcopy(model, known)
+    for module in twin.modules():
         module.training = False  # a model's own eval() may do more, such as merging adapters into shared weights
-    return copied
+    return twin
 
 
-def _copied(value: Any, replacements: dict[int, Tensor]) -> Any:
+def copied(value: Any, replacements: dict[int, Tensor]) -> Any:
     """The arguments of a call, with tensors of their own."""
     if isinstance(value, torch().Tensor):
         return replacements.get(id(value), value).detach().clone()
     if type(value) in (list, tuple):
-        return type(value)(_copied(each, replacements) for each in value)
+        return type(value)(copied(each, replacements) for each in value)
     if type(value) is dict:
-        return {key: _copied(each, replacements) for key, each in value.items()}
-    return copy.deepcopy(value, {id(each): _copied(each, replacements) for each in calls.tensors_in(value)})
+        return {key: copied(each, replacements) for key, each in value.items()}
+    return copy.deepcopy(value, {id(each): copied(each, replacements) for each in calls.tensors_in(value)})
 
 
 def _tracer(trace: list[Operation], on_embedding: Callable[[Tensor, Tensor], Tensor] | None) -> Any:
@@ -139,7 +139,7 @@ def _tracer(trace: list[Operation], on_embedding: Callable[[Tensor, Tensor], Ten
 
 
 @contextlib.contextmanager
-def _unnoticed(call: Call) -> Iterator[None]:
+def unnoticed(autocast: dict[str, Any]) -> Iterator[None]:
     """Any failure only means that this model cannot be probed."""
     states, was_inside = generators.global_states(), calls.watcher.is_inside
     with contextlib.ExitStack() as stack:
@@ -152,7 +152,7 @@ def _unnoticed(call: Call) -> Iterator[None]:
             contextlib.redirect_stderr(io.StringIO()),
         ):
             stack.enter_context(context)
-        for device, dtype in call.autocast.items():
+        for device, dtype in autocast.items():
             stack.enter_context(torch().autocast(device, dtype, cache_enabled=False))
         try:
             yield
@@ -167,10 +167,10 @@ class Probe:
         self._call, model = call, calls.unwrapped(call.module)
         if call.seconds > LONGEST_SECONDS and not resume.IS_CHECK:
             raise Impossible(TOO_SLOW)
-        if _has_effects(model):
+        if has_effects(model):
             raise Impossible("the model's forward pass may change something outside the model")
-        with _unnoticed(call):
-            self._model = _copy_of(model)
+        with unnoticed(call.autocast):
+            self._model = copy_of(model)
 
     def run(
         self,
@@ -183,10 +183,10 @@ class Probe:
         each lookup, and returns the result to go on with.
         """
         trace: list[Operation] = []
-        with _unnoticed(self._call):
+        with unnoticed(self._call.autocast):
             shared = {id(each): each for each in self._model.parameters()}
             model = copy.deepcopy(self._model, shared)
-            args, kwargs = _copied([self._call.args, self._call.kwargs], replacements or {})
+            args, kwargs = copied([self._call.args, self._call.kwargs], replacements or {})
             with _tracer(trace, on_embedding):
                 outputs = model(*args, **kwargs)
             output = next(each for each in calls.tensors_in(outputs) if each.is_floating_point() and each.numel() > 1)

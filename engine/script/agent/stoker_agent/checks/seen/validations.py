@@ -12,15 +12,16 @@ import functools
 import re
 from typing import Any, NamedTuple
 
+from ... import lines
 from ...core import events
 from ...core.agent import agent
+from ...lines import Line
 from ...pytorch.groups import Tensor
 from ...pytorch.updates import Step
 from ...resume.progress import is_round_number
 from .. import spaced_values, subscriber_for, torch
-from . import calls, graphs, lines
+from . import calls, graphs
 from .calls import Call
-from .lines import Line
 
 HELD_OUT = re.compile(r"(?<![A-Za-z])(?i:val(id)?(at\w+|set|loader|data\w*)?|test\w*|dev|held|holdout|va|te)(?![a-z])")
 TRAINING_DATA = re.compile(r"(?i)\b(train_?(loader|data\w*|set|dl|ds|iter|x)|x_?tr(ain)?)\b")

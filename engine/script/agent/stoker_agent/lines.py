@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ... import resume
-from ...resume.place import source, value_stack
+from . import resume
+from .resume.place import source, value_stack
 
 
 class Line(NamedTuple):
@@ -68,6 +68,11 @@ def is_called_by_user() -> bool:
 
 def text_of(line: Line) -> str:
     return linecache.getline(*line).rstrip()
+
+
+def describe(line: Line | None) -> dict[str, Any]:
+    """The keys with which a message names a line."""
+    return {"file": shown_name(line.file), "line": line.number, "source": text_of(line)} if line else {}
 
 
 def user_files() -> list[str]:
