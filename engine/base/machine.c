@@ -143,9 +143,16 @@ double machine_memory_limit(pid_t process)
                     memory_limit_in);
 }
 
-double machine_memory_kills(void)
+Path machine_kill_counter(pid_t process)
 {
-    return machine_read_number("/proc/vmstat", "\noom_kill ");
+    char text[8192];
+    read_small(text, sizeof text, text_label("/proc/%d/cgroup", (int)process).text);
+    const char *first = strstr(text, ":memory:"), *second = strstr(text, "0::");
+    const char *group = first ? first + strlen(":memory:") : second ? second + strlen("0::") : NULL;
+    return !group ? (Path){""}
+                  : path_format("/sys/fs/cgroup%s%.*s/%s", first ? "/memory" : "",
+                                (int)strcspn(group, "\n"), group,
+                                first ? "memory.oom_control" : "memory.events");
 }
 
 double machine_available_bytes(void)

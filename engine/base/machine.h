@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "engine/base/path.h"
 #include "engine/base/text.h"
 
 /* Monotonic seconds, for durations. */
@@ -41,8 +42,9 @@ double machine_available_bytes(void);
 double machine_free_bytes(void);
 /* The tightest memory limit among a process's cgroups. Infinite when there is none. */
 double machine_memory_limit(pid_t process);
-/* How many processes the kernel's out-of-memory killer has ended since boot, or NaN. */
-double machine_memory_kills(void);
+/* The file in which a process's cgroup counts those that the out-of-memory killer has ended; or "".
+ */
+Path machine_kill_counter(pid_t process);
 /* The number after `key` in one of the kernel's files of keys and numbers, or NaN. */
 double machine_read_number(const char *path, const char *key);
 /* The resident set size of this process. */

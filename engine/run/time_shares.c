@@ -14,7 +14,7 @@ const char *time_phase_name(TimePhase phase)
 {
     static const char *const names[TIME_PHASES] = {"data",      "forward",    "backward",
                                                    "optimizer", "validation", "saving",
-                                                   "other",     "gpu",        "waiting"};
+                                                   "other",     "waiting",    "gpu"};
     return names[phase];
 }
 

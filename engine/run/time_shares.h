@@ -8,7 +8,7 @@
 #define TAG_TIME "time/%s"               /* in percent */
 #define TAG_RANK_TIME "time/rank_%zu/%s" /* the same for each rank, if there are several */
 
-/* The agent's timing/clock.py has those up to TIME_OTHER, in this order. */
+/* The agent's timing/clock.py has those up to TIME_WAITING, in this order. */
 typedef enum TimePhase {
     TIME_DATA,
     TIME_FORWARD,
@@ -17,8 +17,9 @@ typedef enum TimePhase {
     TIME_VALIDATION,
     TIME_SAVING,
     TIME_OTHER,
+    TIME_WAITING, /* for the other ranks; in a script, only in the collectives that it calls itself
+                   */
     TIME_GPU, /* the engine queues a whole update at once, so there it stands for three phases */
-    TIME_WAITING, /* a rank of the engine waits for the others */
     TIME_PHASES,
 } TimePhase;
 

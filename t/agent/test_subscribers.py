@@ -9,8 +9,8 @@ import pytest
 import torch
 
 MODULES = ["state.validations", "state.buffers", "state.copies", "state.saving"]
-MODULES += ["measure.losses", "measure.gradients", "measure.nonfinite", "measure.layers"]
-MODULES += ["resume.keeper", "resume.termination"]
+MODULES += ["measure.losses", "measure.gradients", "inside.passes", "measure.nonfinite", "measure.layers"]
+MODULES += ["resume.keeper", "resume.termination", "inside.memory", "inside.prompt", "timing.phases"]
 
 
 def broken(*_, **__):

@@ -152,7 +152,7 @@ it_shows_the_gauges_that_nvml_gives() {
     press 5
     shows 'gpu memory +3.0k MB'
     shows 'gpu heat +61 C'
-    shows 'gpu power +- W'
+    not on_screen 'gpu power'
 }
 
 it_catches_a_missing_barrier() {

@@ -30,11 +30,6 @@ for word in sys.argv[1:]:
 EOF
 }
 
-# found RUN CONDITION
-found() {
-    stoker why "$1" --json | holds - "$2"
-}
-
 it_lists_a_finding_once_with_its_line() {
     write_sender
     watched run --plain python3 send.py "$NO_ZERO_GRAD" "$NO_ZERO_GRAD" "${NO_ZERO_GRAD/41/57}" \

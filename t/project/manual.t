@@ -19,9 +19,10 @@ it_documents_every_command_and_flag() {
 it_documents_every_finding_and_no_other() {
     {
         grep -oP '^    \{"\K[a-z0-9-]+(?=", (rule_|NULL))' "$TESTS/../engine/diagnose/findings.c"
+        grep -hoP '\.id = "\K[^"]+' "$TESTS"/../engine/script/watch/*.c
         grep -hoP '^@check\("\K[^"]+' "$TESTS"/../engine/script/agent/stoker_agent/checks/*.py
     } | sort -u >known
-    test "$(wc -l <known)" -ge 42
+    test "$(wc -l <known)" -ge 45
     sed -n 's/\\-/-/g; /^\.SH FINDINGS/,/^\.SH SCRIPTS/p' "$TESTS/../man/stoker.1" | grep -oP '^[a-z0-9-]+(?=( \*)?\tT\{)' | sort -u | same known -
 }
 

@@ -54,3 +54,13 @@ kill_host() {
 saved_steps() {
     find "$1/checkpoints" -maxdepth 1 -name 'step-*.safetensors' -printf '%f\n' | tr -dc '0-9\n' | sort -n | xargs
 }
+
+# found RUN CONDITION: the run's findings meet a jq condition.
+found() {
+    stoker why "$1" --json | holds - "$2"
+}
+
+# planted FILE CASE: prints the number of the line that ends in `# <- CASE`.
+planted() {
+    grep -nE -- "# <-.* $2( |$)" "$1" | cut -d: -f1
+}

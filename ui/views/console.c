@@ -33,10 +33,9 @@ static void draw_console(App *app, ViewState *state, Area area)
                            ? console->text.data
                            : "This runs Python in the script's own frame, as in: loss.item()";
     Area inside = area_box(area, "inside the script", true, NULL);
-    area_take_left(&inside, 1);
     Area line = area_take_bottom(&inside, state->opened);
     text_draw(inside, text, state, true);
-    area_write(&line, STYLE_BOLD, ">>");
+    area_write(&line, STYLE_BOLD, " >>");
     dialog_draw_input(line, console->input);
 }
 

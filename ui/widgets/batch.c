@@ -70,7 +70,7 @@ static void write_verdict(Area *line, const json_t *row)
     bool is_same = text_equal(label, prediction);
     area_write(line, is_same ? STYLE_GOOD : STYLE_PLAIN, "%s", label);
     if (*prediction && !is_same)
-        area_write(line, strchr(prediction, '.') ? STYLE_FAINT : STYLE_WARNING, ", said %s",
+        area_write(line, strchr(prediction, '.') ? STYLE_FAINT : STYLE_WARNING, " pred %s",
                    prediction);
 }
 

@@ -13,8 +13,8 @@ Style time_phase_style(TimePhase phase)
 
 void time_bar_draw(Area line, const PhaseTimes *shares)
 {
-    static const char *const short_names[TIME_PHASES] = {"data", "fwd",   "bwd", "opt", "val",
-                                                         "save", "other", "gpu", "wait"};
+    static const char *const short_names[TIME_PHASES] = {"data", "fwd",   "bwd",  "opt", "val",
+                                                         "save", "other", "wait", "gpu"};
     double total = phase_times_total(shares), sum = 0;
     int width = line.width, used = 0;
     for (TimePhase phase = 0; total > 0 && phase < TIME_PHASES; phase++) {

@@ -8,6 +8,7 @@
 #include "engine/script/script.h"
 #include "engine/script/watch/stacks.h"
 
+#define LARGEST_INTEGER 1e15
 #define BATCH_SECONDS 120.0
 #define PYTHON_SECONDS (24 * 3600.0) /* whoever asked can interrupt it */
 /* A dashboard that was left open must not keep a failed job on its GPUs all night. */
@@ -39,16 +40,39 @@ static const json_t *first_result(const json_t *results)
     return json_array_get(results, rank);
 }
 
+/* An agent's numbers are all read as reals. Returns the value with the whole ones made integers. */
+static json_t *with_integers(json_t *value)
+{
+    const char *key;
+    size_t i;
+    json_t *part;
+    double number = json_real_value(value);
+    if (json_is_real(value) && number == floor(number) && fabs(number) < LARGEST_INTEGER)
+        return json_integer((json_int_t)number);
+    json_object_foreach (value, key, part)
+        json_object_set_new(value, key, with_integers(part));
+    json_array_foreach (value, i, part)
+        json_array_set_new(value, i, with_integers(part));
+    return json_incref(value);
+}
+
+static bool store_batch(const Script *script, const json_t *described, Error *error)
+{
+    json_t *batch = with_integers((json_t *)described);
+    bool ok = json_is_object(batch) ? batches_store(script->run->path.text, batch, error)
+                                    : error_failed(error, "the script has described no batch");
+    json_decref(batch);
+    return ok;
+}
+
 bool inside_show_batch(void *worker, const Command *command, Error *outcome)
 {
     Script *script = worker;
     json_t *results = NULL;
     (void)command;
-    bool ok =
-        script_request(script, (AgentRequest){"batch", .seconds = BATCH_SECONDS}, &results,
-                       outcome) &&
-        (first_result(results) || error_failed(outcome, "the script has described no batch")) &&
-        batches_store(script->run->path.text, first_result(results), outcome);
+    bool ok = script_request(script, (AgentRequest){"batch", .seconds = BATCH_SECONDS}, &results,
+                             outcome) &&
+              store_batch(script, first_result(results), outcome);
     json_decref(results);
     return ok && obey_done(outcome, "stored the batch");
 }
@@ -57,7 +81,7 @@ void inside_hear_batch(Script *script, Agent *agent, const json_t *message)
 {
     (void)agent;
     if (!script->recorder.is_muted)
-        batches_store(script->run->path.text, json_object_get(message, "batch"), &(Error){0});
+        store_batch(script, json_object_get(message, "batch"), &(Error){0});
 }
 
 /* The code runs on every rank, so that a change reaches all replicas. Ranks that answer as the

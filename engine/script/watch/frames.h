@@ -24,7 +24,10 @@ typedef struct Thread {
 
 /* Reads the next thread, and steps `text` past it. The main thread is the last. */
 bool frames_read_thread(Thread *thread, const char **text);
-/* The source of the line that is `offset` after the frame's, or "". */
-Path frames_source(const Frame *frame, int offset);
+/* The source of the frame's line, or "". */
+Path frames_source(const Frame *frame);
+/* Whether that line matches the pattern, or the first line of one of the nearest blocks around it.
+ */
+bool frames_is_within(const Frame *frame, const char *pattern, int most_levels);
 
 #endif

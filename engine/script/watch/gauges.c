@@ -8,7 +8,7 @@
 #include "engine/script/script.h"
 
 #define GAP_SECONDS 1.0
-#define SHARE_OF_TIME 0.003 /* the kernel walks a process's page tables to tell its memory */
+#define SHARE_OF_TIME 0.005 /* the kernel walks a process's page tables to tell its memory */
 #define KILOBYTE 1024.0
 
 enum { MOST_GPUS = 16 };
@@ -95,18 +95,38 @@ static void log_point(Script *script, const Processes *processes, double now)
     log_gpus(script);
 }
 
+static KillCount count_kills(const char *counter)
+{
+    return (KillCount){path_format("%s", counter), machine_read_number(counter, "\noom_kill "),
+                       machine_read_number("/proc/vmstat", "\noom_kill ")};
+}
+
+/* The cgroup may have been deleted as its last process ended. */
+bool gauges_show_kill(const Gauges *gauges)
+{
+    const KillCount *before = &gauges->kills, now = count_kills(gauges->latest_kills.counter.text);
+    if (gauges->read_at == 0)
+        return false;
+    bool has_own_count =
+        text_equal(now.counter.text, before->counter.text) && !isnan(now.in_cgroup);
+    return has_own_count ? now.in_cgroup > before->in_cgroup : now.on_machine > before->on_machine;
+}
+
 void gauges_watch(Script *script)
 {
     Gauges *gauges = &script->gauges;
     double now = machine_clock();
     if (now < gauges->due_at)
         return;
+    double worked = machine_cpu_seconds();
     Processes processes = process_tree_list(script->child.group);
     const MemoryUse use = measure_memory(&processes);
-    gauges->due_at = now + fmax(GAP_SECONDS, (machine_clock() - now) / SHARE_OF_TIME);
+    gauges->due_at = now + fmax(GAP_SECONDS, (machine_cpu_seconds() - worked) / SHARE_OF_TIME);
     /* A kill is known by a count that has risen, so the count is kept from before the latest
      * reading. */
-    double kills = machine_memory_kills();
+    pid_t last = processes.count ? processes.items[processes.count - 1].id : 0;
+    const KillCount kills = count_kills(use.bytes > 0 ? machine_kill_counter(last).text
+                                                      : gauges->latest_kills.counter.text);
     gauges->kills = gauges->read_at == 0 ? kills : gauges->latest_kills;
     gauges->latest_kills = kills;
     if (use.bytes > 0) {

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/script/script.h"
 
@@ -120,7 +119,7 @@ void out_of_memory_explain(Script *script, Error *failure)
     const MemoryReport *report = &script->memory;
     /* A DataLoader raises an exception when one of its workers is killed. */
     bool was_killed =
-        machine_memory_kills() > script->gauges.kills &&
+        gauges_show_kill(&script->gauges) &&
         (strstr(failure->message, "SIGKILL") || strstr(failure->message, "signal: Killed") ||
          strstr(failure->message, "exited unexpectedly"));
     if (!was_killed && !report->has_run_out)

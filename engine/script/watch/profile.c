@@ -134,7 +134,7 @@ static void describe_line(Buffer *text, const json_t *row, double share, int wid
                          : *waits_for                     ? "  (waiting)"
                                                           : "";
     Path line = path_format("%4.0f%%  %-10s  %-*s  %s%s", 100 * share,
-                            phase <= TIME_OTHER ? time_phase_name((TimePhase)phase) : "paused",
+                            phase <= TIME_WAITING ? time_phase_name((TimePhase)phase) : "paused",
                             width, watch_place(row).text, text_trim(source.text), remark),
          printable;
     if (*callee && !*remark &&

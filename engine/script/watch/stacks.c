@@ -17,6 +17,7 @@
 #define LONG_WORK                                                                                 \
     "(^|[^a-z])(e?val([^u]|uat|$)|test|sav(e|ing)|checkpoint|compil|warm|export|upload|download|" \
     "generat|rollout|plot|dump)"
+#define IF_RANK "^[ \t]*(el)?if .*(rank|master|is_main|main_process)"
 #define COMPILING \
     "/torch/(_inductor|_dynamo/(convert_frame|symbolic_convert|output_graph))|/triton/"
 
@@ -88,7 +89,7 @@ static Wait wait_of(Stack *stack, const Thread *thread, const Script *script)
         stack->collective = frame->function;
         return library_signs[i].wait;
     }
-    Path source = thread->count ? frames_source(thread->frames, 0) : (Path){""};
+    Path source = thread->count ? frames_source(thread->frames) : (Path){""};
     for (size_t i = 0; i < COUNT_OF(source_signs); i++)
         if (output_matches(source.text, source_signs[i].pattern, NULL))
             return source_signs[i].wait;
@@ -124,7 +125,7 @@ static void write_frames(Buffer *text, const Thread *thread, const Script *scrip
          frame < thread->frames + thread->count && shown < MOST_SHOWN_FRAMES; frame++) {
         if (frame->owner == FRAME_OF_AGENT || (frame->owner == FRAME_OF_LIBRARY && shown))
             continue;
-        Path source = frame->owner == FRAME_OF_USER ? frames_source(frame, 0) : (Path){""};
+        Path source = frame->owner == FRAME_OF_USER ? frames_source(frame) : (Path){""};
         if (strpbrk(source.text, "\"'#"))
             secrets_mask_line(source.text, sizeof source.text);
         Path line =
@@ -146,7 +147,7 @@ static void read_signs(Stack *stack, const Thread *thread)
     for (frame = thread->frames; frame < thread->frames + thread->count; frame++) {
         if (frame->owner != FRAME_OF_USER)
             continue;
-        Path source = frames_source(frame, 0);
+        Path source = frames_source(frame);
         stack->may_take_long |=
             output_matches(path_format("%s %.*s", frame->function.text,
                                        (int)strcspn(source.text, "#"), source.text)
@@ -168,12 +169,13 @@ static void stand_at(Stack *stack, const Thread *thread, const Script *script)
     stack->place = frame
                        ? json_pack("{so sI so}", "file", json_from_text(shown_file(frame, script)),
                                    "line", (json_int_t)frame->line, "source",
-                                   json_from_text(frames_source(frame, 0).text))
+                                   json_from_text(frames_source(frame).text))
                        : NULL;
-    stack->is_looping = false;
-    for (int offset = 0; frame == thread->frames && offset >= -2; offset--)
-        stack->is_looping |=
-            output_matches(frames_source(frame, offset).text, "^[ \t]*while ", NULL);
+    stack->is_looping = frame == thread->frames && frames_is_within(frame, "^[ \t]*while ", 1);
+    stack->depends_on_rank = false;
+    for (; frame && frame < thread->frames + thread->count; frame++)
+        stack->depends_on_rank |=
+            frame->owner == FRAME_OF_USER && frames_is_within(frame, IF_RANK, INT16_MAX);
 }
 
 /* A process stands where its main thread does, unless that is only waiting for another to end. */

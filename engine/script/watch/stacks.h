@@ -40,7 +40,8 @@ typedef struct Stack {
     Label collective; /* the name of the one that it waits in */
     json_t *place;    /* the user's innermost line, with its `file`, `line` and `source`; or NULL */
     bool may_take_long;   /* its functions or lines tell of validating, saving or compiling */
-    bool is_looping;      /* that line is a small `while` loop, or in one */
+    bool is_looping;      /* that line is a `while` loop, or directly within one */
+    bool depends_on_rank; /* it has come there through an `if` about its rank */
     double sleep_seconds; /* the longest sleep that one of its threads is in: 0 for none, or NaN */
     Buffer text;          /* its frames, a line each */
 } Stack;

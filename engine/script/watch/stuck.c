@@ -76,17 +76,15 @@ static double patience_with(const Look *look, const Stack *stack)
 /* The process that the others wait for has the highest. */
 static int blame(const Stack *stack)
 {
-    const char *source = json_text_at(stack->place, "source");
     if (!stack->place || stack->role.is_launcher)
         return 0;
     if (stack->wait == WAIT_HOST || stack->wait == WAIT_GRADIENTS || stack->wait == WAIT_LOADER)
         return 1 + (stack->wait == WAIT_LOADER);
-    /* Of two collectives, the one within an `if` is likelier to be the one that the others lack. */
     if (stack->wait == WAIT_COLLECTIVE)
-        return 3 + (int)MIN(strspn(source, " \t"), 90);
-    return !stack->role.is_worker                                     ? 101
-           : stack->wait == WAIT_QUEUE || stack->wait == WAIT_PROCESS ? 100
-                                                                      : 102;
+        return 3 + stack->depends_on_rank;
+    return !stack->role.is_worker                                     ? 6
+           : stack->wait == WAIT_QUEUE || stack->wait == WAIT_PROCESS ? 5
+                                                                      : 7;
 }
 
 static bool is_rank(const Stack *stack)
@@ -166,7 +164,8 @@ static void report(Script *script, const Look *look, const Stack *culprit)
     size_t ranks = 0, in_collectives = 0, named = 1;
     FINDING_WRITE(finding.evidence, "There has been no update, batch or output for %s.",
                   number_age(look->silence).text);
-    append_standing(finding.evidence, sizeof finding.evidence, script, culprit);
+    if (script->training.ranks > 1 && !culprit->role.is_worker)
+        append_standing(finding.evidence, sizeof finding.evidence, script, culprit);
     for (const Stack *stack = stacks->items; stack < stacks->items + stacks->count; stack++) {
         ranks += is_rank(stack);
         in_collectives +=

@@ -18,7 +18,7 @@ void timing_hear(Script *script, int rank, const json_t *message)
             (RankTiming){.first_step = MAX(script->training.first_step, script->rerun.from)};
     RankTiming *own = &timing->ranks[rank];
     PhaseTimes seconds = {0};
-    json_to_numbers(json_object_get(message, "time"), seconds.of, TIME_OTHER + 1);
+    json_to_numbers(json_object_get(message, "time"), seconds.of, TIME_WAITING + 1);
     for (TimePhase phase = 0; phase < TIME_PHASES; phase++)
         own->total.of[phase] += seconds.of[phase] =
             fmin(fmax(0, seconds.of[phase]), LONGEST_SECONDS);

@@ -54,7 +54,8 @@ static bool is_heavy(const RankTiming *rank, TimePhase phase)
 
 static bool are_uneven(const Timing *timing)
 {
-    static const TimePhase phases[] = {TIME_DATA, TIME_FORWARD, TIME_BACKWARD, TIME_OTHER};
+    static const TimePhase phases[] = {TIME_DATA, TIME_FORWARD, TIME_BACKWARD, TIME_OTHER,
+                                       TIME_WAITING};
     const RankTiming *first = timing->ranks;
     for (const RankTiming *rank = first + 1; rank < first + timing->count; rank++)
         for (size_t i = 0; rank->shares.seconds >= FIRST_SECONDS && i < COUNT_OF(phases); i++)

@@ -95,7 +95,9 @@ def _tell_obstacles(_: Any) -> None:
 
 
 def _report(cause: str, finding: Finding) -> None:
-    record = {"id": cause, "step": agent.step, **finding._asdict(), "line": 0, **lines.describe(finding.line)}
+    record = {"id": cause, "step": agent.step, **finding._asdict()}
+    del record["line"]
+    record.update(lines.describe(finding.line))
     if IGNORE_COMMENT in record.get("source", ""):
         return
     found.add(cause)

@@ -114,6 +114,8 @@ before_step: Event[Step] = Event()
 after_step: Event[Step] = Event()
 # In a plain loop, every optimizer has made its step, and a barrier may follow. The record is the last step.
 round_ended: Event[Step] = Event()
+# The agent has done all that follows a step, and the script goes on.
+step_returning: Event[None] = Event()
 # In any kind of loop: an update is over, and the loop could be saved or validated now.
 between_updates: Event[None] = Event()
 # A resumed script's state has been put back, so whatever its run-up did no longer counts.

@@ -106,9 +106,9 @@ def _run_again(call: Called, caller: Line | None, has_bad_loss: bool) -> Origin 
     return next(filter(None, (getattr(each, MARK, None) for each in outputs)), trace.in_backward)
 
 
-def _in_graph(backward: events.Backward, line: Line | None) -> Origin | None:
+def _in_graph(backward: events.Backward, call: Called) -> Origin | None:
     """For a model that does not do the same again. The first saved NaN shows after which weights it arose."""
-    known = {key: name for group in agent.groups() for key, name in group.names.items()}
+    known = {id(each): names.own_name(name) for name, each in calls.unwrapped(call.model()).named_parameters()}
     for node in sorted(graph.walk(graph.roots_of(backward.tensors)), key=lambda node: node._sequence_nr()):
         for name in (name.removeprefix("_saved_") for name in dir(node) if name.startswith("_saved_")):
             saved = graphs.saved(node, name)
@@ -116,7 +116,7 @@ def _in_graph(backward: events.Backward, line: Line | None) -> Origin | None:
                 before = graph.walk(graph.inputs_of(node)[1:2] if graph.kind_of(node) == "Addmm" else [node])
                 weights = [known[id(each)] for each in graph.leaves_of(before) if id(each) in known]
                 place = weights[0].rpartition(".")[0] if weights else "the model"
-                return Origin(f"{place} or just after", "A second pass was finite, so the graph was read.", line)
+                return Origin(f"{place} or just after", "A second pass was finite, so the graph was read.", call.line)
     return None
 
 
@@ -133,8 +133,8 @@ def _find(this: Pass, backward: events.Backward | None) -> Origin:
             origin = _run_again(call, call.line, backward is not None)
         except probes.Impossible:
             origin = None
-        if not origin and backward and _is_nonfinite(call.output):
-            origin = _in_graph(backward, call.line)
+        if not origin and backward and call.model() is not None and _is_nonfinite(call.output):
+            origin = _in_graph(backward, call)
         if origin:
             return origin
     if this.scores and _is_nonfinite(this.scores.targets):

@@ -26,7 +26,7 @@ MOST_CALLS = 4  # of models, in one pass
 MOST_LOSS_NODES = 12  # between the loss and the operation that compares with the labels
 LOSSES = graphs.LABEL_LOSSES | graphs.BINARY_LOSSES | graphs.DISTANCES
 MOST_HELD_VALUES = 1 << 20  # of an output. A larger one would add to the script's peak memory.
-MOST_UNJUDGED = 3  # passes whose loss is still on its way from a GPU
+MOST_UNJUDGED = 4  # passes whose loss is still on its way from a GPU
 
 SETTLING_PASSES, QUIET_PASSES, MOST_KEPT = 10, 20, 50
 SPIKE_FACTOR, SPIKE_DEVIATIONS, MEMORY = 2, 6, 0.98
@@ -144,7 +144,7 @@ class Passes:
             return
         value = loss.detach().float() if self._scale is None else loss.detach().float() / self._scale
         self._unjudged.append((this, *fetch.start_copy(value)))
-        while self._unjudged and (self._unjudged[0][2] is None or self._unjudged[0][2].query()):
+        for _ in range(sum(event is None or event.query() for _, _, event in self._unjudged)):  # they come in order
             earlier, copy, _ = self._unjudged.popleft()
             self._judge(earlier, copy.item(), None)
         if len(self._unjudged) > MOST_UNJUDGED:

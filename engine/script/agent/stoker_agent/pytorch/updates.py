@@ -179,11 +179,14 @@ class Updates:
             if not group.is_by_hand:
                 agent.fetcher.put(step.report, "lr", step.rate)
             agent.fetcher.submit(step.report)
-        if agent.loop.has_callback:
-            return
+        if not agent.loop.has_callback:
+            self._go_on_in_plain_loop(step, is_lead)
+        events.step_returning.emit(None)
+
+    def _go_on_in_plain_loop(self, step: Step, is_lead: bool) -> None:
         if self._lead() is None or self._steps_without_lead > STEPS_TO_TAKE_OVER:
-            self.begin([group.optimizer()], mid_update=False)
-        elif self._ends_round(group.name, is_lead):
+            self.begin([step.group.optimizer()], mid_update=False)
+        elif self._ends_round(step.group.name, is_lead):
             events.round_ended.emit(step)
             barrier.between_updates()
 

@@ -12,7 +12,7 @@ from typing import Any
 
 
 class Phase(enum.IntEnum):
-    """The first seven are those of engine/run/time_shares.h, in its order."""
+    """The first eight are those of engine/run/time_shares.h, in its order."""
 
     DATA = 0
     FORWARD = 1
@@ -21,16 +21,17 @@ class Phase(enum.IntEnum):
     VALIDATION = 4
     SAVING = 5
     OTHER = 6
+    WAITING = 7  # in a collective that the script calls itself
     # No hook tells what the script does in these two gaps: see gaps.py.
-    BEFORE_FORWARD = 7
-    AFTER_FORWARD = 8
-    PAUSED = 9
+    BEFORE_FORWARD = 8
+    AFTER_FORWARD = 9
+    PAUSED = 10
 
 
 # The heartbeat is a count, with one of these in its low bits: see engine/script/watch/stuck.c.
 IN_GAP, IN_UPDATE, MAY_TAKE_LONG = 0, 1, 2
 BEAT = 4
-_KINDS = (IN_UPDATE,) * 4 + (MAY_TAKE_LONG,) * 2 + (IN_GAP,) * 4  # by phase
+_KINDS = (IN_UPDATE,) * 4 + (MAY_TAKE_LONG,) * 2 + (IN_GAP,) * 5  # by phase
 
 
 class DeviceStamps:

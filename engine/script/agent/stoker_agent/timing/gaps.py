@@ -29,6 +29,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 # The first pattern that matches names the phase. Libraries are known by their files, and the user's code by its words.
 BY_FILE = (
+    (re.compile(r"/torch/distributed/(c10d_logger|distributed_c10d)"), Phase.WAITING),
     (re.compile(r"/torch/utils/data/|/torchvision/(transforms|io)/|/PIL/|/datasets/"), Phase.DATA),
     (re.compile(r"/torch/optim/|/clip_grad\.py|/grad_scaler\.py"), Phase.OPTIMIZER),
     (re.compile(r"/torch/(nn|_dynamo|_inductor|_functorch)/"), Phase.FORWARD),
@@ -58,7 +59,12 @@ def _phase_of(stack: list[FrameType], loop_functions: set[str]) -> Phase | None:
     ]
     signs = (
         phase
-        for places, table in ((files[:3], BY_FILE), (texts, BY_WORD), (files, BY_FILE))
+        for places, table in (
+            (files, BY_FILE[:1]),
+            (files[:3] if len(texts) == 1 else [], BY_FILE),
+            (texts, BY_WORD),
+            (files, BY_FILE),
+        )
         for place in places
         for pattern, phase in table
         if pattern.search(place)
@@ -115,7 +121,7 @@ class Gaps:
         sampler.start(thread, take, end)
 
     def share_out(self, spans: list[tuple[Phase, float]]) -> list[float]:
-        """Returns the seconds of each phase up to OTHER."""
+        """Returns the seconds of each phase up to WAITING."""
         seconds = [0.0] * len(Phase)
         for phase, length in spans:
             seconds[phase] += length
@@ -125,7 +131,7 @@ class Gaps:
             for phase, share in self._shares.get(gap, {}).items():
                 seconds[phase] += known * share
             seconds[usual_phase(gap)] += seconds[gap] - known
-        return seconds[: Phase.OTHER + 1]
+        return seconds[: Phase.WAITING + 1]
 
 
 gaps = Gaps()

@@ -25,6 +25,7 @@ from .gaps import gaps
 
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.3, 1.0
 MOST_UNREAD = 20_000  # phases, in a stretch in which nothing settles them
+CALLS_TO_DOUBT = 4  # with no backward pass, after which the calls may not be training
 VALIDATES = re.compile(r"(?i)(?<![a-z])(e?val(?!ue)|test|dev(?!ice)|held|estimate_|accuracy)")
 FRAMEWORK_SETTINGS = {
     "validation": r"\b(eval_steps|val_check_interval)\b",
@@ -44,6 +45,7 @@ class Timer:
         self._was_set_to_eval = self._has_epoch_ended = False  # since the last backward pass
         self._loader: Any = None  # of a pass that has just begun: its data set's id, its place, and its first wait
         self._training_data = 0
+        self._calls = 0  # of models, since the last backward pass
         self._pass_began = 0.0
         # For the host's findings: see engine/script/watch/waiting.h.
         self._places: dict[str, Message] = {}
@@ -87,7 +89,8 @@ class Timer:
         if not clock.is_new_pass:
             return
         dataset, clock.is_new_pass = batch.iterator._dataset, False
-        place = {**lines.describe(made.line_of(dataset)), "workers": batch.iterator._num_workers}
+        line = made.line_of(dataset) or made.line_of(batch.iterator._index_sampler) or lines.user_line()
+        place = {**lines.describe(line), "workers": batch.iterator._num_workers}
         self._loader = id(dataset), place, perf_counter() - self._pass_began
 
     def note_loader_end(self, iterator: Any) -> None:
@@ -150,10 +153,12 @@ class Timer:
     def begin_call(self, call: calls.Call) -> None:
         if not self._is_timed():
             return
-        if call.has_grad and call.module.training:
-            clock.is_validating = False
-        elif clock.is_validating or self._begins_validation(call):
-            clock.is_validating = True
+        self._calls += 1
+        if not (call.has_grad and call.module.training):
+            clock.is_validating = clock.is_validating or self._begins_validation(call)
+        elif clock.is_validating or self._calls == CALLS_TO_DOUBT:  # a script may forget both eval() and no_grad
+            clock.is_validating = self._is_named_validation() and (clock.is_validating or self._begins_validation(call))
+        if clock.is_validating:
             clock.rename(Phase.DATA, Phase.VALIDATION)
         if not clock.is_validating and self._was_set_to_eval:
             clock.rename(Phase.VALIDATION, Phase.BEFORE_FORWARD)
@@ -175,7 +180,7 @@ class Timer:
             starts = self._places.get("loader", {}).get("start_seconds")
             self._places["loader"] = {**place, "start_seconds": 0.0 if starts is None else starts + seconds}
             self._loader = None
-        gaps.passes += 1
+        gaps.passes, self._calls = gaps.passes + 1, 0
         clock.is_validating = clock.is_new_pass = self._was_set_to_eval = self._has_epoch_ended = False
         clock.enter(Phase.BACKWARD, settles=True)
 
@@ -233,5 +238,5 @@ subscriber.subscribe(calls.ended, timer.end_call)
 subscriber.subscribe(events.before_backward, timer.begin_backward, is_first=True)
 subscriber.subscribe(events.after_backward, timer.end_backward)
 subscriber.subscribe(events.before_step, timer.begin_step, is_first=True)
-subscriber.subscribe(events.after_step, timer.end_step)
+subscriber.subscribe(events.step_returning, timer.end_step)
 subscriber.subscribe(events.training_ended, timer.end_training, is_first=True)

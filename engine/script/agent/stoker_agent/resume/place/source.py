@@ -29,12 +29,26 @@ class Owner(enum.Enum):
 
 
 @functools.cache
+def _packages_in(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(name.partition("-")[0] for name in os.listdir(folder) if name.endswith(".dist-info"))
+    except OSError:
+        return frozenset()
+
+
+def _is_among_packages(file: str) -> bool:
+    """`pip install --target` puts packages in any folder, each beside its .dist-info."""
+    folders = (each for each in map(str, sys.path) if each and file.startswith(each + "/"))
+    return any(file[len(each) + 1 :].partition("/")[0] in _packages_in(each) for each in folders)
+
+
+@functools.cache
 def owner_of(file: str) -> Owner:
     _, is_installed, within = file.replace("/dist-packages/", "/site-packages/").rpartition("/site-packages/")
     torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or _AGENT)
     if file.startswith(("<", _AGENT + "/", torch + "/")) or (not is_installed and file.startswith(_STANDARD)):
         return Owner.RUNTIME
-    return Owner.LIBRARY if is_installed else Owner.USER
+    return Owner.LIBRARY if is_installed or _is_among_packages(file) else Owner.USER
 
 
 def owner_of_module(name: Any) -> Owner:
