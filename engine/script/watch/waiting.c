@@ -15,6 +15,9 @@
 #define UNEVEN_SHARE 0.2
 #define LINE_SHARE 0.25
 #define READS_FILES "open\\(|\\.read[a-z_]*\\(|load[a-z_]*\\(|fromfile|imread|memmap|h5py|disk"
+/* For a small model on the CPU, just making tensors often takes up to this share. */
+#define USUAL_DATA_SHARE 0.6
+#define PLAIN_TRANSFORMS "^(ToTensor|ToImage|ToDtype|Normalize)$"
 #define SIMULATES "env|\\.step\\(|rollout|episode|simulat"
 
 enum {
@@ -259,6 +262,10 @@ static bool find_data(Finding *finding, json_t **place, const Script *script)
     bool is_loop =
         loader && json_is_true(json_object_get(line, "is_in_loop")) && !is_transform &&
         output_matches(json_text_at(line, "source"), "^[ \t]*for |next\\(|\\.(fit|train)\\(", NULL);
+    bool is_plain_work =
+        is_loop || (is_transform && output_matches(callee, PLAIN_TRANSFORMS, NULL));
+    bool is_usual = is_plain_work && text_starts_with(script->run->status.device, "cpu") &&
+                    share_of(rank, TIME_DATA) < USUAL_DATA_SHARE;
     bool stands_out = json_object_get(line, "file") && !is_loop &&
                       (!loader || json_number_at(line, "share") > LINE_SHARE);
     if (stands_out || (is_transform && json_number_at(line, "share") > LINE_SHARE))
@@ -269,7 +276,7 @@ static bool find_data(Finding *finding, json_t **place, const Script *script)
     advise_on_data(finding, script, loader, stands_out ? line : NULL);
     *place = stands_out ? json_incref(line) : json_deep_copy(loader);
     json_decref(line);
-    return *place && (loader || !script->diagnosis.has_rewards);
+    return *place && !is_usual && (loader || !script->diagnosis.has_rewards);
 }
 
 /* A simulator is a part of the training, and a sleep in the loop itself is there on purpose. */

@@ -25,7 +25,7 @@ from ..core.subscribers import Subscriber
 from ..pytorch.groups import Tensor
 from ..pytorch.updates import updates
 
-MOST_SHAPES = 256
+MOST_SHAPES, SAMPLED_EVERY = 256, 8  # updates
 REPORT_SECONDS = 2.0  # for a GPU's memory
 OUT_OF_MEMORY = re.compile(r"(?i)out of memory|can't allocate memory|cannot allocate memory|not enough memory")
 SIZE = re.compile(r"(?i)allocate (\d+(?:\.\d+)?) ?(bytes|[KMGT]iB)")
@@ -81,16 +81,22 @@ class Memory:
         }
 
     def begin_call(self, call: calls.Call) -> None:
-        first = next(calls.tensors_in(call.args or call.kwargs), None)
+        first = call.args[0] if call.args else None
+        first = first if hasattr(first, "is_nested") else next(calls.tensors_in(call.args or call.kwargs), None)
         if first is None or first.is_nested:
             return
-        self._shape, self._is_needless_graph = first.shape, call.has_grad and not call.module.training
+        shape, self._is_needless_graph = first.shape, call.has_grad and not call.module.training
+        if shape == self._shape:
+            return
+        self._shape = shape
         if first.numel() > self._largest or self._model() is None:
             self._model = weakref.ref(call.module)
             self._largest, self._largest_shape = first.numel(), first.shape
             agent.send({"memory": self._facts(lines.user_line()), "is_largest": True})
 
     def end_step(self, _: Any) -> None:
+        if agent.step % SAMPLED_EVERY and agent.step > SAMPLED_EVERY and self._fitted == self._largest:
+            return
         if len(self._shapes) < MOST_SHAPES or self._shape in self._shapes:
             self._shapes[self._shape] += 1
         is_news = self._fitted < self._largest or agent.step & (agent.step - 1) == 0

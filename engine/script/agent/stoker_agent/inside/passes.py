@@ -46,17 +46,16 @@ class Scores(NamedTuple):
 class Called:
     """A model's call. It keeps neither the model nor the output's graph alive, since no backward pass may follow."""
 
-    def __init__(self, call: calls.Call) -> None:
-        self.model, self.autocast = weakref.ref(call.module), call.autocast
-        self.args = tuple(map(_detached, call.args))
-        self.kwargs = {name: _detached(value) for name, value in call.kwargs.items()}
-        self.line = lines.user_line()
-        output = next(calls.tensors_in(call.output), None)
-        self.output = output.detach() if output is not None and output.numel() <= MOST_HELD_VALUES else None
+    __slots__ = ("model", "autocast", "args", "kwargs", "line", "output")
 
-
-def _detached(value: Any) -> Any:
-    return value.detach() if getattr(value, "requires_grad", False) is True else value
+    def __init__(self, call: calls.Call, line: lines.Line | None) -> None:
+        self.model, self.autocast, self.line = weakref.ref(call.module), call.autocast, line
+        self.args = [each.data if getattr(each, "grad_fn", None) else each for each in call.args]
+        self.kwargs = call.kwargs and {
+            name: each.data if getattr(each, "grad_fn", None) else each for name, each in call.kwargs.items()
+        }
+        output = call.output if hasattr(call.output, "grad_fn") else next(calls.tensors_in(call.output), None)
+        self.output = output.data if output is not None and output.numel() <= MOST_HELD_VALUES else None
 
 
 class Pass:
@@ -82,7 +81,7 @@ def _scores_in(node: graph.Node) -> Scores | None:
         return None
     ignored = graphs.signed(node._saved_ignore_index) if kind in graphs.LABEL_LOSSES else -100
     if outputs.numel() <= MOST_HELD_VALUES or kind in graphs.DISTANCES:  # the latter are as large as their targets
-        return Scores(kind, targets, outputs, ignored=ignored)
+        return Scores(kind, targets, outputs, None, None, ignored)
     if kind != "NllLoss":
         return Scores(kind, targets, None, ignored=ignored)
     picked = outputs.gather(1, targets.clamp(0, outputs.shape[1] - 1)[:, None])[:, 0]
@@ -115,6 +114,7 @@ class Passes:
         self.latest: Pass | None = None
         self._last: Pass | None = None  # it differs from `latest` in an update of several passes
         self._calls: list[Called] = []  # since the last backward pass
+        self._lines: dict[type, lines.Line | None] = {}  # at which each class of model was first called
         self._has_nonfinite = self._had_bad_gradient = False
         self._spikes, self._kept = Spikes(), 0
         self._unjudged: deque[tuple[Pass, Tensor, Any]] = deque()
@@ -122,8 +122,14 @@ class Passes:
         self._budget = Budget(first_seconds=2.0, share=0.002)
 
     def note_call(self, call: calls.Call) -> None:
-        if call.has_grad and not agent.barrier:
-            self._calls = [*self._calls[1 - MOST_CALLS :], Called(call)]
+        if not call.has_grad or agent.barrier:
+            return
+        kind = type(call.module)
+        if kind not in self._lines:
+            self._lines[kind] = lines.user_line()
+        if len(self._calls) == MOST_CALLS:
+            del self._calls[0]
+        self._calls.append(Called(call, self._lines[kind]))
 
     def note_scale(self, scaler: Any) -> None:
         self._scale = scaler._scale

@@ -38,13 +38,14 @@ def objects_named(pattern: str) -> list[Any]:
 def _within(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     yield name, value
     is_data = re.search(r"(?i)data|loader|set$|corpus|vocab|dictionary|lang|mnist|cifar|folder", type(value).__name__)
-    if depth < MOST_DEPTH and is_data and not isinstance(value, type):
-        for key, each in list(getattr(value, "__dict__", {}).items())[:MOST_ATTRIBUTES]:
-            yield from _within(key, each, depth + 1)
+    parts = getattr(value, "__dict__", {}) if is_data and not isinstance(value, type) else {}
+    parts = value if type(value) is dict and len(value) <= MOST_ATTRIBUTES else parts
+    for key, each in list(parts.items())[:MOST_ATTRIBUTES] if depth < MOST_DEPTH else ():
+        yield from _within(key, each, depth + 1) if type(key) is str else ()
 
 
 def _variables() -> Iterator[tuple[str, Any]]:
-    """The script's variables, and the attributes of those that hold data."""
+    """The script's variables, with the attributes of those that hold data, and the entries of small dictionaries."""
     frames = list(lines.user_frames())
     for variables in (
         *map(lines.locals_of, frames),

@@ -35,7 +35,10 @@ BY_FILE = (
     (re.compile(r"/torch/(nn|_dynamo|_inductor|_functorch)/"), Phase.FORWARD),
 )
 BY_WORD = (
-    (_words(r"print\(|log(?!it|_?prob|_?soft|\()|plot|writer|wandb|report|metric"), Phase.OTHER),
+    (
+        _words(r"print\(|log(g|s?\b(?!\()|_(?!prob|soft|var|std|sig|pi|lik))|plot|writer|wandb|report|metric"),
+        Phase.OTHER,
+    ),
     (_words(r"save|dump|checkpoint"), Phase.SAVING),
     (_words(r"val(id\w*)?(?![a-z])|eval|test"), Phase.VALIDATION),
     (_words(r"loss\w* *[+]?=|criterion|model\(|forward|logits\w* *="), Phase.FORWARD),

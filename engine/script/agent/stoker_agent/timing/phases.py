@@ -23,6 +23,9 @@ from ..pytorch.stepping import is_worker
 from .clock import DeviceStamps, Phase, clock
 from .gaps import gaps
 
+# A member of an enum is slow to look up, and these are used many times in each update.
+DATA, FORWARD, BACKWARD, OPTIMIZER, VALIDATION, SAVING, _, _, BEFORE_FORWARD, AFTER_FORWARD, PAUSED = Phase
+
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.3, 1.0
 MOST_UNREAD = 20_000  # phases, in a stretch in which nothing settles them
 CALLS_TO_DOUBT = 4  # with no backward pass, after which the calls may not be training
@@ -65,22 +68,22 @@ class Timer:
             clock.enter(self._outer.pop())
 
     def note_loading(self, begins: bool) -> None:
-        if self._is_timed():
-            self._break_in(begins, Phase.DATA)
-            if clock.unread() > MOST_UNREAD:
+        if get_ident() == self._thread and not agent.barrier:
+            self._break_in(begins, DATA)
+            if not begins and clock.unread() > MOST_UNREAD:
                 clock.enter(clock.phase, settles=True)
                 self._report()
 
     def note_waiting(self, begins: bool) -> None:
         if get_ident() == self._thread:
-            self._break_in(begins, Phase.PAUSED)
+            self._break_in(begins, PAUSED)
 
     def note_saving(self, begins: bool) -> None:
         if get_ident() != self._thread or is_worker():
             return
-        if begins and not agent.barrier and clock.phase is not Phase.SAVING:
+        if begins and not agent.barrier and clock.phase is not SAVING:
             self._count("saving", lines.user_line())
-        self._break_in(begins, Phase.SAVING)
+        self._break_in(begins, SAVING)
 
     def note_pass(self, _: Any) -> None:
         clock.is_new_pass, self._pass_began = True, perf_counter()
@@ -97,7 +100,7 @@ class Timer:
         if id(iterator._dataset) == self._training_data and not clock.is_validating:
             self._has_epoch_ended = True
         elif clock.is_validating:
-            clock.rename(Phase.DATA, Phase.VALIDATION)
+            clock.rename(DATA, VALIDATION)
 
     def note_epoch_end(self, _: None) -> None:
         self._has_epoch_ended = True
@@ -106,11 +109,11 @@ class Timer:
         if not self._is_timed() or not any(calls.unwrapped(mode.module) is each for each in _trained_models()):
             return
         self._was_set_to_eval = not mode.training
-        if mode.training and clock.phase is Phase.VALIDATION:
+        if mode.training and clock.phase is VALIDATION:
             clock.is_validating = False
-            clock.enter(Phase.BEFORE_FORWARD, settles=True)
-        elif not mode.training and clock.phase is Phase.BEFORE_FORWARD:
-            clock.enter(Phase.VALIDATION)
+            clock.enter(BEFORE_FORWARD, settles=True)
+        elif not mode.training and clock.phase is BEFORE_FORWARD:
+            clock.enter(VALIDATION)
 
     def _count(self, what: str, line: Line | None) -> None:
         """Counts the steps at which the script has saved, or has validated in the middle of an epoch."""
@@ -159,15 +162,15 @@ class Timer:
         elif clock.is_validating or self._calls == CALLS_TO_DOUBT:  # a script may forget both eval() and no_grad
             clock.is_validating = self._is_named_validation() and (clock.is_validating or self._begins_validation(call))
         if clock.is_validating:
-            clock.rename(Phase.DATA, Phase.VALIDATION)
+            clock.rename(DATA, VALIDATION)
         if not clock.is_validating and self._was_set_to_eval:
-            clock.rename(Phase.VALIDATION, Phase.BEFORE_FORWARD)
-        clock.enter(Phase.VALIDATION if clock.is_validating else Phase.FORWARD, settles=True)
+            clock.rename(VALIDATION, BEFORE_FORWARD)
+        clock.enter(VALIDATION if clock.is_validating else FORWARD, settles=True)
 
     def end_call(self, _: calls.Call) -> None:
         if not self._is_timed():
             return
-        clock.enter(Phase.VALIDATION if clock.is_validating else Phase.AFTER_FORWARD, settles=True)
+        clock.enter(VALIDATION if clock.is_validating else AFTER_FORWARD, settles=True)
         if perf_counter() > self._due + REPORT_SECONDS:
             self._report()
 
@@ -182,18 +185,18 @@ class Timer:
             self._loader = None
         gaps.passes, self._calls = gaps.passes + 1, 0
         clock.is_validating = clock.is_new_pass = self._was_set_to_eval = self._has_epoch_ended = False
-        clock.enter(Phase.BACKWARD, settles=True)
+        clock.enter(BACKWARD, settles=True)
 
     def end_backward(self, _: None) -> None:
-        clock.enter(Phase.BEFORE_FORWARD, settles=True)
+        clock.enter(BEFORE_FORWARD, settles=True)
 
     def begin_step(self, _: Any) -> None:
-        clock.enter(Phase.OPTIMIZER, settles=True)
+        clock.enter(OPTIMIZER, settles=True)
 
     def end_step(self, _: Any) -> None:
         if not self._is_started:
             self._start()
-        clock.enter(Phase.BEFORE_FORWARD, settles=True)
+        clock.enter(BEFORE_FORWARD, settles=True)
         if perf_counter() > self._due:
             self._report()
 
@@ -214,7 +217,7 @@ class Timer:
 
     def end_training(self, _: bool) -> None:
         clock.is_validating = False
-        clock.enter(Phase.PAUSED, settles=True)
+        clock.enter(PAUSED, settles=True)
         self._report(is_last=True)
         self._is_started = False
 

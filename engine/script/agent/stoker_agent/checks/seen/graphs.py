@@ -78,7 +78,7 @@ def saved(node: Node, name: str) -> Tensor | None:
         tensor = getattr(node, f"_saved_{name}")
     except RuntimeError:  # it has been freed, or changed in place
         return None
-    return tensor.detach() if type(tensor) in (torch().Tensor, torch().nn.Parameter) else None
+    return tensor.data if type(tensor) in (torch().Tensor, torch().nn.Parameter) else None
 
 
 def signed(value: int) -> int:
