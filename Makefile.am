@@ -10,7 +10,7 @@ include_HEADERS = engine/stoker.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = stoker.pc
 noinst_LTLIBRARIES = libengine.la libui.la libkernels_portable.la
-EXTRA_DIST = quickstart README.md NEWS docs etc engine/run/event.proto engine/formats/onnx.proto \
+EXTRA_DIST = quickstart pyproject.toml README.md NEWS docs etc engine/run/event.proto engine/formats/onnx.proto \
 	engine/formats/tensor_bundle.proto
 
 # The program holds the whole library, and exports its interface to a recipe's shared objects.
@@ -33,6 +33,9 @@ stoker_SOURCES = \
 	src/sweep/outcome.c src/sweep/plan.c src/sweep/plan.h src/sweep/scheduler.h src/sweep/slots.c \
 	src/sweep/slots.h src/sweep/slurm.c src/sweep/trials.c src/sweep/worker.c src/sweep/worker.h \
 	src/sweep/files/gather.c src/sweep/files/mirror.c src/sweep/files/mirror.h \
+	src/companion.c src/companion.h src/notify/places.c src/notify/places.h src/notify/sending.c \
+	src/notify/sending.h src/review/diff.c src/review/page.c src/review/page.h src/review/report.c \
+	src/review/show.c \
 	src/sweep/files/placing.c src/sweep/files/placing.h
 
 libstoker_la_LIBADD = libengine.la
@@ -60,6 +63,7 @@ libui_la_SOURCES = \
 	ui/views/scores.c ui/views/settings.c ui/views/sweep.c \
 	ui/widgets/band.h ui/widgets/chart.c ui/widgets/chart.h ui/widgets/dialog.c \
 	ui/widgets/dialog.h ui/widgets/histogram.c ui/widgets/histogram.h ui/widgets/scatter.c \
+	ui/alerts.c ui/alerts.h \
 	ui/widgets/scatter.h ui/widgets/sparkline.c ui/widgets/sparkline.h ui/widgets/table.c \
 	ui/widgets/table.h
 
@@ -340,6 +344,9 @@ libengine_la_SOURCES = \
 	engine/train/steer/divergence.h engine/train/steer/full_disk.c engine/train/steer/full_disk.h \
 	engine/train/steer/overrides.c engine/train/steer/overrides.h engine/train/steer/rate_trials.c \
 	engine/train/steer/rescue.c engine/train/steer/rescue.h engine/train/steer/rollback.c \
+	engine/diagnose/news.c engine/diagnose/news.h engine/run/provenance.c engine/run/provenance.h \
+	engine/run/list/user_notes.c engine/run/list/user_notes.h engine/script/record/ingredients.c \
+	engine/script/record/ingredients.h \
 	engine/train/steer/steering.c engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h \
@@ -366,7 +373,7 @@ kernel_sources = \
 	engine/backend/cpu/kernels_dtypes.c engine/backend/cpu/kernels_matmul.c \
 	engine/backend/cpu/kernels_pointwise.c engine/backend/cpu/kernels_table.c \
 	engine/backend/cpu/kernels_update.c
-kernel_flags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=fast
+kernel_flags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=fast -fno-trapping-math
 libkernels_portable_la_SOURCES = $(kernel_sources)
 libkernels_portable_la_CFLAGS = $(kernel_flags) -DKERNEL_SET=portable
 if X86_64
@@ -422,7 +429,7 @@ if CUDA
 module_DATA += stoker-cuda.so
 endif
 stoker-cuda.so: $(cuda_sources) $(cuda_headers)
-	$(AM_V_GEN)$(NVCC) -std=c++17 -O3 -ftz=true -shared -cudart=static --threads 0 $(CUDA_TARGETS) $(NVCC_WERROR) \
+	$(AM_V_GEN)$(NVCC) -std=c++17 -O3 -ftz=true -shared -cudart=static -Xfatbin=-compress-all --threads 0 $(CUDA_TARGETS) $(NVCC_WERROR) \
 		-Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra \
 		-Xlinker=--exclude-libs=ALL -include config.h -I. -I$(srcdir) \
 		$(srcdir)/engine/backend/cuda/module.cu -ldl -o $@
@@ -457,7 +464,8 @@ agent_files = \
 	agent/stoker_agent/inside/words.py agent/stoker_agent/timing/__init__.py \
 	agent/stoker_agent/timing/clock.py agent/stoker_agent/timing/gaps.py \
 	agent/stoker_agent/timing/phases.py agent/stoker_agent/timing/profile.py \
-	agent/stoker_agent/timing/sampler.py \
+	agent/stoker_agent/timing/sampler.py agent/stoker_agent/provenance/__init__.py \
+	agent/stoker_agent/provenance/arguments.py \
 	agent/stoker_agent/core/__init__.py agent/stoker_agent/core/agent.py agent/stoker_agent/core/barrier.py \
 	agent/stoker_agent/core/commands.py agent/stoker_agent/core/events.py agent/stoker_agent/core/fetch.py \
 	agent/stoker_agent/core/link.py agent/stoker_agent/core/loop.py agent/stoker_agent/core/patching.py \
@@ -504,17 +512,51 @@ parquet_reader_SOURCES = \
 	engine/data/sheet/parquet/selection.h
 parquet_reader_LDADD = libengine.la
 parquet_reader_LDFLAGS = -Wl,--as-needed
+# The same reader as a library, which a Python process calls once it has loaded pip's DuckDB.
+module_DATA += parquet-reader.so parquet_reader.py
+EXTRA_DIST += engine/data/sheet/parquet/parquet_reader.py
+CLEANFILES += parquet-reader.so parquet_reader.py
+parquet-reader.so: $(parquet_reader_SOURCES) libengine.la
+	$(AM_V_GEN)$(CC) -std=c11 -D_GNU_SOURCE $(CPPFLAGS) $(CFLAGS) $(module_flags) $(ENGINE_CFLAGS) $(filter %.c,$^) \
+		.libs/libengine.a $(LDFLAGS) -Wl,--as-needed $(ENGINE_LIBS) -lm -pthread -o $@
+parquet_reader.py: engine/data/sheet/parquet/parquet_reader.py
+	$(AM_V_GEN)cp -f $< $@
 
-.PHONY: bundle
-bundle: all
-	$(AM_V_GEN)$(srcdir)/etc/bundle.sh $(PACKAGE_VERSION)
+report_files = report.html report.js
+module_DATA += $(report_files)
+EXTRA_DIST += $(report_files:%=src/review/%)
+CLEANFILES += $(report_files)
+$(report_files): %: src/review/%
+	$(AM_V_GEN)cp -f $< $@
+if DYGRAPHS
+module_DATA += dygraph.min.js
+CLEANFILES += dygraph.min.js
+dygraph.min.js: $(DYGRAPHS)/dygraph.min.js
+	$(AM_V_GEN)cp -f $< $@
+endif
 
+# Installs what the program needs, without libstoker.
+.PHONY: install-program
+install-program: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) lib_LTLIBRARIES= install-binPROGRAMS install-modulePROGRAMS install-moduleDATA \
+		install-nobase_moduleDATA install-man install-dist_completionDATA install-dist_zshcompletionDATA \
+		install-dist_pkgdataDATA
+
+# The wheel and the bundle hold the same files, and are built together with a toolchain of their own.
+.PHONY: wheel bundle check-wheel
+wheel bundle:
+	$(AM_V_GEN)$(srcdir)/etc/packaging/portable.sh
+check-wheel: all wheel
+	STOKER_TESTS=all STOKER_BUILD='$(abs_builddir)' $(srcdir)/t/support/prove.sh t/project/wheel.t
+
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = etc/_stoker
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = etc/stoker.bash
 
 dist_man_MANS = man/stoker.1 man/stoker.cfg.5 man/libstoker.3
 dist_pkgdata_DATA = etc/clicks.cfg etc/fashion.cfg etc/instructions.cfg etc/mrpc.cfg \
 	etc/pretrain.cfg etc/shakespeare.cfg etc/sst2.cfg \
-	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm
+	etc/table.cfg etc/translate.cfg etc/multi30k.cfg etc/example.c etc/stop_below.c etc/train.slurm etc/tutorial.py
 
 include t/tests.am

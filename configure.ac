@@ -53,9 +53,9 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([], [[(void)__clang__;]])],
                   [AC_SUBST([QUIET_CFLAGS], [-Wno-pass-failed])],
                   [AC_SUBST([VECTOR_CFLAGS], [-fvect-cost-model=dynamic])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
-AC_CHECK_LIB([mvec], [_ZGVdN8v_erff],
+AC_CHECK_LIB([mvec], [_ZGVdN8v_expf],
              [ENGINE_LIBS="$ENGINE_LIBS -lmvec"
-              AC_DEFINE([HAVE_LIBMVEC], [1], [glibc has vector exp, erf and tanh.])], [], [-lm])
+              AC_DEFINE([HAVE_LIBMVEC], [1], [glibc has a vector exp.])], [], [-lm])
 
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [leave out the GPU module, even if nvcc is found])])
 AC_ARG_VAR([NVCC], [NVIDIA's compiler, from CUDA 12 or 13])
@@ -100,6 +100,12 @@ for package in ompi-c mpich; do
 done
 AS_IF([test "$with_mpi$have_mpi" = yesno], [AC_MSG_ERROR([MPI is missing (Debian: libopenmpi-dev)])])
 AM_CONDITIONAL([MPI], [test "$have_mpi" = yes])
+
+AC_ARG_WITH([dygraphs], [AS_HELP_STRING([--with-dygraphs=FOLDER], [where dygraph.min.js is, for the charts of reports])],
+            [], [with_dygraphs=/usr/share/javascript/dygraphs])
+AS_IF([test -f "$with_dygraphs/dygraph.min.js"], [AC_SUBST([DYGRAPHS], [$with_dygraphs])],
+      [test "$with_dygraphs" = no], [], [AC_MSG_WARN([without dygraphs (Debian: libjs-dygraphs), no report can be written])])
+AM_CONDITIONAL([DYGRAPHS], [test -n "$DYGRAPHS"])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -4,7 +4,7 @@
 _stoker() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} command=${COMP_WORDS[1]} choices
     if ((COMP_CWORD == 1)); then
-        choices=$("$1" --help | awk '/^  [a-z]/ { print $1 }')
+        choices=$("$1" help --commands | cut -d: -f1)
     elif [[ $word == -* ]]; then
         choices=$("$1" "$command" --help 2>/dev/null | awk '/^  --/ { print $1 }')
     else
@@ -18,8 +18,8 @@ _stoker() {
         *:ctl:3) choices=$("$1" ctl "$before" --help 2>/dev/null | awk '/^  [a-z]/ { print $1 }') ;;
         *:ctl:4) choices=$("$1" ctl --help | awk -v name="$before" '$1 == name && $2 ~ /[|]/ { print $2 }' |
             tr -s '[]|' '\n' | grep '^[a-z]') ;;
-        *:train:* | *:sweep:* | *:run:* | *:check:* | *:inspect:*) ;;
-        *:2 | *:rm:*) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
+        -o:* | --output:* | *:train:* | *:sweep:* | *:run:* | *:check:* | *:inspect:*) ;;
+        *:2 | *:rm:* | *:diff:* | *:report:*) choices=$(cd "${STOKER_RUNS:-runs}" 2>/dev/null && printf '%s\n' last *) ;;
         esac
     fi
     # Not `compgen -W`, which would expand whatever a run's name holds.

@@ -14,6 +14,7 @@
 #include "engine/run/list/catalog.h"
 #include "engine/run/list/tags.h"
 #include "engine/script/relay.h"
+#include "src/companion.h"
 #include "src/keeper.h"
 #include "src/launcher.h"
 #include "src/logout.h"
@@ -56,6 +57,8 @@ struct Hosting {
     const Options *options;
     Job job;
     Launcher launcher;
+    Companion companion;
+    bool takes_over;
     Path run;
     RunStatus seen; /* the status that the main thread last read, by which it follows the folder */
     bool dashboard;
@@ -75,6 +78,7 @@ static void *work(void *context)
     bool began = hosting->job.began;
     hosting->ended = true;
     signals_notify(began ? NOTICE_ENDED : NOTICE_NOT_BEGUN);
+    companion_finish(&hosting->companion);
     return NULL;
 }
 
@@ -266,7 +270,9 @@ static bool check_name(const char *name, Error *error)
 static bool leave_keeper(Hosting *hosting, Error *error)
 {
     const Options *options = hosting->options;
-    if (!tags_check(options->tags, error) || !check_name(options->name, error))
+    if (!tags_check(options->tags, error) || !check_name(options->name, error) ||
+        (!launcher_is_ours() && !hosting->style->is_silent && !hosting->takes_over &&
+         !places_choose(&hosting->companion.places, options, error)))
         return false;
     hosting->dashboard = !options->plain && !options->json && !options->detach &&
                          !options->launched && ui_is_possible();
@@ -300,6 +306,8 @@ static bool host(Hosting *hosting, Error *error)
      * follows a non-finite loss. */
     int watch = hosting->dashboard ? control_send(run->text, CONTROL_WATCH, error) : -1;
 
+    if (!hosting->style->is_silent)
+        companion_start(&hosting->companion, run->text, hosting->takes_over);
     bool detached = false;
     if (start_worker(hosting)) {
         detached = attend(hosting, &plain, watch);
@@ -387,7 +395,7 @@ bool hosting_run(TrainRequest request, const Options *options, Error *error)
 bool hosting_run_script(ScriptRequest request, const Options *options, Error *error)
 {
     options_unset_own_variables();
-    Hosting hosting = {&script_job, .options = options};
+    Hosting hosting = {&script_job, .options = options, .takes_over = request.takes_over};
     if (!leave_keeper(&hosting, error) || !start_signals(&hosting, error))
         return false;
     request.overrides = options->overrides;

@@ -12,7 +12,8 @@
 #include "src/signals.h"
 #include "src/sweep/worker.h"
 
-#define HOSTING "device|threads|ranks|queue|tag|detach|plain|json|glyphs"
+#define NOTIFYING "notify|notify-command|"
+#define HOSTING "device|threads|ranks|queue|tag|" NOTIFYING "detach|plain|json|glyphs"
 #define ADJUSTING "set|lr|epochs|batch-size|"
 #define CREATING "name|run-dir|"
 #define DATA "target|text|pretrained|valid|"
@@ -33,11 +34,12 @@ static const Subcommand subcommands[] = {
     {"sweep", "RECIPE|DATA",
      "train many times with --vary KEY=VALUES; for a script, end with -- COMMAND",
      "vary|trials|folds|jobs|no-prune|launcher|" DATA ADJUSTING "seed|" CREATING
-     "device|threads|queue|tag|detach|plain|json|glyphs",
+     "device|threads|queue|tag|" NOTIFYING "detach|plain|json|glyphs",
      1, ANY, do_sweep},
     {SWEEP_WORKER, "SWEEP [TASK]", NULL, "device", 1, 2, worker_serve},
     {"run", "COMMAND...", "run your own training script under the dashboard",
-     "command|set|" CREATING "retries|queue|tag|paused|detach|plain|json|glyphs", 1, ANY, do_run},
+     "command|set|" CREATING "retries|queue|tag|paused|" NOTIFYING "detach|plain|json|glyphs", 1,
+     ANY, do_run},
     {"check", "COMMAND...", "look for mistakes in your script, in a few updates and one validation",
      "command|json", 1, ANY, do_check},
     {"resume", "RUN", "continue from the newest intact checkpoint",
@@ -56,6 +58,13 @@ static const Subcommand subcommands[] = {
      "top|step|device|threads|json", 1, 1, do_rows},
     {"runs", "", "list the runs, with the settings in which they differ", "sort|where|tag|csv|json",
      0, 0, do_runs},
+    {"show", "RUN", "say what made a run: its command, code, settings and scores", "json", 1, 1,
+     do_show},
+    {"diff", "RUN [RUN]", "show how two runs differ, or what has changed since one first started",
+     "", 1, 2, do_diff},
+    {"note", "RUN TEXT...", "add a note to a run", "", 2, ANY, do_note},
+    {"report", "RUN...", "write one HTML file with the runs' curves, findings and settings",
+     "output", 1, ANY, do_report},
     {"tag", "RUN TAG...", "add tags to a run", "remove", 2, ANY, do_tag},
     {"rm", "RUN...", "delete runs that have ended", "checkpoints", 1, ANY, do_rm},
     {"metrics", "PATH", "print the curves as CSV", "tag", 1, 1, do_metrics},
@@ -77,15 +86,37 @@ static Label usage(const Subcommand *command)
     return text_label("%s%s%s", command->name, *command->arguments ? " " : "", command->arguments);
 }
 
+/* This fits 24 lines of 80 columns. */
 static void print_help(void)
 {
-    puts("Stoker trains neural networks and shows them live in the terminal.\n\nusage: stoker "
-         "[COMMAND] [FLAGS]\n");
+    puts("Stoker shows neural networks training, live in the terminal.\n"
+         "usage: stoker [COMMAND] [FLAGS]\n"
+         "\nTrain\n"
+         "  run COMMAND...       your own script, unedited; `check` looks for its mistakes\n"
+         "  train RECIPE|DATA    Stoker's own engine; `demo` tries it, `inspect` previews\n"
+         "  sweep                many times, with --vary KEY=VALUES\n"
+         "Watch and steer\n"
+         "  attach, view, menu   the dashboard: a live run, any logs, or all runs\n"
+         "  ctl RUN COMMAND      pause, lr, checkpoint, stack, py and more\n"
+         "  why, rows            what is going wrong; the rows most likely mislabelled\n"
+         "  resume, fork, replay go on from a checkpoint, branch from one, or repeat\n"
+         "Look back\n"
+         "  runs, show, diff     list the runs; what made one; how two differ\n"
+         "  report, metrics      the curves as one HTML file, or as CSV\n"
+         "  note, tag, rm        keep the list in order\n"
+         "Use a model\n"
+         "  eval, predict, chat  score it, predict rows, or talk with it\n"
+         "  export, devices      write it for other tools; list the CPU and GPUs\n"
+         "\nRUN is a folder, a name under ./runs, or `last` for the newest run started here.\n"
+         "See `stoker COMMAND --help`, stoker(1) and stoker.cfg(5).");
+}
+
+/* For the shells' completions. */
+static void list_subcommands(void)
+{
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
         if (subcommands[i].help)
-            printf("  %-20s %s\n", usage(&subcommands[i]).text, subcommands[i].help);
-    puts("\nRUN is a folder, a name under ./runs, or `last` for the newest run started here.\n"
-         "See `stoker COMMAND --help`, stoker(1) and stoker.cfg(5).");
+            printf("%s:%s\n", subcommands[i].name, subcommands[i].help);
 }
 
 static void print_subcommand_help(const Subcommand *command, const Options *options)
@@ -140,7 +171,7 @@ static bool dispatch(int count, char **words, Error *error)
     if (count > 1 && text_among(words[1], "help|--help|-h")) {
         if (count > 2 && words[2][0] != '-' && !text_equal(words[2], "help"))
             return dispatch(3, (char *[]){words[0], words[2], "--help", NULL}, error);
-        print_help();
+        (count > 2 && text_equal(words[2], "--commands") ? list_subcommands : print_help)();
         return true;
     }
     if (count > 1 && text_among(words[1], "version|--version"))
@@ -174,12 +205,23 @@ static void shorten_spinning(char **words)
     execv(path_of_program().text, words);
 }
 
+/* The ncurses in a wheel looks for terminfo only in the folder where it was built. */
+static void find_system_terminfo(void)
+{
+    if (getenv("TERMINFO_DIRS"))
+        return;
+    setenv(SPIN_MARK,
+           text_label("%s TERMINFO_DIRS", getenv(SPIN_MARK) ? getenv(SPIN_MARK) : "").text, 1);
+    setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 1);
+}
+
 int main(int count, char **words)
 {
     machine_unbind();
     if (count > 1 &&
         text_among(words[1], "demo|train|resume|fork|replay|eval|predict|" SWEEP_WORKER))
         shorten_spinning(words);
+    find_system_terminfo();
     /* A standard stream that was closed must not become one of a run's files. */
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)

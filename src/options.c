@@ -9,7 +9,15 @@
 
 typedef struct Flag {
     const char *name, *value; /* `value` names the argument of a flag that takes one */
-    enum { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST, FLAG_SETTING, FLAG_COUNT, FLAG_LARGE_COUNT } type;
+    enum {
+        FLAG_SWITCH,
+        FLAG_TEXT,
+        FLAG_SECRET,
+        FLAG_LIST,
+        FLAG_SETTING,
+        FLAG_COUNT,
+        FLAG_LARGE_COUNT
+    } type;
     size_t offset;
     const char *help; /* for FLAG_SETTING, ends in the setting's name */
 } Flag;
@@ -61,6 +69,11 @@ static const Flag flags[] = {
     {"device", "DEVICE", FLAG_TEXT, AT(device), "auto, cpu, cuda or cuda:N"},
     {"threads", "N", FLAG_COUNT, AT(threads), "how many threads compute"},
     {"ranks", "N", FLAG_COUNT, AT(ranks), "split each batch among this many processes"},
+    {"notify", "URL", FLAG_SECRET, AT(notify),
+     "post the run's news to a Slack, Discord or ntfy address"},
+    {"notify-command", "CMD", FLAG_SECRET, AT(notify_command),
+     "run this on such news, with JSON on its input"},
+    {"output", "FILE", FLAG_TEXT, AT(output), "the file to write; also -o"},
     {"detach", NULL, FLAG_SWITCH, AT(detach), "return once the run is live, and leave it training"},
     {"paused", NULL, FLAG_SWITCH, AT(paused), "pause before the first update"},
     {"plain", NULL, FLAG_SWITCH, AT(plain), "print lines instead of opening the dashboard"},
@@ -89,6 +102,14 @@ static bool add_setting(Options *options, const char *name, const char *value, E
     return assignment || error_memory(error);
 }
 
+/* Blanks the word in the command line, which other users of the machine can read with ps. */
+static bool take_secret(Options *options, const char **place, char *word, Error *error)
+{
+    *place = arena_string(&options->arena, word);
+    memset(word, '*', strlen(word));
+    return *place || error_memory(error);
+}
+
 static bool store(Options *options, const Flag *flag, const char *value, Error *error)
 {
     void *place = (char *)options + flag->offset;
@@ -99,6 +120,8 @@ static bool store(Options *options, const Flag *flag, const char *value, Error *
         return error_input(error, "--%s needs %s", flag->name, flag->value);
     else if (flag->type == FLAG_TEXT)
         *(const char **)place = value;
+    else if (flag->type == FLAG_SECRET)
+        return take_secret(options, place, (char *)value, error);
     else if (flag->type == FLAG_LIST)
         add_item(place, value);
     else if (flag->type == FLAG_SETTING)
@@ -143,7 +166,9 @@ bool options_parse(Options *options, int count, char **words, const char *accept
             *next++ =
                 (struct option){flags[i].name, flags[i].value != NULL, NULL, FIRST_FLAG + (int)i};
 
-    const char *letters = text_among("command", accepted) ? "+:h" : "-:h";
+    const char *letters = text_among("command", accepted)  ? "+:h"
+                          : text_among("output", accepted) ? "-:ho:"
+                                                           : "-:h";
     opterr = 0;
     for (int found, at = 1; (found = getopt_long(count, words, letters, known, NULL)) != -1;
          at = optind) {
@@ -151,6 +176,10 @@ bool options_parse(Options *options, int count, char **words, const char *accept
             add_item(&options->arguments, optarg);
         else if (found == 'h')
             options->help = true;
+        else if (found == 'o')
+            options->output = optarg;
+        else if (found == ':' && optopt == 'o')
+            return error_input(error, "-o needs FILE");
         else if (found == '?')
             return unknown_flag(words[at], words[0], accepted, error);
         else if (!store(options, &flags[(found == ':' ? optopt : found) - FIRST_FLAG],

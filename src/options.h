@@ -6,7 +6,8 @@
 
 #include "engine/recipe/recipe.h"
 
-/* Names the variables that main has set for Stoker's own OpenMP, which a script must not inherit.
+/* Names the variables that main has set for Stoker's own libraries, which a script must not
+ * inherit.
  */
 #define SPIN_MARK "STOKER_OWN_VARIABLES"
 
@@ -18,6 +19,7 @@ typedef struct Options {
     TextList words; /* every word, from the subcommand on */
     const char *target, *text, *pretrained, *valid, *run_dir, *device, *from, *glyphs;
     const char *name, *sort, *launcher, *format, *dtype, *model;
+    const char *output, *notify, *notify_command;
     const char *recipe_text; /* text to use in place of a recipe file, or NULL */
     int threads, ranks, jobs;
     int64_t top, step, trials, folds, retries;

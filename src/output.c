@@ -227,3 +227,14 @@ json_t *output_finding_json(const Finding *finding, const char *fix, const char 
                      finding->line ? json_integer(finding->line) : json_null(), "source",
                      text_or_null(finding->source), "run", text_or_null(run));
 }
+
+json_t *output_findings_json(const Findings *findings, const char *run)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const Finding *finding = &findings->list.items[i];
+        json_array_append_new(
+            list, output_finding_json(finding, finding_fix(finding, run, run).text, run));
+    }
+    return list;
+}

@@ -31,6 +31,8 @@ void output_report(const char *run, const RunStatus *status, bool as_json);
 void output_finding(FILE *out, const Finding *finding, const char *name, const char *run);
 /* A finding as `why --json` has it. `run` may be "". */
 json_t *output_finding_json(const Finding *finding, const char *fix, const char *run);
+/* The same for all of a run's findings, as an array. */
+json_t *output_findings_json(const Findings *findings, const char *run);
 /* Prints the last lines of a script's output, or its whole traceback, on standard error. */
 void output_script_end(const char *run);
 

@@ -22,6 +22,7 @@ static const Binding bindings[] = {
     {ANYWHERE, DO_FORK, {'f'}, "f", "fork from a checkpoint"},
     {IN_RUN, DO_RESUME, {'R'}, "R", "resume a run that has ended"},
     {IN_MENU, DO_RENAME, {'n'}, "n", "rename"},
+    {IN_MENU, DO_NOTE, {'N'}, "N", "add a note"},
     {IN_MENU, DO_DELETE, {'x', PRESS_DELETE}, "x", "delete"},
     {IN_RUN, DO_DELETE, {'x', PRESS_DELETE}, "x", NULL},
     {ANYWHERE, DO_DETACH, {'d'}, "d", "detach: training goes on"},

@@ -57,6 +57,7 @@ typedef enum Request {
     DO_SELECT,
     DO_SORT,
     DO_RENAME,
+    DO_NOTE,
     DO_DELETE,
     /* by the mouse alone, with a number */
     DO_PICK,

@@ -10,11 +10,16 @@
 #include <term.h>
 #include <unistd.h>
 
+#include "engine/base/path.h"
 #include "ui/ui.h"
 
 enum { ESCAPE_MILLISECONDS = 30, LARGEST_SIDE = 1000 };
 
+#define PUSH_TITLE "\033[22;2t"
+#define POP_TITLE "\033[23;2t"
+
 struct Screen {
+    bool has_title;
     SCREEN *curses;
     FILE *output;
     Canvas shown;
@@ -119,8 +124,42 @@ Screen *screen_open(int output, const char *glyphs, Canvas *canvas)
     return screen;
 }
 
+static void send_now(Screen *screen, const char *sequence)
+{
+    fputs(sequence, screen->output);
+    fflush(screen->output);
+}
+
+/* The Linux console and real DEC terminals would print such a command. */
+static bool takes_commands(void)
+{
+    return !text_starts_with(termname(), "linux") && !text_starts_with(termname(), "vt");
+}
+
+void screen_set_title(Screen *screen, const char *title)
+{
+    if (!takes_commands())
+        return;
+    send_now(screen,
+             path_format("%s\033]2;%s\033\\", screen->has_title ? "" : PUSH_TITLE, title).text);
+    screen->has_title = true;
+}
+
+void screen_alert(Screen *screen, const char *text)
+{
+    /* tmux passes on a sequence that is wrapped like this, with its escapes doubled. */
+    if (takes_commands())
+        send_now(screen, path_format(getenv("TMUX") ? "\033Ptmux;\033\033]9;Stoker: %s\a\033\\"
+                                                    : "\033]9;Stoker: %s\a",
+                                     text)
+                             .text);
+    send_now(screen, "\a");
+}
+
 void screen_close(Screen *screen)
 {
+    if (screen->has_title)
+        send_now(screen, "\033]2;\033\\" POP_TITLE);
     if (screen->curses) {
         endwin();
         delscreen(screen->curses);

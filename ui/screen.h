@@ -20,6 +20,11 @@ void screen_repaint(Screen *screen);
 /* Stops the process, as Ctrl-Z does, and restores the terminal until it continues. */
 void screen_suspend(Screen *screen);
 
+/* These two take printable text. The window gets its own title back when the screen closes. */
+void screen_set_title(Screen *screen, const char *title);
+/* Rings the bell, and has the terminal show a notification. */
+void screen_alert(Screen *screen, const char *text);
+
 /* Reads a key if one is waiting. It never blocks. */
 bool screen_key(Screen *screen, Key *key);
 

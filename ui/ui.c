@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engine/base/machine.h"
+#include "ui/alerts.h"
 #include "ui/app.h"
 #include "ui/draw/frame.h"
 #include "ui/menu_list.h"
@@ -86,6 +87,7 @@ UiExit ui_run(const UiOptions *options)
         free(app);
         return UI_DETACH;
     }
+    Alerts alerts = {0};
     app_init(app, options);
     for (double next_frame = 0, next_quiet_frame = 0; !app->leaving;) {
         bool loading = app_poll(app);
@@ -96,6 +98,8 @@ UiExit ui_run(const UiOptions *options)
             app_draw(app, screen_begin(screen, &canvas));
             /* A slow link loses frames instead of falling behind. */
             bool ready = poll(&(struct pollfd){options->output, POLLOUT, 0}, 1, 0) > 0;
+            if (ready)
+                alerts_update(&alerts, app, screen);
             double cost = ready ? (double)screen_show(screen, &canvas) / BYTES_PER_SECOND : 0;
             next_quiet_frame = ready ? now + (machine_clock() - now) * REST_PER_QUIET_FRAME : 0;
             bool asked = next_frame == 0;
@@ -107,6 +111,7 @@ UiExit ui_run(const UiOptions *options)
     }
     UiExit exit = app->exit;
     screen_close(screen);
+    alerts_free(&alerts);
     app_free(app);
     free(app);
     canvas_free(&canvas);

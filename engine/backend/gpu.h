@@ -27,5 +27,7 @@ typedef struct GpuGauges {
 GpuGauges gpu_gauges(const Backend *backend);
 /* Reads up to `most` of the machine's GPUs, in nvidia-smi's order. Returns how many. */
 size_t gpu_all_gauges(GpuGauges *gauges, size_t most);
+/* Sets the name of the machine's GPU with that number. Returns false if there is no such GPU. */
+bool gpu_name(unsigned index, Label *name);
 
 #endif

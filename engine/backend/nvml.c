@@ -26,6 +26,7 @@ static struct {
     int (*utilization)(void *device, Utilization *use);
     int (*memory)(void *device, MemoryUse *use);
     int (*temperature)(void *device, int sensor, unsigned *celsius);
+    int (*name)(void *device, char *name, unsigned size); /* may be NULL */
     int (*power)(void *device, unsigned *milliwatts);
 } nvml;
 
@@ -40,6 +41,8 @@ static void load(void)
         BIND(utilization, "nvmlDeviceGetUtilizationRates") &&
         BIND(memory, "nvmlDeviceGetMemoryInfo") && BIND(temperature, "nvmlDeviceGetTemperature") &&
         BIND(power, "nvmlDeviceGetPowerUsage") && nvml.init() == 0;
+    if (nvml.ready)
+        BIND(name, "nvmlDeviceGetName");
 }
 
 static bool is_ready(void)
@@ -80,4 +83,13 @@ size_t gpu_all_gauges(GpuGauges *gauges, size_t most)
         gauges[i] =
             nvml.by_index(i, &device) == 0 ? read_gauges(device) : (GpuGauges){NAN, NAN, NAN, NAN};
     return count < most ? count : most;
+}
+
+bool gpu_name(unsigned index, Label *name)
+{
+    void *device;
+    unsigned count;
+    return is_ready() && nvml.name && nvml.count(&count) == 0 && index < count &&
+           nvml.by_index(index, &device) == 0 &&
+           nvml.name(device, name->text, sizeof name->text) == 0;
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -48,6 +49,11 @@ double machine_preempted_seconds(void)
     if (file)
         fclose(file);
     return second ? strtod(second, NULL) / 1e9 : 0;
+}
+
+int machine_thread_id(void)
+{
+    return (int)syscall(SYS_gettid); /* glibc has no gettid before 2.30 */
 }
 
 Label machine_name(void)

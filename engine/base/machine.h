@@ -18,6 +18,8 @@ long machine_preemptions(void);
 /* How long this thread has been ready to run with no processor free; 0 if that is not known. */
 double machine_preempted_seconds(void);
 Label machine_name(void);
+/* A number that no other thread on this machine has. */
+int machine_thread_id(void);
 /* Whether a signal or a debugger has stopped the process. */
 bool machine_is_suspended(pid_t process);
 

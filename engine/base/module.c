@@ -30,3 +30,9 @@ const void *module_load(const char *path, size_t table_bytes, const char *needs,
         error_set(error, ERROR_INPUT, "%s is from another build of Stoker", path);
     return NULL;
 }
+
+Path module_python(void)
+{
+    Path own = path_join(path_folder(path_of_program().text).text, "python3");
+    return path_exists(own.text) ? own : path_format("python3");
+}

@@ -24,6 +24,8 @@ typedef struct ModuleHead {
  * in the installed folder.
  */
 Path module_find(const char *file);
+/* The Python of the environment that pip installed Stoker into, or else the one on the PATH. */
+Path module_python(void);
 /*
  * Loads a module for good, and returns its table or NULL. If the module is missing, the error says
  * "build Stoker " followed by `needs`.

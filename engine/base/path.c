@@ -91,6 +91,11 @@ Path path_of_state(const char *name)
     return users_path("XDG_STATE_HOME", ".local/state", name);
 }
 
+Path path_of_config(const char *name)
+{
+    return users_path("XDG_CONFIG_HOME", ".config", name);
+}
+
 Path path_of_cache(const char *name)
 {
     const char *folder = getenv("STOKER_CACHE");

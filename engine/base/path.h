@@ -37,6 +37,8 @@ Path path_nearby(const char *path);
  * Returns `name` within the user's state folder: $XDG_STATE_HOME/stoker or ~/.local/state/stoker.
  */
 Path path_of_state(const char *name);
+/* The same within $XDG_CONFIG_HOME/stoker or ~/.config/stoker. */
+Path path_of_config(const char *name);
 /* Returns `name` within the cache: $STOKER_CACHE, $XDG_CACHE_HOME/stoker or ~/.cache/stoker. */
 Path path_of_cache(const char *name);
 

@@ -6,10 +6,13 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "engine/base/text.h"
+
+enum { MOST_SHARED = 16 };
 
 /* Destroys `actions`. A program that stays in this session starts with every signal blocked. */
 static int spawn(pid_t *pid, const char *program, const char *const *words,
@@ -36,11 +39,20 @@ static int spawn(pid_t *pid, const char *program, const char *const *words,
 int process_start(pid_t *pid, const char *program, const char *const *words,
                   char *const *environment, int output)
 {
+    return process_start_reading(pid, program, words, environment, -1, output);
+}
+
+int process_start_reading(pid_t *pid, const char *program, const char *const *words,
+                          char *const *environment, int input, int output)
+{
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (input < 0)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    else
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 #if __GLIBC_PREREQ(2, 34)
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 #endif
@@ -52,10 +64,31 @@ int process_start_sharing(pid_t *pid, const char *program, const char *const *wo
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    /* Copying a descriptor onto itself keeps it open across exec. */
-    for (size_t i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(&actions, descriptors[i], descriptors[i]);
-    return spawn(pid, program, words, environment, &actions, false);
+    /* A descriptor that is copied into its own place stays open across exec. It goes by way of a
+     * duplicate, because glibc before 2.29 ignores a copy of a descriptor onto itself. */
+    int duplicates[MOST_SHARED], failure = count > MOST_SHARED ? EMFILE : 0;
+    size_t made = 0;
+    for (; !failure && made < count; made++) {
+        duplicates[made] = fcntl(descriptors[made], F_DUPFD_CLOEXEC, 0);
+        failure = posix_spawn_file_actions_adddup2(&actions, duplicates[made], descriptors[made]);
+    }
+    if (failure)
+        posix_spawn_file_actions_destroy(&actions);
+    else
+        failure = spawn(pid, program, words, environment, &actions, false);
+    while (made)
+        close(duplicates[--made]);
+    return failure;
+}
+
+int process_input(const char *text)
+{
+    int input = memfd_create("input", MFD_CLOEXEC);
+    if (input >= 0 && pwrite(input, text, strlen(text), 0) != (ssize_t)strlen(text)) {
+        close(input);
+        return -1;
+    }
+    return input;
 }
 
 bool process_output(const char *const *words, char *const *environment, Buffer *output,

@@ -13,6 +13,11 @@
  */
 int process_start(pid_t *pid, const char *program, const char *const *words,
                   char *const *environment, int output);
+/* The same, with the descriptor `input` as its standard input. */
+int process_start_reading(pid_t *pid, const char *program, const char *const *words,
+                          char *const *environment, int input, int output);
+/* Returns a descriptor from which `text` can be read, or -1. Close it afterwards. */
+int process_input(const char *text);
 /*
  * Like process_start, but the child inherits the descriptors that this process was started with, as
  * a shell's child would, and also `descriptors`. The child starts in this process group with every

@@ -41,6 +41,10 @@ static const struct {
               {"ASIA", 16}, {"AIza", 30},     {"ya29.", 30},       {"xoxb-", 20},    {"xoxp-", 20},
               {"gsk_", 30}, {"eyJ", 30},      {"dapi", 32},        {"wandb_v1_", 30}};
 
+/* Whoever knows the rest of such an address can post to it. */
+static const char *const webhooks[] = {"hooks.slack.com/services/", "discord.com/api/webhooks/",
+                                       "discordapp.com/api/webhooks/", "ntfy.sh/"};
+
 static size_t length_of(Span span)
 {
     return (size_t)(span.end - span.start);
@@ -195,13 +199,17 @@ static Span value_of(const char *line, Span previous, Span name)
     return isblank((unsigned char)*at) && is_given_to(name, value) ? value : (Span){at, at};
 }
 
-/* The password in "://user:password@host", or a token that stands alone before an HTTP host. */
+/* The password in "://user:password@host", a token that stands alone before an HTTP host, or the
+ * path of a webhook. */
 static Span url_secret(Span scheme)
 {
     Span none = {scheme.end, scheme.end};
     if (!text_starts_with(scheme.end, "://"))
         return none;
     const char *user = scheme.end + strlen("://");
+    for (size_t i = 0; i < COUNT_OF(webhooks); i++)
+        if (text_starts_with(user, webhooks[i]))
+            return value_at(user + strlen(webhooks[i]));
     const char *end = memrchr(user, '@', strcspn(user, "/ \t\n'\""));
     if (!end)
         return none;

@@ -23,6 +23,8 @@ enum { RUN_FORMAT = 1 };
 #define RUN_SWEEP "sweep.json" /* this file and the next are `stoker sweep`'s */
 #define RUN_TRIALS "trials.json"
 #define RUN_TAGS "tags.txt"
+#define RUN_NOTES "run-notes.txt"
+#define RUN_PROVENANCE "provenance"
 #define RUN_ORIGIN ".origin" /* in a fork or a replay: the path of the run that it starts from */
 #define RUN_LOCK ".lock"
 #define RUN_SOCKET ".control"

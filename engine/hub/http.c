@@ -168,6 +168,16 @@ static CURLcode perform(Transfer *transfer)
     curl.easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl.easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
     curl.easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    struct curl_slist posted[] = {
+        {"Content-Type: application/json", &posted[1]}, {NULL, &posted[2]}, {NULL, NULL}};
+    if (request->json) {
+        posted[1].data = (char *)request->json_headers[0];
+        posted[2].data = (char *)request->json_headers[1];
+        curl.easy_setopt(handle, CURLOPT_HTTPHEADER, posted);
+        curl.easy_setopt(handle, CURLOPT_NOBODY, 0L);
+        curl.easy_setopt(handle, CURLOPT_POSTFIELDS, request->json);
+        curl.easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(1000 * request->patience));
+    }
     if (request->from)
         curl.easy_setopt(handle, CURLOPT_RANGE, text_label("%" PRIu64 "-", request->from).text);
     set_certificates(handle);
@@ -220,7 +230,7 @@ bool http_request(Http *http, const HttpRequest *request, HttpReply *reply, Erro
     if (!text_starts_with(request->url, "https://") && !text_starts_with(request->url, "http://"))
         return error_input(error, "only http and https addresses are followed");
     if (pthread_once(&once, load) != 0 || !curl.ready)
-        return error_failed(error, "downloads need libcurl (Debian: libcurl4)");
+        return error_failed(error, "downloads and --notify need libcurl (Debian: libcurl4)");
     if (!http->handle && !(http->handle = curl.easy_init()))
         return error_memory(error);
     Transfer transfer = {http->handle, request, reply, error, .heard_at = machine_clock()};

@@ -25,6 +25,9 @@ typedef struct HttpRequest {
      * sends the whole file. NULL makes the request a HEAD.
      */
     bool (*body)(void *context, const void *bytes, size_t length, Error *error);
+    /* JSON that makes the request a POST, or NULL. `patience` then limits the whole request. */
+    const char *json;
+    const char *const *json_headers; /* two more header lines for a POST */
 } HttpRequest;
 
 /* Why a request got no complete reply. */

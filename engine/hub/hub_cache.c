@@ -77,7 +77,7 @@ Path hub_cache_absence(const HubCache *cache, const char *commit, const char *fi
 
 Path hub_cache_private(const char *path)
 {
-    return path_format("%s.%s-%d.incomplete", path, machine_name().text, (int)gettid());
+    return path_format("%s.%s-%d.incomplete", path, machine_name().text, machine_thread_id());
 }
 
 Label hub_cache_commit(const HubCache *cache)

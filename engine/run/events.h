@@ -31,6 +31,10 @@ enum { SESSION_START = 1 };
  * spike. */
 #define TAG_RATE_TRIALS "report/rates"
 #define TAG_SPIKE_ROWS "report/rows"
+#define TAG_LAYER_TYPES                                                                          \
+    "report/layers"                    /* a table of the layers that only have numbers for names \
+                                        */
+#define TAG_NO_GRADIENT "no_gradient/" /* 1 at each sample at which that layer had none */
 #define TAG_DEAD_UNITS "dead_units/"
 #define TAG_UPDATE_RATIO "update_ratio/"
 #define TAG_ONE_OF_GPUS "system/gpu_%zu/%s" /* on a machine that has several */

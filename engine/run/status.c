@@ -165,6 +165,8 @@ Label status_devices(const RunStatus *status)
 double status_kept_score(const RunStatus *status)
 {
     const Metric *latest = metrics_find(&status->metrics, status->headline);
+    if (!latest && status_is_script(status))
+        latest = metrics_find(&status->test_metrics, status->headline);
     if (status->script.keeps_last)
         return latest ? latest->value : NAN;
     bool keeps_last = !status_keeps_best(status) && latest;

@@ -1,5 +1,5 @@
 /* The state of a script's run, which all the folders here share. It belongs to the worker thread,
- * and job.h is the way in. docs/scripts.md explains the design.
+ * and job.h is the way in. docs/agent.md explains the design.
  *
  *     process/   the user's command: starting it, reading its output, and why it failed
  *     link/      talking to the Python agents: their messages, barriers and requests
@@ -22,6 +22,7 @@
 #include "engine/script/process/child.h"
 #include "engine/script/record/checks.h"
 #include "engine/script/record/diagnosis.h"
+#include "engine/script/record/ingredients.h"
 #include "engine/script/record/recorder.h"
 #include "engine/script/rerun/changes.h"
 #include "engine/script/rerun/proof.h"
@@ -58,6 +59,7 @@ struct Script {
     Recorder recorder;
     Diagnosis diagnosis;
     Checking checking;
+    Ingredients ingredients;
     Training training;
     Barrier barrier;
     Offer offer;

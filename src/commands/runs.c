@@ -1,4 +1,4 @@
-/* stoker runs, tag and rm: the list of runs, and keeping it tidy. */
+/* stoker runs, note, tag and rm: the list of runs, and keeping it tidy. */
 #include <inttypes.h>
 
 #include "engine/base/machine.h"
@@ -7,6 +7,7 @@
 #include "engine/run/list/removal.h"
 #include "engine/run/list/run_list.h"
 #include "engine/run/list/tags.h"
+#include "engine/run/list/user_notes.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
 
@@ -131,6 +132,17 @@ bool do_runs(const Options *options, Error *error)
         print_tables(&list);
     run_list_free(&list);
     return ok;
+}
+
+bool do_note(const Options *options, Error *error)
+{
+    const TextList *words = &options->arguments;
+    Path run, text = {""};
+    for (size_t i = 1; i < words->count; i++)
+        text_append(text.text, sizeof text.text, "%s%s", i > 1 ? " " : "", words->items[i]);
+    return catalog_find(words->items[0], &run, error) &&
+           status_read(run.text, &(RunStatus){0}, error) &&
+           user_notes_add(run.text, text.text, error);
 }
 
 bool do_tag(const Options *options, Error *error)

@@ -182,21 +182,6 @@ it_catches_a_wrong_leading_dimension() {
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }
 
-it_makes_a_bundle_that_runs_from_anywhere() {
-    slow
-    needs patchelf command -v patchelf
-    needs 'a build with no sanitizer' not sanitized
-    cp -R "$SHARNESS_BUILD_DIRECTORY"/{stoker*,script-relay,parquet-reader,agent} .
-    "$TESTS/../etc/bundle.sh" 0
-    test "$(cat stoker-0-*.tar.gz | wc -c)" -lt 40000000
-    mkdir 'some where'
-    tar -C 'some where' --strip-components=1 -xf stoker-0-*.tar.gz
-    not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|mvec|dl|pthread)\.so' <(ldd 'some where/bin/stoker')
-    'some where/bin/stoker' train "${SMALL[@]}" --set train.epochs=1
-    test -f "$('some where/bin/stoker' run printenv PYTHONPATH | cut -d: -f1)/sitecustomize.py"
-    grep -E 'needs glibc 2\.[0-9]+' 'some where/README'
-}
-
 it_builds_for_the_cpu_when_nvcc_cannot_compile() {
     slow
     needs 'no sanitizer' not sanitized

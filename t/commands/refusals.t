@@ -8,7 +8,7 @@
 # Each command that the run's status refuses gets that very reason from the run.
 refuses_as_published() {
     local command
-    local -A arguments=([lr]=up [epochs]=1 [steps]=1 [input]=x [drop]=1 [set]=note=x)
+    local -A arguments=([lr]=up [epochs]=1 [steps]=1 [input]=x [drop]=1 [set]=note=x [py]=1)
     for command in $(status_of "$1" '.cannot | del(.resume, .fork) | keys[]'); do
         refuses 1 "$(status_of "$1" ".cannot[\"$command\"]")" stoker ctl "$1" "$command" ${arguments[$command]:+"${arguments[$command]}"}
     done
@@ -16,7 +16,7 @@ refuses_as_published() {
 
 it_publishes_what_a_built_in_run_refuses() {
     start_paused run 3
-    status_is run '.cannot | keys == ["input"]'
+    status_is run '.cannot | keys == ["input", "profile", "py", "stack"]'
     refuses_as_published run
     stoker train "${SMALL[@]}" --run-dir queued --queue --detach
     status_is queued '.can - ["resume", "fork"] == ["stop"]'
@@ -29,7 +29,7 @@ it_publishes_what_a_built_in_run_refuses() {
 
 it_publishes_what_a_script_refuses_under_both_keys() {
     stoker run --run-dir run --detach sleep 1000
-    status_is run '.can == ["pause", "continue", "stop", "input"] and .script.can == .can and .script.cannot == .cannot'
+    status_is run '.can == ["pause", "continue", "stop", "input", "stack", "profile"] and .script.can == .can and .script.cannot == .cannot'
     refuses_as_published run
     stoker ctl run --help >shown
     grep -E '^  pause ' shown
@@ -100,11 +100,27 @@ it_completes_the_commands_that_the_run_takes() {
     # shellcheck source=etc/stoker.bash
     . "$TESTS/../etc/stoker.bash"
     stoker run --run-dir run --detach sleep 1000
-    test "$(completions ctl run '')" = 'status wait pause continue stop input'
+    test "$(completions ctl run '')" = 'status wait pause continue stop input stack profile'
     test "$(completions ctl absent e)" = 'eval epochs'
     test "$(completions ctl run lr '')" = 'up down undo'
     test "$(completions ctl run rollback '')" = best
     stoker ctl run stop
+}
+
+it_completes_commands_flags_and_runs_in_zsh() {
+    needs zsh command -v zsh
+    mkdir -p runs/mnist-1
+    open_terminal
+    enter zsh -f
+    press "fpath=($TESTS/../etc \$fpath); autoload compinit; compinit -uD; PS1='zsh> '" Enter
+    shows '^zsh>'
+    press 'stoker repo' Tab
+    shows 'zsh> stoker report'
+    press 'mn' Tab
+    shows 'stoker report mnist-1'
+    press -l -- '--outp'
+    press Tab
+    shows 'stoker report mnist-1 --output'
 }
 
 run_tests

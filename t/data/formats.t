@@ -2,6 +2,8 @@
 # Parquet, workbooks, JSON and pipes each give the result of the same table as CSV.
 # shellcheck source=t/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"
+# shellcheck source=t/support/script.sh
+. "$TESTS/support/script.sh"
 # shellcheck source=t/support/tmux.sh
 . "$TESTS/support/tmux.sh"
 
@@ -89,10 +91,15 @@ it_reads_a_folder_only_if_it_is_one_table() {
     refuses 2 'is a Delta table' stoker inspect parts
 }
 
-it_says_how_to_install_duckdb() {
+it_reads_parquet_with_pips_duckdb_or_says_how_to_install_it() {
+    slow
     needs 'a system without DuckDB' not grep libduckdb <(/sbin/ldconfig -p)
-    cp "$SHARNESS_BUILD_DIRECTORY"/{stoker,parquet-reader} .
-    refuses 2 "micromamba create -c conda-forge -p $PWD/duckdb" env LD_LIBRARY_PATH= ./stoker inspect "$SAMPLES/polars.parquet"
+    needs 'no sanitizer' not sanitized
+    needs_python duckdb
+    cp "$SHARNESS_BUILD_DIRECTORY"/{stoker,parquet-reader,parquet-reader.so,parquet_reader.py} .
+    ./stoker inspect "$SAMPLES/polars.parquet" --json | same - <(stoker inspect "$SAMPLES/polars.parquet" --json)
+    python -m venv --without-pip bare
+    refuses 2 "python3 -m pip install 'duckdb" env PATH="$PWD/bare/bin" ./stoker inspect "$SAMPLES/polars.parquet"
 }
 
 it_reads_workbooks_and_says_which_sheet() {

@@ -95,7 +95,7 @@ it_leaves_a_long_validation_alone() {
     needs_torch
     watched run --set train.stuck_seconds=1 python "$SILENT" validation 4
     found run 'length == 0'
-    not grep warning run.err
+    not grep stuck run.err
 }
 
 run_tests

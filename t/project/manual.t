@@ -5,10 +5,14 @@
 
 it_documents_every_command_and_flag() {
     local command flag
-    stoker --help | awk '/^  [a-z]/ { print $1 }' >commands
+    stoker help --commands | cut -d: -f1 >commands
+    stoker --help >overview
+    test "$(wc -l <overview)" -le 23
+    test "$(wc -L <overview)" -le 80
     test "$(wc -l <commands)" -ge 14
     sed 's/\\-/-/g' "$TESTS/../man/stoker.1" >page
     while read -r command; do
+        grep -w "$command" overview
         grep -E "^\.BI? \"?$command\b" page
         while read -r flag; do
             grep -E -- "^\.BI? \"?$flag\b" page

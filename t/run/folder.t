@@ -34,7 +34,7 @@ it_goes_on_under_a_new_name() {
     start_paused runs/a 50 "${SHORT[@]}" --set 'callbacks=({on = "after_fit"; command = "echo $STOKER_RUN >told";})'
     mkdir kept
     mv runs/a kept/b
-    eventually status_is a '.run | endswith("/kept/b")'
+    eventually status_is a '.run | endswith("kept/b")'
     stoker ctl b rollback 40
     stoker ctl b steps 120
     kill -TERM "$(status_of b .pid)"

@@ -16,7 +16,7 @@ export test_description=$TEST_FILE
 . "$TESTS/support/assert.sh"
 
 export STOKER_DEVICE=cpu OMP_NUM_THREADS=1 LC_ALL=C.UTF-8
-unset STOKER_CACHE XDG_CACHE_HOME STOKER_RUNS STOKER_GLYPHS NO_COLOR TMUX
+unset STOKER_CACHE XDG_CACHE_HOME XDG_CONFIG_HOME STOKER_RUNS STOKER_GLYPHS NO_COLOR TMUX
 # oneDNN generates its kernels at each start. For newer instruction sets, that is a third of a quick test.
 export DNNL_MAX_CPU_ISA=SSE41
 # Python gets its default settings. Without cached bytecode, importing torch takes three times as long.

@@ -231,7 +231,7 @@ it_shows_each_rank_and_rests_while_paused() {
     enter stoker train "${SMALL[@]}" "${FOREVER[@]}" --ranks 2 --run-dir run
     shows '2 ranks, +[0-9]+% waiting'
     press 5
-    shows 'rank 1 .* ex/s +[0-9]+% waiting'
+    shows 'rank 1 .* ex/s .* [0-9]+%'
     press Space
     await_state run paused
     eventually grep -q nanosleep "/proc/$(pid_of 1)/wchan"

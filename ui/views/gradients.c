@@ -30,7 +30,13 @@ static void draw_trends(Area area, Watched *run, const Series *series)
 
 static void draw_history(Area area, Watched *run, const Series *series)
 {
-    Area inside = area_box(area, path_format("%s over time", layer_name(series)).text, false, NULL);
+    Area inside = area_box(area, path_format("%s over time", layer_label(run, series).text).text,
+                           false, NULL);
+    if (!series->snapshot_count) {
+        area_remark(inside,
+                    "it has had no gradient: it is frozen, or the loss does not depend on it");
+        return;
+    }
     if (inside.height >= 8)
         draw_trends(area_take_bottom(&inside, 1 + run->ours), run, series);
     histogram_draw_history(inside, series->snapshots, series->snapshot_count, style_of_series(0));
@@ -56,7 +62,8 @@ static void draw_gradients(App *app, ViewState *state, Area area)
     for (size_t i = state->first; i < MIN(layers.count, state->first + state->page); i++) {
         Area row = area_row(inside, (int)(i - state->first));
         app_hotspot(app, row, DO_PICK, (int)i);
-        int name_width = canvas_text_width(area.canvas, layer_name(layers.series[i])) + 2;
+        int name_width =
+            canvas_text_width(area.canvas, layer_label(run, layers.series[i]).text) + 2;
         if (i == state->selected)
             area_restyle(area_take_left(&row, MIN(name_width, row.width / 3)), STYLE_SELECTED);
     }

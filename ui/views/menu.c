@@ -5,6 +5,7 @@
 #include "engine/base/number.h"
 #include "engine/formats/run_files.h"
 #include "engine/run/list/removal.h"
+#include "engine/run/list/user_notes.h"
 #include "ui/actions/spawn.h"
 #include "ui/draw/heading.h"
 #include "ui/menu_list.h"
@@ -155,6 +156,12 @@ static void rename_typed(App *app, const Dialog *dialog)
     changed(app, removal_rename(app->subject.text, dialog->input, &error), &error);
 }
 
+static void note_typed(App *app, const Dialog *dialog)
+{
+    Error error;
+    changed(app, user_notes_add(app->subject.text, dialog->input, &error), &error);
+}
+
 static void delete_answered(App *app, const Dialog *dialog)
 {
     const Dictionary *marked = &app->menu.marked;
@@ -202,6 +209,9 @@ static bool handle_run(App *app, ViewState *state, const CatalogEntry *entry, Re
     } else if (request == DO_RENAME) {
         app_ask(app, "rename", path_format("A new name for %s:", run_list_name(entry)).text,
                 rename_typed)
+            ->typing = true;
+    } else if (request == DO_NOTE) {
+        app_ask(app, "note", path_format("A note on %s:", run_list_name(entry)).text, note_typed)
             ->typing = true;
     } else if (request == DO_DELETE) {
         ask_delete(app, entry);
@@ -261,5 +271,6 @@ const View menu_view = {"menu", draw_menu, handle_menu,
                                        {DO_RENAME, "rename"},
                                        {DO_DELETE, "delete"},
                                        {DO_FOCUS_NEXT, "recipes"},
+                                       {DO_NOTE, "note"},
                                        {0}},
                         .filters = true};

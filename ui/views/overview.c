@@ -42,6 +42,8 @@ static void draw_loss(App *app, Area area, Watched *run)
 {
     const Series *train = find_series(run, "train/loss", "loss", "loss"),
                  *valid = find_series(run, "valid/loss", "eval/loss", "val_loss");
+    bool tests = !valid && run->ours && status_traits(&run->status)->has_own_tags;
+    valid = tests ? history_find(&run->history, "test/loss") : valid;
     train = train ? train : find_series(run, "", "", "");
     if (!train) {
         area_remark(area_box(area, "loss", false, NULL),
@@ -50,7 +52,7 @@ static void draw_loss(App *app, Area area, Watched *run)
     }
     bool own = run->ours && text_equal(train->tag, "train/loss");
     Plotted plotted[] = {{run, train, style_of_series(0), own ? "train" : "", false},
-                         {run, valid, style_of_series(1), "valid", true}};
+                         {run, valid, style_of_series(1), tests ? "test" : "valid", true}};
     plot_draw(app, area, own ? "loss" : train->tag, true, plotted, valid && valid != train ? 2 : 1);
 }
 
@@ -106,9 +108,13 @@ static void draw_scores(App *app, Area *side, Watched *run)
     table.first_row = table.rows - MIN(table.rows, 2);
     bool fits = table_measure(trial, &table).whole;
     int most = side->height >= 12 ? side->height * 3 / 5 : side->height;
-    int wanted = 3 + (int)MIN(fits ? MAX(table.rows, 1) : scores.count, (size_t)side->height);
+    int headline_rows = scores.headline && most >= 6 ? 2 : 0;
+    int wanted = 3 + headline_rows +
+                 (int)MIN(fits ? MAX(table.rows, 1) : scores.count, (size_t)side->height);
     Area inside = pane_box(app, area_take_top(side, MIN(wanted, fits ? most : side->height)),
                            scores.title, PANE_SCORES, NULL);
+    if (headline_rows)
+        scores_draw_headline(area_take_top(&inside, headline_rows), run, &scores);
     table = scores_window(&scores, scores_kept_row(&scores), inside.height - 1);
     if (!scores.count)
         area_remark(inside, "none yet");

@@ -14,11 +14,13 @@ typedef struct LayerList {
     size_t count;
 } LayerList;
 
-/* Finds the series that have histograms, and whose tags contain `filter`. */
+/* Finds the layers whose tags contain `filter`. One that never had a gradient has no snapshots. */
 void layers_find(LayerList *list, const Watched *run, const char *filter);
 /* Returns "gradients", or "histograms" if another tool's tags are not all of gradients. */
 const char *layers_title(const Watched *run, const LayerList *list);
 const char *layer_name(const Series *series);
+/* The name, with the type if the name is only a number: "3 Linear". */
+Path layer_label(const Watched *run, const Series *series);
 /* Returns the series of the layer's update-to-weight ratio, or NULL. */
 const Series *layer_ratio(const Watched *run, const Series *series);
 /* Draws a row for each layer from `first` on, with the columns' names on the box's `edge`. */
@@ -33,6 +35,7 @@ typedef struct Scores {
     const Series *series[TABLE_COLUMNS];
     size_t count;
     size_t first, shown; /* the range of validations in the table; a row of baselines may follow */
+    const Series *headline; /* of a script: the metric that scores it, which is also the first */
 } Scores;
 
 /* `with_training` adds the epochs' training metrics. */
@@ -44,6 +47,8 @@ Table scores_window(Scores *scores, size_t validation, int rows);
 size_t scores_kept_row(const Scores *scores);
 /* Draws the metrics of the validation that scores_kept_row gives, one to a row. */
 void scores_draw_latest(Area inside, Watched *run, const Scores *scores);
+/* Draws the headline's latest value and its best, with its curve on the next row. */
+void scores_draw_headline(Area inside, Watched *run, const Scores *scores);
 
 /* report.c */
 

@@ -13,11 +13,31 @@ static void add_matching(Scores *scores, const char *start)
             scores->series[scores->count++] = &history->series[i];
 }
 
+static void put_headline_first(Scores *scores)
+{
+    for (size_t i = 0; i < scores->count; i++) {
+        const Series *series = scores->series[i];
+        if (!text_equal(strchrnul(series->tag, '/'),
+                        text_label("/%s", scores->run->status.headline).text))
+            continue;
+        for (; i > 0; i--)
+            scores->series[i] = scores->series[i - 1];
+        scores->headline = scores->series[0] = series;
+        return;
+    }
+}
+
 Scores scores_find(const Watched *run, bool with_training)
 {
     Scores scores = {.run = run, .title = "validation"};
     add_matching(&scores, "val");
     add_matching(&scores, "eval");
+    if (!scores.count && run->ours && status_traits(&run->status)->has_own_tags) {
+        add_matching(&scores, "test/");
+        scores.title = scores.count ? "test" : scores.title;
+    }
+    if (run->ours && status_traits(&run->status)->has_own_tags)
+        put_headline_first(&scores);
     if (!scores.count && (!run->ours || history_find(&run->history, "epoch/train_loss")))
         scores.title = run->ours ? "training" : run->name.text;
     if (run->ours && (with_training || !scores.count))
@@ -159,4 +179,16 @@ void scores_draw_latest(Area inside, Watched *run, const Scores *scores)
         if (inside.width >= LEAST_SPARK)
             plot_sparkline(area_row(inside, y), run, series, style_of_series(1));
     }
+}
+
+void scores_draw_headline(Area inside, Watched *run, const Scores *scores)
+{
+    const RunStatus *status = &run->status;
+    Area line = area_take_top(&inside, 1);
+    area_write(&line, STYLE_BOLD, " %s %s", status->headline,
+               number_logged(series_latest(scores->headline)).text);
+    if (status->best_step)
+        area_offer(&line, STYLE_GOOD, "  best %s", number_logged(status->best_headline).text);
+    plot_sparkline(area_centred(inside, inside.width - 2, 1), run, scores->headline,
+                   style_of_series(1));
 }

@@ -4,7 +4,8 @@
 
 #include "engine/base/number.h"
 
-enum { LABEL_WIDTH = 7, ROWS_PER_TICK = 2, CELLS_PER_TICK = 10 };
+enum { LABEL_WIDTH = 7, ROWS_PER_TICK = 2, CELLS_PER_TICK = 10, FEWEST_FOR_SPIKES = 8 };
+#define SPIKE_SPREADS 2
 #define FARTHEST 1e300
 
 /* The vertical axis, in powers of ten if it is logarithmic. */
@@ -39,31 +40,92 @@ static double scaled(const Scale *scale, double value)
                                : -INFINITY;
 }
 
-/* The ends are round, so that the picture holds still while points arrive. */
-static Scale choose_scale(const Chart *chart, int columns, int rows, bool logarithmic)
+static int ascending(const void *left, const void *right)
 {
-    Scale scale = {.logarithmic = logarithmic};
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static bool sets_scale(const Trace *trace, const Band *band)
+{
+    /* An abandoned stretch that blew up must not flatten the line that survived. */
+    return trace->kind != TRACE_BACKGROUND && band_has_values(band) &&
+           (band->measured || trace->kind == TRACE_LINE);
+}
+
+/* Returns the range outside which a trace's values are spikes. It holds the bulk of the values,
+ * with a wide margin, and the trace's start, from which a loss falls steeply. */
+static Band bulk_of(const Trace *trace, int columns, const Scale *scale)
+{
+    Band bulk = {-INFINITY, INFINITY, .measured = false};
+    double *levels = malloc((size_t)columns * sizeof *levels);
+    size_t count = 0;
+    for (const Band *band = trace->bands; levels && band < trace->bands + columns; band++) {
+        levels[count] = scaled(scale, count ? band->last : band->first);
+        count += sets_scale(trace, band);
+    }
+    if (count >= FEWEST_FOR_SPIKES) {
+        double start = levels[0];
+        qsort(levels, count, sizeof *levels, ascending);
+        double low = fmin(levels[count / 4], start), high = fmax(levels[count * 3 / 4], start);
+        double margin = fmax(SPIKE_SPREADS * (high - low), fabs(high) * 1e-3);
+        if (high > low)
+            bulk = (Band){low - margin, high + margin, .measured = false};
+    }
+    free(levels);
+    return bulk;
+}
+
+/* Returns the range of the values, without spikes. */
+static Band range_of(const Chart *chart, int columns, const Scale *scale)
+{
     Band all = band_empty();
     for (const Trace *trace = chart->traces; trace < chart->traces + chart->trace_count; trace++) {
-        /* An abandoned stretch that blew up must not flatten the line that survived. */
-        for (const Band *band = trace->bands;
-             trace->kind != TRACE_BACKGROUND && band < trace->bands + columns; band++) {
-            if (band_has_values(band) && (band->measured || trace->kind == TRACE_LINE)) {
-                band_add(&all, scaled(&scale, band->low));
-                band_add(&all, scaled(&scale, band->high));
-            }
+        Band bulk = bulk_of(trace, columns, scale), own = band_empty();
+        bool is_after_spike = false;
+        for (const Band *band = trace->bands; band < trace->bands + columns; band++) {
+            double low = scaled(scale, band->low), high = scaled(scale, band->high);
+            if (!sets_scale(trace, band))
+                continue;
+            /* A smoothed spike fades slowly. It lasts until the trace is below its earlier top. */
+            is_after_spike = low < bulk.low || high > bulk.high ||
+                             (is_after_spike && high > own.high && band->last < band->first);
+            if (is_after_spike)
+                continue;
+            band_add(&own, low);
+            band_add(&own, high);
         }
+        band_add(&all, own.low);
+        band_add(&all, own.high);
     }
+    return all;
+}
+
+/* The ends are round, so that the picture holds still while points arrive. Ticks are a whole number
+ * of rows apart, so that they are evenly spaced. Of the ticks that allow this, the scale takes the
+ * one that wastes the least room. */
+static Scale choose_scale(const Chart *chart, Area plot, bool logarithmic)
+{
+    const Glyphs *glyphs = plot.canvas->glyphs;
+    Scale scale = {.logarithmic = logarithmic};
+    Band all = range_of(chart, plot.width * glyphs->dots_across, &scale);
     if (!band_has_values(&all))
-        return logarithmic ? choose_scale(chart, columns, rows, false) : scale;
+        return logarithmic ? choose_scale(chart, plot, false) : scale;
     double size = fmax(fabs(all.low), fabs(all.high));
     double margin = all.high - all.low > fmax(size * 1e-6, 1e-290) ? 0
                     : size > 1e-280                                ? size / 10
                                                                    : 1;
-    scale.tick = round_tick((all.high - all.low + 2 * margin) / MAX(2, rows / ROWS_PER_TICK));
-    double grain = scale.tick / 2;
-    scale.low = floor((all.low - margin) / grain + 1e-6) * grain;
-    scale.high = ceil((all.high + margin) / grain - 1e-6) * grain;
+    double low = all.low - margin, high = all.high + margin;
+    double rows = MAX(1, plot.height * glyphs->dots_down - 1) / (double)glyphs->dots_down;
+    double tick = round_tick((high - low) / MAX(2, plot.height / ROWS_PER_TICK));
+    for (int tries = 0; tries < 2; tries++) {
+        double grain = tick / 4, bottom = floor(low / grain + 1e-6) * grain;
+        double needed = (ceil(high / grain - 1e-6) * grain - bottom) / tick;
+        double ticks = rows / needed < 1 ? needed : rows / floor(rows / needed + 1e-6);
+        if (!tries || (needed >= 2 && ticks * tick < 0.85 * (scale.high - scale.low)))
+            scale = (Scale){bottom, bottom + ticks * tick, tick, logarithmic};
+        tick = round_tick(1.5 * tick);
+    }
     return scale;
 }
 
@@ -71,7 +133,7 @@ static Scale choose_scale(const Chart *chart, int columns, int rows, bool logari
 static int height_of(const Scale *scale, double level, int heights)
 {
     double share = (scale->high - level) / (scale->high - scale->low);
-    return (int)lround(CLAMP(share, 0, 1) * (heights - 1));
+    return (int)lround(CLAMP(share, 0, 1) * (heights - 1) + 1e-6);
 }
 
 /* "10k", not "10.0k". */
@@ -201,6 +263,22 @@ static void draw_points(Area plot, const Trace *trace, const Scale *scale)
     }
 }
 
+static void mark_what_is_left_out(Area plot, const Trace *trace, const Scale *scale)
+{
+    int across = plot.canvas->glyphs->dots_across;
+    double slack = 1e-3 * scale->tick;
+    for (int column = 0; scale->tick > 0 && column < plot.width * across; column++) {
+        const Band *band = &trace->bands[column];
+        if (sets_scale(trace, band) && scaled(scale, band->high) > scale->high + slack)
+            area_put(plot, column / across, 0, '^', STYLE_WARNING);
+        if (sets_scale(trace, band) && scaled(scale, band->low) < scale->low - slack)
+            area_put(plot, column / across, plot.height - 1, 'v', STYLE_WARNING);
+    }
+    for (int column = 0; trace->kind != TRACE_BACKGROUND && column < plot.width * across; column++)
+        if (trace->bands[column].nonfinite)
+            area_put(plot, column / across, 0, '!', STYLE_BAD);
+}
+
 void chart_draw(Area area, const Chart *chart)
 {
     Area plot = chart_plot(area);
@@ -209,7 +287,7 @@ void chart_draw(Area area, const Chart *chart)
     uint8_t *dots = columns && plot.height ? malloc((size_t)plot.height) : NULL;
     if (!dots)
         return;
-    Scale scale = choose_scale(chart, columns, plot.height, chart->logarithmic);
+    Scale scale = choose_scale(chart, plot, chart->logarithmic);
     for (int y = 0; chart->cursor >= 0 && y < plot.height; y++)
         area_put(plot, chart->cursor / glyphs->dots_across, y, glyphs->box[1], STYLE_PLAIN);
     if (scale.tick > 0)
@@ -221,9 +299,7 @@ void chart_draw(Area area, const Chart *chart)
             draw_points(plot, trace, &scale);
         else if (scale.tick > 0)
             draw_line(plot, trace, &scale, dots);
-        for (int column = 0; trace->kind != TRACE_BACKGROUND && column < columns; column++)
-            if (trace->bands[column].nonfinite)
-                area_put(plot, column / glyphs->dots_across, 0, '!', STYLE_BAD);
+        mark_what_is_left_out(plot, trace, &scale);
     }
     Area axis = area_row(area, plot.height);
     area_take_left(&axis, plot.x - area.x);

@@ -13,18 +13,37 @@ void KERNEL(add)(float *y, const float *a, const float *b, size_t count)
         y[i] = a[i] + b[i];
 }
 
-static void erf_of_scaled(float *y, const float *x, size_t count)
+/* glibc has no vector erf or tanh before 2.35, which most clusters lack. These are minimax rational
+ * approximations that the compiler can vectorise, with a relative error below 5e-7. */
+static inline float rational_erf(float x)
 {
-    for (size_t i = 0; i < count; i++)
-        y[i] = x[i] * ROOT_HALF;
-    vector_erf(y, count);
+    float s = x * x;
+    float above = 1.12837911F +
+                  s * (0.190406501F +
+                       s * (0.0527487323F +
+                            s * (0.00376561983F + s * (0.000284882961F + s * 2.05008951e-06F))));
+    float below =
+        1 +
+        s * (0.502076089F +
+             s * (0.114109136F + s * (0.0149692222F + s * (0.00116253656F + s * 3.80917518e-05F))));
+    float y = x * above / below;
+    return (fabsf(x) >= 3.92F) | (fabsf(y) > 1) ? copysignf(1, x) : y;
 }
 
-static void tanh_of_cubic(float *y, const float *x, size_t count)
+static inline float rational_tanh(float x)
 {
-    for (size_t i = 0; i < count; i++)
-        y[i] = 2 * NORMAL_PEAK * (x[i] + CUBIC * x[i] * x[i] * x[i]);
-    vector_tanh(y, count);
+    float s = x * x;
+    float above =
+        1 + s * (0.133810297F + s * (0.00349559239F + s * (2.06091463e-05F + s * 1.33547404e-08F)));
+    float below =
+        1 + s * (0.467143446F + s * (0.0258769989F + s * (0.000328564143F + s * 7.77659238e-07F)));
+    float y = x * above / below;
+    return (fabsf(x) >= 9) | (fabsf(y) > 1) ? copysignf(1, x) : y;
+}
+
+static inline float tanh_of_cubic(float x)
+{
+    return rational_tanh(2 * NORMAL_PEAK * (x + CUBIC * x * x * x));
 }
 
 static void activate(float *y, const float *x, size_t count, Activation activation)
@@ -33,15 +52,20 @@ static void activate(float *y, const float *x, size_t count, Activation activati
 #pragma omp simd
         for (size_t i = 0; i < count; i++)
             y[i] = x[i] < 0 ? 0 : x[i]; /* written so that NaN passes */
-    } else if (activation == ACTIVATION_GELU || activation == ACTIVATION_GELU_TANH) {
-        (activation == ACTIVATION_GELU ? erf_of_scaled : tanh_of_cubic)(y, x, count);
+    } else if (activation == ACTIVATION_GELU) {
+#pragma omp simd
         for (size_t i = 0; i < count; i++)
-            y[i] = 0.5F * x[i] * (1 + y[i]);
-    } else {
-        if (y != x)
-            memcpy(y, x, count * sizeof *y);
-        if (activation == ACTIVATION_TANH)
-            vector_tanh(y, count);
+            y[i] = 0.5F * x[i] * (1 + rational_erf(x[i] * ROOT_HALF));
+    } else if (activation == ACTIVATION_GELU_TANH) {
+#pragma omp simd
+        for (size_t i = 0; i < count; i++)
+            y[i] = 0.5F * x[i] * (1 + tanh_of_cubic(x[i]));
+    } else if (activation == ACTIVATION_TANH) {
+#pragma omp simd
+        for (size_t i = 0; i < count; i++)
+            y[i] = rational_tanh(x[i]);
+    } else if (y != x) {
+        memcpy(y, x, count * sizeof *y);
     }
 }
 
@@ -64,28 +88,32 @@ void KERNEL(pointwise_row)(void *y, void *x, const float *bias, const Pointwise 
 
 static void times_derivative(float *gradient, const float *x, size_t count, Activation activation)
 {
-    float a[STRIP_COLUMNS], b[STRIP_COLUMNS];
+    float density[STRIP_COLUMNS];
     if (activation == ACTIVATION_RELU) {
 #pragma omp simd
         for (size_t i = 0; i < count; i++)
             gradient[i] = x[i] <= 0 ? 0 : gradient[i];
     } else if (activation == ACTIVATION_GELU) {
-        erf_of_scaled(a, x, count);
         for (size_t i = 0; i < count; i++)
-            b[i] = exponent_in_range(-0.5F * x[i] * x[i]);
-        vector_exp(b, count);
+            density[i] = exponent_in_range(-0.5F * x[i] * x[i]);
+        vector_exp(density, count);
+#pragma omp simd
         for (size_t i = 0; i < count; i++)
-            gradient[i] *= 0.5F * (1 + a[i]) + x[i] * b[i] * NORMAL_PEAK;
+            gradient[i] *=
+                0.5F * (1 + rational_erf(x[i] * ROOT_HALF)) + x[i] * density[i] * NORMAL_PEAK;
     } else if (activation == ACTIVATION_GELU_TANH) {
-        tanh_of_cubic(a, x, count);
-        for (size_t i = 0; i < count; i++)
-            gradient[i] *= 0.5F * (1 + a[i]) +
-                           x[i] * (1 - a[i] * a[i]) * NORMAL_PEAK * (1 + 3 * CUBIC * x[i] * x[i]);
+#pragma omp simd
+        for (size_t i = 0; i < count; i++) {
+            float t = tanh_of_cubic(x[i]);
+            gradient[i] *=
+                0.5F * (1 + t) + x[i] * (1 - t * t) * NORMAL_PEAK * (1 + 3 * CUBIC * x[i] * x[i]);
+        }
     } else if (activation == ACTIVATION_TANH) {
-        memcpy(a, x, count * sizeof *a);
-        vector_tanh(a, count);
-        for (size_t i = 0; i < count; i++)
-            gradient[i] *= 1 - a[i] * a[i];
+#pragma omp simd
+        for (size_t i = 0; i < count; i++) {
+            float t = rational_tanh(x[i]);
+            gradient[i] *= 1 - t * t;
+        }
     }
 }
 

@@ -26,8 +26,8 @@ KERNEL_LIST(KERNEL_PROTOTYPE)
 #endif
 typedef float Vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(4)));
 
-/* vector_exp, vector_erf and vector_tanh replace each of `count` values. With glibc's libmvec they
- * work on whole vectors, padding the last, so that a result never depends on its position. */
+/* vector_exp replaces each of `count` values. With glibc's libmvec it works on whole vectors,
+ * padding the last, so that a result never depends on its position. */
 #if defined HAVE_LIBMVEC && defined __AVX512F__
 #define LANES 16
 #define VECTOR_ABI "_ZGVeN16v_"
@@ -38,35 +38,30 @@ typedef float Vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), 
 
 #ifdef LANES
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float))));
-#define VECTOR_FUNCTION(name)                                     \
-    Lanes libmvec_##name(Lanes) __asm__(VECTOR_ABI #name "f");    \
-    static inline void vector_##name(float *values, size_t count) \
-    {                                                             \
-        Lanes lanes;                                              \
-        for (; count >= LANES; values += LANES, count -= LANES) { \
-            memcpy(&lanes, values, sizeof lanes);                 \
-            lanes = libmvec_##name(lanes);                        \
-            memcpy(values, &lanes, sizeof lanes);                 \
-        }                                                         \
-        if (count) {                                              \
-            lanes = (Lanes){0};                                   \
-            memcpy(&lanes, values, count * sizeof(float));        \
-            lanes = libmvec_##name(lanes);                        \
-            memcpy(values, &lanes, count * sizeof(float));        \
-        }                                                         \
-    }
-#else
-#define VECTOR_FUNCTION(name)                                     \
-    static inline void vector_##name(float *values, size_t count) \
-    {                                                             \
-        for (size_t i = 0; i < count; i++)                        \
-            values[i] = name##f(values[i]);                       \
-    }
-#endif
+Lanes libmvec_exp(Lanes) __asm__(VECTOR_ABI "expf");
 
-VECTOR_FUNCTION(exp)
-VECTOR_FUNCTION(erf)
-VECTOR_FUNCTION(tanh)
+static inline void vector_exp(float *values, size_t count)
+{
+    Lanes lanes;
+    for (; count >= LANES; values += LANES, count -= LANES) {
+        memcpy(&lanes, values, sizeof lanes);
+        lanes = libmvec_exp(lanes);
+        memcpy(values, &lanes, sizeof lanes);
+    }
+    if (count) {
+        lanes = (Lanes){0};
+        memcpy(&lanes, values, count * sizeof(float));
+        lanes = libmvec_exp(lanes);
+        memcpy(values, &lanes, count * sizeof(float));
+    }
+}
+#else
+static inline void vector_exp(float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = expf(values[i]);
+}
+#endif
 
 /*
  * Kernels compute in fp32. They use fp32 values in place, and convert other dtypes in `scratch`.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "engine/base/crc32c.h"
+#include "engine/base/machine.h"
 #include "engine/base/random.h"
 
 /* Raise this when the cache's layout, or the spelling of a word, changes. */
@@ -70,7 +71,7 @@ static Path cache_path(const char *path, bool keep)
 {
     Path whole = path_absolute(path);
     if (!keep)
-        return path_of_cache(text_label("passing-%d.fields", (int)gettid()).text);
+        return path_of_cache(text_label("passing-%d.fields", machine_thread_id()).text);
     return path_of_cache(path_format("%.40s-%08" PRIx32 ".fields", path_stem(path).text,
                                      crc32c(0, whole.text, strlen(whole.text)))
                              .text);

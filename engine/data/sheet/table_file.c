@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "engine/base/machine.h"
 #include "engine/base/number.h"
 #include "engine/data/sheet/decimal_mark.h"
 #include "engine/data/sheet/parquet/parquet.h"
@@ -36,7 +37,7 @@ static SheetFormat format_of(const Buffer *start)
 
 static bool make_copy(TableFile *file, Error *error)
 {
-    Path path = path_of_cache(text_label("passing-%d.table", (int)gettid()).text);
+    Path path = path_of_cache(text_label("passing-%d.table", machine_thread_id()).text);
     bool ok = folder_make(path_folder(path.text).text, error) && file_remove(path.text, error) &&
               file_open(&file->copy, path.text, error) && file_remove(path.text, error) &&
               file_stream_copy(&file->stream, &file->copy, error);

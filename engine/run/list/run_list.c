@@ -7,6 +7,7 @@
 #include "engine/base/number.h"
 #include "engine/run/directory.h"
 #include "engine/run/list/tags.h"
+#include "engine/run/list/user_notes.h"
 
 #define OWN_KEYS "run|state|step|age|score"
 
@@ -53,6 +54,7 @@ void run_list_describe(RunList *list)
         known->updated = entry->status.updated;
         buffer_truncate(&known->tags, 0);
         tags_read(entry->path, &known->tags);
+        user_notes_copy_latest(entry->path, entry->status.note, sizeof entry->status.note);
         entry->settings = known->settings.data ? known->settings.data : "";
         entry->tags = known->tags.data ? known->tags.data : "";
     }

@@ -2,7 +2,7 @@
  * in which its runs differ.
  *
  * A key is run, state, step, age or score; a metric; or a setting, whole or by its last part. A
- * script's settings are the flags of its command. */
+ * script's settings are its resolved arguments and the flags of its command. */
 #ifndef STOKER_RUN_LIST_RUN_LIST_H
 #define STOKER_RUN_LIST_RUN_LIST_H
 
@@ -30,7 +30,7 @@ typedef struct RunList {
     size_t known_capacity;
 } RunList;
 
-/* Call this after catalog_read. It gives the entries their settings and tags. */
+/* Call this after catalog_read. It gives the entries their settings, tags and notes. */
 void run_list_describe(RunList *list);
 void run_list_arrange(RunList *list, const RunQuery *query);
 /* Fails for a malformed condition, or a key that no run has. */

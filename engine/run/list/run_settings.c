@@ -9,13 +9,14 @@
 enum { MOST_BYTES = 1 << 16 };
 
 /* "--lr 0.1" and "--lr=0.1" both become lr=0.1. A flag with no value, such as "--amp", becomes
- * amp=true. */
-static void add_flags(Buffer *settings, const char *command)
+ * amp=true. A flag is left out if `recipe` has the value to which the script resolved it. */
+static void add_flags(Buffer *settings, const char *command, const char *recipe)
 {
     size_t length, next_length;
     for (const char *word; (word = text_word(&command, &length));) {
         const char *rest = command, *next = text_word(&rest, &next_length);
-        if (length <= 2 || !text_starts_with(word, "--"))
+        if (length <= 2 || !text_starts_with(word, "--") ||
+            strstr(recipe, text_label("\n%.*s = ", (int)strcspn(word + 2, "= "), word + 2).text))
             continue;
         buffer_printf(settings, "\n%.*s", (int)length - 2, word + 2);
         if (memchr(word, '=', length))
@@ -35,7 +36,8 @@ void run_settings_read(const char *run, Buffer *settings)
         bool quoted = *cursor.value == '"' && cursor.length >= 2;
         if (text_equal(cursor.key.text, "command"))
             add_flags(settings,
-                      path_format("%.*s", cursor.length - 2 * quoted, cursor.value + quoted).text);
+                      path_format("%.*s", cursor.length - 2 * quoted, cursor.value + quoted).text,
+                      text.data);
         buffer_add(settings, "\n");
         buffer_add(settings, cursor.key.text);
         buffer_add(settings, "=");
@@ -45,13 +47,24 @@ void run_settings_read(const char *run, Buffer *settings)
     buffer_free(&text);
 }
 
-Label run_settings_value(const char *settings, const char *key, bool whole)
+/* Returns the start of the value of a whole key, or else of a key's last part; or NULL. */
+static const char *find_value(const char *settings, const char *key)
 {
-    Label wanted = text_label("\n%s=", key), shown;
+    Label wanted = text_label("\n%s=", key);
     const char *found = strstr(settings, wanted.text);
     wanted.text[0] = '.';
     found = found ? found : strstr(settings, wanted.text);
-    const char *value = found ? found + strlen(wanted.text) : "", *end = strchrnul(value, '\n');
+    return found ? found + strlen(wanted.text) : NULL;
+}
+
+Label run_settings_value(const char *settings, const char *key, bool whole)
+{
+    Label flag = text_label("%s", key), shown;
+    for (char *at = flag.text; (at = strchr(at, '_'));) /* batch_size is also --batch-size */
+        *at = '-';
+    const char *found = find_value(settings, key);
+    found = found ? found : find_value(settings, flag.text);
+    const char *value = found ? found : "", *end = strchrnul(value, '\n');
     if (*value == '/' && (!whole || end - value >= (ptrdiff_t)sizeof shown.text))
         value = (const char *)memrchr(value, '/', (size_t)(end - value)) + 1;
     text_printable(shown.text, sizeof shown.text,

@@ -379,6 +379,13 @@ static void hear_growth(Script *script, Agent *agent, const json_t *message)
     growth_hear(script, message);
 }
 
+static void hear_provenance(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    if (script->rerun.purpose != PURPOSE_TRIAL)
+        ingredients_hear(script, message);
+}
+
 static void hear_origin(Script *script, Agent *agent, const json_t *message)
 {
     (void)agent;
@@ -418,6 +425,7 @@ static const struct {
     {"growth", FROM_FIRST_RANK, hear_growth},
     {"batch", FROM_ANY_AGENT, inside_hear_batch},
     {"origin", FROM_ANY_AGENT, hear_origin},
+    {"provenance", FROM_ANY_AGENT, hear_provenance},
     {"plan", FROM_FIRST_RANK, hear_plan},
     {"saved", FROM_FIRST_RANK, hear_own_checkpoint},
     {"trained", FROM_FIRST_RANK, hear_trained},

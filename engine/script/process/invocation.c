@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "engine/base/number.h"
 #include "engine/base/secrets.h"
 #include "engine/formats/run_files.h"
 #include "engine/recipe/value.h"
 #include "engine/registry.h"
+#include "engine/run/provenance.h"
 #include "engine/run/trust.h"
 
 static const char *const script_settings[] = {"name",
@@ -86,6 +88,29 @@ void invocation_free(Invocation *invocation)
     recipe_free(&invocation->recipe);
 }
 
+/* A script's own setting gives way to one of Stoker's that has the same name. */
+static void write_resolved_settings(const char *run, Buffer *text)
+{
+    json_t *record =
+               provenance_read(run, PROVENANCE_SCRIPT, provenance_count(run, PROVENANCE_SCRIPT)),
+           *value;
+    const char *name;
+    json_object_foreach (json_object_get(record, "settings"), name, value) {
+        Label key;
+        double number;
+        text_printable(key.text, sizeof key.text, name);
+        bool is_taken = strstr(text->data ? text->data : "", text_label("\n%s = ", key.text).text);
+        buffer_printf(text, "%s%s = ", is_taken ? "script." : "", key.text);
+        if (number_parse(json_to_text(value), &number) ||
+            text_among(json_to_text(value), "true|false"))
+            buffer_add(text, json_to_text(value));
+        else
+            value_write_text(json_to_text(value), text);
+        buffer_add(text, ";\n");
+    }
+    json_decref(record);
+}
+
 bool invocation_write(const Invocation *invocation, const char *run, Error *error)
 {
     json_t *stored =
@@ -106,6 +131,7 @@ bool invocation_write(const Invocation *invocation, const char *run, Error *erro
         value_write(&invocation->recipe, setting_find(script_settings[i]), &text);
         buffer_add(&text, ";\n");
     }
+    write_resolved_settings(run, &text);
     bool ok =
         ((stored && !text.failed) || error_memory(error)) &&
         json_write_private_file(path_join(run, RUN_COMMAND).text, stored, error) &&
@@ -161,13 +187,21 @@ Label invocation_name(const Invocation *invocation)
     if (*invocation->recipe.name)
         return text_label("%s", invocation->recipe.name);
     Path stem = path_stem(secrets_mask_word("", invocation_word(invocation, 0)).text);
+    Path file = {""};
     for (size_t i = json_array_size(invocation->words); i-- > 1;) {
         const char *word = invocation_word(invocation, i);
-        if (text_equal(invocation_word(invocation, i - 1), "-m"))
+        if (text_equal(invocation_word(invocation, i - 1), "-m")) {
             stem = path_format("%s", word);
-        else if (!strchr(word, ' ') && (text_ends_with(word, ".py") || text_ends_with(word, ".sh")))
+            file.text[0] = '\0';
+        } else if (!strchr(word, ' ') &&
+                   (text_ends_with(word, ".py") || text_ends_with(word, ".sh"))) {
             stem = path_stem(word);
+            file = path_absolute(path_join(invocation->folder.text, word).text);
+        }
     }
+    Path folder = path_name(path_folder(file.text).text);
+    if (*file.text && text_among(stem.text, "main|__main__") && !strchr("./", *folder.text))
+        stem = folder;
     Label name;
     text_printable(name.text, sizeof name.text / 2, stem.text);
     return name;

@@ -40,7 +40,8 @@ static inline const char *invocation_word(const Invocation *invocation, size_t i
 
 /* Returns the command for display, quoted as for a shell, with its secrets masked. */
 Path invocation_line(const Invocation *invocation);
-/* Returns the recipe's name, or else a name from the script's: "train" for `python train.py`. */
+/* Returns the recipe's name, or else a name from the script's: "train" for `python train.py`,
+ * and "mnist" for `python mnist/main.py`. */
 Label invocation_name(const Invocation *invocation);
 /* Returns the word that keeps the agent out of the command's Python, such as "-I" or "docker", or
  * NULL. */

@@ -102,11 +102,16 @@ static void add_layers(Recorder *recorder, const json_t *layers, const GroupRate
 {
     size_t i;
     const json_t *layer;
+    Buffer types = {0};
     json_array_foreach (layers, i, layer) {
         const char *own = json_text_at(layer, "name");
         bool prefixed =
             recorder->run->status.group_count > 1 && !text_starts_with(own, group->name);
         Label name = text_label("%s%s%s", prefixed ? group->name : "", prefixed ? "." : "", own);
+        if (*json_text_at(layer, "type"))
+            buffer_printf(&types, "|%s|%s|\n", name.text, json_text_at(layer, "type"));
+        if (!json_object_get(layer, "sample"))
+            log_scalar(recorder, step, text_label(TAG_NO_GRADIENT "%s", name.text).text, 1);
         Histogram histogram = histogram_of(layer);
         double ratio = json_number_at(layer, "ratio");
         if (histogram.min <= histogram.max && isfinite(histogram.sum_squares))
@@ -115,6 +120,13 @@ static void add_layers(Recorder *recorder, const json_t *layers, const GroupRate
         if (isfinite(ratio))
             log_scalar(recorder, step, text_label("update_ratio/%s", name.text).text, ratio);
     }
+    size_t number = (size_t)(group - recorder->run->status.groups);
+    if (types.length && !recorder->has_layer_types[number]) {
+        recorder->has_layer_types[number] = true;
+        events_text(&recorder->run->records, step, TAG_LAYER_TYPES,
+                    path_format("|layer|type|\n|-|-|\n%s", types.data).text);
+    }
+    buffer_free(&types);
 }
 
 void recorder_add_update(Recorder *recorder, const json_t *update)

@@ -61,7 +61,8 @@ typedef struct Recorder {
 
     PrintedReader reader;
     PrintedSteps printed_steps;
-    uint64_t recap_shape; /* the shape of the lines that repeat the history, or 0 */
+    uint64_t recap_shape;              /* the shape of the lines that repeat the history, or 0 */
+    bool has_layer_types[MOST_GROUPS]; /* they have been logged for that group */
 } Recorder;
 
 /* Returns a recorder that goes on from the run's status. */

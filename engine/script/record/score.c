@@ -6,7 +6,15 @@
 #include "engine/script/printed/printed.h"
 
 /* How suitable a metric is as the monitor, the least suitable first. */
-typedef enum Fit { FIT_NONE, FIT_VALIDATION, FIT_VALIDATION_LOSS, FIT_NAME, FIT_CHOSEN } Fit;
+typedef enum Fit {
+    FIT_NONE,
+    FIT_TEST_ERROR,
+    FIT_TEST_SCORE,
+    FIT_VALIDATION,
+    FIT_VALIDATION_LOSS,
+    FIT_NAME,
+    FIT_CHOSEN
+} Fit;
 
 static const JsonField fields[] = {JSON_FIELD(Score, tag), JSON_FIELD(Score, best_step),
                                    JSON_FIELD(Score, best)};
@@ -31,6 +39,9 @@ static Fit fit_of(const Score *score, const char *tag)
             !text_equal(tag, "script/loss"))
             return validates ? FIT_CHOSEN : FIT_NAME;
     }
+    /* Many scripts call their only held-out data the test set. */
+    if (text_starts_with(tag, "test/") && printed_direction(name_of(tag)))
+        return printed_direction(name_of(tag)) > 0 ? FIT_TEST_SCORE : FIT_TEST_ERROR;
     if (!validates || !printed_direction(name_of(tag)))
         return FIT_NONE;
     return text_equal(tag, "valid/loss") ? FIT_VALIDATION_LOSS : FIT_VALIDATION;
@@ -71,7 +82,12 @@ void score_follow(Score *score, RunStatus *status, const char *tag, double value
 void score_go_on(Score *score, const RunStatus *status)
 {
     if (*status->headline && !text_equal(name_of(score->tag), status->headline))
-        text_format(score->tag, sizeof score->tag, "valid/%s", status->headline);
+        text_format(score->tag, sizeof score->tag, "%s/%s",
+                    metrics_find(&status->metrics, status->headline) ||
+                            !metrics_find(&status->test_metrics, status->headline)
+                        ? "valid"
+                        : "test",
+                    status->headline);
     score->best_step = status->best_step;
     score->best = status->best_headline;
 }

@@ -43,9 +43,9 @@ static void *database, *connection;
 
 #define BIND(name) (*(void **)&duckdb.name = dlsym(library, "duckdb_" #name))
 
-static bool load(Error *error)
+static bool load(const char *file, Error *error)
 {
-    void *library = dlopen("libduckdb.so", RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     return (library && BIND(create_config) && BIND(set_config) && BIND(destroy_config) &&
             BIND(open_ext) && BIND(connect) && BIND(prepare) && BIND(prepare_error) &&
             BIND(destroy_prepare) && BIND(execute_prepared_streaming) && BIND(result_error) &&
@@ -57,7 +57,7 @@ static bool load(Error *error)
            error_input(error, "%s", dlerror());
 }
 
-bool duckdb_start(Error *error)
+bool duckdb_start(const char *library, Error *error)
 {
     /* DuckDB's file cache is off. It would grow with the file, and would confuse two parts that
      * have the same name. */
@@ -68,7 +68,7 @@ bool duckdb_start(Error *error)
                                               {"threads", "1"}};
     void *config;
     char *reason = NULL;
-    if (!load(error))
+    if (!load(library, error))
         return false;
     if (duckdb.create_config(&config) != 0)
         return error_memory(error);
@@ -77,7 +77,7 @@ bool duckdb_start(Error *error)
         ok = ok && duckdb.set_config(config, settings[i][0], settings[i][1]) == 0;
     ok = (ok && duckdb.open_ext(NULL, &database, config, &reason) == 0 &&
           duckdb.connect(database, &connection) == 0) ||
-         error_input(error, "%s", reason ? reason : "libduckdb.so refuses a setting");
+         error_input(error, "%s", reason ? reason : "DuckDB refuses a setting");
     duckdb.free(reason);
     duckdb.destroy_config(&config);
     return ok;

@@ -20,8 +20,8 @@ typedef struct Query {
     uint64_t row, rows; /* the current row within the chunk, and the chunk's number of rows */
 } Query;
 
-/* Opens the process's one database, which is empty. */
-bool duckdb_start(Error *error);
+/* Loads the library, and opens the process's one database, which is empty. */
+bool duckdb_start(const char *library, Error *error);
 
 /* Close the query even on failure. Its rows are made as they are asked for. */
 bool query_open(Query *query, const char *sql, Error *error);

@@ -16,7 +16,6 @@
 #include "engine/data/sheet/parquet/messages.h"
 
 #define READER "parquet-reader"
-#define DUCKDB_PACKAGE "'libduckdb>=1.3,<2'"
 
 /* The conda environment that ./quickstart makes. */
 static Path duckdb_folder(void)
@@ -25,9 +24,16 @@ static Path duckdb_folder(void)
 }
 
 /* Starts parquet-reader. It takes DuckDB, and the C++ library that DuckDB needs, from
- * duckdb_folder() if they are there. */
+ * duckdb_folder(). Without that folder, the reader runs inside Python, where pip's DuckDB loads. */
 static int start_reader(Parquet *parquet, const TableFile *file, int output)
 {
+    if (!path_exists(duckdb_folder().text)) {
+        Path python = module_python(), script = module_find("parquet_reader.py");
+        const char *words[] = {python.text,      "-Wignore",        script.text,
+                               file->place.text, file->stream.path, NULL};
+        if (process_start(&parquet->reader, python.text, words, environ, output) == 0)
+            return 0;
+    }
     Path program = module_find(READER);
     const char *others = getenv("LD_LIBRARY_PATH");
     Buffer variable = {0};
@@ -62,9 +68,9 @@ static bool receive(Parquet *parquet, MessageKind due, MessageHead *head, const 
                             path);
     if (head->kind == MESSAGE_NO_LIBRARY)
         return error_input(error,
-                           "%s is Parquet, which needs DuckDB's library (%s); install it with: "
-                           "micromamba create -c conda-forge -p %s " DUCKDB_PACKAGE,
-                           path, cells->data, path_quoted(duckdb_folder().text).text);
+                           "%s is Parquet, which needs DuckDB (%s); install it with: %s -m pip "
+                           "install 'duckdb>=1.4'",
+                           path, cells->data, path_quoted(module_python().text).text);
     parquet->ended = head->kind == MESSAGE_END;
     return head->kind != MESSAGE_FAILURE || error_input(error, "%s", cells->data);
 }

@@ -232,23 +232,32 @@ static bool send_table(Reader *reader, const char *place, const char *name, Erro
     return ok;
 }
 
-int main(int count, char **words)
+/* parquet_reader.py calls this too, with the path of pip's DuckDB as `library`. */
+__attribute__((visibility("default"))) int parquet_reader_run(const char *library,
+                                                              const char *place, const char *name);
+
+int parquet_reader_run(const char *library, const char *place, const char *name)
 {
     /* Nothing that a library prints may come among the messages. */
     Reader reader = {.output = fdopen(dup(STDOUT_FILENO), "w")};
-    if (count != 3 || !reader.output || !freopen("/dev/null", "w", stdout) ||
+    if (!reader.output || !freopen("/dev/null", "w", stdout) ||
         dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
         return ERROR_INPUT;
     static char waiting[OUTPUT_BYTES];
     setvbuf(reader.output, waiting, _IOFBF, sizeof waiting);
     Error error = {0};
-    MessageKind last = !duckdb_start(&error)                              ? MESSAGE_NO_LIBRARY
-                       : !send_table(&reader, words[1], words[2], &error) ? MESSAGE_FAILURE
-                                                                          : MESSAGE_END;
+    MessageKind last = !duckdb_start(library, &error)              ? MESSAGE_NO_LIBRARY
+                       : !send_table(&reader, place, name, &error) ? MESSAGE_FAILURE
+                                                                   : MESSAGE_END;
     send(&reader, last, 0, error.message, strlen(error.message));
     dictionary_free(&reader.names);
     buffer_free(&reader.cells);
     json_decref(reader.classes);
     /* Stoker kills this process once it has read the last message, so no exit handler may begin. */
     _exit(fclose(reader.output) != 0);
+}
+
+int main(int count, char **words)
+{
+    return count == 3 ? parquet_reader_run("libduckdb.so", words[1], words[2]) : ERROR_INPUT;
 }

@@ -1,4 +1,4 @@
-"""The part of `stoker run` that lives inside the user's script. docs/scripts.md explains the design.
+"""The part of `stoker run` that lives inside the user's script. docs/agent.md explains the design.
 
 It uses the standard library alone, and imports little until the script imports one of the libraries
 below. Then it adds its hooks to that library. It has a thread only for the few seconds of a profile.
@@ -10,6 +10,7 @@ below. Then it adds its hooks to that library. It has a thread only for the few 
     state/     subscribers: what goes into checkpoints, and when
     resume/    saving all of a plain loop's state, and bringing a new process back to it
     checks/    subscribers: one function for each mistake that a script can make
+    provenance/  subscribers: the code, packages and arguments that make the run
     timing/    subscribers: where the time goes; and the profiler
     inside/    looking inside: the batch, the Python prompt, the memory, and the origin of a non-finite value
 """
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # A library's module, and the agent's module and function that hook it.
 HOOKS = [
+    ("argparse", "provenance", "install_argparse"),
     ("torch", "pytorch", "install"),
     ("torch._dynamo", "core.patching", "hide_from_compiler"),
     ("safetensors.torch", "pytorch.hooks", "safetensors_saving"),

@@ -40,13 +40,18 @@ class Sampler:
     def __init__(self) -> None:
         self._began = self.due = time.monotonic()
         self._seconds = 0.0
+        self._layers: list[Message] = []  # the reports of all layers. One with no gradient has no sample.
         # For each layer: its report, its parameters, and a sample of their values before the step.
         self.taken: list[tuple[Message, list[Tensor], Tensor]] = []
 
     def before_step(self, step: Step) -> None:
         started = time.monotonic()
-        self.taken = []
+        self.taken, self._layers = [], []
         for name, parameters in step.group.layers.items():
+            layer: Message = {"name": name}
+            self._layers.append(layer)
+            if name in step.group.layer_types:
+                layer["type"] = step.group.layer_types[name]
             parameters = [each for each in parameters if each.grad is not None]
             count = sum(each.numel() for each in parameters)
             if not count:
@@ -55,7 +60,7 @@ class Sampler:
             sample, size = _sample([each.grad for each in parameters], stride), norm(parameters)
             if step.scale is not None:
                 sample, size = sample / step.scale, size / step.scale
-            layer = {"name": name, "stride": stride}
+            layer["stride"] = stride
             agent.fetcher.put(layer, "sample", sample)
             agent.fetcher.put(layer, "norm", size)
             self.taken.append((layer, parameters, _sample(parameters, stride)))
@@ -67,7 +72,7 @@ class Sampler:
         taken, self.taken = self.taken, []
         for layer, parameters, before in () if step.group.is_by_hand else taken:
             agent.fetcher.put(layer, "ratio", (_sample(parameters, layer["stride"]) - before).norm() / before.norm())
-        step.report["layers"] = [layer for layer, _, _ in taken]
+        step.report["layers"] = self._layers
         now = time.monotonic()
         seconds = self._seconds + now - started
         self.due = now + max(LEAST_SECONDS, seconds / SHARE_OF_TIME, (now - self._began) * SHARE_OF_RUN)

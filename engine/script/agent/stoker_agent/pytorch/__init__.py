@@ -43,6 +43,7 @@ SUBSCRIBERS = (
     "resume.termination",
     "inside.memory",
     "inside.prompt",
+    "provenance",
     "timing.phases",
 )
 

@@ -76,6 +76,7 @@ class Group:
         self.layers: dict[str, list[Tensor]] = {}
         for key, layer in zip(self.names, names.layer_names(list(self.names.values()))):
             self.layers.setdefault(layer, []).append(trained[key])
+        self.layer_types = names.numbered_layer_types(self.live_models(), self.layers)
         self.is_sharded = type(optimizer).__name__ == "ZeroRedundancyOptimizer" or any(
             hasattr(each, "placements") or hasattr(each, "_fsdp_flattened") or hasattr(each, "_is_flat_param")
             for each in self.parameters

@@ -70,3 +70,15 @@ def layer_names(names: list[str]) -> list[str]:
         if 3 * count <= len(found) or count < 2 or shorter == layers or len(set(shorter)) < len(found):
             return layers
         layers = shorter
+
+
+def numbered_layer_types(models: list[Any], layers: dict[str, list[Any]]) -> dict[str, str]:
+    """The class of each layer whose name is only numbers, as in an nn.Sequential."""
+    found = {}
+    for name in (name for name in layers if re.fullmatch(r"[\d.]+", name) and len(models) == 1):
+        module = models[0]
+        for part in name.split("."):
+            module = getattr(module, "_modules", {}).get(part)
+        if module is not None:
+            found[name] = type(module).__name__
+    return found
