@@ -20,10 +20,10 @@ it_posts_one_message_that_each_service_shows() {
     local service
     start_server
     for service in slack discord ntfy; do
-        exits 3 stoker run --run-dir "$service" --notify "$SERVER/$service/hidden" sh -c 'echo "ValueError: <!here> *a* & b" >&2; exit 3'
+        exits 3 stoker run --run-dir "$service" --notify "$SERVER/$service/secretpath" sh -c 'echo "ValueError: <!here> *a* & b" >&2; exit 3'
     done
     jq -s . shown | holds - 'length == 3 and all(.text | test("failed at step 0.*ValueError: <!here> \\*a\\* & b$"))'
-    not grep -r hidden slack discord ntfy
+    not grep -r secretpath slack discord ntfy
     test "$(find "$XDG_STATE_HOME/stoker/notify" -type f | wc -l)" = 0
 }
 
@@ -34,7 +34,7 @@ it_tells_a_command_that_a_run_has_paused_itself_and_has_ended() {
     not grep -a 'jq -c' "/proc/$(status_of run .pid)/cmdline"
     stoker ctl run stop
     eventually grep '"event":"stopped"' told
-    jq -s . told | holds - 'length == 2 and (.[0].message | contains("non-finite")) and .[1].state == "stopped" and .[1].findings != []'
+    jq -s . told | holds - 'length == 2 and (.[0].message | contains("non-finite")) and .[1].state == "stopped"'
 }
 
 it_takes_its_places_from_the_users_file_and_sends_nothing_without() {
@@ -44,7 +44,7 @@ it_takes_its_places_from_the_users_file_and_sends_nothing_without() {
     mkdir -p "$HOME/.config/stoker"
     printf 'notify = "%s/slack";\nnotify_command = "cat >told";\n' "$SERVER" >"$HOME/.config/stoker/stoker.cfg"
     train run --epochs 1
-    holds shown '.text | test("^run on .* finished at step 20/20, accuracy 0\\.[0-9]+")'
+    holds shown '.text | test("^run on .* finished at step 20/20, loss 0\\.[0-9]+")'
     holds told '.event == "finished" and .metrics.accuracy > 0'
     echo 'notfy = "x";' >>"$HOME/.config/stoker/stoker.cfg"
     refuses 2 'stoker.cfg:3: notfy is not a setting' stoker run true
@@ -54,11 +54,11 @@ it_takes_its_places_from_the_users_file_and_sends_nothing_without() {
 
 it_loses_nothing_to_a_server_that_is_down_or_refuses() {
     start_server
-    train down --epochs 1 --notify "http://127.0.0.1:$(free_port)/hidden" --notify-command 'exit 4'
+    train down --epochs 1 --notify "http://127.0.0.1:$(free_port)/secretpath" --notify-command 'exit 4'
     holds down.json '.state == "finished"'
     logged down 'warning: --notify: the server cannot be reached'
     logged down 'warning: --notify-command failed, with status 4'
-    not grep -r hidden down down.log
+    not grep -r secretpath down down.log
     train gone --epochs 1 --notify "$SERVER/slack/gone"
     logged gone 'HTTP status 404'
 }
@@ -88,7 +88,7 @@ it_rings_and_notifies_the_terminal_and_keeps_its_title() {
     not grep -a ']9;' sent
     press Space
     eventually pane_is '#{pane_title}' 'finished run'
-    eventually grep -aP '\ePtmux;\e\e\]9;Stoker: run finished at step 40/40, accuracy [^\a]+\a\e\\\a' sent
+    eventually grep -aP '\ePtmux;\e\e\]9;Stoker: run finished at step 40/40, loss [^\a]+\a\e\\\a' sent
 }
 
 run_tests

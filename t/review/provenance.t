@@ -22,7 +22,7 @@ it_shows_the_commit_the_settings_and_what_was_done_by_hand() {
     stoker show run --json >page
     holds page ".code.commit == \"$(git rev-parse HEAD)\" and .code.branch == \"trunk\""
     holds page '.code.diff | contains("+HF_TOKEN=*** https://hooks.slack.com/services/***")'
-    holds page '.settings["train.epochs"] == 2 and .settings["optimizer.beta1"] == 0.9'
+    holds page '.settings["train.epochs"] == 2 and .settings["optimizer.weight_decay"] == 0.01'
     holds page '.scores["valid loss"] == .metrics.loss and .steering[0].step == 10 and .checkpoints[-1].step == 40'
     not grep -r abcdefgh run
     stoker show run >text
