@@ -79,12 +79,17 @@ relocate() {
     { programs && printf '%s\n' "$libraries"/*; } | while read -r file; do
         chmod 755 "$file"
         strip --strip-unneeded "$file"
+        # Our C++ library gets version names of its own. Its symbols then never mix with those of the system's,
+        # which a user's callback may load, and nothing appears to need a new C++ library from the system.
+        perl -0777 -pi -e 's/GLIBCXX_3\.4/STOKCXX_3.4/g; s/CXXABI_1\.3/STKABI_1.3/g' "$file"
         # The system's libcurl must get the system's copies of these, so ours go by other names.
         for library in libcrypto.so.3 libnettle.so.8 libstdc++.so.6 libgcc_s.so.1; do
             patchelf --replace-needed "$library" "${library/.so/-stoker.so}" "$file"
         done
         patchelf --force-rpath --set-rpath "\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$libraries")" "$file"
     done
+    # conda-forge's ncurses looks for the terminfo of xterm in 78/xterm, and Linux systems keep it in x/xterm.
+    perl -0777 -pi -e 's|%02x/%s\0|%c/%s\0\0\0|g or die "ncurses has changed\n"' "$libraries"/libtinfow.so.*
     for library in libcrypto.so.3 libnettle.so.8 libstdc++.so.6 libgcc_s.so.1; do
         patchelf --set-soname "${library/.so/-stoker.so}" "$libraries/$library"
         mv "$libraries/$library" "$libraries/${library/.so/-stoker.so}"

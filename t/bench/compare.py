@@ -4,6 +4,7 @@ It needs torch, transformers, PEFT and pandas. Data that the folder given by --d
 same shape; the folder is laid out as STOKER_TEST_DATA is. The cases minilm and bert-base run only
 when named; they and instructions download a model. With --ranks, two one-thread ranks are compared with one.
 With --bf16, mixed precision is compared with Stoker's 32 bits, and with PyTorch under autocast and wholly in bf16.
+With --against, this build is compared with another Stoker, such as an earlier release or the wheel's.
 """
 
 import argparse
@@ -56,10 +57,10 @@ CASES = {
 }
 
 
-def run_stoker(case: Case, arguments: argparse.Namespace, *flags: str) -> Report:
+def run_stoker(case: Case, arguments: argparse.Namespace, *flags: str, program: Path | None = None) -> Report:
     settings = [*case.settings.split(), f"train.max_steps={case.steps}"]
     settings += [f"model.pretrained={case.model}"] if case.model else []
-    stoker = str(arguments.build.resolve() / "stoker")
+    stoker = str((program or arguments.build / "stoker").resolve())
     with tempfile.TemporaryDirectory() as run:
         command = [stoker, "train", str(HERE.parent.parent / f"etc/{case.recipe}.cfg"), "--json", "--device=cpu"]
         command += [f"--set={setting.format(arguments.data)}" for setting in settings]
@@ -137,6 +138,18 @@ def compare_ranks(name: str, arguments: argparse.Namespace) -> None:
     print(f"{name}: one rank {one:.0f} examples/s, two {two:.0f}, {two / one:.2f} times; {waiting:.0%} waiting")
 
 
+def compare_programs(name: str, arguments: argparse.Namespace) -> None:
+    limits, ours, theirs = [], [], []
+    for _ in range(arguments.rounds):
+        limits.append(measure([str(arguments.build.resolve() / "t/bench/limit"), str(arguments.threads)])["flops"])
+        ours.append(run_stoker(CASES[name], arguments))
+        theirs.append(run_stoker(CASES[name], arguments, program=arguments.against))
+    (speed, peak, _), (other_speed, other_peak, _) = medians(ours), medians(theirs)
+    share = ours[0]["flops_per_example"] * speed / statistics.median(limits)
+    print(f"{name}: {speed:.1f} examples/s, {share:.0%} of the limit, {speed / other_speed:.2f} times the other", end="")
+    print(f"; {peak:.0f} MiB against {other_peak:.0f}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[name for name, case in CASES.items() if case.recipe != "mrpc"])
@@ -147,12 +160,13 @@ def main() -> None:
     parser.add_argument("--eager", action="store_true", help="leave out torch.compile")
     parser.add_argument("--ranks", action="store_const", dest="compare", const=compare_ranks, default=compare)
     parser.add_argument("--bf16", action="store_const", dest="compare", const=compare_bf16)
+    parser.add_argument("--against", type=Path, metavar="PROGRAM")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         complete(Path(folder), arguments.data)
         arguments.data = Path(folder)
         for name in arguments.names:
-            arguments.compare(name, arguments)
+            (compare_programs if arguments.against else arguments.compare)(name, arguments)
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ it_installs_in_a_new_environment_and_needs_no_python_to_start() {
     "$STOKER_TEST_PYTHON" -m pip --python 'some where/bin/python' install -q --no-index "$WHEEL"
     PATH=$PWD/'some where/bin':$PATH
     not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|mvec|dl|rt|pthread)\.so' <(ldd 'some where/bin/stoker')
-    stoker demo --epochs 1 --json | holds - '.state == "finished"'
-    learn subwords translate.cfg train.max_steps=2 data.tokenizer=unigram
+    stoker demo --set train.max_steps=20 --json | holds - '.state == "finished"'
+    learn subwords pairs.cfg train.max_steps=2 data.tokenizer=sentencepiece data.vocab_size=85
     stoker inspect "$TESTS/data/samples/openpyxl.xlsx"
     stoker run --run-dir run --set "$(script 3 stop)" "$STOKER_TEST_TORCH" "$SCRIPTS/loop.py"
     stoker resume run --set 'script=()' --json | holds - '.state == "finished" and .resume.exact'
@@ -56,7 +56,7 @@ it_runs_on_the_oldest_glibc_with_any_terminal() {
     local old=(unshare --mount sh -c 'mount --rbind /dev root/dev && mount --rbind /proc root/proc && exec chroot root /opt/bin/stoker "$@"' sh)
     "${old[@]}" run --run-dir /tmp/script --json sh -c 'echo "step 1 loss 2"; echo "step 2 loss 1"' | holds - '.step == 2'
     open_terminal
-    enter env TERM=unheard-of "${old[@]}" demo --run-dir /tmp/demo --epochs 1
+    enter env TERM=unheard-of "${old[@]}" demo --run-dir /tmp/demo --set train.max_steps=20
     shows FINISHED
 }
 
@@ -68,7 +68,7 @@ it_builds_from_a_git_url_or_says_what_is_missing() {
     not env PKG_CONFIG_LIBDIR=/nonexistent "${pip[@]}" 2>err
     grep 'needs these packages .*libconfig-dev' err
     "${pip[@]}"
-    env/bin/stoker demo --epochs 1 --json | holds - '.state == "finished"'
+    env/bin/stoker demo --set train.max_steps=20 --json | holds - '.state == "finished"'
 }
 
 run_tests
