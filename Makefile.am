@@ -347,6 +347,7 @@ libengine_la_SOURCES = \
 	engine/diagnose/news.c engine/diagnose/news.h engine/run/provenance.c engine/run/provenance.h \
 	engine/run/list/user_notes.c engine/run/list/user_notes.h engine/script/record/ingredients.c \
 	engine/script/record/ingredients.h \
+	engine/train/state/best_weights.c engine/train/state/best_weights.h \
 	engine/train/steer/steering.c engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h \

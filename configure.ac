@@ -53,9 +53,6 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([], [[(void)__clang__;]])],
                   [AC_SUBST([QUIET_CFLAGS], [-Wno-pass-failed])],
                   [AC_SUBST([VECTOR_CFLAGS], [-fvect-cost-model=dynamic])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
-AC_CHECK_LIB([mvec], [_ZGVdN8v_expf],
-             [ENGINE_LIBS="$ENGINE_LIBS -lmvec"
-              AC_DEFINE([HAVE_LIBMVEC], [1], [glibc has a vector exp.])], [], [-lm])
 
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [leave out the GPU module, even if nvcc is found])])
 AC_ARG_VAR([NVCC], [NVIDIA's compiler, from CUDA 12 or 13])

@@ -4,7 +4,7 @@
 
 #include "engine/learner/learner.h"
 
-enum { MOST_PROMPTS = 8 };
+enum { MOST_PROMPTS = 36 };
 
 typedef struct Generation Generation;
 

@@ -45,7 +45,14 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     if (s->before_activation)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    linear_matmul_backward(tape, &s->matmul, tape_sink(tape, s->x), s->x->data, dy, rows);
+    void *x = s->x->made_by ? tape_bytes(tape, tensor_bytes(s->x)) : s->x->data;
+    if (!x)
+        return;
+    if (s->x->made_by)
+        tape->backend->ops->pointwise_forward(tape->backend, x, s->x->data, NULL, s->x->made_by);
+    linear_matmul_backward(tape, &s->matmul, tape_sink(tape, s->x), x, dy, rows);
+    if (s->x->made_by)
+        tape_spare(tape, x, tensor_bytes(s->x));
     if (s->low_rank)
         linear_matmul_backward(tape, &s->up, tape_sink(tape, s->low_rank), s->low_rank->data, dy,
                                rows);
@@ -174,6 +181,22 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
     return apply(tape, linear->weight,
                  linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor,
                  linear->bias ? &linear->bias->tensor : NULL, x, activation, dropout);
+}
+
+void linear_discard(Tape *tape, Tensor *y)
+{
+    const TapeStep *step = tape->last;
+    while (step && step->output != y)
+        step = step->previous;
+    /* On a GPU, another launch and another pass over memory would cost too much. */
+    if (!step || step->backward != linear_backward || tape->backend->asynchronous)
+        return;
+    const LinearStep *s = (const LinearStep *)step;
+    if (activation_works_in_place(s->pointwise.activation))
+        return;
+    tape_spare(tape, y->data, tensor_bytes(y));
+    y->data = (void *)s->before_activation;
+    y->made_by = &s->pointwise;
 }
 
 static bool follows(const Parameter *next, const Parameter *earlier)

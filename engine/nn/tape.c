@@ -46,15 +46,11 @@ void tape_begin(Tape *tape, Pass pass)
     }
 }
 
-/*
- * Keeps a finished gradient's memory for the next gradient of that size, while it is still in the
- * cache.
- */
-static void keep_spare(Tape *tape, const Tensor *tensor)
+void tape_spare(Tape *tape, void *memory, size_t bytes)
 {
     if (tape->spare_count == MOST_SPARES)
         memmove(tape->spares, tape->spares + 1, --tape->spare_count * sizeof(Spare));
-    tape->spares[tape->spare_count++] = (Spare){tensor->gradient, tensor_bytes(tensor)};
+    tape->spares[tape->spare_count++] = (Spare){memory, bytes};
 }
 
 void tape_backward_step(Tape *tape, const TapeStep *step)
@@ -64,7 +60,7 @@ void tape_backward_step(Tape *tape, const TapeStep *step)
     tape->adopted = NULL;
     step->backward(tape, step);
     if (tape->adopted != step->output->gradient)
-        keep_spare(tape, step->output);
+        tape_spare(tape, step->output->gradient, tensor_bytes(step->output));
 }
 
 void tape_backward(Tape *tape)

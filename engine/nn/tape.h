@@ -48,7 +48,7 @@ typedef struct DeviceBlock {
     size_t size, used, most_used;
 } DeviceBlock;
 
-/* A gradient's memory that the backward pass has finished with, and can reuse. */
+/* Memory that a pass has finished with, and can reuse. */
 typedef struct Spare {
     void *memory;
     size_t bytes;
@@ -89,6 +89,9 @@ Tensor *tape_input(Tape *tape, const float *host, size_t rows, size_t columns);
 /* The remaining functions are for use in layers. */
 
 void *tape_bytes(Tape *tape, size_t bytes);
+/* Keeps memory that is no longer needed for the next request of that size, while it is in the
+ * cache. */
+void tape_spare(Tape *tape, void *memory, size_t bytes);
 float *tape_floats(Tape *tape, size_t count);
 /* An uninitialised fp32 tensor. */
 Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns);

@@ -22,6 +22,9 @@ typedef struct Tensor {
      * needs it, and from then on the optimizer keeps it current. */
     uint16_t *working;
     bool working_is_current;
+    /* Set once linear_discard has given up the data. `data` is then the input of this activation.
+     */
+    const struct Pointwise *made_by;
 } Tensor;
 
 static inline size_t tensor_count(const Tensor *tensor)

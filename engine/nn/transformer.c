@@ -221,6 +221,9 @@ Tensor *block_feed_forward(Tape *tape, const BlockStyle *style, const FeedForwar
 {
     Tensor *wide = linear_forward(tape, &block->expand, block_input(tape, style, &block->norm, x),
                                   style->activation, style->activation_dropout);
-    return block_output(tape, style, &block->norm, x, &block->project, wide,
-                        style->feed_forward_output_dropout);
+    Tensor *y = block_output(tape, style, &block->norm, x, &block->project, wide,
+                             style->feed_forward_output_dropout);
+    if (y && !block->project.weight->adapter.up) /* an adapter's dropout would read it too */
+        linear_discard(tape, wide);
+    return y;
 }

@@ -34,7 +34,7 @@ void tensors_add_flat(TensorSet *set, const Parameters *parameters, const char *
                              .rank = matrix ? 2 : 1,
                              .shape = {matrix ? tensor->rows : tensor->columns, tensor->columns},
                              .data = flat + parameter->offset,
-                             .fetch = kind == FLAT_HOST_WEIGHTS ? NULL : fetch_from_device,
+                             .fetch = fetch_from_device,
                              .context = parameters->backend,
                          });
     }
@@ -52,13 +52,20 @@ bool tensors_write(const TensorSet *set, const char *path, const json_t *metadat
                        : safetensors_write(path, set->items, set->count, metadata, error);
 }
 
-bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error)
+bool tensors_check(const TensorSet *set, const Safetensors *file, Error *error)
 {
     if (set->failed)
         return error_memory(error);
     for (size_t i = 0; i < set->count; i++)
         if (!safetensors_data(file, &set->items[i], error))
             return false;
+    return true;
+}
+
+bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error)
+{
+    if (!tensors_check(set, file, error))
+        return false;
     for (size_t i = 0; i < set->count; i++) {
         const StoredTensor *tensor = &set->items[i];
         const void *stored = safetensors_data(file, tensor, error);

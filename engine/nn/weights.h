@@ -15,7 +15,6 @@ typedef struct TensorSet {
 typedef enum FlatKind {
     FLAT_WEIGHTS, /* on the device */
     FLAT_MOMENTS, /* on the device, without the statistics */
-    FLAT_HOST_WEIGHTS,
 } FlatKind;
 
 void tensors_add(TensorSet *set, StoredTensor tensor);
@@ -25,6 +24,8 @@ void tensors_add_flat(TensorSet *set, const Parameters *parameters, const char *
 void tensors_free(TensorSet *set);
 
 bool tensors_write(const TensorSet *set, const char *path, const json_t *metadata, Error *error);
+/* Whether `file` has every tensor of the set, with its type and shape. */
+bool tensors_check(const TensorSet *set, const Safetensors *file, Error *error);
 /* Loads every tensor of the set from `file`. On failure, it loads none. */
 bool tensors_read(const TensorSet *set, const Safetensors *file, Error *error);
 

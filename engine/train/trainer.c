@@ -26,8 +26,11 @@ bool trainer_build(Trainer *trainer, const char *device, int threads, const json
 {
     const LearnerSetup setup = {device, threads, earlier, {hear_phase, trainer}};
     show_note(trainer);
-    return updater_open(&trainer->updater, &trainer->learner, &trainer->recipe, &setup, error) &&
-           validator_open(&trainer->validator, &trainer->learner, &trainer->recipe, error);
+    bool ok = updater_open(&trainer->updater, &trainer->learner, &trainer->recipe, &setup, error) &&
+              validator_open(&trainer->validator, &trainer->learner, &trainer->recipe, error);
+    if (ok && trainer->validator.best_weights)
+        trainer->validator.best_weights->folder = trainer->run->path;
+    return ok;
 }
 
 bool trainer_configure(Trainer *trainer, Error *error)

@@ -145,11 +145,9 @@ void trainer_end_epoch(Trainer *trainer)
 static bool choose_weights(Trainer *trainer, Error *error)
 {
     const Progress *progress = &trainer->progress;
-    const Parameters *parameters = &trainer->learner.model.parameters;
     if (trainer->validator.best_weights && progress->best_step) {
-        parameters->backend->ops->upload(parameters->backend, parameters->weights,
-                                         trainer->validator.best_weights,
-                                         parameters_size(parameters) * sizeof(float));
+        if (!best_weights_restore(trainer->validator.best_weights, error))
+            return false;
         trainer->run->status.metrics = progress->best;
         trainer_note_new_weights(trainer);
         return true;

@@ -23,13 +23,12 @@ bool validator_open(Validator *validator, const Learner *learner, const Recipe *
     validator->epoch.threshold = validator->evaluator.threshold;
     return row_scores_init(&validator->row_scores, source, error) &&
            (!*recipe->eval.monitor ||
-            (validator->best_weights =
-                 memory_array(parameters_size(&model->parameters), sizeof(float), error)));
+            (validator->best_weights = best_weights_open(&model->parameters, error)));
 }
 
 void validator_free(Validator *validator)
 {
-    free(validator->best_weights);
+    best_weights_close(validator->best_weights);
     free(validator->row_scores.rows);
     metric_sums_free(&validator->epoch);
 }

@@ -5,6 +5,7 @@
 
 #include "engine/eval/evaluator.h"
 #include "engine/eval/row_scores.h"
+#include "engine/train/state/best_weights.h"
 
 /* Start from {0}. */
 typedef struct Validator {
@@ -12,8 +13,8 @@ typedef struct Validator {
     MetricSums epoch;      /* over this epoch's training predictions */
     Metrics epoch_metrics; /* of the latest whole epoch */
     RowScores row_scores;
-    float *best_weights;  /* in host memory; NULL unless the run is to end on its best weights */
-    bool has_scored_fold; /* the status then has the fold's metrics */
+    BestWeights *best_weights; /* NULL unless the run is to end on its best weights */
+    bool has_scored_fold;      /* the status then has the fold's metrics */
 } Validator;
 
 /* Free the validator even on failure. */

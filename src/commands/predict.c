@@ -9,6 +9,7 @@
 
 /* With more classes than this, only the prediction's own probability is printed. */
 enum { MOST_PROBABILITIES = 100 };
+enum { FEWEST_PROMPTS = 8, MOST_CACHED_TOKENS = 1 << 14 };
 
 static void print_header(const Task *task)
 {
@@ -124,14 +125,22 @@ static bool print_translations(void *context, const Split *split, const char *ce
 }
 
 /*
- * Generates and prints the replies for up to MOST_PROMPTS rows of the batch, starting at `first`.
+ * Generates and prints the replies for some rows of the batch, and steps `row` past them. Each
+ * weight is read once for all of them, so it takes as many as keep the cache of keys and values
+ * small.
  */
-static bool print_some_replies(Printer *printer, size_t first, const char **cells, Error *error)
+static bool print_some_replies(Printer *printer, size_t *row, const char **cells, Error *error)
 {
     const Batch *batch = &printer->learner->batch;
     Generation generation = {.turn = printer->turns++};
-    for (size_t row = first; row < MIN(first + MOST_PROMPTS, batch->rows); row++)
-        generation_add_tokens(&generation, batch_tokens(batch, row), batch->lengths[row].first);
+    size_t reply = (size_t)printer->learner->source.recipe->eval.reply_tokens, longest = 0;
+    for (; *row < batch->rows && generation.count < MOST_PROMPTS; ++*row) {
+        longest = MAX(longest, batch->lengths[*row].first + reply);
+        if (generation.count >= FEWEST_PROMPTS &&
+            (generation.count + 1) * longest > MOST_CACHED_TOKENS)
+            break;
+        generation_add_tokens(&generation, batch_tokens(batch, *row), batch->lengths[*row].first);
+    }
     bool ok = generation_run(&generation, printer->learner, error);
     for (size_t i = 0; ok && i < generation.count; i++) {
         output_csv(generation.texts[i].data);
@@ -152,8 +161,8 @@ static bool print_replies(void *context, const Split *split, const char *cells, 
     bool ok = true;
     for (size_t first = 0; ok && first < split->rows; first += learner->batch.rows) {
         ok = learner_take(learner, split, first, error);
-        for (size_t row = 0; ok && row < learner->batch.rows; row += MOST_PROMPTS)
-            ok = print_some_replies(printer, row, &cells, error);
+        for (size_t row = 0; ok && row < learner->batch.rows;)
+            ok = print_some_replies(printer, &row, &cells, error);
     }
     return ok;
 }

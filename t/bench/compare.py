@@ -146,7 +146,9 @@ def compare_programs(name: str, arguments: argparse.Namespace) -> None:
         theirs.append(run_stoker(CASES[name], arguments, program=arguments.against))
     (speed, peak, _), (other_speed, other_peak, _) = medians(ours), medians(theirs)
     share = ours[0]["flops_per_example"] * speed / statistics.median(limits)
-    print(f"{name}: {speed:.1f} examples/s, {share:.0%} of the limit, {speed / other_speed:.2f} times the other", end="")
+    print(
+        f"{name}: {speed:.1f} examples/s, {share:.0%} of the limit, {speed / other_speed:.2f} times the other", end=""
+    )
     print(f"; {peak:.0f} MiB against {other_peak:.0f}", flush=True)
 
 

@@ -28,7 +28,7 @@ it_installs_in_a_new_environment_and_needs_no_python_to_start() {
     python3 -m venv --without-pip 'some where'
     "$STOKER_TEST_PYTHON" -m pip --python 'some where/bin/python' install -q --no-index "$WHEEL"
     PATH=$PWD/'some where/bin':$PATH
-    not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|mvec|dl|rt|pthread)\.so' <(ldd 'some where/bin/stoker')
+    not grep -Ev 'some where|linux-vdso|ld-linux|/lib(c|m|dl|rt|pthread)\.so' <(ldd 'some where/bin/stoker')
     stoker demo --set train.max_steps=20 --json | holds - '.state == "finished"'
     learn subwords pairs.cfg train.max_steps=2 data.tokenizer=sentencepiece data.vocab_size=85
     stoker inspect "$TESTS/data/samples/openpyxl.xlsx"

@@ -8,8 +8,9 @@
 /* The most columns that a strip kernel takes, and the most elements that `update` takes. */
 enum { STRIP_COLUMNS = 256, UPDATE_ELEMENTS = 4096 };
 
-/* The size of the block of b that multiply_block packs, and the most rows of a for dot_rows. */
-enum { PACKED_DEPTH = 384, PACKED_COLUMNS = 192, MOST_DOT_ROWS = 8 };
+/* The sizes of the blocks of b and a that multiply_block packs, and the most rows of a for
+ * dot_rows. */
+enum { PACKED_DEPTH = 256, PACKED_COLUMNS = 320, PACKED_ROWS = 96, MOST_DOT_ROWS = 8 };
 
 /* Attention handles this many queries at once. Rows are padded to 16 floats, the widest vector. */
 enum { ATTENTION_BLOCK = 32 };
@@ -97,6 +98,7 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
 
 typedef struct Kernels {
     const char *name;
+    size_t vector_floats;
     KERNEL_LIST(KERNEL_MEMBER)
 } Kernels;
 

@@ -26,42 +26,27 @@ KERNEL_LIST(KERNEL_PROTOTYPE)
 #endif
 typedef float Vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(4)));
 
-/* vector_exp replaces each of `count` values. With glibc's libmvec it works on whole vectors,
- * padding the last, so that a result never depends on its position. */
-#if defined HAVE_LIBMVEC && defined __AVX512F__
-#define LANES 16
-#define VECTOR_ABI "_ZGVeN16v_"
-#elif defined HAVE_LIBMVEC && defined __AVX2__
-#define LANES 8
-#define VECTOR_ABI "_ZGVdN8v_"
-#endif
-
-#ifdef LANES
-typedef float Lanes __attribute__((vector_size(LANES * sizeof(float))));
-Lanes libmvec_exp(Lanes) __asm__(VECTOR_ABI "expf");
-
+/* Replaces each of `count` values, which are at least -87, with its exponential. The relative error
+ * is below 2e-7. It splits x into n ln 2 + r, and puts n into the exponent bits of a polynomial in
+ * r. Unlike a call to the C library's, this vectorises on every processor. */
 static inline void vector_exp(float *values, size_t count)
 {
-    Lanes lanes;
-    for (; count >= LANES; values += LANES, count -= LANES) {
-        memcpy(&lanes, values, sizeof lanes);
-        lanes = libmvec_exp(lanes);
-        memcpy(values, &lanes, sizeof lanes);
-    }
-    if (count) {
-        lanes = (Lanes){0};
-        memcpy(&lanes, values, count * sizeof(float));
-        lanes = libmvec_exp(lanes);
-        memcpy(values, &lanes, count * sizeof(float));
+    const float rounder = 12582912.0F + 127; /* adding this leaves n + 127 in the lowest bits */
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        float x = values[i] > 88 ? 88 : values[i], shifted = x * 1.44269504F + rounder,
+              n = shifted - rounder;
+        float r = x - n * 0.693359375F + n * 2.12194440e-4F, power;
+        uint32_t bits;
+        memcpy(&bits, &shifted, sizeof bits);
+        bits <<= 23;
+        memcpy(&power, &bits, sizeof power);
+        values[i] =
+            power * (1 + r * (1 + r * (0.5F + r * (0.16666534F +
+                                                   r * (0.041667238F + r * (0.0083674792F +
+                                                                            r * 0.0013863765F))))));
     }
 }
-#else
-static inline void vector_exp(float *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        values[i] = expf(values[i]);
-}
-#endif
 
 /*
  * Kernels compute in fp32. They use fp32 values in place, and convert other dtypes in `scratch`.
@@ -87,7 +72,7 @@ static inline void floats_keep(void *values, Range part, const float *floats, DT
 }
 
 /*
- * Clamps x to -80, below which vector_exp is slow and its result is practically 0. NaN passes
+ * Clamps x to -80, below which the exponential is practically 0. NaN passes
  * through.
  */
 static inline float exponent_in_range(float x)

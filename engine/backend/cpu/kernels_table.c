@@ -4,4 +4,5 @@
 #define QUOTE(word) QUOTE_NOW(word)
 #define KERNEL_ENTRY(type, member, parameters) .member = KERNEL(member),
 
-const Kernels JOIN(kernels, KERNEL_SET) = {.name = QUOTE(KERNEL_SET), KERNEL_LIST(KERNEL_ENTRY)};
+const Kernels JOIN(kernels, KERNEL_SET) = {
+    .name = QUOTE(KERNEL_SET), .vector_floats = VECTOR_FLOATS, KERNEL_LIST(KERNEL_ENTRY)};

@@ -68,11 +68,60 @@ typedef int Order __attribute__((vector_size(sizeof(Vector))));
 #define __builtin_shufflevector(a, b, ...) __builtin_shuffle(a, b, (Order){__VA_ARGS__})
 #endif
 
+#if VECTOR_FLOATS == 8
+/* Transposes eight rows of four 32-bit words, `stride` bytes apart. The loads do the work that
+ * would otherwise cross the vectors' halves, which is slow. */
+ALWAYS_INLINE void transpose_words(__m256 columns[4], const void *first, size_t stride)
+{
+    __m256 rows[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        const char *row = (const char *)first + i * stride;
+        rows[i] = _mm256_loadu2_m128((const void *)(row + 4 * stride), (const void *)row);
+    }
+    __m256 low = _mm256_unpacklo_ps(rows[0], rows[1]), high = _mm256_unpackhi_ps(rows[0], rows[1]);
+    __m256 next_low = _mm256_unpacklo_ps(rows[2], rows[3]),
+           next_high = _mm256_unpackhi_ps(rows[2], rows[3]);
+    columns[0] = _mm256_shuffle_ps(low, next_low, 0x44);
+    columns[1] = _mm256_shuffle_ps(low, next_low, 0xEE);
+    columns[2] = _mm256_shuffle_ps(high, next_high, 0x44);
+    columns[3] = _mm256_shuffle_ps(high, next_high, 0xEE);
+}
+
+/* transpose_square for a whole square of fp32, or of bf16, which it moves two at a time. */
+ALWAYS_INLINE void transpose_whole_square(float *to, size_t to_stride, const void *b, size_t first,
+                                          size_t stride, DType dtype)
+{
+    __m256 words[4];
+    size_t halves = dtype_bytes(dtype) / 2;
+#pragma GCC unroll 2
+    for (size_t half = 0; half < halves; half++) {
+        transpose_words(words, float_at(b, first + 4 * half, dtype), stride * dtype_bytes(dtype));
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            if (dtype == FLOAT_32) {
+                *(Vector *)(to + (4 * half + i) * to_stride) = words[i];
+                continue;
+            }
+            *(Vector *)(to + 2 * i * to_stride) = (Vector)_mm256_slli_epi32((__m256i)words[i], 16);
+            *(Vector *)(to + (2 * i + 1) * to_stride) =
+                (Vector)((__m256i)words[i] & _mm256_set1_epi32(-65536));
+        }
+    }
+}
+#endif
+
 /* Element (row, column) of the square goes to to[column * to_stride + row]. Rows from `count` on
  * are 0. */
 ALWAYS_INLINE void transpose_square(float *to, size_t to_stride, const void *b, size_t first,
                                     size_t stride, size_t count, DType dtype)
 {
+#if VECTOR_FLOATS == 8
+    if (count >= VECTOR_FLOATS && dtype != FLOAT_F16) {
+        transpose_whole_square(to, to_stride, b, first, stride, dtype);
+        return;
+    }
+#endif
     Vector rows[VECTOR_FLOATS], next[VECTOR_FLOATS];
 #pragma GCC unroll 16
     for (size_t i = 0; i < VECTOR_FLOATS; i++)

@@ -1,6 +1,7 @@
 /*
- * Matmuls: oneDNN, which shares our OpenMP threads, or a CBLAS chosen at configure time. Our own
- * kernels handle what the libraries cannot, and the few-row matmuls of generation.
+ * Matmuls. With AVX2, our own kernels do all of them, because they are faster than the libraries at
+ * training's shapes. Other processors use oneDNN, which shares our OpenMP threads, or a CBLAS
+ * chosen at configure time; our kernels then handle only 16-bit weights and adapters.
  */
 #include <omp.h>
 
@@ -67,37 +68,64 @@ static bool multiply(const Backend *backend, float *c, const float *a, const flo
 }
 #endif
 
-enum { FEWEST_BLOCK_ROWS = 96, PANEL_STEP = 64, DOT_STEP = 32, FLOPS_WORTH_THREADS = 1 << 15 };
+enum {
+    ROW_STEP = 6,
+    FEWEST_BLOCK_ROWS = 48,
+    DOT_STEP = 8,
+    FLOPS_WORTH_THREADS = 1 << 18,
+    WEIGHTS_WORTH_THREADS = 1 << 11
+};
 
-/* Divides columns before rows, because threads with the same columns would each pack them. */
+/* Part number `index` of `parts` nearly equal ones, each a whole number of steps. */
+static Range share_of(size_t count, size_t step, size_t index, size_t parts)
+{
+    size_t steps = CEIL_DIV(count, step), from = MIN(index * steps / parts * step, count);
+    return (Range){from, MIN((index + 1) * steps / parts * step, count) - from};
+}
+
+/* Threads with the same columns would each pack them, and threads with the same rows would each
+ * read them from another core's cache. So this divides the longer side. Returns the parts of the
+ * rows. */
+static size_t choose_bands(const Matmul *p, size_t threads)
+{
+    size_t best = 1;
+    for (size_t bands = 2; bands <= threads && p->m / bands >= FEWEST_BLOCK_ROWS; bands++)
+        if (threads % bands == 0 &&
+            p->m / bands + p->n * bands / threads <= p->m / best + p->n * best / threads)
+            best = bands;
+    return best;
+}
+
 static void multiply_packed(Backend *backend, float *c, const float *a, const void *b,
                             const Matmul *p)
 {
-    size_t threads = backend->serial ? 1 : (size_t)backend->threads,
-           each = (size_t)PACKED_DEPTH * PACKED_COLUMNS;
+    const Kernels *kernels = cpu_kernels(backend);
+    bool is_small = p->m * p->n * p->k < FLOPS_WORTH_THREADS;
+    size_t threads = backend->serial || is_small ? 1 : (size_t)backend->threads;
+    size_t each = (size_t)PACKED_DEPTH * (PACKED_COLUMNS + PACKED_ROWS),
+           bands = choose_bands(p, threads);
+    size_t panel = kernels->vector_floats * (kernels->vector_floats == 16 ? 4 : 2);
     float *scratch = cpu_scratch(backend, threads * each * sizeof *scratch);
-    size_t strips = CEIL_DIV(p->n, PACKED_COLUMNS), bands = 1;
-    while (strips < 8 * threads && strips * bands % threads &&
-           p->m / (bands + 1) >= FEWEST_BLOCK_ROWS)
-        bands++;
-    size_t width = CEIL_DIV(p->n, strips * PANEL_STEP) * PANEL_STEP;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (strips * bands > 1)
-    for (size_t task = 0; task < (scratch ? strips * bands : 0); task++) {
-        size_t band = task % bands, column = task / bands * width, row = band * p->m / bands;
-        if (column < p->n)
-            cpu_kernels(backend)->multiply_block(c, a, b, p,
-                                                 (Range){row, (band + 1) * p->m / bands - row},
-                                                 (Range){column, MIN(width, p->n - column)},
-                                                 scratch + each * (size_t)omp_get_thread_num());
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (size_t task = 0; task < (scratch ? threads : 0); task++) {
+        const Range rows = share_of(p->m, ROW_STEP, task % bands, bands),
+                    columns = share_of(p->n, panel, task / bands, threads / bands);
+        for (size_t i = 0, strips = CEIL_DIV(columns.count, PACKED_COLUMNS); i < strips; i++) {
+            Range strip = share_of(columns.count, panel, i, strips);
+            strip.offset += columns.offset;
+            kernels->multiply_block(c, a, b, p, rows, strip, scratch + each * task);
+        }
     }
 }
 
+/* The weights come from main memory, which two cores read faster than one, even for an adapter. */
 static void multiply_few_rows(Backend *backend, float *c, const float *a, const void *b,
                               const Matmul *p)
 {
-#pragma omp parallel for if (p->m * p->n * p->k >= FLOPS_WORTH_THREADS)
-    for (size_t column = 0; column < p->n; column += DOT_STEP)
-        cpu_kernels(backend)->dot_rows(c, a, b, p, (Range){column, MIN(DOT_STEP, p->n - column)});
+#pragma omp parallel if (p->n * p->k >= WEIGHTS_WORTH_THREADS)
+    cpu_kernels(backend)->dot_rows(
+        c, a, b, p,
+        share_of(p->n, DOT_STEP, (size_t)omp_get_thread_num(), (size_t)omp_get_num_threads()));
 }
 
 void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *b, const Matmul *p)
@@ -117,7 +145,7 @@ void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const M
     backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
     if (p->a_dtype == FLOAT_BF16)
         cpu_matmul_bf16(backend, c, a, b, p);
-    else if (p->b_dtype == FLOAT_32 && p->scale == 0)
+    else if (p->b_dtype == FLOAT_32 && p->scale == 0 && cpu_kernels(backend)->vector_floats != 8)
         cpu_matmul_floats(backend, c, a, b, p);
     else if (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a)
         multiply_few_rows(backend, c, a, b, p);

@@ -21,10 +21,7 @@ static void keep_best(void *state, Trainer *trainer, TrainEvent event)
     progress->best_step = progress->step;
     progress->best = progress->latest;
     if (trainer->validator.best_weights) {
-        const Parameters *parameters = &trainer->learner.model.parameters;
-        parameters->backend->ops->download(parameters->backend, trainer->validator.best_weights,
-                                           parameters->weights,
-                                           parameters_size(parameters) * sizeof(float));
+        best_weights_keep(trainer->validator.best_weights);
         trainer->saver.wanted = true;
     }
 }

@@ -22,7 +22,7 @@ bool training_state_read_scores(RowScores *scores, const Checkpoint *checkpoint)
            tensors_read(&(TensorSet){&tensor, .count = 1}, &checkpoint->file, &(Error){0});
 }
 
-/* Lists every tensor that a checkpoint at `progress` must hold. */
+/* Lists every tensor that a checkpoint at `progress` must hold, but the best weights. */
 static TensorSet tensors_at(const TrainingState *state, const Progress *progress, size_t epoch_rows)
 {
     const Parameters *parameters = state->optimizer->parameters;
@@ -40,9 +40,12 @@ static TensorSet tensors_at(const TrainingState *state, const Progress *progress
     for (size_t i = 0; progress->step && i < state->optimizer->kind->moments; i++)
         tensors_add_flat(&set, parameters, text_label("moment%zu.", i + 1).text,
                          state->optimizer->moments[i], FLAT_MOMENTS);
-    if (state->best_weights && progress->best_step && progress->best_step != progress->step)
-        tensors_add_flat(&set, parameters, BEST_PREFIX, state->best_weights, FLAT_HOST_WEIGHTS);
     return set;
+}
+
+static bool has_earlier_best(const TrainingState *state, const Progress *progress)
+{
+    return state->best_weights && progress->best_step && progress->best_step != progress->step;
 }
 
 bool training_state_write(const TrainingState *state, const char *run, Error *error)
@@ -55,6 +58,8 @@ bool training_state_write(const TrainingState *state, const char *run, Error *er
     json_t *metadata = json_pack("{ss}", "state", text);
     weights_name_base(state->optimizer->parameters, metadata);
     TensorSet set = tensors_at(state, state->progress, state->epoch->rows);
+    if (has_earlier_best(state, state->progress))
+        best_weights_list(state->best_weights, &set, BEST_PREFIX);
     if (state->row_scores->rows)
         tensors_add(&set, scores_tensor(state->row_scores));
     Path path = run_checkpoint_path(run, state->progress->step);
@@ -75,7 +80,7 @@ double training_state_bytes(const TrainingState *state)
 
 bool training_state_read(const TrainingState *state, const Checkpoint *checkpoint, Error *error)
 {
-    const Parameters *parameters = state->optimizer->parameters;
+    Parameters *parameters = state->optimizer->parameters;
     const Progress *progress = &checkpoint->progress;
     size_t epoch_rows =
         (size_t)json_integer_value(json_object_get(checkpoint->state, "epoch_rows"));
@@ -83,10 +88,16 @@ bool training_state_read(const TrainingState *state, const Checkpoint *checkpoin
      * new epoch anyway. */
     bool fits = epoch_rows <= state->epoch->scored_room;
     TensorSet set = tensors_at(state, progress, fits ? epoch_rows : 0);
-    if (state->best_weights && progress->best_step == progress->step)
-        tensors_add_flat(&set, parameters, "", state->best_weights, FLAT_HOST_WEIGHTS);
+    /* The best weights pass through the model's, so nothing is read until all is known to be there.
+     */
     bool ok = weights_check_base(parameters, &checkpoint->file, error) &&
-              tensors_read(&set, &checkpoint->file, error);
+              tensors_check(&set, &checkpoint->file, error);
+    if (ok && has_earlier_best(state, progress) &&
+        (ok = weights_read(parameters, &checkpoint->file, BEST_PREFIX, error)))
+        best_weights_keep(state->best_weights);
+    ok = ok && tensors_read(&set, &checkpoint->file, error);
+    if (ok && state->best_weights && progress->best_step && progress->best_step == progress->step)
+        best_weights_keep(state->best_weights);
     tensors_free(&set);
     if (!ok)
         return false;

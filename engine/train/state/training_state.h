@@ -5,6 +5,7 @@
 #include "engine/eval/metric_sums.h"
 #include "engine/eval/row_scores.h"
 #include "engine/optim/optimizer.h"
+#include "engine/train/state/best_weights.h"
 #include "engine/train/state/checkpoint.h"
 #include "engine/train/state/journal.h"
 
@@ -13,7 +14,7 @@ typedef struct TrainingState {
     Optimizer *optimizer; /* with its parameters and groups */
     MetricSums *epoch;
     RowScores *row_scores;
-    float *best_weights; /* or NULL */
+    BestWeights *best_weights; /* or NULL */
     Progress *progress;
     const Journal *journal;
 } TrainingState;
