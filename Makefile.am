@@ -36,6 +36,7 @@ stoker_SOURCES = \
 	src/companion.c src/companion.h src/notify/places.c src/notify/places.h src/notify/sending.c \
 	src/notify/sending.h src/review/diff.c src/review/page.c src/review/page.h src/review/report.c \
 	src/review/show.c \
+	src/remote.c src/remote.h \
 	src/sweep/files/placing.c src/sweep/files/placing.h
 
 libstoker_la_LIBADD = libengine.la
@@ -348,6 +349,7 @@ libengine_la_SOURCES = \
 	engine/run/list/user_notes.c engine/run/list/user_notes.h engine/script/record/ingredients.c \
 	engine/script/record/ingredients.h \
 	engine/train/state/best_weights.c engine/train/state/best_weights.h \
+	engine/backend/pip_library.c engine/backend/pip_library.h \
 	engine/train/steer/steering.c engine/train/steer/steering.h
 
 BUILT_SOURCES = engine/run/event.pb-c.c engine/run/event.pb-c.h \
@@ -423,7 +425,7 @@ cuda_sources = \
 	engine/backend/cuda/packs.cuh engine/backend/cuda/pointwise.cuh \
 	engine/backend/cuda/queue.cuh engine/backend/cuda/reduce.cuh
 cuda_headers = engine/backend/backend.h engine/backend/shapes.h engine/backend/cuda/module.h \
-	engine/base/half.h engine/base/histogram.h engine/base/module.h engine/base/random.h config.h
+	engine/base/half.h engine/base/histogram.h engine/base/module.h engine/base/path.h engine/base/random.h config.h
 EXTRA_DIST += $(cuda_sources)
 CLEANFILES += stoker-cuda.so
 if CUDA

@@ -34,7 +34,7 @@ static Backend *open_gpu(int index, Precision precision, int threads, Error *err
     return backend;
 }
 
-static Backend *open_cpu(Precision precision, int threads, const char *why, Error *error)
+static Backend *open_cpu(Precision precision, int threads, Error *error)
 {
     Backend *backend = cpu_open(threads, error);
     if (!backend)
@@ -42,10 +42,8 @@ static Backend *open_cpu(Precision precision, int threads, const char *why, Erro
     const char *lack = precision == PRECISION_TF32   ? "is for GPUs"
                        : precision == PRECISION_BF16 ? cpu_lacks_bf16(backend)
                                                      : NULL;
-    backend->precision = lack ? PRECISION_FP32 : precision;
-    if (why)
-        text_format(backend->remark, sizeof backend->remark, "using the CPU, not the GPU: %s", why);
-    else if (lack)
+    backend->precision = lack || precision == PRECISION_SUITED ? PRECISION_FP32 : precision;
+    if (lack)
         text_format(backend->remark, sizeof backend->remark,
                     "precision %s %s; the CPU computes in fp32", precision_names[precision], lack);
     return backend;
@@ -55,8 +53,8 @@ Backend *backend_open(const char *device, Precision precision, int threads, Erro
 {
     int64_t index = 0;
     threads = threads > 0 ? threads : backend_usual_threads();
-    if (text_equal(device, "cpu") || (text_equal(device, "auto") && !gpu_is_likely()))
-        return open_cpu(precision, threads, NULL, error);
+    if (text_equal(device, "cpu") || (text_equal(device, "auto") && !gpu_is_present()))
+        return open_cpu(precision, threads, error);
     if (!text_among(device, "auto|cuda") &&
         !(text_starts_with(device, "cuda:") &&
           number_parse_integer(device + strlen("cuda:"), &index) && index >= 0 &&
@@ -68,8 +66,10 @@ Backend *backend_open(const char *device, Precision precision, int threads, Erro
     Error failure;
     Backend *backend = open_gpu((int)index, precision, threads, &failure);
     if (!backend && text_equal(device, "auto"))
-        return open_cpu(precision, threads, failure.message, error);
-    if (!backend)
+        error_set(error, ERROR_INPUT,
+                  "this machine's GPU cannot be used: %s; --device cpu goes on without it",
+                  failure.message);
+    else if (!backend)
         error_set(error, ERROR_INPUT, "--device %s: %s", device, failure.message);
     return backend;
 }

@@ -112,9 +112,15 @@ typedef struct BackendOps {
 
 /*
  * tf32 applies to a GPU's matmuls. bf16 is mixed precision: during training, the activations and a
- * working copy of the weights are in bf16.
+ * working copy of the weights are in bf16. PRECISION_SUITED can only be asked for: it gives bf16 on
+ * a GPU that has it, and otherwise fp32.
  */
-typedef enum Precision { PRECISION_FP32, PRECISION_TF32, PRECISION_BF16 } Precision;
+typedef enum Precision {
+    PRECISION_FP32,
+    PRECISION_TF32,
+    PRECISION_BF16,
+    PRECISION_SUITED
+} Precision;
 
 /* The groups of GPU operations that have a fast path as well as a plain one. */
 typedef enum FastPath {
@@ -160,8 +166,8 @@ enum { MOST_THREADS = 1024 };
 /* The default thread count: $OMP_NUM_THREADS, or else machine_processors(). */
 int backend_usual_threads(void);
 /*
- * `device` is "cpu", "cuda", "cuda:N", or "auto", which takes a GPU if one works. A `threads` of 0
- * means backend_usual_threads().
+ * `device` is "cpu", "cuda", "cuda:N", or "auto", which takes a GPU if there is one, and fails if
+ * that GPU cannot be used. A `threads` of 0 means backend_usual_threads().
  */
 Backend *backend_open(const char *device, Precision precision, int threads, Error *error);
 /*

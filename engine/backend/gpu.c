@@ -6,6 +6,7 @@
 
 #include "engine/backend/comparison.h"
 #include "engine/backend/cuda/module.h"
+#include "engine/backend/pip_library.h"
 #include "engine/base/crc32c.h"
 #include "engine/base/file.h"
 #include "engine/base/version.h"
@@ -21,6 +22,19 @@ static const char *named_module(void)
 bool gpu_is_likely(void)
 {
     return named_module() || dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
+}
+
+bool gpu_is_present(void)
+{
+    enum { STUB_LIBRARY = 34, NO_DEVICE = 100 }; /* results of the driver */
+    if (named_module())
+        return gpu_count(&(Error){0}) > 0;
+    void *driver = dlopen(DRIVER, RTLD_LAZY | RTLD_LOCAL);
+    int (*init)(unsigned flags) = NULL;
+    if (!driver || !(*(void **)&init = dlsym(driver, "cuInit")))
+        return false;
+    int result = init(0);
+    return result != NO_DEVICE && result != STUB_LIBRARY;
 }
 
 static Path find_module(void)
@@ -50,7 +64,11 @@ Backend *gpu_open_unchecked(int index, Precision precision, Error *error)
         error_set(error, ERROR_INPUT, "there %s only %d GPU%s, numbered from 0",
                   count == 1 ? "is" : "are", count, text_plural((size_t)count));
     const CudaModule *module = index < count ? load_module(error) : NULL;
-    return module ? module->open(index, precision, error) : NULL;
+    if (!module)
+        return NULL;
+    const PipLibraries libraries = {pip_library_find("libcublas.so.1[23]"),
+                                    pip_library_find("libnccl.so.2")};
+    return module->open(index, precision, &libraries, error);
 }
 
 /* Stops at the first operation that disagrees. */
@@ -107,7 +125,8 @@ static bool passes_quick_check(Backend *backend, Error *error)
                     "%s takes slower, plain kernels for %s: the fast ones disagree with the CPU; "
                     "`stoker devices --check` shows more",
                     backend->device.text, names.data);
-    else if (ok && folder_make(path_folder(mark.text).text, &(Error){0}))
+    else if (ok && !backend->disabled_paths &&
+             folder_make(path_folder(mark.text).text, &(Error){0}))
         file_replace(mark.text, what.text, strlen(what.text), FILE_ATOMIC, &(Error){0});
     buffer_free(&names);
     return ok;

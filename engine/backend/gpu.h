@@ -9,6 +9,9 @@
  * otherwise.
  */
 bool gpu_is_likely(void);
+/* Whether this process may use a GPU, working or not. A driver alone, as on a login node, is not
+ * one. */
+bool gpu_is_present(void);
 /* Returns the number of GPUs. If that is 0, `error` says why. */
 int gpu_count(Error *error);
 Backend *gpu_open_unchecked(int index, Precision precision, Error *error);

@@ -30,14 +30,25 @@ static bool open_optimizer(Updater *updater, Error *error)
                           parameters, updater->learner->ranks, error);
 }
 
+/* A new run's recipe records the precision that suits its device, so that a resume keeps it. */
+static bool open_backend(Learner *learner, Recipe *recipe, const LearnerSetup *setup, Error *error)
+{
+    bool is_free = learner->is_new && !recipe_given(recipe, "precision");
+    learner->backend =
+        backend_open(setup->device, is_free ? PRECISION_SUITED : precision_named(recipe->precision),
+                     setup->threads, error);
+    return learner->backend &&
+           (!is_free || learner->backend->precision != PRECISION_BF16 ||
+            recipe_set(recipe, "precision", "bf16", "the default on this GPU", error));
+}
+
 bool updater_open(Updater *updater, Learner *learner, Recipe *recipe, const LearnerSetup *setup,
                   Error *error)
 {
     *updater = (Updater){.learner = learner, .recipe = recipe};
     SourceCache *cache = learner->supplied.cache;
     learner->is_new = !setup->earlier;
-    if (!(learner->backend = backend_open(setup->device, precision_named(recipe->precision),
-                                          setup->threads, error)) ||
+    if (!open_backend(learner, recipe, setup, error) ||
         !(cache ? source_cache_lend(cache, &learner->source, recipe, setup->earlier,
                                     setup->listener, error)
                 : source_open(&learner->source, recipe, learner->supplied.source, setup->earlier,

@@ -44,6 +44,7 @@ static const JsonField fields[] = {
     FIELD(phase),
     FIELD(trouble),
     FIELD(host),
+    FIELD(slurm_job),
     FIELD(pid),
     FIELD(created),
     FIELD(started),
@@ -190,6 +191,7 @@ void status_claim(RunStatus *status)
     status->rung = NAN;
     status->test_metrics.count = 0;
     TEXT_COPY(status->host, machine_name().text);
+    TEXT_COPY(status->slurm_job, getenv("SLURM_JOB_ID") ? getenv("SLURM_JOB_ID") : "");
 }
 
 RunStatus status_fresh(const char *name)

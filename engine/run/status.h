@@ -82,7 +82,7 @@ typedef struct RunStatus {
     char trouble[512]; /* why the run failed, or paused by itself */
     TroubleKind trouble_kind;
     char former_name[96]; /* the folder's name before it was renamed or deleted while live */
-    char host[96];
+    char host[96], slurm_job[24]; /* the job is "" outside Slurm */
     int64_t pid;
     /* When the run began, its latest process began, and this was written. */
     double created, started, updated;

@@ -9,6 +9,7 @@
 #include "src/batch_output.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
+#include "src/remote.h"
 
 enum { QUIET_SECONDS = 10, WAIT_MILLISECONDS = 50 };
 
@@ -186,6 +187,9 @@ bool do_ctl(const Options *options, Error *error)
     int64_t stored = command.kind == COMMAND_BATCH ? stored_batch_for(run.text, &command) : -1;
     if (stored >= 0)
         return print_batch(run.text, stored, options->json, error);
+    if (remote_can_reach(run.text))
+        return remote_run("ctl", options->json ? "--json" : NULL, run.text,
+                          (TextList){words->items + 1, words->count - 1}, error);
     Buffer answer = {0};
     bool ok = send_command(run.text, text.text, command.kind, &answer, error);
     while (ok && next < words->count) {

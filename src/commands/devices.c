@@ -41,13 +41,16 @@ static bool show_gpu(int index, bool checking, size_t *disagreements, Error *err
         Backend *backend = gpu_open_unchecked(index, precision, error);
         if (!backend) {
             printf("%s\n", error->message);
-            return !checking || precision == PRECISION_BF16; /* older GPUs have no bf16 */
+            return !checking;
         }
         if (precision == PRECISION_FP32)
             print_device(backend);
         if (checking && precision == PRECISION_FP32)
             printf("  %-12s %-9s %10s %10s\n", "operation", "precision", "difference", "tolerance");
-        ok = !checking || check(backend, precision, disagreements, error);
+        if (checking && backend->precision == precision) /* older GPUs have no bf16 */
+            ok = check(backend, precision, disagreements, error);
+        if (*backend->remark)
+            printf("  %s\n", backend->remark);
         backend_close(backend);
     }
     return ok;

@@ -6,6 +6,7 @@
 #include "engine/run/read/log_folders.h"
 #include "src/commands/commands.h"
 #include "src/output.h"
+#include "src/remote.h"
 #include "src/signals.h"
 #include "src/terminal.h"
 #include "ui/ui.h"
@@ -61,9 +62,16 @@ static bool find_live(Path *run, Error *error)
 bool do_attach(const Options *options, Error *error)
 {
     Path run = {""};
-    return (options->arguments.count ? catalog_find(options->arguments.items[0], &run, error)
-                                     : find_live(&run, error)) &&
-           show(&(const char *){run.text}, *run.text ? 1 : 0, options, error);
+    if (!(options->arguments.count ? catalog_find(options->arguments.items[0], &run, error)
+                                   : find_live(&run, error)))
+        return false;
+    /* If the run's machine cannot be reached, its files can still be watched from here. */
+    if (*run.text && ui_is_possible() && remote_can_reach(run.text) &&
+        remote_run("attach",
+                   options->glyphs ? text_label("--glyphs=%s", options->glyphs).text : NULL,
+                   run.text, (TextList){0}, error))
+        return true;
+    return show(&(const char *){run.text}, *run.text ? 1 : 0, options, error);
 }
 
 /* A folder that is empty or absent is waited for, unless it names a run or there is no terminal. */

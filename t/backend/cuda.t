@@ -9,7 +9,7 @@ TWENTY=(--set train.max_steps=20 --set train.batch_size=13 --set train.accumulat
 
 # plant FILE SED_SCRIPT: builds the emulation with a bug planted in FILE.
 plant() {
-    emulate
+    emulate 9
     needs 'no sanitizer' not sanitized
     needs 'make check' test -n "${STOKER_CXX:-}"
     local compiler
@@ -56,9 +56,26 @@ it_follows_the_cpu_for_twenty_updates() {
     refuses 2 'only 1 GPU' stoker train "${SMALL[@]}" --device cuda:1
 }
 
+it_takes_bf16_where_the_gpu_has_it_and_keeps_a_runs_precision() {
+    slow --sanitize
+    emulate
+    local short=(--set train.max_steps=4 --set "$(script 2 stop)")
+    train old "${short[@]}"
+    not grep warning old.log
+    train asked "${short[@]}" --set precision=bf16
+    grep 'warning: emulation has no bf16, so it computes in fp32' asked.log
+    holds asked.json '.device == "cuda:0"'
+    same_runs old asked
+    emulate 9
+    train new "${short[@]}"
+    grep -x 'precision = "bf16";' new/recipe.cfg
+    stoker resume old
+    grep -x 'precision = "fp32";' old/recipe.cfg
+}
+
 it_stays_near_32_bits_in_lower_precisions() {
     slow
-    emulate
+    emulate 9
     for precision in fp32 tf32 bf16; do train "$precision" "${TWENTY[@]}" --set "precision=$precision" --set eval.metrics=logloss; done
     close_runs fp32 tf32 2e-3
     close_runs fp32 bf16 2e-2
@@ -89,13 +106,14 @@ it_replays_a_small_update_as_two_graphs_with_the_same_result() {
     local settings=(--set train.max_steps=20 --set model.dropout=0.2)
     EMULATION_NO_GRAPHS=1 train singly "${settings[@]}"
     EMULATION_LEDGER=ledger train replayed "${settings[@]}"
+    grep 'warning: cuda:0 could not capture an update as a graph' singly.log
     same_runs singly replayed
     test "$(grep -c ^graph ledger)" -ge 30
 }
 
 it_updates_bert_base_in_400_launches_and_one_wait() {
     slow
-    emulate
+    emulate 9
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
     python3 "$TESTS/bench/ledger.py" --build "$SHARNESS_BUILD_DIRECTORY" --counts >counts
@@ -159,8 +177,8 @@ it_catches_a_missing_barrier() {
     slow
     plant reduce.cuh '/of_thread\[threadIdx.x\] = own;/{n;d}'
     refuses 2 'cuda:0 disagrees with the CPU in activations' stoker train "${SMALL[@]}" --device cuda
-    train run --set train.epochs=1
-    grep 'warning: using the CPU, not the GPU: cuda:0 disagrees' run.log
+    refuses 2 '--device cpu goes on without it' stoker train "${SMALL[@]}"
+    train run --set train.epochs=1 --device cpu
 }
 
 it_gives_up_a_fast_kernel_that_is_wrong() {

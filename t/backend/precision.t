@@ -38,7 +38,7 @@ it_follows_32_bits_and_resumes_exactly_in_each_family() {
 
 it_follows_32_bits_on_an_emulated_gpu() {
     slow --sanitize
-    emulate
+    emulate 9
     local recipe words
     for recipe in "${RECIPES[@]:2:4}"; do
         read -ra words <<<"$recipe train.max_steps=10 train.batch_size=3 data.valid_share=0.01"

@@ -48,7 +48,17 @@ it_shows_a_run_on_another_host_by_its_fresh_status() {
     train run --set train.epochs=1
     jq '.state = "running" | .host = "node7" | .updated = now' run.json >run/status.json
     refuses 2 'running on node7' stoker resume run
+    mkdir bin
+    printf '#!/bin/sh\necho "$*" >>asked\nexit 255\n' >bin/ssh
+    chmod +x bin/ssh
+    PATH=$PWD/bin:$PATH
     refuses 1 'log in there' stoker ctl run pause
+    grep -e '-- node7 ' asked
+    for host in '-oProxyCommand=touch owned' 'a;touch owned'; do
+        jq --arg host "$host" '.state = "running" | .host = $host | .updated = now' run.json >run/status.json
+        refuses 1 'log in there' stoker ctl run pause
+    done
+    not grep owned asked
     jq '.state = "running" | .host = "node7" | .updated = now - 600' run.json >run/status.json
     status_is run '.state == "lost"'
 }

@@ -46,4 +46,31 @@ it_survives_a_killed_client_and_is_steered_after_a_new_login() {
     test "$(curve run train/lr | tail -1)" = "$(status_of run .step),0.0001"
 }
 
+# This machine plays both parts. The login node has a host name of its own, and its ssh leads to loopback.
+it_attaches_and_steers_from_a_login_node() {
+    slow --sanitize
+    needs sshd test -x /usr/sbin/sshd
+    needs 'root, for another host name' unshare --uts true
+    mkdir -p /run/sshd bin
+    ssh-keygen -q -t ed25519 -N '' -f key
+    start_server
+    trap 'kill $(cat sshd.pid)' EXIT
+    printf '#!/bin/sh\nexec %s -F /dev/null -i "%s" -p %s -o HostName=127.0.0.1 -o LogLevel=error -o BatchMode=yes %s "$@"\n' "$(command -v ssh)" \
+        "$PWD/key" "$PORT" '-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' >bin/ssh
+    # shellcheck disable=SC2016  # for the script that this writes
+    printf '#!/bin/sh\nexec unshare --uts sh -c '"'"'hostname login && exec stoker "$@"'"'"' sh "$@"\n' >bin/at-login
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH
+    start_paused "it's a run" 5 "${FOREVER[@]}"
+    at-login ctl "it's a run" lr 1e-4 --json | holds - '.groups[0].lr == 1e-4'
+    refuses 1 'only a script' at-login ctl "it's a run" py 1
+    open_terminal
+    enter at-login attach "it's a run"
+    shows PAUSED
+    press Space
+    await_state "it's a run" running
+    at-login ctl "it's a run" stop
+    await_state "it's a run" stopped
+}
+
 run_tests

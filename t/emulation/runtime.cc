@@ -166,7 +166,8 @@ cudaError_t cudaSetDevice(int index)
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *about, int index)
 {
-    *about = {"emulation", 9, 0};
+    const char *major = getenv("EMULATION_MAJOR");
+    *about = {"emulation", major ? atoi(major) : 9, 0};
     return result(index == 0);
 }
 

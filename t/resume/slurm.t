@@ -51,6 +51,17 @@ it_comes_back_when_slurm_ends_it_for_its_time() {
     comes_back
 }
 
+it_is_steered_from_a_login_node_through_srun() {
+    slow
+    needs 'root, for another host name' unshare --uts true
+    start_slurm
+    sbatch --output=/dev/null --wrap='stoker run --run-dir run sleep 1000'
+    await_state run running
+    unshare --uts sh -c 'hostname login && exec stoker ctl run pause'
+    await_state run paused
+    stoker ctl run stop
+}
+
 it_comes_back_after_a_more_urgent_job_has_taken_its_node() {
     slow
     needs_torch

@@ -159,7 +159,9 @@ with_mpi() {
     export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 # Open MPI leaks
 }
 
+# emulate [MAJOR]: the GPU has that compute capability. The default has no bf16, so runs on it use 32 bits.
 emulate() {
+    export EMULATION_MAJOR=${1:-7}
     needs 'the emulation' test -f "$SHARNESS_BUILD_DIRECTORY/t/emulation.so"
     export STOKER_CUDA_MODULE=$SHARNESS_BUILD_DIRECTORY/t/emulation.so STOKER_DEVICE=auto
 }

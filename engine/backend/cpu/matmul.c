@@ -1,7 +1,7 @@
 /*
- * Matmuls. With AVX2, our own kernels do all of them, because they are faster than the libraries at
- * training's shapes. Other processors use oneDNN, which shares our OpenMP threads, or a CBLAS
- * chosen at configure time; our kernels then handle only 16-bit weights and adapters.
+ * Matmuls. With AVX2, our own kernels are faster than the libraries, except for very large batches.
+ * Those, and other processors, use oneDNN, which shares our OpenMP threads, or a CBLAS chosen at
+ * configure time. 16-bit weights and adapters always take our kernels.
  */
 #include <omp.h>
 
@@ -140,12 +140,20 @@ void cpu_matmul_floats(Backend *backend, float *c, const float *a, const float *
         omp_set_num_threads(1);
 }
 
+static bool suits_library(Backend *backend, const Matmul *p)
+{
+    enum { AVX2_FLOATS = 8, LARGE_BATCH = 2048 };
+    return p->b_dtype == FLOAT_32 && p->scale == 0 &&
+           (cpu_kernels(backend)->vector_floats != AVX2_FLOATS ||
+            (p->transpose_a ? p->k : p->m) >= LARGE_BATCH);
+}
+
 void cpu_matmul(Backend *backend, void *c, const void *a, const void *b, const Matmul *p)
 {
     backend->matmul_flops += 2 * (double)p->m * (double)p->n * (double)p->k;
     if (p->a_dtype == FLOAT_BF16)
         cpu_matmul_bf16(backend, c, a, b, p);
-    else if (p->b_dtype == FLOAT_32 && p->scale == 0 && cpu_kernels(backend)->vector_floats != 8)
+    else if (suits_library(backend, p))
         cpu_matmul_floats(backend, c, a, b, p);
     else if (p->m <= MOST_DOT_ROWS && p->transpose_b && !p->transpose_a)
         multiply_few_rows(backend, c, a, b, p);

@@ -23,6 +23,8 @@ static struct {
 static bool find_nccl(Cuda *cuda)
 {
     void *library = OPEN_LIBRARY(getenv("STOKER_NCCL") ? getenv("STOKER_NCCL") : "libnccl.so.2");
+    if (!library && *cuda->libraries.nccl.text)
+        library = OPEN_LIBRARY(cuda->libraries.nccl.text);
     return (library && BIND(nccl.make_id, ncclGetUniqueId) && BIND(nccl.init, ncclCommInitRank) &&
             BIND(nccl.all_reduce, ncclAllReduce) && BIND(nccl.get_error, ncclCommGetAsyncError) &&
             BIND(nccl.abort, ncclCommAbort) && BIND(nccl.status_text, ncclGetErrorString)) ||

@@ -60,6 +60,7 @@ struct Scratch {
 struct Cuda {
     Backend backend;
     Error failure;
+    PipLibraries libraries;
     cudaStream_t stream;
     cublasHandle_t cublas;
     char *staging;

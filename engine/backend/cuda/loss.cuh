@@ -76,6 +76,7 @@ static __global__ void cross_entropy_kernel(float *losses, void *gradient, const
               even = loss.smoothing / static_cast<float>(loss.columns);
         Team<N>::read(logits, row, [&](float logit, size_t) { top = fmaxf(top, logit); });
         top = Team<N>::max(top);
+        __syncwarp(); /* a warp's shuffles do not order its reads and writes */
         float sum = Team<N>::sum_of_powers(logits, row, top), log_sum = logf(sum),
               nll = log_sum - (chosen - top);
         float own = (1 - loss.smoothing) * class_weight(loss, label), shares = own,

@@ -20,9 +20,9 @@ static struct {
     GemmEx *gemm;
 } blas;
 
-static bool find_cublas(Error *failure)
+static bool find_cublas(Cuda *cuda)
 {
-    const char *const names[] = {getenv("STOKER_CUBLAS"), "libcublas.so.13", "libcublas.so.12",
+    const char *const names[] = {getenv("STOKER_CUBLAS"), "libcublas.so.13", "libcublas.so.12", cuda->libraries.cublas.text,
                                  "/usr/local/cuda/lib64/libcublas.so.13",
                                  "/usr/local/cuda/lib64/libcublas.so.12"};
     for (const char *name : names) {
@@ -34,8 +34,8 @@ static bool find_cublas(Error *failure)
             BIND(blas.status_text, cublasGetStatusString) && BIND(blas.gemm, cublasGemmEx))
             return true;
     }
-    return fail(failure, "cuBLAS 12 or 13 was not found",
-                "install it, or name its file in STOKER_CUBLAS");
+    return fail(&cuda->failure, "cuBLAS 12 or 13 was not found",
+                "pip install nvidia-cublas-cu12, or name its file in STOKER_CUBLAS");
 }
 
 static bool blas_succeeded(Cuda *cuda, const char *call, cublasStatus_t status)
@@ -50,7 +50,7 @@ static bool blas_succeeded(Cuda *cuda, const char *call, cublasStatus_t status)
 static bool open_cublas(Cuda *cuda, size_t workspace_bytes)
 {
     char *workspace = scratch_for<char>(cuda, &cuda->workspace, workspace_bytes);
-    return workspace && find_cublas(&cuda->failure) &&
+    return workspace && find_cublas(cuda) &&
            blas_succeeded(cuda, "cublasCreate", blas.create(&cuda->cublas)) &&
            blas_succeeded(cuda, "cublasSetStream", blas.set_stream(cuda->cublas, cuda->stream)) &&
            blas_succeeded(cuda, "cublasSetWorkspace",

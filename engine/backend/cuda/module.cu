@@ -111,11 +111,15 @@ static bool describe(Cuda *cuda, int index)
         return false;
     snprintf(backend->instruction_set.text, sizeof(Label), "%.50s, sm_%d%d, CUDA %d.%d", about.name,
              about.major % 100, about.minor % 10, driver / 1000 % 100, driver % 1000 / 10);
-    return backend->precision != PRECISION_BF16 || about.major >= FIRST_WITH_BF16 ||
-           fail(&cuda->failure, about.name, "this GPU has no bf16; set precision to fp32");
+    bool has_bf16 = about.major >= FIRST_WITH_BF16;
+    if (backend->precision == PRECISION_BF16 && !has_bf16)
+        snprintf(backend->remark, sizeof backend->remark, "%.50s has no bf16, so it computes in fp32", about.name);
+    if (backend->precision >= PRECISION_BF16)
+        backend->precision = has_bf16 ? PRECISION_BF16 : PRECISION_FP32;
+    return true;
 }
 
-static Backend *open_device(int index, Precision precision, Error *error)
+static Backend *open_device(int index, Precision precision, const PipLibraries *libraries, Error *error)
 {
     Cuda *cuda = static_cast<Cuda *>(calloc(1, sizeof(Cuda)));
     if (!cuda) {
@@ -126,6 +130,7 @@ static Backend *open_device(int index, Precision precision, Error *error)
     cuda->backend.ops = &operations;
     cuda->backend.asynchronous = true;
     cuda->backend.precision = precision;
+    cuda->libraries = *libraries;
     snprintf(cuda->backend.device.text, sizeof(Label), "cuda:%d", index);
     size_t available = 0, total = 0;
     if (CALL(cuda, cudaSetDevice, index) && describe(cuda, index) &&

@@ -7,11 +7,18 @@
 
 #include "engine/backend/backend.h"
 #include "engine/base/module.h"
+#include "engine/base/path.h"
+
+/* Copies of NVIDIA's libraries that pip has installed, for a machine that has no others. "" for
+ * none. */
+typedef struct PipLibraries {
+    Path cublas, nccl;
+} PipLibraries;
 
 typedef struct CudaModule {
     ModuleHead head;            /* `table_bytes` is the size of BackendOps */
     int (*count)(Error *error); /* the number of GPUs; if 0, `error` says why */
-    Backend *(*open)(int index, Precision precision, Error *error);
+    Backend *(*open)(int index, Precision precision, const PipLibraries *libraries, Error *error);
 } CudaModule;
 
 #endif
