@@ -21,7 +21,8 @@ PACKAGES=(sysroot_linux-64=2.28 gcc_linux-64=12 gxx_linux-64=12 cuda-nvcc=12.4 l
 install_toolchain() {
     local installer
     [ "$(cat "$toolchain/packages" 2>/dev/null)" != "${PACKAGES[*]}" ] || return 0
-    if ! installer=$(command -v micromamba mamba conda | head -n 1); [ -z "$installer" ]; then
+    installer=$(command -v micromamba mamba conda | head -n 1) || true
+    if [ -z "$installer" ]; then
         echo 'A portable build needs micromamba, mamba or conda on the PATH.' >&2
         exit 1
     fi

@@ -4,6 +4,8 @@
 
 #include "engine/backend/comparison.h"
 #include "engine/backend/gpu.h"
+#include "engine/backend/pip_library.h"
+#include "engine/base/file.h"
 #include "engine/base/random.h"
 #include "engine/nn/transformer.h"
 #include "t/support/test.h"
@@ -267,8 +269,8 @@ static void check_frozen_matmul(Backend *backend, Matmul matmul)
 
 static void check_frozen_matmuls(Backend *backend)
 {
-    static const size_t sizes[][3] = {{1, 83, 70},   {3, 41, 530},  {45, 83, 530},
-                                      {300, 16, 70}, {16, 300, 77}, {131, 300, 16}};
+    static const size_t sizes[][3] = {{1, 83, 70},   {3, 41, 530},   {45, 83, 530}, {300, 16, 70},
+                                      {16, 300, 77}, {131, 300, 16}, {7, 700, 33}};
     for (size_t i = 0; i < (backend->asynchronous ? 1 : COUNT_OF(sizes)); i++)
         for (size_t variant = 0; variant < 12; variant++)
             check_frozen_matmul(backend, (Matmul){sizes[i][0], sizes[i][1], sizes[i][2],
@@ -307,6 +309,42 @@ static void check_pointwise(Backend *backend)
 TEST(dropout_follows_its_counter_and_keeps_the_mean)
 {
     with_each_backend(check_pointwise);
+}
+
+static void check_tanh(Backend *backend)
+{
+    float *x = backend_floats(backend, BIG, &error), *y = backend_floats(backend, BIG, &error);
+    for (size_t i = 0; i < BIG; i++)
+        big[i] =
+            (float)sinh(60 * ((double)i / BIG - 0.5)) / 100; /* from tiny to 5e10, on both sides */
+    big[0] = NAN;
+    backend->ops->upload(backend, x, big, sizeof big);
+    backend->ops->pointwise_forward(
+        backend, y, x, NULL,
+        &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_TANH, .dtype = FLOAT_32});
+    backend->ops->download(backend, big_result, y, sizeof big);
+    assert_true(isnan(big_result[0]));
+    for (size_t i = 1; i < BIG; i++)
+        assert_true(fabs(big_result[i] - tanh((double)big[i])) <=
+                    5e-7 * fabs(tanh((double)big[i])));
+    backend->ops->release(backend, x);
+    backend->ops->release(backend, y);
+}
+
+TEST(tanh_matches_the_c_librarys_at_every_magnitude)
+{
+    with_each_backend(check_tanh);
+}
+
+TEST(pips_libraries_are_found_in_an_environment_on_the_path)
+{
+    Path wanted =
+        path_absolute("env/bin/../lib/python3.12/site-packages/nvidia/cu13/lib/libmade-up.so.13");
+    SUCCEEDS(folder_make("env/bin", &error) && folder_make(path_folder(wanted.text).text, &error) &&
+             file_append(wanted.text, "", &error));
+    assert_string_equal(pip_library_find("libmade-up.so.1[23]").text, "");
+    setenv("PATH", path_format("%s:%s", getenv("PATH"), path_absolute("env/bin").text).text, 1);
+    CONTAINS(pip_library_find("libmade-up.so.1[23]").text, "/nvidia/cu13/lib/libmade-up.so.13");
 }
 
 static void check_flat_arithmetic(Backend *backend)
@@ -528,6 +566,8 @@ TEST(back_ends_agree_at_awkward_sizes)
 
 RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loops),
           CASE(dropout_follows_its_counter_and_keeps_the_mean),
+          CASE(tanh_matches_the_c_librarys_at_every_magnitude),
+          CASE(pips_libraries_are_found_in_an_environment_on_the_path),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
           CASE(attention_matches_plain_loops), CASE(rotation_matches_plain_loops),
           CASE(the_top_k_come_in_order_with_their_probabilities),

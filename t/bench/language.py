@@ -1,6 +1,7 @@
 """A language model's generation beside llama.cpp's, and the memory of LoRA at Llama 3.2 1B's shape.
 
 `generation` needs llama-bench on the path, built for this processor.
+`batches` compares `predict` on many prompts with `chat`.
 `memory` needs torch and transformers, and 3 GB of disk.
 """
 
@@ -18,6 +19,7 @@ from measure import measure
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHORT, LONG = 4, 132  # tokens of a reply; the difference in time leaves out the loading and the prompt
+PROMPTS = 36
 QUESTION = b"Write a long story about a lighthouse."
 LLAMA_1B = {
     "vocab_size": 128256,
@@ -58,6 +60,27 @@ def generation(stoker: list[str], folder: Path, arguments: argparse.Namespace) -
     print(f"generation: {own:.1f} tokens/s, llama.cpp {other:.1f}; {own / other:.2f} times")
 
 
+def time_predictions(stoker: list[str], run: Path, prompts: Path, tokens: int) -> float:
+    command = [stoker[0], "predict", str(run), str(prompts), "--from=0", f"--set=eval.reply_tokens={tokens}"]
+    started = time.perf_counter()
+    done = subprocess.run([*command, *stoker[1:]], capture_output=True, check=True)
+    assert f"were cut there: {PROMPTS}".encode() in done.stderr, "a reply ended early"
+    return time.perf_counter() - started
+
+
+def batches(stoker: list[str], folder: Path, arguments: argparse.Namespace) -> None:
+    measure(train(stoker, folder, MODEL, "--set=train.max_steps=1"))
+    run, prompts = folder / "run", folder / "prompts.jsonl"
+    prompts.write_text(f"{json.dumps({'instruction': QUESTION.decode()})}\n" * PROMPTS)
+    one, many = [], []
+    for _ in range(arguments.rounds):
+        one.append((LONG - SHORT) / (time_reply(stoker, run, LONG) - time_reply(stoker, run, SHORT)))
+        longer, shorter = (time_predictions(stoker, run, prompts, tokens) for tokens in (LONG // 2, SHORT))
+        many.append(PROMPTS * (LONG // 2 - SHORT) / (longer - shorter))
+    single, batched = statistics.median(one), statistics.median(many)
+    print(f"chat {single:.1f} tokens/s; predict {batched:.0f}, {batched / single:.1f} times")
+
+
 def write_random_model(folder: Path) -> None:
     import torch
     import transformers
@@ -82,7 +105,7 @@ def memory(stoker: list[str], folder: Path, arguments: argparse.Namespace) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["generation", "memory"])
+    parser.add_argument("what", choices=["generation", "batches", "memory"])
     parser.add_argument("--data", type=Path)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--rounds", type=int, default=3)
@@ -92,7 +115,9 @@ def main() -> None:
     stoker = [str(arguments.build.resolve() / "stoker"), "--device=cpu", f"--threads={arguments.threads}"]
     with tempfile.TemporaryDirectory() as folder:
         complete(Path(folder), arguments.data, ["chat"])
-        (generation if arguments.what == "generation" else memory)(stoker, Path(folder), arguments)
+        {"generation": generation, "batches": batches, "memory": memory}[arguments.what](
+            stoker, Path(folder), arguments
+        )
 
 
 if __name__ == "__main__":

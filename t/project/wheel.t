@@ -36,8 +36,8 @@ it_installs_in_a_new_environment_and_needs_no_python_to_start() {
     stoker resume run --set 'script=()' --json | holds - '.state == "finished" and .resume.exact'
     stoker report run -o run.html
     test -f 'some where/share/man/man1/stoker.1'
-    STOKER_CUDA_MODULE='some where/lib/stoker/stoker-cuda.so' stoker devices >devices
-    grep -iE 'driver|^cuda:' devices
+    STOKER_CUDA_MODULE='some where/lib/stoker/stoker-cuda.so' stoker devices >listed
+    grep -iE 'driver|^cuda:' listed
 }
 
 # The root holds glibc 2.28, the system's terminfo, a static shell, and nothing else.

@@ -81,6 +81,7 @@ it_records_a_scripts_code_packages_and_resolved_arguments() {
     stoker run --set "$(script 6 stop)" --set log.histograms_every=1 python mnist/main.py --lr 0.2
     stoker show mnist-1 --json >page
     holds page '.settings | .lr == 0.2 and .["batch-size"] == 16 and .["api-key"] == "***" and .rows == 64'
+    # shellcheck disable=SC2016 # the interpolation must stay unresolved
     holds page '.settings | .["net.hidden"] == 8 and .["optimizer.momentum"] == 0.5 and (.home | startswith("${"))'
     holds page ".packages.torch == \"$(python -c 'import torch.version as v; print(v.__version__)')\""
     holds page '.code.sources | has("mnist/main.py") and (keys | any(contains("torch/")) | not)'

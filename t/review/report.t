@@ -42,6 +42,7 @@ it_draws_overlaid_runs_that_zoom_and_keeps_their_text_as_text() {
     stoker note a "</script>$markup"
     stoker run --run-dir script echo "<!--<script>$markup"
     stoker report a "$markup" script -o page.html
+    # shellcheck disable=SC2016 # a JavaScript template
     rendered page.html 'const first = charts[0].chart; first.doZoomXDates_(10, 20);
         document.body.append(`lines ${first.getLabels().length - 1}, points ${first.numRows()}, zoom ${charts[1].chart.xAxisRange()}, first ${first.getValue(0, 1).toFixed(4)}`)' >dom
     grep "lines 3, points 60, zoom 10,20, first $(printf '%.4f' "$(value_at a train/loss 1)")" dom

@@ -14,6 +14,9 @@ Trainer *rig_build(const char *recipe, const char *device, int threads)
     SUCCEEDS(recipe_init(&trainer->recipe, &registry, &error) &&
              recipe_parse(&trainer->recipe, recipe, "test.cfg", &error) &&
              recipe_finish(&trainer->recipe, &error));
+    /* The reference values are in 32 bits, which is not a GPU's default. */
+    SUCCEEDS(recipe_given(&trainer->recipe, "precision") ||
+             recipe_override(&trainer->recipe, "precision=fp32", &error));
     SUCCEEDS(trainer_build(trainer, device, threads, NULL, &error) &&
              built_in_add(&trainer->callbacks, &error));
     return trainer;

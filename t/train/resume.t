@@ -114,4 +114,18 @@ it_saves_on_sigusr1_and_stops_on_sigterm() {
     holds report '.state == "stopped" and .saved_step == .step'
 }
 
+it_keeps_a_large_models_best_weights_on_disk_and_ends_on_them() {
+    slow
+    local large=(--set 'model.hidden=3000,3000' --set train.max_steps=6 --set eval.every=2 --set eval.monitor=loss --set eval.mode=max --lr 1e-4)
+    train whole "${large[@]}"
+    holds whole.json '.best_step == 2'
+    stoker train "${SMALL[@]}" "${large[@]}" --run-dir run --detach --set "$(script 4 pause)"
+    await_state run paused
+    find "/proc/$(status_of run .pid)/fd" -lname "$PWD/run/#*" | grep .
+    stoker ctl run stop
+    stoker resume run --set 'script=()'
+    cmp whole/model.safetensors run/model.safetensors
+    test "$(tensor run/model.safetensors output.weight)" = "$(tensor run/checkpoints/step-2.safetensors output.weight)"
+}
+
 run_tests

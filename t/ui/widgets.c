@@ -47,11 +47,11 @@ TEST(a_falling_line)
     draw_line(line_of((double[]){4, 2, 0}, 3), TRACE_LINE, false);
     /* clang-format off */
     LOOKS_LIKE(&canvas,
-        "     4 '--.\n"
-        "           '--.\n"
-        "     2         ''-..\n"
-        "                    '-..\n"
-        "     0                  '--.\n"
+        "     4 .\n"
+        "        ''--.\n"
+        "     2       ''--.\n"
+        "                  ''--.\n"
+        "     0                 ''--.\n"
         "       0         1         2\n");
     /* clang-format on */
 }
@@ -61,11 +61,11 @@ TEST(a_log_axis_straightens_a_decay)
     draw_line(line_of((double[]){100, 1, 0.01}, 3), TRACE_LINE, true);
     /* clang-format off */
     LOOKS_LIKE(&canvas,
-        "   100 '--.\n"
-        "           '--.\n"
-        "     1         ''-..\n"
-        "                    '-..\n"
-        "  0.01                  '--.\n"
+        "   100 .\n"
+        "        ''--.\n"
+        "     1       ''--.\n"
+        "                  ''--.\n"
+        "  0.01                 ''--.\n"
         "       0         1         2\n");
     /* clang-format on */
 }
@@ -77,7 +77,7 @@ TEST(a_constant_lies_in_the_middle)
     LOOKS_LIKE(&canvas,
         "   5.5\n"
         "\n"
-        "     5 ---------------------\n"
+        "     5 .....................\n"
         "\n"
         "   4.5\n"
         "       0         1         2\n");
@@ -103,10 +103,10 @@ TEST(values_that_are_not_finite_are_flagged_gaps)
     draw_line(line_of((double[]){1, 2, NAN, 2, 1, INFINITY}, 6), TRACE_LINE, false);
     /* clang-format off */
     LOOKS_LIKE(&canvas,
-        "     2    .|   !   |.      !\n"
-        "          |         |\n"
-        "   1.5   |           |\n"
-        "        |'           '|\n"
+        "     2     .   !   .       !\n"
+        "          :'       ':\n"
+        "   1.5   :'         ':\n"
+        "        :'           ':\n"
         "     1 :'             ':\n"
         "       0                   5\n");
     /* clang-format on */
@@ -123,13 +123,47 @@ TEST(one_step_in_a_million_shows)
     draw_line(line, TRACE_LINE, false);
     /* clang-format off */
     LOOKS_LIKE(&canvas,
-        "    10              :\n"
+        "    10\n"
         "                    |\n"
         "     5              |\n"
         "                    |\n"
         "     0 -------------*-------\n"
         "       0       500k\n");
     /* clang-format on */
+}
+
+TEST(a_spike_is_marked_and_does_not_flatten_the_rest)
+{
+    Line line = line_of(NULL, 1000);
+    for (size_t i = 0; i < line.count; i++)
+        line.points[i].value = i == 600 ? 1e6 : 4 - 0.004 * (double)i;
+    draw_line(line, TRACE_LINE, false);
+    const char *picture = picture_of(&canvas);
+    assert_true(text_starts_with(picture, "     4 "));
+    assert_true(strchr(picture, '^') && strchr(picture, '^') < strchr(picture, '\n'));
+    CONTAINS(picture, "\n     2 ");
+}
+
+TEST(ticks_are_evenly_spaced_at_every_height)
+{
+    Band bands[64];
+    for (size_t i = 0; i < COUNT_OF(bands); i++) {
+        bands[i] = band_empty();
+        band_add(&bands[i], 0.37 + 0.031 * (double)i);
+    }
+    for (int height = 6; height < 50; height++) {
+        chart_draw(begin(height % 2 ? "ascii" : "braille", 28, height),
+                   &(Chart){&(Trace){bands, TRACE_LINE, STYLE_PLAIN}, 1, 0, 1, .cursor = -1});
+        int last = -1, gap = 0;
+        for (int y = 0; y < height - 1; y++) {
+            if (canvas.cells[y * canvas.width + 5].character == ' ')
+                continue;
+            assert_true(!gap || y - last == gap);
+            gap = last < 0 ? 0 : y - last;
+            last = y;
+        }
+        assert_true(gap > 0);
+    }
 }
 
 TEST(smoothing_is_debiased_and_follows_a_growing_line)
@@ -191,5 +225,7 @@ TEST(text_is_made_safe_and_cut_by_cells)
 RUN_TESTS(CASE(a_falling_line), CASE(a_log_axis_straightens_a_decay),
           CASE(a_constant_lies_in_the_middle), CASE(one_point),
           CASE(values_that_are_not_finite_are_flagged_gaps), CASE(one_step_in_a_million_shows),
+          CASE(a_spike_is_marked_and_does_not_flatten_the_rest),
+          CASE(ticks_are_evenly_spaced_at_every_height),
           CASE(smoothing_is_debiased_and_follows_a_growing_line), CASE(sparklines_and_bars),
           CASE(a_histogram_has_a_side_for_each_sign), CASE(text_is_made_safe_and_cut_by_cells))

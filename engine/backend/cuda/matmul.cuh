@@ -22,7 +22,10 @@ static struct {
 
 static bool find_cublas(Cuda *cuda)
 {
-    const char *const names[] = {getenv("STOKER_CUBLAS"), "libcublas.so.13", "libcublas.so.12", cuda->libraries.cublas.text,
+    const char *const names[] = {getenv("STOKER_CUBLAS"),
+                                 "libcublas.so.13",
+                                 "libcublas.so.12",
+                                 cuda->libraries.cublas.text,
                                  "/usr/local/cuda/lib64/libcublas.so.13",
                                  "/usr/local/cuda/lib64/libcublas.so.12"};
     for (const char *name : names) {

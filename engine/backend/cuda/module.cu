@@ -113,13 +113,15 @@ static bool describe(Cuda *cuda, int index)
              about.major % 100, about.minor % 10, driver / 1000 % 100, driver % 1000 / 10);
     bool has_bf16 = about.major >= FIRST_WITH_BF16;
     if (backend->precision == PRECISION_BF16 && !has_bf16)
-        snprintf(backend->remark, sizeof backend->remark, "%.50s has no bf16, so it computes in fp32", about.name);
+        snprintf(backend->remark, sizeof backend->remark,
+                 "%.50s has no bf16, so it computes in fp32", about.name);
     if (backend->precision >= PRECISION_BF16)
         backend->precision = has_bf16 ? PRECISION_BF16 : PRECISION_FP32;
     return true;
 }
 
-static Backend *open_device(int index, Precision precision, const PipLibraries *libraries, Error *error)
+static Backend *open_device(int index, Precision precision, const PipLibraries *libraries,
+                            Error *error)
 {
     Cuda *cuda = static_cast<Cuda *>(calloc(1, sizeof(Cuda)));
     if (!cuda) {

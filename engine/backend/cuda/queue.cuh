@@ -115,9 +115,10 @@ static void capture(Cuda *cuda, Replay *replay)
         return;
     forget(replay);
     (void)cudaGetLastError();
-    snprintf(cuda->backend.remark, sizeof cuda->backend.remark,
-             "%.20s could not capture an update as a graph, so it launches each kernel singly (%.300s)", cuda->backend.device.text,
-             cuda->failure.message);
+    snprintf(
+        cuda->backend.remark, sizeof cuda->backend.remark,
+        "%.20s could not capture an update as a graph, so it launches each kernel singly (%.300s)",
+        cuda->backend.device.text, cuda->failure.message);
     cuda->failure.kind = ERROR_NONE;
     cuda->backend.disabled_paths |= FAST_REPLAY;
 }
