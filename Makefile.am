@@ -521,7 +521,7 @@ EXTRA_DIST += engine/data/sheet/parquet/parquet_reader.py
 CLEANFILES += parquet-reader.so parquet_reader.py
 parquet-reader.so: $(parquet_reader_SOURCES) libengine.la
 	$(AM_V_GEN)$(CC) -std=c11 -D_GNU_SOURCE $(CPPFLAGS) $(CFLAGS) $(module_flags) $(ENGINE_CFLAGS) $(filter %.c,$^) \
-		.libs/libengine.a $(LDFLAGS) -Wl,--as-needed $(ENGINE_LIBS) -lm -pthread -o $@
+		.libs/libengine.a $(LDFLAGS) -Wl,--as-needed $(ENGINE_LIBS) $(OPENMP_CFLAGS) -lm -pthread -o $@
 parquet_reader.py: engine/data/sheet/parquet/parquet_reader.py
 	$(AM_V_GEN)cp -f $< $@
 

@@ -10,7 +10,7 @@ import torch
 
 MODULES = ["state.validations", "state.buffers", "state.copies", "state.saving"]
 MODULES += ["measure.losses", "measure.gradients", "inside.passes", "measure.nonfinite", "measure.layers"]
-MODULES += ["resume.keeper", "resume.termination", "inside.memory", "inside.prompt", "timing.phases"]
+MODULES += ["resume.keeper", "resume.termination", "inside.memory", "inside.prompt", "provenance", "timing.phases"]
 
 
 def broken(*_, **__):

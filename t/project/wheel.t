@@ -32,6 +32,9 @@ it_installs_in_a_new_environment_and_needs_no_python_to_start() {
     stoker demo --set train.max_steps=20 --json | holds - '.state == "finished"'
     learn subwords pairs.cfg train.max_steps=2 data.tokenizer=sentencepiece data.vocab_size=85
     stoker inspect "$TESTS/data/samples/openpyxl.xlsx"
+    refuses 2 'pip install' stoker inspect "$TESTS/data/samples/polars.parquet"
+    "$STOKER_TEST_PYTHON" -m pip --python 'some where/bin/python' install -q duckdb
+    stoker inspect "$TESTS/data/samples/polars.parquet"
     stoker run --run-dir run --set "$(script 3 stop)" "$STOKER_TEST_TORCH" "$SCRIPTS/loop.py"
     stoker resume run --set 'script=()' --json | holds - '.state == "finished" and .resume.exact'
     stoker report run -o run.html

@@ -123,7 +123,7 @@ it_keeps_a_large_models_best_weights_on_disk_and_ends_on_them() {
     await_state run paused
     find "/proc/$(status_of run .pid)/fd" -lname "$PWD/run/#*" | grep .
     stoker ctl run stop
-    stoker resume run --set 'script=()'
+    stoker resume run
     cmp whole/model.safetensors run/model.safetensors
     test "$(tensor run/model.safetensors output.weight)" = "$(tensor run/checkpoints/step-2.safetensors output.weight)"
 }
