@@ -303,7 +303,8 @@ it_chains_to_the_sitecustomize_of_the_user_and_leaves_no_trace() {
     mkdir own
     echo 'print("own")' >own/sitecustomize.py
     local probe='import os, sys; print(sys.path, sys.modules["sitecustomize"].__file__,
-        [fd for fd in os.listdir("/proc/self/fd") if not os.path.realpath("/proc/self/fd/" + fd).endswith("/resume/stacks")])'
+        [fd for fd in map("/proc/self/fd/{}".format, os.listdir("/proc/self/fd"))
+         if os.path.exists(fd) and not os.path.realpath(fd).endswith("/resume/stacks")])'
     export PYTHONPATH=$PWD/own
     watched run python3 -c "$probe"
     python3 -c "$probe" | same - run.out

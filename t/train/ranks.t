@@ -203,10 +203,9 @@ it_is_alone_in_a_batch_script() {
     holds task.json '.ranks == 1'
 }
 
-# preload CODE: a library, first.so, in which that code stands in for a matmul of oneDNN's.
+# preload CODE: a library, first.so, in which that code stands in for the logarithm in the loss.
 preload() {
-    needs oneDNN grep -q dnnl_sgemm "$(command -v stoker)"
-    printf '#include <stdio.h>\n#include <unistd.h>\nint dnnl_sgemm(void) { %s; return 0; }\n' "$1" | cc -shared -fPIC -x c - -o first.so
+    printf '#include <stdio.h>\n#include <unistd.h>\nfloat log1pf(float x) { %s; return 0; }\n' "$1" | cc -shared -fPIC -x c - -o first.so
 }
 
 it_logs_what_its_ranks_print() {

@@ -100,10 +100,15 @@ typedef struct Tile {
     bool adds, has_next;
 } Tile;
 
+/* With a check at each load, the tiles would be many times slower under the sanitizers. The packing
+ * that feeds them is still checked. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
+
 /* Computes one tile, from the first `vectors` vectors of each row of the panel. The last two
  * arguments are constants. */
-ALWAYS_INLINE void multiply_tile(float *c, size_t c_stride, const float *const *factors,
-                                 const float *panel, const Tile *t, size_t depth_step, int vectors)
+UNCHECKED ALWAYS_INLINE void multiply_tile(float *c, size_t c_stride, const float *const *factors,
+                                           const float *panel, const Tile *t, size_t depth_step,
+                                           int vectors)
 {
     Vector sums[TILE_ROWS * TILE_VECTORS];
 #pragma GCC unroll 24
@@ -129,7 +134,7 @@ ALWAYS_INLINE void multiply_tile(float *c, size_t c_stride, const float *const *
 }
 
 /* A tile at the result's edge is computed in a spare place, and its part that exists is copied. */
-static __attribute__((noinline)) void multiply_edge_tile(const Tile *t, size_t column)
+UNCHECKED static __attribute__((noinline)) void multiply_edge_tile(const Tile *t, size_t column)
 {
     float spare[TILE_ROWS * PANEL] = {0}, *c = t->c + column;
     const float *factors[TILE_ROWS], *panel = t->panels + column * t->depth;
@@ -147,7 +152,8 @@ static __attribute__((noinline)) void multiply_edge_tile(const Tile *t, size_t c
 }
 
 /* Computes a row of whole tiles, and returns the first column that is left. */
-ALWAYS_INLINE size_t multiply_whole_tiles(const Tile *t, size_t row_step, size_t depth_step)
+UNCHECKED ALWAYS_INLINE size_t multiply_whole_tiles(const Tile *t, size_t row_step,
+                                                    size_t depth_step)
 {
     const float *factors[TILE_ROWS];
 #pragma GCC unroll 8
@@ -164,7 +170,7 @@ ALWAYS_INLINE size_t multiply_whole_tiles(const Tile *t, size_t row_step, size_t
     return column;
 }
 
-static __attribute__((noinline)) void multiply_tiles(const Tile *t)
+UNCHECKED static __attribute__((noinline)) void multiply_tiles(const Tile *t)
 {
     size_t column = t->rows < TILE_ROWS  ? 0
                     : t->depth_step == 1 ? multiply_whole_tiles(t, t->row_step, 1)
