@@ -21,7 +21,8 @@ Path pip_library_find(const char *name)
     Path found = {""};
     if (find_beside(path_folder(path_of_program().text).text, name, &found))
         return found;
-    char *folders = strdup(getenv("PATH") ? getenv("PATH") : "");
+    const char *path = getenv("PATH");
+    char *folders = strdup(path ? path : "");
     for (char *rest = folders, *folder;
          (folder = strsep(&rest, ":")) && !find_beside(folder, name, &found);)
         continue;

@@ -27,7 +27,7 @@ static inline float rational_erf(float x)
         s * (0.502076089F +
              s * (0.114109136F + s * (0.0149692222F + s * (0.00116253656F + s * 3.80917518e-05F))));
     float y = x * above / below;
-    return (fabsf(x) >= 3.92F) | (fabsf(y) > 1) ? copysignf(1, x) : y;
+    return ((fabsf(x) >= 3.92F) | (fabsf(y) > 1)) ? copysignf(1, x) : y;
 }
 
 static inline float rational_tanh(float x)
@@ -38,7 +38,7 @@ static inline float rational_tanh(float x)
     float below =
         1 + s * (0.467143446F + s * (0.0258769989F + s * (0.000328564143F + s * 7.77659238e-07F)));
     float y = x * above / below;
-    return (fabsf(x) >= 9) | (fabsf(y) > 1) ? copysignf(1, x) : y;
+    return ((fabsf(x) >= 9) | (fabsf(y) > 1)) ? copysignf(1, x) : y;
 }
 
 static inline float tanh_of_cubic(float x)
@@ -46,6 +46,7 @@ static inline float tanh_of_cubic(float x)
     return rational_tanh(2 * NORMAL_PEAK * (x + CUBIC * x * x * x));
 }
 
+/* NOLINTBEGIN(bugprone-branch-clone): clang-tidy does not look inside OpenMP loops. */
 static void activate(float *y, const float *x, size_t count, Activation activation)
 {
     if (activation == ACTIVATION_RELU) {
@@ -116,6 +117,7 @@ static void times_derivative(float *gradient, const float *x, size_t count, Acti
         }
     }
 }
+/* NOLINTEND(bugprone-branch-clone) */
 
 void KERNEL(pointwise_backward_row)(void *gradient, float *sums, const void *x, const Pointwise *p,
                                     size_t row)

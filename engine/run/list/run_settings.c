@@ -32,12 +32,13 @@ void run_settings_read(const char *run, Buffer *settings)
     Buffer text = {0};
     file_read_from(path_join(run, RUN_RECIPE).text, 0, MOST_BYTES, &text, &(Error){0});
     secrets_mask_text(&text);
-    for (RecipeCursor cursor = {.at = text.data ? text.data : ""}; recipe_lines_next(&cursor);) {
+    const char *recipe = text.data ? text.data : "";
+    for (RecipeCursor cursor = {.at = recipe}; recipe_lines_next(&cursor);) {
         bool quoted = *cursor.value == '"' && cursor.length >= 2;
         if (text_equal(cursor.key.text, "command"))
             add_flags(settings,
                       path_format("%.*s", cursor.length - 2 * quoted, cursor.value + quoted).text,
-                      text.data);
+                      recipe);
         buffer_add(settings, "\n");
         buffer_add(settings, cursor.key.text);
         buffer_add(settings, "=");
