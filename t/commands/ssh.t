@@ -63,7 +63,7 @@ it_attaches_and_steers_from_a_login_node() {
     PATH=$PWD/bin:$PATH
     start_paused "it's a run" 5 "${FOREVER[@]}"
     at-login ctl "it's a run" lr 1e-4 --json | holds - '.groups[0].lr == 1e-4'
-    refuses 1 'py' at-login ctl "it's a run" py 1
+    refuses 1 'has no Python' at-login ctl "it's a run" py 1
     open_terminal
     enter at-login attach "it's a run"
     shows PAUSED
