@@ -119,7 +119,9 @@ static Scale choose_scale(const Chart *chart, Area plot, bool logarithmic)
     double rows = MAX(1, plot.height * glyphs->dots_down - 1) / (double)glyphs->dots_down;
     double tick = round_tick((high - low) / MAX(2, plot.height / ROWS_PER_TICK));
     for (int tries = 0; tries < 2; tries++) {
-        double grain = tick / 4, bottom = floor(low / grain + 1e-6) * grain;
+        /* One label would give no scale, so a short range is widened to whole ticks. */
+        bool has_two_ticks = floor(high / tick + 1e-6) > ceil(low / tick - 1e-6);
+        double grain = has_two_ticks ? tick / 4 : tick, bottom = floor(low / grain + 1e-6) * grain;
         double needed = (ceil(high / grain - 1e-6) * grain - bottom) / tick;
         double ticks = rows / needed < 1 ? needed : rows / floor(rows / needed + 1e-6);
         if (!tries || (needed >= 2 && ticks * tick < 0.85 * (scale.high - scale.low)))
