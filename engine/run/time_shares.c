@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-#include "engine/base/text.h"
-#include "engine/run/events.h"
-
 #define MEMORY_SECONDS 600.0
 #define SHORTEST_GAP_SECONDS 2.0
 #define LONGEST_GAP_SECONDS 30.0
@@ -54,28 +51,29 @@ double time_between_points(double elapsed_seconds)
     return CLAMP(GAP_SHARE * elapsed_seconds, SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS);
 }
 
-void time_shares_log(TimeShares *shares, size_t rank, size_t ranks, bool is_last, int64_t step,
-                     Buffer *records)
+bool time_shares_take(TimeShares *shares, size_t rank, size_t ranks, bool is_last,
+                      TimePoints *points)
 {
     double seconds = phase_times_total(&shares->unlogged);
     bool is_only_point = is_last && seconds > 0 && shares->seconds < SHORTEST_GAP_SECONDS;
     if (seconds < time_between_points(shares->seconds) && !is_only_point)
-        return;
+        return false;
     const PhaseTimes parts = as_shares(shares->unlogged);
-    Label tags[2 * TIME_PHASES];
-    Scalar scalars[COUNT_OF(tags)];
+    Label *tags = points->tags;
     size_t count = 0;
-    for (size_t i = rank ? TIME_PHASES : 0; i < (ranks > 1 ? COUNT_OF(tags) : TIME_PHASES); i++) {
+    for (size_t i = rank ? TIME_PHASES : 0; i < (ranks > 1 ? COUNT_OF(points->tags) : TIME_PHASES);
+         i++) {
         TimePhase phase = (TimePhase)(i % TIME_PHASES);
         if (shares->recent.of[phase] == 0)
             continue; /* a curve starts once the run has had its phase */
         tags[count] = i < TIME_PHASES ? text_label(TAG_TIME, time_phase_name(phase))
                                       : text_label(TAG_RANK_TIME, rank, time_phase_name(phase));
-        scalars[count] = (Scalar){tags[count].text, 100 * parts.of[phase]};
+        points->scalars[count] = (Scalar){tags[count].text, 100 * parts.of[phase]};
         count++;
     }
-    events_scalars(records, step, scalars, count);
+    points->count = count;
     shares->unlogged = (PhaseTimes){0};
+    return true;
 }
 
 json_t *time_shares_to_json(const PhaseTimes *shares)

@@ -4,6 +4,8 @@
 #define STOKER_RUN_TIME_SHARES_H
 
 #include "engine/base/json.h"
+#include "engine/base/text.h"
+#include "engine/run/events.h"
 
 #define TAG_TIME "time/%s"               /* in percent */
 #define TAG_RANK_TIME "time/rank_%zu/%s" /* the same for each rank, if there are several */
@@ -42,9 +44,18 @@ void time_shares_add(TimeShares *shares, const PhaseTimes *seconds);
 PhaseTimes time_shares_recent(const TimeShares *shares);
 /* The seconds between two points of a curve that goes by the clock. They grow with the run. */
 double time_between_points(double elapsed_seconds);
-/* Appends a point to each curve, if one is due or `is_last`. Rank 0's are also the run's. */
-void time_shares_log(TimeShares *shares, size_t rank, size_t ranks, bool is_last, int64_t step,
-                     Buffer *records);
+
+/* The next point of each of a rank's curves. The scalars point at the tags. */
+typedef struct TimePoints {
+    Label tags[2 * TIME_PHASES];
+    Scalar scalars[2 * TIME_PHASES];
+    size_t count;
+} TimePoints;
+
+/* Fills `points` and returns true if it is time for a point. A run that is too short for any gets
+ * one at its last sample. Rank 0's curves are also the run's. */
+bool time_shares_take(TimeShares *shares, size_t rank, size_t ranks, bool is_last,
+                      TimePoints *points);
 
 /* The form in the status: an object with each share that is not 0, or NULL if there is none. */
 json_t *time_shares_to_json(const PhaseTimes *shares);

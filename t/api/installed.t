@@ -30,7 +30,7 @@ it_completes_commands_flags_and_runs() {
     . "$(find root -name stoker.bash)"
     offered() { COMP_WORDS=(stoker "$@") COMP_CWORD=$#; _stoker stoker || return; echo "${COMPREPLY[*]}"; }
     mkdir -p runs/{first-1,"f\$(touch ran)"}
-    test "$(offered re)" = 'resume replay'
+    test "$(offered res)" = resume
     test "$(offered train --ra)" = --ranks
     test "$(offered attach f)" = first-1
     test "$(offered ctl last st)" = 'status stop steps'

@@ -8,7 +8,7 @@
 # Prints the page as it is once its scripts have run. The script in $2 runs after the page's own.
 rendered() {
     needs chromium command -v chromium
-    { cat "$1" && echo "<script>${2:-}</script>"; } >probed.html
+    cat "$1" - <<<"<script>${2:-}</script>" >probed.html
     chromium --headless --no-sandbox --disable-gpu --no-first-run --disable-background-networking --disable-component-update \
         --host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir="$PWD/browser" --dump-dom "file://$PWD/probed.html" 2>/dev/null |
         perl -0pe 's/<script.*?<\/script>//gs'

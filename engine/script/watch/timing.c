@@ -36,9 +36,12 @@ void timing_hear(Script *script, int rank, const json_t *message)
 
 void timing_log(Script *script, bool is_last)
 {
+    TimePoints points;
     for (size_t rank = 0; rank < script->timing.count; rank++)
-        time_shares_log(&script->timing.ranks[rank].shares, rank, (size_t)script->training.ranks,
-                        is_last, script->recorder.step, &script->run->records);
+        if (time_shares_take(&script->timing.ranks[rank].shares, rank,
+                             (size_t)script->training.ranks, is_last, &points))
+            events_scalars(&script->run->records, script->recorder.step, points.scalars,
+                           points.count);
 }
 
 void timing_free(Timing *timing)

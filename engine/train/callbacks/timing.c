@@ -55,7 +55,9 @@ static void sample(Timing *timing, Trainer *trainer, bool counts, bool is_last)
         if (!counts)
             continue;
         time_shares_add(&rank->shares, &times);
-        time_shares_log(&rank->shares, i, count, is_last, progress->step, &trainer->run->records);
+        TimePoints points;
+        if (time_shares_take(&rank->shares, i, count, is_last, &points))
+            trainer_log_scalars(trainer, points.scalars, points.count);
     }
     if (counts)
         status->time = time_shares_recent(&timing->ranks->shares);
