@@ -33,7 +33,7 @@ it_completes_commands_flags_and_runs() {
     test "$(offered res)" = resume
     test "$(offered train --ra)" = --ranks
     test "$(offered attach f)" = first-1
-    test "$(offered ctl last st)" = 'status stop steps'
+    test "$(offered ctl last st)" = 'status stop steps stack'
     test ! -e ran
 }
 
