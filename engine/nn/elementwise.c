@@ -39,6 +39,8 @@ typedef struct ActivationStep {
 static void activation_backward(Tape *tape, const TapeStep *step)
 {
     const ActivationStep *s = (const ActivationStep *)step;
+    if (!tape_data(tape, s->x))
+        return;
     tape->backend->ops->pointwise_backward(tape->backend, step->output->gradient, (GradientSink){0},
                                            s->x->data, &s->pointwise);
     tape_add_gradient(tape, s->x, step->output->gradient);

@@ -26,9 +26,6 @@ Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t 
 /* dropout(activation(x W' + b)) */
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout);
-/* Frees the memory of a linear layer's output, once other linear layers, and nothing else, have
- * read it. Their backward passes then apply the activation again. `y` may be NULL. */
-void linear_discard(Tape *tape, Tensor *y);
 
 /*
  * linears_forward applies several linear layers to one input in a single matmul, with no

@@ -31,7 +31,7 @@ typedef struct LinearStep {
     TapeStep step;
     LinearMatmul matmul;
     Tensor *bias, *x;
-    const void *before_activation; /* NULL with no bias, activation or dropout */
+    void *before_activation; /* NULL with no bias, activation or dropout */
     Pointwise pointwise;
     Tensor *low_rank; /* with an adapter: x times down' */
     LinearMatmul up;
@@ -45,17 +45,19 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     if (s->before_activation)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
-    void *x = s->x->made_by ? tape_bytes(tape, tensor_bytes(s->x)) : s->x->data;
-    if (!x)
+    const void *x = s->matmul.weight->wants_gradient ? tape_data(tape, s->x) : NULL;
+    if (tape->failed_bytes)
         return;
-    if (s->x->made_by)
-        tape->backend->ops->pointwise_forward(tape->backend, x, s->x->data, NULL, s->x->made_by);
     linear_matmul_backward(tape, &s->matmul, tape_sink(tape, s->x), x, dy, rows);
-    if (s->x->made_by)
-        tape_spare(tape, x, tensor_bytes(s->x));
     if (s->low_rank)
         linear_matmul_backward(tape, &s->up, tape_sink(tape, s->low_rank), s->low_rank->data, dy,
                                rows);
+}
+
+static void activate_again(Backend *backend, const TapeStep *step, void *y)
+{
+    const LinearStep *s = (const LinearStep *)step;
+    backend->ops->pointwise_forward(backend, y, s->before_activation, NULL, &s->pointwise);
 }
 
 /*
@@ -164,6 +166,7 @@ static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *b
                        plain ? NULL : sums->data,
                        pointwise,
                        .low_rank = low_rank};
+    step.step.remake = sums == y ? NULL : activate_again;
     linear_matmul_forward(tape, &step.matmul, sums, x->data, false);
     if (adapter) {
         step.up = linear_matmul_with(tape, &adapter->up->tensor, x->dtype, adapter->scale);
@@ -181,22 +184,6 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
     return apply(tape, linear->weight,
                  linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor,
                  linear->bias ? &linear->bias->tensor : NULL, x, activation, dropout);
-}
-
-void linear_discard(Tape *tape, Tensor *y)
-{
-    const TapeStep *step = tape->last;
-    while (step && step->output != y)
-        step = step->previous;
-    /* On a GPU, another launch and another pass over memory would cost too much. */
-    if (!step || step->backward != linear_backward || tape->backend->asynchronous)
-        return;
-    const LinearStep *s = (const LinearStep *)step;
-    if (activation_works_in_place(s->pointwise.activation))
-        return;
-    tape_spare(tape, y->data, tensor_bytes(y));
-    y->data = (void *)s->before_activation;
-    y->made_by = &s->pointwise;
 }
 
 static bool follows(const Parameter *next, const Parameter *earlier)

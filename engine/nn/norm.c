@@ -66,6 +66,15 @@ static void layer_norm_backward(Tape *tape, const TapeStep *step)
     tape_add_gradient(tape, s->residual ? s->residual : s->x, step->output->gradient);
 }
 
+/* By now, x holds the sum with any residual. */
+static void layer_norm_again(Backend *backend, const TapeStep *step, void *y)
+{
+    const NormStep *s = (const NormStep *)step;
+    Normalization n = s->normalization;
+    n.branch = (Branch){0};
+    backend->ops->layer_norm_forward(backend, y, s->x->data, &n);
+}
+
 static RunningStatistics running_statistics(const Norm *norm, const Pass *pass)
 {
     const Parameter *mean = norm->running_mean, *variance = norm->running_variance;
@@ -84,7 +93,8 @@ static NormStep prepare(Tape *tape, const Norm *norm, Tensor *x)
     if (!statistics)
         return (NormStep){0};
     return (NormStep){{batch ? batch_norm_backward : layer_norm_backward,
-                       tape_tensor_like(tape, x, x->columns), .owner = norm->gain},
+                       tape_tensor_like(tape, x, x->columns), .owner = norm->gain,
+                       .remake = batch ? NULL : layer_norm_again},
                       norm,
                       x,
                       .normalization = {

@@ -6,7 +6,7 @@
 #include "engine/base/random.h"
 #include "engine/nn/parameters.h"
 
-enum { BLOCK_BYTES = 4 << 20, ALIGNMENT = 256 };
+enum { BLOCK_BYTES = 4 << 20, ALIGNMENT = 256, BYTES_WORTH_DISCARDING = 1 << 20 };
 
 static void release_blocks(Tape *tape)
 {
@@ -53,14 +53,41 @@ void tape_spare(Tape *tape, void *memory, size_t bytes)
     tape->spares[tape->spare_count++] = (Spare){memory, bytes};
 }
 
+/* On a GPU, another launch and another pass over memory would cost too much. */
+void tape_discard(Tape *tape, Tensor *y)
+{
+    if (!y || tape->backend->asynchronous || tensor_bytes(y) < BYTES_WORTH_DISCARDING)
+        return;
+    const TapeStep *step = tape->last;
+    while (step && step->output != y)
+        step = step->previous;
+    if (!step || !step->remake)
+        return;
+    tape_spare(tape, y->data, tensor_bytes(y));
+    y->data = NULL;
+    y->maker = step;
+}
+
+void *tape_data(Tape *tape, Tensor *tensor)
+{
+    if (!tensor->data && (tensor->data = tape_bytes(tape, tensor_bytes(tensor))))
+        tensor->maker->remake(tape->backend, tensor->maker, tensor->data);
+    return tensor->data;
+}
+
 void tape_backward_step(Tape *tape, const TapeStep *step)
 {
     if (tape->failed_bytes || !step->output->has_gradient)
         return;
     tape->adopted = NULL;
     step->backward(tape, step);
-    if (tape->adopted != step->output->gradient)
-        tape_spare(tape, step->output->gradient, tensor_bytes(step->output));
+    Tensor *y = step->output;
+    if (tape->adopted != y->gradient)
+        tape_spare(tape, y->gradient, tensor_bytes(y));
+    if (y->maker && y->data) {
+        tape_spare(tape, y->data, tensor_bytes(y));
+        y->data = NULL;
+    }
 }
 
 void tape_backward(Tape *tape)
@@ -96,11 +123,22 @@ static bool is_finite(Backend *backend, const Tensor *tensor)
     return !histogram.nonfinite;
 }
 
+static bool output_is_finite(Backend *backend, const TapeStep *step)
+{
+    Tensor y = *step->output;
+    if (y.data || !(y.data = backend->ops->allocate(backend, tensor_bytes(&y))))
+        return !y.data || is_finite(backend, &y);
+    step->remake(backend, step, y.data);
+    bool finite = is_finite(backend, &y);
+    backend->ops->release(backend, y.data);
+    return finite;
+}
+
 const struct Parameter *tape_first_nonfinite(const Tape *tape)
 {
     const struct Parameter *first = NULL;
     for (const TapeStep *step = tape->last; step; step = step->previous)
-        if (step->owner && !is_finite(tape->backend, step->output))
+        if (step->owner && !output_is_finite(tape->backend, step))
             first = step->owner;
     return first;
 }
@@ -113,12 +151,14 @@ void tape_free(Tape *tape)
     *tape = (Tape){0};
 }
 
+/* Blocks grow with the pass, since each wastes some memory at its end. */
 static DeviceBlock *block_with_room(Tape *tape, size_t bytes)
 {
-    for (size_t i = 0; i < tape->block_count; i++)
+    size_t total = 0;
+    for (size_t i = 0; i < tape->block_count; total += tape->blocks[i++].size)
         if (tape->blocks[i].size - tape->blocks[i].used >= bytes)
             return &tape->blocks[i];
-    return add_block(tape, MAX(bytes, BLOCK_BYTES));
+    return add_block(tape, MAX(bytes, MAX(BLOCK_BYTES, total / 8)));
 }
 
 static void *take_device(Tape *tape, size_t bytes)

@@ -41,6 +41,8 @@ typedef struct TapeStep {
     /* a parameter of the layer that this step computes gradients for, or NULL */
     const struct Parameter *owner;
     struct TapeStep *previous;
+    /* NULL, or writes the same output again, from what the backward pass keeps anyway */
+    void (*remake)(Backend *backend, const struct TapeStep *step, void *output);
 } TapeStep;
 
 typedef struct DeviceBlock {
@@ -79,6 +81,12 @@ void tape_backward_step(Tape *tape, const TapeStep *step);
 bool tape_check(Tape *tape, Error *error);
 void tape_free(Tape *tape);
 
+/*
+ * Frees the memory of an activation that the forward pass has finished with, if its step can make
+ * it again. Only layers whose backward pass calls tape_data may have read it. `y` may be NULL.
+ */
+void tape_discard(Tape *tape, Tensor *y);
+
 /* The owner of the first recorded step whose output is not finite, or NULL. */
 const struct Parameter *tape_first_nonfinite(const Tape *tape);
 
@@ -92,6 +100,8 @@ void *tape_bytes(Tape *tape, size_t bytes);
 /* Keeps memory that is no longer needed for the next request of that size, while it is in the
  * cache. */
 void tape_spare(Tape *tape, void *memory, size_t bytes);
+/* The tensor's data, made again if it was discarded. NULL when out of memory. */
+void *tape_data(Tape *tape, Tensor *tensor);
 float *tape_floats(Tape *tape, size_t count);
 /* An uninitialised fp32 tensor. */
 Tensor *tape_tensor(Tape *tape, size_t rows, size_t columns);

@@ -22,9 +22,8 @@ typedef struct Tensor {
      * needs it, and from then on the optimizer keeps it current. */
     uint16_t *working;
     bool working_is_current;
-    /* Set once linear_discard has given up the data. `data` is then the input of this activation.
-     */
-    const struct Pointwise *made_by;
+    /* After tape_discard, the step that can make the data again. Read it through tape_data. */
+    const struct TapeStep *maker;
 } Tensor;
 
 static inline size_t tensor_count(const Tensor *tensor)

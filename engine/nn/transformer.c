@@ -1,5 +1,8 @@
 #include "engine/nn/transformer.h"
 
+/* Up to this length, attention costs little beside a block's matmuls. */
+enum { LONGEST_MADE_AGAIN = 128 };
+
 Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count, bool causal)
 {
     Sequences sequences = {spans ? tape_upload(tape, spans, count * sizeof *spans) : NULL, count,
@@ -21,6 +24,8 @@ static void attention_backward(Tape *tape, const TapeStep *step)
 {
     const AttentionStep *s = (const AttentionStep *)step;
     void *wholes[3] = {0}, *parts[3];
+    if (!tape_data(tape, step->output))
+        return;
     for (size_t i = 0; i < 3; i++) {
         if (!(wholes[i] =
                   i && s->firsts[i] ? wholes[i - 1] : tape_bytes(tape, tensor_bytes(s->inputs[i]))))
@@ -33,6 +38,11 @@ static void attention_backward(Tape *tape, const TapeStep *step)
     for (size_t i = 0; i < 3; i++)
         if (!s->firsts[i])
             tape_add_gradient(tape, s->inputs[i], wholes[i]);
+}
+
+static void attend_again(Backend *backend, const TapeStep *step, void *y)
+{
+    backend->ops->attention_forward(backend, y, &((const AttentionStep *)step)->attention);
 }
 
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
@@ -69,8 +79,10 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         .dtype = y->dtype,
     };
     tape->backend->ops->attention_forward(tape->backend, y->data, &attention);
-    AttentionStep step = {
-        {attention_backward, .output = y}, {q, keys, values}, {0, keys_at, values_at}, attention};
+    AttentionStep step = {{attention_backward, .output = y, .remake = attend_again},
+                          {q, keys, values},
+                          {0, keys_at, values_at},
+                          attention};
     return tape_record(tape, &step.step, sizeof step,
                        q->wants_gradient || k->wants_gradient || v->wants_gradient);
 }
@@ -187,8 +199,11 @@ static Tensor *attend(Tape *tape, const BlockStyle *style, const AttentionBlock 
 {
     Tensor *mixed = attention_forward(tape, queries, kv.keys, kv.values, sequences, style->heads,
                                       style->attention_dropout);
-    return block_output(tape, style, &block->norm, x, &block->output, mixed,
-                        style->attention_output_dropout);
+    Tensor *y = block_output(tape, style, &block->norm, x, &block->output, mixed,
+                             style->attention_output_dropout);
+    if (sequences->longest <= LONGEST_MADE_AGAIN)
+        tape_discard(tape, mixed);
+    return y;
 }
 
 Tensor *block_attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
@@ -223,7 +238,6 @@ Tensor *block_feed_forward(Tape *tape, const BlockStyle *style, const FeedForwar
                                   style->activation, style->activation_dropout);
     Tensor *y = block_output(tape, style, &block->norm, x, &block->project, wide,
                              style->feed_forward_output_dropout);
-    if (y && !block->project.weight->adapter.up) /* an adapter's dropout would read it too */
-        linear_discard(tape, wide);
+    tape_discard(tape, wide);
     return y;
 }

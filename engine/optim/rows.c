@@ -11,7 +11,7 @@ bool rows_init(TouchedRows *rows, Backend *backend, const IdLayout *layout, size
         most +=
             MIN(layout->batch_rows, layout->field_starts[field + 1] - layout->field_starts[field]);
     for (size_t i = 0; i < buffers; i++)
-        if (!(rows->buffers[i] = backend_floats(backend, most * width, error)))
+        if (!(rows->buffers[i] = backend_memory(backend, most * width * sizeof(float), error)))
             return false;
     return (rows->seen = memory_array(layout->ids, sizeof *rows->seen, error)) &&
            (rows->ids = memory_array(most + 1, sizeof *rows->ids, error)) &&

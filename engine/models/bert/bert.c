@@ -101,8 +101,12 @@ typedef struct LayerPass {
 static Tensor *layer_forward(Tape *tape, const void *context, Tensor *x)
 {
     const LayerPass *pass = context;
-    x = block_attend_self(tape, pass->style, &pass->layer->attention, x, pass->sequences);
-    return block_feed_forward(tape, pass->style, &pass->layer->feed_forward, x);
+    Tensor *mixed =
+        block_attend_self(tape, pass->style, &pass->layer->attention, x, pass->sequences);
+    tape_discard(tape, x);
+    Tensor *y = block_feed_forward(tape, pass->style, &pass->layer->feed_forward, mixed);
+    tape_discard(tape, mixed);
+    return y;
 }
 
 /* Outside training, a layer's memory is reused by the next. */
