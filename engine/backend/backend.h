@@ -41,9 +41,11 @@ typedef struct BackendOps {
     void (*add_scaled)(Backend *, float *y, const float *x, float scale, size_t count);
     void (*multiply)(Backend *, float *y, const float *x, size_t count);
 
-    /* Also overwrites x with x + bias, for the backward pass. `bias` may be NULL. */
-    void (*pointwise_forward)(Backend *, void *y, void *x, const float *bias, const Pointwise *);
-    /* Replaces the gradient of y with that of x, in place, as the other backward operations do. */
+    void (*pointwise_forward)(Backend *, void *y, const void *x, const Pointwise *);
+    /*
+     * Replaces the gradient of y with that of x, in place, as the other backward operations do. If
+     * the activation works in place, give y for x.
+     */
     void (*pointwise_backward)(Backend *, void *gradient, GradientSink bias, const void *x,
                                const Pointwise *);
 

@@ -7,6 +7,7 @@
 #include "engine/base/random.h"
 
 enum { QUICK_SIZES = 4, COARSE_STEPS = 8 };
+#define ROOMY_BYTES 2e9
 #define TOLERANCE 3e-4
 #define TF32_TOLERANCE 1e-2
 #define LEAST_BF16_SCALE 0.1 /* for an output whose terms cancel */
@@ -120,7 +121,7 @@ static double tolerance_for(const CheckedOperation *operation, const Backend *ba
 {
     if (dtype != FLOAT_32)
         return operation->bf16_tolerance;
-    if (!text_among(operation->name, "matmul|replays"))
+    if (!text_among(operation->name, "matmul|layer matmul|replays"))
         return TOLERANCE;
     return backend->precision == PRECISION_FP32 ? TOLERANCE / 10 : TF32_TOLERANCE;
 }
@@ -139,8 +140,12 @@ bool comparison_run(size_t index, Backend *backend, DType dtype, bool quick, Agr
                              .fast_path = operation->fast_path};
     Backend *cpu = cpu_open(1, error);
     bool ok = cpu != NULL;
-    for (size_t i = 0; ok && i < (quick ? QUICK_SIZES : COUNT_OF(sizes)); i++) {
-        OpCheck wanted = {cpu, sizes[i][0], sizes[i][1], .coarse = dtype != FLOAT_32}, got = wanted;
+    bool is_roomy = backend->asynchronous && backend->ops->available_bytes(backend) > ROOMY_BYTES;
+    size_t count = operation->has_own_size ? 1 : quick ? QUICK_SIZES : COUNT_OF(sizes);
+    for (size_t i = 0; ok && i < count; i++) {
+        OpCheck wanted = {cpu, sizes[i][0], sizes[i][1], .coarse = dtype != FLOAT_32,
+                          .is_roomy = is_roomy},
+                got = wanted;
         got.backend = backend;
         got.dtype = dtype;
         if ((ok = run_check(&wanted, index, error) && run_check(&got, index, error)))

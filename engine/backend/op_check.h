@@ -27,6 +27,7 @@ typedef struct OpCheck {
      */
     DType dtype;
     bool coarse;
+    bool is_roomy; /* the device has the memory for a real model's sizes */
     void *held[MOST_HELD];
     size_t held_count;
     Buffer results;
@@ -52,9 +53,10 @@ typedef struct CheckedOperation {
     void (*run)(OpCheck *t);
     FastPath fast_path;
     double bf16_tolerance; /* 0 if the operation supports only fp32 */
+    bool has_own_size;
 } CheckedOperation;
 
-/* There are comparison_count entries. The first is matmul. */
+/* There are comparison_count entries. The first two are matmuls. */
 extern const CheckedOperation checked_operations[];
 
 #endif

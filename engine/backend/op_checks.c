@@ -67,6 +67,40 @@ static void check_matmuls(OpCheck *t)
     }
 }
 
+/*
+ * The three matmuls of a layer of BERT-base on 4,096 tokens. At such sizes cuBLAS takes other
+ * kernels than above, and splits long sums. Where memory is short, the layer is a small one.
+ */
+static void check_layer_matmuls(OpCheck *t)
+{
+    enum { KEPT = 1 << 15 };
+    size_t tokens = t->is_roomy ? 4096 : 256, inputs = t->is_roomy ? 768 : 16, outputs = 4 * inputs;
+    void *x = op_check_draw_activations(t, tokens * inputs),
+         *w = op_check_draw_activations(t, outputs * inputs),
+         *dy = op_check_draw_activations(t, tokens * outputs);
+    const struct {
+        const void *a, *b;
+        Matmul matmul;
+    } products[] = {
+        {x, w, {tokens, outputs, inputs, false, true, false, t->dtype, 0, t->dtype, t->dtype}},
+        {dy, w, {tokens, inputs, outputs, false, false, false, t->dtype, 0, t->dtype, t->dtype}},
+        {dy, x, {outputs, inputs, tokens, true, false, false, t->dtype, 0, t->dtype, FLOAT_32}},
+    };
+    void *c = normal(t, tokens * outputs);
+    for (size_t i = 0; i < COUNT_OF(products); i++) {
+        const Matmul *p = &products[i].matmul;
+        size_t count = p->m * p->n, kept = MIN(count, KEPT);
+        DO(t, matmul, c, products[i].a, products[i].b, p);
+        for (size_t end = 0; end < 2; end++) {
+            const void *part = float_at(c, end * (count - kept), p->c_dtype);
+            if (p->c_dtype == t->dtype)
+                op_check_keep_activations(t, part, kept);
+            else
+                op_check_keep(t, part, kept);
+        }
+    }
+}
+
 static void check_arithmetic(OpCheck *t)
 {
     float *x = normal(t, t->count), *y = normal(t, t->count), *z = normal(t, t->count);
@@ -87,18 +121,19 @@ static void check_arithmetic(OpCheck *t)
     op_check_keep(t, y, t->count);
 }
 
-/* Repeats the same operations with changing inputs and arguments, to check graph replay. */
+/* Repeats the same operations with changing inputs, arguments and sizes, to check graph replay. */
 static void check_replays(OpCheck *t)
 {
     float *x = normal(t, t->count), *y = normal(t, t->count), *weights = normal(t, t->columns),
-          *sums = normal(t, t->rows), seen[REPLAYS] = {0};
+          *sums = normal(t, t->rows), seen[2] = {0};
     for (int i = 0; i < REPLAYS; i++) {
-        DO(t, upload, x, &(float){(float)i}, sizeof(float));
-        DO(t, add_scaled, y, x, (float)i + 1, t->count);
+        size_t some = MIN((size_t)i % 2 + 1, t->count);
+        DO(t, upload, x, (float[]){(float)i, (float)-i}, some * sizeof(float));
+        DO(t, add_scaled, y, x, (float)i + 1, CEIL_DIV(t->count, some));
         DO(t, matmul, sums, x, weights, &(Matmul){t->rows, 1, t->columns, .accumulate = true});
         DO(t, zero, weights, t->columns / 2 * sizeof(float));
-        DO(t, download, &seen[i], y, sizeof(float));
-        op_check_keep_number(t, seen[i]);
+        DO(t, download, seen, y, some * sizeof(float));
+        op_check_keep_number(t, seen[some - 1]);
     }
     op_check_keep(t, y, t->count);
     op_check_keep(t, sums, t->rows);
@@ -107,12 +142,16 @@ static void check_replays(OpCheck *t)
 static void check_pointwise(OpCheck *t)
 {
     for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU_TANH; kind++) {
-        Pointwise p = {
-            t->rows, t->columns, kind, {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11}, t->dtype};
+        Pointwise p = {t->rows,
+                       t->columns,
+                       kind,
+                       {kind == ACTIVATION_TANH ? 0 : 0.3F, 5, 11},
+                       .dtype = t->dtype};
         void *x = activations(t), *y = activation_works_in_place(kind) ? x : activations(t),
              *gradient = activations(t);
         float *bias = kind == ACTIVATION_TANH ? NULL : normal(t, t->columns);
-        DO(t, pointwise_forward, y, x, bias, &p);
+        p.bias = bias ? normal(t, t->columns) : NULL;
+        DO(t, pointwise_forward, y, x, &p);
         DO(t, pointwise_backward, gradient, (GradientSink){bias, kind == ACTIVATION_RELU}, x, &p);
         keep_activations(t, y);
         keep_activations(t, gradient);
@@ -242,9 +281,49 @@ static void check_interactions(OpCheck *t)
     }
 }
 
+/* One sequence, whose queries, keys and values are the thirds of a matrix with a bias. */
+static void check_biased_attention(OpCheck *t)
+{
+    enum { WIDEST = 32 };
+    size_t rows = MIN(t->rows, LONGEST_SEQUENCE), heads = 2, width = MIN(t->columns, WIDEST),
+           columns = heads * width;
+    void *span = normal(t, 4), *all = op_check_draw_activations(t, 3 * rows * columns),
+         *of_all = op_check_draw_activations(t, 3 * rows * columns),
+         *y = op_check_draw_activations(t, rows * columns);
+    DO(t, upload, span, &(AttentionSpan){0, (int32_t)rows, 0, (int32_t)rows},
+       sizeof(AttentionSpan));
+    AttentionGradients g = {op_check_draw_activations(t, rows * columns), of_all,
+                            float_at(of_all, columns, t->dtype),
+                            float_at(of_all, 2 * columns, t->dtype)};
+    Attention a = {1,
+                   heads,
+                   width,
+                   rows,
+                   rows,
+                   span,
+                   all,
+                   float_at(all, columns, t->dtype),
+                   float_at(all, 2 * columns, t->dtype),
+                   .statistics = normal(t, rows * heads * 2),
+                   .query_stride = 3 * columns,
+                   .key_stride = 3 * columns,
+                   .dtype = t->dtype,
+                   .key_rows = rows};
+    /* It is small, since what all keys share magnifies the rounding of y in the backward pass. */
+    float bias[3 * 2 * WIDEST], *on_device = normal(t, 3 * columns);
+    for (size_t i = 0; i < 3 * columns; i++)
+        bias[i] = (float)(i % 5) / 8 - 0.25F;
+    DO(t, upload, on_device, bias, 3 * columns * sizeof *bias);
+    a.bias = on_device;
+    DO(t, attention_forward, y, &a);
+    DO(t, attention_backward, &g, y, &a);
+    op_check_keep_activations(t, y, rows * columns);
+    op_check_keep_activations(t, of_all, 3 * rows * columns);
+}
+
 /*
  * Three sequences: one with fewer keys than queries, one with as many of each, and one with a
- * single query. The keys and values are the two halves of one matrix.
+ * single query. Rows of padding follow. The keys and values are the two halves of one matrix.
  */
 static void check_attention(OpCheck *t)
 {
@@ -256,12 +335,13 @@ static void check_attention(OpCheck *t)
            width = t->columns <= 128 ? t->columns
                    : t->columns % 8  ? 160
                                      : 128,
-           rows = (size_t)length + (size_t)fewer + 1;
+           padding = t->rows % 3, rows = (size_t)length + (size_t)fewer + 1 + padding,
+           key_rows = rows + (size_t)fewer - 1 + padding;
     void *on_device = normal(t, 4 * COUNT_OF(spans));
     DO(t, upload, on_device, spans, sizeof spans);
     for (int causal = 0; causal < 2; causal++) {
         size_t key_columns = causal ? width : heads * width, of_queries = rows * heads * width,
-               of_keys = (rows + (size_t)fewer - 1) * 2 * key_columns;
+               of_keys = key_rows * 2 * key_columns;
         void *queries = op_check_draw_activations(t, of_queries),
              *keys = op_check_draw_activations(t, of_keys),
              *y = op_check_draw_activations(t, of_queries);
@@ -285,6 +365,9 @@ static void check_attention(OpCheck *t)
             .group = causal ? heads : 0,
             .window = causal && t->rows % 2 ? 20 : 0,
             .key_stride = 2 * key_columns,
+            .key_rows = key_rows,
+            .padding_queries = padding,
+            .padding_keys = 2 * padding,
             .dtype = t->dtype,
         };
         DO(t, attention_forward, y, &a);
@@ -293,6 +376,7 @@ static void check_attention(OpCheck *t)
         op_check_keep_activations(t, g.of_queries, of_queries);
         op_check_keep_activations(t, g.of_keys, of_keys);
     }
+    check_biased_attention(t);
 }
 
 static void check_gates(OpCheck *t)
@@ -329,17 +413,25 @@ static void check_losses(OpCheck *t)
         DO(t, loss, losses, kind == LOSS_MSE && t->rows % 3 == 0 ? NULL : gradient, outputs,
            targets,
            &(Loss){kind, t->rows, t->columns, 3, plain ? 0 : 0.1F, plain ? NULL : weights, NULL,
-                   FLOAT_32});
+                   FLOAT_32, 0, 0});
         op_check_keep(t, losses, t->rows);
         op_check_keep(t, gradient, t->count);
     }
     float *nll_and_hits = normal(t, 2 * t->rows);
     void *grads = t->coarse ? activations(t) : outputs;
     DO(t, loss, losses, grads, outputs, op_check_draw(t, t->rows, DRAW_BELOW, t->columns),
-       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits, t->dtype});
+       &(Loss){LOSS_CROSS_ENTROPY, t->rows, t->columns, 3, 0.1F, NULL, nll_and_hits, t->dtype, 0,
+               0});
     op_check_keep(t, losses, t->rows);
     keep_activations(t, grads);
     op_check_keep(t, nll_and_hits, 2 * t->rows);
+    size_t rows = t->rows - t->rows / 4, columns = t->columns - MIN(t->columns / 2, 3);
+    grads = activations(t);
+    DO(t, loss, losses, grads, normal(t, t->count), op_check_draw(t, rows, DRAW_BELOW, columns),
+       &(Loss){LOSS_CROSS_ENTROPY, rows, columns, 3, 0.1F, NULL, NULL, t->dtype, t->rows - rows,
+               t->columns - columns});
+    op_check_keep(t, losses, t->rows);
+    keep_activations(t, grads);
 }
 
 static void check_top_k(OpCheck *t)
@@ -421,23 +513,24 @@ static void check_optimizers(OpCheck *t)
 }
 
 const CheckedOperation checked_operations[] = {
-    {"matmul", check_matmuls, FAST_ARITHMETIC, ROUNDED_ONCE},
-    {"arithmetic", check_arithmetic, FAST_ARITHMETIC, ROUNDED_ONCE},
-    {"activations", check_pointwise, FAST_POINTWISE, ROUNDED_ONCE},
-    {"layer norm", check_layer_norm, FAST_LAYER_NORM, ROUNDED_ONCE},
-    {"batch norm", check_batch_norm, FAST_BATCH_NORM, 0},
-    {"embeddings", check_lookup, FAST_LOOKUP, ROUNDED_ONCE},
-    {"losses", check_losses, FAST_LOSS, ROUNDED_ONCE},
-    {"norms", check_norms_of_ranges, FAST_FLAT, 0},
-    {"histograms", check_histogram, FAST_FLAT, 0},
-    {"optimizers", check_optimizers, FAST_FLAT, ROUNDED_ONCE},
-    {"attention", check_attention, FAST_ATTENTION, ROUNDED_THROUGHOUT},
-    {"table rows", check_rows, FAST_LOOKUP, 0},
-    {"interactions", check_interactions, FAST_ARITHMETIC, 0},
-    {"top_k", check_top_k, FAST_LOSS, 0},
-    {"gates", check_gates, FAST_POINTWISE, ROUNDED_ONCE},
-    {"rotation", check_rotation, FAST_POINTWISE, ROUNDED_ONCE},
-    {"replays", check_replays, FAST_REPLAY, 0},
+    {"matmul", check_matmuls, FAST_ARITHMETIC, .bf16_tolerance = ROUNDED_ONCE},
+    {"layer matmul", check_layer_matmuls, FAST_ARITHMETIC, ROUNDED_ONCE, .has_own_size = true},
+    {"arithmetic", check_arithmetic, FAST_ARITHMETIC, .bf16_tolerance = ROUNDED_ONCE},
+    {"activations", check_pointwise, FAST_POINTWISE, .bf16_tolerance = ROUNDED_ONCE},
+    {"layer norm", check_layer_norm, FAST_LAYER_NORM, .bf16_tolerance = ROUNDED_ONCE},
+    {"batch norm", check_batch_norm, FAST_BATCH_NORM, .bf16_tolerance = 0},
+    {"embeddings", check_lookup, FAST_LOOKUP, .bf16_tolerance = ROUNDED_ONCE},
+    {"losses", check_losses, FAST_LOSS, .bf16_tolerance = ROUNDED_ONCE},
+    {"norms", check_norms_of_ranges, FAST_FLAT, .bf16_tolerance = 0},
+    {"histograms", check_histogram, FAST_FLAT, .bf16_tolerance = 0},
+    {"optimizers", check_optimizers, FAST_FLAT, .bf16_tolerance = ROUNDED_ONCE},
+    {"attention", check_attention, FAST_ATTENTION, .bf16_tolerance = ROUNDED_THROUGHOUT},
+    {"table rows", check_rows, FAST_LOOKUP, .bf16_tolerance = 0},
+    {"interactions", check_interactions, FAST_ARITHMETIC, .bf16_tolerance = 0},
+    {"top_k", check_top_k, FAST_LOSS, .bf16_tolerance = 0},
+    {"gates", check_gates, FAST_POINTWISE, .bf16_tolerance = ROUNDED_ONCE},
+    {"rotation", check_rotation, FAST_POINTWISE, .bf16_tolerance = ROUNDED_ONCE},
+    {"replays", check_replays, FAST_REPLAY, .bf16_tolerance = 0},
 };
 
 const size_t comparison_count = COUNT_OF(checked_operations);

@@ -43,10 +43,11 @@ typedef struct Pointwise {
     Activation activation;
     Dropout dropout;
     DType dtype;
+    const float *bias; /* [columns], or NULL */
 } Pointwise;
 
 /* Whether y may alias x, which is so if the backward pass needs only the output. */
-static inline bool activation_works_in_place(Activation activation)
+static inline ANY_DEVICE bool activation_works_in_place(Activation activation)
 {
     return activation == ACTIVATION_NONE || activation == ACTIVATION_RELU;
 }
@@ -185,6 +186,16 @@ typedef struct Attention {
      */
     size_t query_stride, key_stride;
     DType dtype;
+    /*
+     * NULL, or a row to add to a matrix that has the queries, keys and values side by side, with no
+     * groups. The forward pass may add it in place, and the backward pass then knows that.
+     */
+    const float *bias;
+    /*
+     * In training, the spans lie end to end from row 0, and may be followed by rows of padding. The
+     * padding's outputs and gradients are 0. `query_rows` and `key_rows` count it.
+     */
+    size_t key_rows, padding_queries, padding_keys;
 } Attention;
 
 static inline ANY_DEVICE size_t attention_group(const Attention *a)
@@ -200,6 +211,14 @@ static inline ANY_DEVICE size_t attention_query_stride(const Attention *a)
 static inline ANY_DEVICE size_t attention_key_stride(const Attention *a)
 {
     return a->key_stride ? a->key_stride : a->heads / attention_group(a) * a->width;
+}
+
+/* The operation that adds `bias` in place. */
+static inline Pointwise attention_biasing(const Attention *a)
+{
+    Pointwise biasing = {a->query_rows, a->query_stride, ACTIVATION_NONE,
+                         {0, 0, 0},     a->dtype,        a->bias};
+    return biasing;
 }
 
 /* A query sees the keys from attention_start up to, but not including, attention_end. */
@@ -241,7 +260,15 @@ typedef struct Loss {
      */
     float *nll_and_hits;
     DType gradient_dtype; /* bf16 is only for cross-entropy, and also overwrites the outputs */
+    /* For cross-entropy: the outputs and the gradient have this many more rows and columns, whose
+     * gradient is 0. */
+    size_t padding_rows, padding_columns;
 } Loss;
+
+static inline ANY_DEVICE size_t loss_stride(const Loss *loss)
+{
+    return loss->columns + loss->padding_columns;
+}
 
 /* The `count` largest logits of each row, in descending order. Ties go to the first column. */
 typedef struct TopK {

@@ -158,9 +158,12 @@ bool learner_gradient(Learner *learner, uint64_t dropout_key, bool repeated, Err
     clear_results(learner, 0, &learner->batch);
     learner->own_rows = 0;
     parameters_begin_gradient(&learner->model.parameters, repeated);
-    for (size_t first = 0; first < all; first += rows)
+    for (size_t first = 0; first < all; first += rows) {
+        if (first) /* a GPU then has a graph for each shape of a pass, not for each combination */
+            learner->backend->ops->flush(learner->backend);
         if (!forward_backward(learner, (Range){first, MIN(rows, all - first)}, pass, error))
             return false;
+    }
     if (!ranks_wait(learner->ranks, error))
         return false;
     parameters_end_gradient(&learner->model.parameters);

@@ -117,10 +117,14 @@ void model_supervised_loss(const Model *model, Tape *tape, const Batch *batch, T
 
 Tensor *model_answers(Tape *tape, const Batch *batch)
 {
-    size_t count = batch_count(batch).predicted;
-    float *packed = tape_host(tape, count, sizeof *packed), *next = packed;
+    size_t count = batch_count(batch).predicted, rows = tape_token_rows(tape, count);
+    float *packed = tape_host(tape, rows, sizeof *packed), *next = packed;
     for (size_t row = 0; packed && row < batch->rows; row++)
         next = mempcpy(next, batch->answers + row * batch->shape.predicted,
                        batch->lengths[row].predicted * sizeof *next);
-    return packed ? tape_input(tape, packed, count, 1) : NULL;
+    /* It takes a bucket's memory, so that the tensors after it keep their addresses. */
+    Tensor *answers = packed ? tape_input(tape, packed, rows, 1) : NULL;
+    if (answers)
+        answers->rows = count;
+    return answers;
 }

@@ -52,8 +52,8 @@ Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double 
     if (!y)
         return NULL;
     Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y),
-                           x->dtype};
-    tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, NULL, &pointwise);
+                           .dtype = x->dtype};
+    tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, &pointwise);
     ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }

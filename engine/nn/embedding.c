@@ -59,6 +59,16 @@ Selection selection_upload(Tape *tape, const int32_t *rows, size_t count, size_t
                        first_row};
 }
 
+Selection selection_of_tokens(Tape *tape, const int32_t *rows, size_t count, size_t first_row)
+{
+    size_t all = tape_token_rows(tape, count);
+    if (!rows || all == count)
+        return selection_upload(tape, rows, count, first_row);
+    int32_t *padded = tape_host(tape, all, sizeof *padded);
+    return selection_upload(tape, padded ? memcpy(padded, rows, count * sizeof *rows) : NULL, all,
+                            first_row);
+}
+
 static Tensor *select_rows(Tape *tape, Tensor *x, const Parameter *owner, Selection selection,
                            DType dtype)
 {

@@ -30,10 +30,12 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
 /*
  * linears_forward applies several linear layers to one input in a single matmul, with no
  * activation, and concatenates their outputs. The layers must be adjacent: trainable, with their
- * weights contiguous and their biases contiguous.
+ * weights contiguous and their biases contiguous. Without `adds_bias`, the next operation must add
+ * the biases.
  */
 bool linears_are_adjacent(const Linear *const *linears, size_t count);
-Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x);
+Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x,
+                        bool adds_bias);
 
 /* x W', with no bias. `owner` is W's parameter, or NULL. */
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x);
@@ -91,6 +93,8 @@ typedef struct Selection {
 } Selection;
 
 Selection selection_upload(Tape *tape, const int32_t *rows, size_t count, size_t first_row);
+/* The same for tokens. It selects row 0 for the padding: see tape_token_rows. */
+Selection selection_of_tokens(Tape *tape, const int32_t *rows, size_t count, size_t first_row);
 Tensor *select_forward(Tape *tape, Tensor *x, Selection selection);
 Tensor *embedding_select(Tape *tape, const Embedding *embedding, Selection ids, DType dtype);
 
@@ -109,7 +113,8 @@ void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, Tenso
                   size_t part, double weight);
 
 /*
- * The cross-entropy of the logits x table' + bias, one row for each token to predict. The logits
+ * The cross-entropy of the logits x table' + bias, one row for each token to predict, and perhaps
+ * padding after those. The logits
  * are computed a slice of rows at a time, and are not kept. `bias` may be NULL.
  */
 void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Tensor *x,

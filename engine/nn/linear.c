@@ -31,7 +31,7 @@ typedef struct LinearStep {
     TapeStep step;
     LinearMatmul matmul;
     Tensor *bias, *x;
-    void *before_activation; /* NULL with no bias, activation or dropout */
+    const void *before_activation;
     Pointwise pointwise;
     Tensor *low_rank; /* with an adapter: x times down' */
     LinearMatmul up;
@@ -42,7 +42,9 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     const LinearStep *s = (const LinearStep *)step;
     void *dy = step->output->gradient;
     size_t rows = s->x->rows;
-    if (s->before_activation)
+    bool has_effect = s->pointwise.activation != ACTIVATION_NONE || s->pointwise.dropout.rate > 0 ||
+                      (s->bias && s->bias->wants_gradient);
+    if (has_effect)
         tape->backend->ops->pointwise_backward(tape->backend, dy, tape_sink(tape, s->bias),
                                                s->before_activation, &s->pointwise);
     const void *x = s->matmul.weight->wants_gradient ? tape_data(tape, s->x) : NULL;
@@ -57,7 +59,7 @@ static void linear_backward(Tape *tape, const TapeStep *step)
 static void activate_again(Backend *backend, const TapeStep *step, void *y)
 {
     const LinearStep *s = (const LinearStep *)step;
-    backend->ops->pointwise_forward(backend, y, s->before_activation, NULL, &s->pointwise);
+    backend->ops->pointwise_forward(backend, y, s->before_activation, &s->pointwise);
 }
 
 /*
@@ -141,11 +143,13 @@ static Tensor *adapter_down(Tape *tape, const Adapter *adapter, Tensor *x)
     return project(tape, &adapter->down->tensor, adapter->down, x);
 }
 
-/*
- * `own` is the parameter behind `weight`, or the first of several adjacent ones. `bias` may be
- * NULL.
- */
-static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *bias, Tensor *x,
+typedef struct Bias {
+    Tensor *tensor; /* may be NULL */
+    bool adds;      /* otherwise the next operation adds it, and only its gradient is made here */
+} Bias;
+
+/* `own` is the parameter behind `weight`, or the first of several adjacent ones. */
+static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Bias bias, Tensor *x,
                      Activation activation, double dropout)
 {
     const Adapter *adapter = own->adapter.up ? &own->adapter : NULL;
@@ -156,14 +160,15 @@ static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *b
         !y || activation_works_in_place(activation) ? y : tape_tensor_like(tape, y, y->columns);
     if (!sums)
         return NULL;
-    Pointwise pointwise = {y->rows, y->columns, activation, tape_dropout(tape, dropout, y),
-                           y->dtype};
-    bool plain = !bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
+    Pointwise pointwise = {y->rows,    y->columns,
+                           activation, tape_dropout(tape, dropout, y),
+                           y->dtype,   bias.adds && bias.tensor ? bias.tensor->data : NULL};
+    bool plain = !pointwise.bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
     LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : own},
                        linear_matmul_with(tape, weight, x->dtype, scale_for(own)),
-                       bias,
+                       bias.tensor,
                        x,
-                       plain ? NULL : sums->data,
+                       sums->data,
                        pointwise,
                        .low_rank = low_rank};
     step.step.remake = sums == y ? NULL : activate_again;
@@ -173,8 +178,7 @@ static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Tensor *b
         linear_matmul_forward(tape, &step.up, sums, low_rank->data, true);
     }
     if (!plain)
-        tape->backend->ops->pointwise_forward(tape->backend, y->data, sums->data,
-                                              bias ? bias->data : NULL, &pointwise);
+        tape->backend->ops->pointwise_forward(tape->backend, y->data, sums->data, &pointwise);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
 }
 
@@ -183,7 +187,7 @@ Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation a
 {
     return apply(tape, linear->weight,
                  linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor,
-                 linear->bias ? &linear->bias->tensor : NULL, x, activation, dropout);
+                 (Bias){linear->bias ? &linear->bias->tensor : NULL, true}, x, activation, dropout);
 }
 
 static bool follows(const Parameter *next, const Parameter *earlier)
@@ -236,9 +240,12 @@ static Tensor *as_one(Tape *tape, const Linear *const *linears, size_t count, bo
     return tape_record(tape, &step.step, sizeof step, false);
 }
 
-Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x)
+Tensor *linears_forward(Tape *tape, const Linear *const *linears, size_t count, Tensor *x,
+                        bool adds_bias)
 {
     Tensor *weight = as_one(tape, linears, count, false),
            *bias = as_one(tape, linears, count, true);
-    return bias ? apply(tape, linears[0]->weight, weight, bias, x, ACTIVATION_NONE, 0) : NULL;
+    return bias ? apply(tape, linears[0]->weight, weight, (Bias){bias, adds_bias}, x,
+                        ACTIVATION_NONE, 0)
+                : NULL;
 }

@@ -6,7 +6,12 @@
 #include "engine/base/random.h"
 #include "engine/nn/parameters.h"
 
-enum { BLOCK_BYTES = 4 << 20, ALIGNMENT = 256, BYTES_WORTH_DISCARDING = 1 << 20 };
+enum {
+    BLOCK_BYTES = 4 << 20,
+    ALIGNMENT = 256,
+    BYTES_WORTH_DISCARDING = 1 << 20,
+    SMALLEST_BUCKET = 64
+};
 
 static void release_blocks(Tape *tape)
 {
@@ -197,6 +202,16 @@ void *tape_bytes(Tape *tape, size_t bytes)
 float *tape_floats(Tape *tape, size_t count)
 {
     return tape_bytes(tape, count * sizeof(float));
+}
+
+/* Buckets are a sixteenth to an eighth of the count apart, so padding adds about 5%. */
+size_t tape_token_rows(const Tape *tape, size_t count)
+{
+    size_t step = SMALLEST_BUCKET;
+    while (step * 16 <= count)
+        step *= 2;
+    return tape->pass.training && tape->backend->asynchronous ? CEIL_DIV(count, step) * step
+                                                              : count;
 }
 
 void *tape_upload(Tape *tape, const void *host, size_t bytes)

@@ -90,6 +90,13 @@ void tape_discard(Tape *tape, Tensor *y);
 /* The owner of the first recorded step whose output is not finite, or NULL. */
 const struct Parameter *tape_first_nonfinite(const Tape *tape);
 
+/*
+ * The rows for `count` tokens. In training on a GPU, that is rounded up to a bucket, so that
+ * batches of ragged text repeat their shapes, and replay as graphs. The rows of padding get no
+ * gradient.
+ */
+size_t tape_token_rows(const Tape *tape, size_t count);
+
 /* A copy of host memory on the device. */
 void *tape_upload(Tape *tape, const void *host, size_t bytes);
 Tensor *tape_input(Tape *tape, const float *host, size_t rows, size_t columns);

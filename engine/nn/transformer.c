@@ -7,8 +7,11 @@ Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count,
 {
     Sequences sequences = {spans ? tape_upload(tape, spans, count * sizeof *spans) : NULL, count,
                            .causal = causal};
-    for (size_t i = 0; spans && i < count; i++)
+    for (size_t i = 0; spans && i < count; i++) {
         sequences.longest = MAX(sequences.longest, (size_t)MAX(spans[i].queries, spans[i].keys));
+        sequences.queries += (size_t)spans[i].queries;
+        sequences.keys += (size_t)spans[i].keys;
+    }
     return sequences;
 }
 
@@ -42,11 +45,14 @@ static void attention_backward(Tape *tape, const TapeStep *step)
 
 static void attend_again(Backend *backend, const TapeStep *step, void *y)
 {
-    backend->ops->attention_forward(backend, y, &((const AttentionStep *)step)->attention);
+    Attention attention = ((const AttentionStep *)step)->attention;
+    attention.bias = NULL; /* only the CPU comes here, and it has added the bias in place */
+    backend->ops->attention_forward(backend, y, &attention);
 }
 
-Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
-                          size_t heads, double dropout)
+/* `bias` is as in Attention. */
+static Tensor *attention_with_bias(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const float *bias,
+                                   const Sequences *sequences, size_t heads, double dropout)
 {
     if (!q || !k || !v)
         return NULL;
@@ -77,6 +83,10 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
         .query_stride = q->columns,
         .key_stride = k->columns,
         .dtype = y->dtype,
+        .bias = bias,
+        .key_rows = k->rows,
+        .padding_queries = tape->pass.training ? q->rows - sequences->queries : 0,
+        .padding_keys = tape->pass.training ? k->rows - sequences->keys : 0,
     };
     tape->backend->ops->attention_forward(tape->backend, y->data, &attention);
     AttentionStep step = {{attention_backward, .output = y, .remake = attend_again},
@@ -85,6 +95,12 @@ Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Seq
                           attention};
     return tape_record(tape, &step.step, sizeof step,
                        q->wants_gradient || k->wants_gradient || v->wants_gradient);
+}
+
+Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
+                          size_t heads, double dropout)
+{
+    return attention_with_bias(tape, q, k, v, NULL, sequences, heads, dropout);
 }
 
 typedef struct InPlaceStep {
@@ -173,7 +189,7 @@ KeysValues keys_values_forward(Tape *tape, const AttentionBlock *block, Tensor *
 {
     const Linear *const linears[] = {&block->key, &block->value};
     if (tape->pass.training && linears_are_adjacent(linears, 2)) {
-        Tensor *both = linears_forward(tape, linears, 2, x);
+        Tensor *both = linears_forward(tape, linears, 2, x, true);
         return (KeysValues){both, both};
     }
     Tensor *keys = linear_forward(tape, &block->key, x, ACTIVATION_NONE, 0);
@@ -194,11 +210,13 @@ static Tensor *block_output(Tape *tape, const BlockStyle *style, const Norm *nor
                : residual_norm_forward(tape, norm, x, linear, found, dropout);
 }
 
+/* Queries, keys and values that are one tensor are still without their biases. */
 static Tensor *attend(Tape *tape, const BlockStyle *style, const AttentionBlock *block, Tensor *x,
                       Tensor *queries, KeysValues kv, const Sequences *sequences)
 {
-    Tensor *mixed = attention_forward(tape, queries, kv.keys, kv.values, sequences, style->heads,
-                                      style->attention_dropout);
+    const float *bias = queries == kv.keys ? block->query.bias->tensor.data : NULL;
+    Tensor *mixed = attention_with_bias(tape, queries, kv.keys, kv.values, bias, sequences,
+                                        style->heads, style->attention_dropout);
     Tensor *y = block_output(tape, style, &block->norm, x, &block->output, mixed,
                              style->attention_output_dropout);
     if (sequences->longest <= LONGEST_MADE_AGAIN)
@@ -228,7 +246,7 @@ Tensor *block_attend_self(Tape *tape, const BlockStyle *style, const AttentionBl
     if (!tape->pass.training || !linears_are_adjacent(linears, 3))
         return block_attend(tape, style, block, x, input, keys_values_forward(tape, block, input),
                             sequences);
-    Tensor *all = linears_forward(tape, linears, 3, input);
+    Tensor *all = linears_forward(tape, linears, 3, input, false);
     return attend(tape, style, block, x, all, (KeysValues){all, all}, sequences);
 }
 

@@ -11,6 +11,7 @@ typedef struct Sequences {
     size_t count, longest;
     bool causal;
     size_t group, window; /* as in Attention */
+    size_t queries, keys; /* in all; in training, any further rows are padding */
 } Sequences;
 
 Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count, bool causal);

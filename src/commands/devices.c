@@ -11,12 +11,12 @@ static void print_device(Backend *backend)
 }
 
 /*
- * Prints a row for each operation that supports `precision`; for tf32, that is only matmul, the
- * first. Adds those that differ from the CPU to *disagreements.
+ * Prints a row for each operation that supports `precision`; for tf32, those are only the first
+ * two, the matmuls. Adds those that differ from the CPU to *disagreements.
  */
 static bool check(Backend *backend, Precision precision, size_t *disagreements, Error *error)
 {
-    for (size_t i = 0; i < (precision == PRECISION_TF32 ? 1 : comparison_count); i++) {
+    for (size_t i = 0; i < (precision == PRECISION_TF32 ? 2 : comparison_count); i++) {
         Agreement agreement;
         if (!comparison_applies(i, backend_dtype(backend)))
             continue;

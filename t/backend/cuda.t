@@ -111,15 +111,28 @@ it_replays_a_small_update_as_two_graphs_with_the_same_result() {
     test "$(grep -c ^graph ledger)" -ge 30
 }
 
-it_updates_bert_base_in_400_launches_and_one_wait() {
+it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
     slow
     emulate 9
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
-    python3 "$TESTS/bench/ledger.py" --build "$SHARNESS_BUILD_DIRECTORY" --counts >counts
+    python3 "$TESTS/bench/ledger.py" bert --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 120 >counts
     note "$(xargs <counts)"
-    grep -x 'waits 1' counts
-    awk '$1 == "launches" && $2 > 12 * 12 && $2 <= 400 { found = 1 } END { exit !found }' counts
+    test "$(awk '$4 > 12 * 12 && $4 <= 400 && $8 == 1 && $10 >= 0.9' counts | wc -l)" = 2
+}
+
+it_rehearses_check_gpu_and_goes_on_after_a_failure() {
+    slow
+    emulate 9
+    needs python3 command -v python3
+    needs 'no sanitizer' not sanitized
+    local check=(python3 "$TESTS/bench/gpu.py" --stoker "$(command -v stoker)" --rehearse)
+    "${check[@]}" --out results families threads
+    test "$(grep -c 'in bf16: the losses differ' results/summary.txt)" = 8
+    grep '^threads 1: ' results/summary.txt
+    exits 1 "${check[@]}" --out hurried --seconds 2 operations threads
+    grep 'FAILED operations: it has not ended in 2 s' hurried/summary.txt
+    grep '^== threads' hurried/summary.txt
 }
 
 it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
@@ -133,7 +146,7 @@ it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
     # A line for each kernel: its name, its 128-bit loads, and its tensor-core products.
     awk '/\.entry/ { name = $NF } /ld\.global.*\.(v4\.[bfu]32|v2\.[bu]64)/ { wide[name]++ } /wmma\.mma.*bf16/ { products[name]++ }
         /^}/ && name { print name, wide[name] + 0, products[name] + 0 }' module.ptx | sort -u >kernels
-    test "$(grep -cE 'tensor_attention.* [1-9][0-9]* [1-9]' kernels)" = 3
+    test "$(grep -cE 'tensor_attention.* [1-9][0-9]* [1-9]' kernels)" = 6
     test "$(grep -cE 'ILi[48]E' kernels)" -gt 20
     not grep -E 'ILi[48]E.* 0 [0-9]+$' kernels
 }
@@ -183,7 +196,7 @@ it_catches_a_missing_barrier() {
 
 it_gives_up_a_fast_kernel_that_is_wrong() {
     slow
-    plant attention_tensor.cuh '/lane_column()\]) = own;/{n;d}'
+    plant attention_forward.cuh '/lane_column()\]) = own;/{n;d}'
     write_texts
     local bert=(reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.layers=1 --set model.width=16
         --set model.heads=2 --set precision=bf16 --set train.max_steps=12 --set train.batch_size=4 --set data.valid_share=0.02)

@@ -292,8 +292,8 @@ static void check_pointwise(Backend *backend)
 {
     float *x = random_floats(backend, big, BIG, 1), *y = backend_floats(backend, BIG, &error);
     backend->ops->pointwise_forward(
-        backend, y, x, NULL,
-        &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_GELU, {0.25F, 7, 0}, FLOAT_32});
+        backend, y, x,
+        &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_GELU, {0.25F, 7, 0}, .dtype = FLOAT_32});
     backend->ops->download(backend, big_result, y, sizeof big);
     double dropped = 0;
     for (uint32_t i = 0; i < BIG; i++) {
@@ -320,8 +320,7 @@ static void check_tanh(Backend *backend)
     big[0] = NAN;
     backend->ops->upload(backend, x, big, sizeof big);
     backend->ops->pointwise_forward(
-        backend, y, x, NULL,
-        &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_TANH, .dtype = FLOAT_32});
+        backend, y, x, &(Pointwise){BIG_ROWS, BIG_COLUMNS, ACTIVATION_TANH, .dtype = FLOAT_32});
     backend->ops->download(backend, big_result, y, sizeof big);
     assert_true(isnan(big_result[0]));
     for (size_t i = 1; i < BIG; i++)

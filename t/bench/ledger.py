@@ -1,64 +1,56 @@
-"""Estimates an update of BERT-base at 32 x 128 in bf16 on an H100, from the emulation's ledger. No GPU runs.
+"""Estimates an update in bf16 on an H100, from the emulation's ledger. No GPU runs.
 
-It needs the emulation, which `make check` builds.
+The jobs are BERT-base on 32 texts of 128 tokens, and LoRA at Qwen2.5-0.5B's shape on 8 of 512; each also with ragged
+texts. Launches are counted on the whole model. Time is extrapolated from models of two and three layers, since the
+emulation is slow. It needs the emulation, which `make check` builds.
 """
 
 import argparse
 import os
-import random
+import statistics
 import subprocess
 import tempfile
-from collections import defaultdict
 from pathlib import Path
+
+from gpu_jobs import BERT_BASE, QWEN, TINY, Shape, write_bert, write_lora
 
 # NVIDIA's figures for the H100 SXM, without sparsity. A kernel's only counted arithmetic is on tensor cores.
 FLOPS = {"bf16": 989e12, "kernel": 989e12, "tf32": 494e12, "fp32": 67e12}
 MEMORY, LINK = 3.35e12, 64e9  # bytes a second: of the device's memory, and of PCIe 5 one way
-GAP = 5e-6  # assumed: seconds between one launch's end and the next one's full speed
-BERT_BASE = """
-precision = "bf16";
-data = { kind = "text"; train = "texts.csv"; text = "text"; target = "label"; vocab = "vocab.txt"; max_tokens = 128; };
-model = { layers = 12; width = 768; heads = 12; feed_forward = 3072; };
-optimizer = { clip_norm = 1; };
-train = { max_steps = 4; batch_size = 32; };
-"""
+JOBS = {"bert": (write_bert, BERT_BASE), "lora": (write_lora, QWEN)}
 Entry = tuple[str, float, float]  # what, arithmetic, bytes
 
 
-def write_job(folder: Path) -> None:
-    words = [f"w{i}" for i in range(30517)]
-    (folder / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]))
-    rows = [f"{' '.join(random.Random(i).choices(words, k=126))},{'ab'[i % 2]}" for i in range(200)]
-    (folder / "texts.csv").write_text("\n".join(["text,label", *rows]))
-    (folder / "bert.cfg").write_text(BERT_BASE)
-
-
-def record(build: Path, skips: str) -> list[Entry]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_job(folder)
-        usual = os.environ | {"STOKER_CUDA_MODULE": f"{build}/t/emulation.so", "XDG_STATE_HOME": name}
-        train = [f"{build}/stoker", "train", "bert.cfg", "--device=cuda", "--set=data.valid_share=0.01"]
+class Emulation:
+    def __init__(self, build: Path, state: Path) -> None:
+        self._stoker, self._state = f"{build}/stoker", state
+        self._environment = os.environ | {"STOKER_CUDA_MODULE": f"{build}/t/emulation.so", "XDG_STATE_HOME": str(state)}
         # The check on first use needs real arithmetic, so a small model goes first.
-        small = [f"--set={setting}" for setting in ("model.layers=1", "model.width=12", "model.feed_forward=8")]
-        subprocess.run(
-            [*train, *small, "--set=train.batch_size=1"], cwd=folder, env=usual, check=True, capture_output=True
-        )
-        counting = {"EMULATION_LEDGER": "ledger", "EMULATION_SKIPS": skips, "EMULATION_MEGABYTES": "16000"}
-        subprocess.run(train, cwd=folder, env=usual | counting, check=True, capture_output=True)
-        lines = map(str.split, (folder / "ledger").read_text().splitlines())
-        return [(what, float(flops), float(moved)) for what, flops, moved in lines]
+        self._train(write_bert(state, TINY, is_ragged=False), 1, {})
+
+    def _train(self, recipe: Path, steps: int, variables: dict[str, str]) -> None:
+        command = [self._stoker, "train", recipe.name, "--device=cuda", f"--set=train.max_steps={steps}"]
+        command += ["--set=log.histograms_every=0", "--set=data.valid_share=0"]
+        done = subprocess.run(command, cwd=recipe.parent, env=self._environment | variables, capture_output=True)
+        if done.returncode:
+            raise SystemExit(done.stderr.decode(errors="replace"))
+
+    def record(self, job: str, shape: Shape, is_ragged: bool, steps: int, skips: str) -> list[list[Entry]]:
+        """The updates, each from the wait for one gradient to the wait for the next."""
+        with tempfile.TemporaryDirectory(dir=self._state) as folder:
+            counting = {"EMULATION_LEDGER": "ledger", "EMULATION_SKIPS": skips, "EMULATION_MEGABYTES": "80000"}
+            self._train(JOBS[job][0](Path(folder), shape, is_ragged), steps, counting)
+            lines = (Path(folder) / "ledger").read_text().splitlines()
+        updates: list[list[Entry]] = [[]]
+        for what, flops, moved in map(str.split, lines):
+            updates[-1].append((what, float(flops), float(moved)))
+            if what == "wait" and any(entry[0] == "bf16" for entry in updates[-1]):
+                updates.append([])
+        return updates[1:steps]
 
 
-def last_update(ledger: list[Entry]) -> list[Entry]:
-    """From the wait for one gradient to the wait for the next: an optimizer's step and both passes."""
-    ends, multiplied = [], False
-    for index, (what, _, _) in enumerate(ledger):
-        multiplied |= what == "bf16"
-        if what == "wait" and multiplied:
-            ends.append(index + 1)
-            multiplied = False
-    return ledger[ends[-2] : ends[-1]]
+def count(update: list[Entry], *kinds: str) -> int:
+    return sum(entry[0] in kinds for entry in update)
 
 
 def seconds(what: str, flops: float, moved: float) -> float:
@@ -67,24 +59,32 @@ def seconds(what: str, flops: float, moved: float) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS))
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--counts", action="store_true", help="only count, which runs no kernel and is quick")
+    parser.add_argument("--steps", type=int, default=200, help="to count; the second half of them are reported")
     arguments = parser.parse_args()
-    update = last_update(record(arguments.build.resolve(), "kernels" if arguments.counts else "products"))
-    kinds: dict[str, list[Entry]] = defaultdict(list)
-    for entry in update:
-        kinds[entry[0]].append(entry)
-    waits, _ = len(kinds.pop("wait")), kinds.pop("graph", None)
-    launches = sum(map(len, kinds.values()))
-    print(f"launches {launches}\nwaits {waits}")
-    if arguments.counts:
-        return
-    for what, entries in kinds.items():
-        flops, moved = sum(entry[1] for entry in entries), sum(entry[2] for entry in entries)
-        spent = sum(seconds(*entry) for entry in entries)
-        print(f"  {what:9}{len(entries):4} {flops / 1e9:8.0f} GFLOP {moved / 1e9:6.2f} GB {spent * 1e3:6.2f} ms")
-    bound = sum(seconds(*entry) for entries in kinds.values() for entry in entries)
-    print(f"estimate {bound * 1e3:.1f} ms at the published rates, and {(bound + launches * GAP) * 1e3:.1f} with gaps")
+    with tempfile.TemporaryDirectory() as state:
+        emulation = Emulation(arguments.build.resolve(), Path(state))
+        for job, is_ragged in ((job, is_ragged) for job in arguments.jobs for is_ragged in (False, True)):
+            shape = JOBS[job][1]
+            updates = emulation.record(job, shape, is_ragged, arguments.steps, "kernels")[arguments.steps // 2 :]
+            figures = {
+                "launches": statistics.median_low(len(each) - count(each, "wait", "graph") for each in updates),
+                "matmuls": statistics.median_low(count(each, "bf16", "tf32", "fp32") for each in updates),
+                "waits": statistics.median_low(count(each, "wait") for each in updates),
+                "replayed": round(statistics.mean(count(each, "graph") > 1 for each in updates), 2),
+            }
+            if not arguments.counts:
+                shallow = (emulation.record(job, shape._replace(layers=n), is_ragged, 3, "products") for n in (2, 3))
+                two, three = (1e3 * sum(seconds(*entry) for entry in each[-1]) for each in shallow)
+                figures["ms"] = round(two + (shape.layers - 2) * (three - two), 2)
+            print(
+                job,
+                "ragged" if is_ragged else "fixed",
+                *(f"{name} {each}" for name, each in figures.items()),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

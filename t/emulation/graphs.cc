@@ -51,6 +51,15 @@ cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t runnable, cudaGraph
     return result(own->kernel && own->kernel == launch->func && own->work);
 }
 
+cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t runnable, cudaGraphNode_t node,
+                                               void *to, const void *from, size_t bytes,
+                                               cudaMemcpyKind kind)
+{
+    Node *own = &runnable->nodes.at(node->index);
+    own->work = emulation::copy_of(to, from, bytes, kind);
+    return result(own->copy_kind == kind && bytes && own->work);
+}
+
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream)
 {
     emulation::enqueue(stream, [] { emulation::ledger_note("graph"); });

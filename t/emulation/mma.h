@@ -24,6 +24,11 @@ struct fragment {
     Element held[ROWS][COLUMNS];
 };
 
+template <> struct fragment<accumulator, 16, 16, 16, float> {
+    static constexpr int num_elements = 8;
+    float x[num_elements];
+};
+
 template <typename Order> using A = fragment<matrix_a, 16, 16, 16, __nv_bfloat16, Order>;
 template <typename Order> using B = fragment<matrix_b, 16, 16, 16, __nv_bfloat16, Order>;
 using C = fragment<accumulator, 16, 16, 16, float>;
@@ -49,16 +54,25 @@ void load_matrix_sync(fragment<Use, 16, 16, 16, __nv_bfloat16, Order> &to,
                                                                     : column * stride + row];
 }
 
-inline void store_matrix_sync(float *matrix, const C &from, unsigned stride, layout_t)
+inline size_t own_place(const float *matrix, unsigned stride)
 {
     check_matrix(matrix, stride);
-    memcpy(matrix + threadIdx.x % 16 * stride + threadIdx.x % 32 / 16 * 8, from.held,
-           sizeof from.held);
+    return threadIdx.x % 16 * stride + threadIdx.x % 32 / 16 * 8;
+}
+
+inline void load_matrix_sync(C &to, const float *matrix, unsigned stride, layout_t)
+{
+    memcpy(to.x, matrix + own_place(matrix, stride), sizeof to.x);
+}
+
+inline void store_matrix_sync(float *matrix, const C &from, unsigned stride, layout_t)
+{
+    memcpy(matrix + own_place(matrix, stride), from.x, sizeof from.x);
 }
 
 inline void fill_fragment(C &to, float value)
 {
-    for (float &sum : to.held[0])
+    for (float &sum : to.x)
         sum = value;
 }
 
@@ -69,6 +83,6 @@ void mma_sync(C &d, const A<Left> &a, const B<Right> &b, const C &c)
     d = c;
     for (int k = 0; !emulation::skips_products && k < 16; k++)
         for (int j = 0; j < 8; j++)
-            d.held[0][j] += a.held[0][k].widened() * b.held[k][j].widened();
+            d.x[j] += a.held[0][k].widened() * b.held[k][j].widened();
 }
 } // namespace nvcuda::wmma

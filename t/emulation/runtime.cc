@@ -77,7 +77,7 @@ void emulation::enqueue(cudaStream_t stream, Work work)
 {
     if (Graph *graph = stream->capturing)
         graph->last =
-            &graph->nodes.emplace_back(Node{std::move(work), graph->nodes.size(), nullptr});
+            &graph->nodes.emplace_back(Node{std::move(work), graph->nodes.size(), nullptr, 0});
     else
         stream->work.push_back(std::move(work));
 }
@@ -291,22 +291,30 @@ cudaError_t cudaFreeHost(void *memory)
 }
 
 /* Host memory must be pinned: a copy of any other would make the host wait. */
+emulation::Work emulation::copy_of(void *to, const void *from, size_t bytes, cudaMemcpyKind kind)
+{
+    size_t apart = std::abs(static_cast<char *>(to) - static_cast<const char *>(from));
+    if (apart < bytes || !within(kind == cudaMemcpyDeviceToHost ? pinned : device, to, bytes) ||
+        !within(kind == cudaMemcpyHostToDevice ? pinned : device, from, bytes))
+        return {};
+    return [=] {
+        if (!skips_kernels || kind == cudaMemcpyDeviceToHost)
+            memcpy(to, from, bytes);
+        ledger_note(kind == cudaMemcpyDeviceToDevice ? "copy" : "transfer", 0,
+                    (kind == cudaMemcpyDeviceToDevice ? 2.0 : 1.0) * bytes);
+    };
+}
+
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    size_t apart = std::abs(static_cast<char *>(to) - static_cast<const char *>(from));
-    cudaError_t status =
-        result(stream && apart >= bytes &&
-               within(kind == cudaMemcpyDeviceToHost ? pinned : device, to, bytes) &&
-               within(kind == cudaMemcpyHostToDevice ? pinned : device, from, bytes));
-    if (!status)
-        emulation::enqueue(stream, [=] {
-            if (!emulation::skips_kernels || kind == cudaMemcpyDeviceToHost)
-                memcpy(to, from, bytes);
-            emulation::ledger_note(kind == cudaMemcpyDeviceToDevice ? "copy" : "transfer", 0,
-                                   (kind == cudaMemcpyDeviceToDevice ? 2.0 : 1.0) * bytes);
-        });
-    return status;
+    emulation::Work work = emulation::copy_of(to, from, bytes, kind);
+    if (cudaError_t status = result(stream && work))
+        return status;
+    emulation::enqueue(stream, work);
+    if (stream->capturing)
+        stream->capturing->last->copy_kind = kind;
+    return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void *memory, int byte, size_t bytes, cudaStream_t stream)

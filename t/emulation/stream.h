@@ -8,6 +8,7 @@ struct Node {
     emulation::Work work;
     size_t index;
     const void *kernel; /* or null */
+    int copy_kind;      /* a cudaMemcpyKind, or 0 */
 };
 
 struct Graph {
@@ -33,4 +34,5 @@ namespace emulation
 cudaError_t result(bool ok, cudaError_t otherwise = cudaErrorInvalidValue);
 /* Returns an empty result if the launch is not allowed. */
 Work work_of(const cudaKernelNodeParams &launch);
+Work copy_of(void *to, const void *from, size_t bytes, cudaMemcpyKind kind);
 } // namespace emulation

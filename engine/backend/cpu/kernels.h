@@ -45,7 +45,7 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
 #define KERNEL_LIST(X)                                                                             \
     X(void, add, (float *y, const float *a, const float *b, size_t count))                         \
     X(void, add_halves, (uint16_t * y, const uint16_t *a, const uint16_t *b, size_t count))        \
-    X(void, pointwise_row, (void *y, void *x, const float *bias, const Pointwise *p, size_t row))  \
+    X(void, pointwise_row, (void *y, const void *x, const Pointwise *p, size_t row))               \
     X(void, layer_norm_row,                                                                        \
       (void *y, void *x, const Normalization *n, size_t row, float *scratch))                      \
     X(void, pointwise_backward_row,                                                                \

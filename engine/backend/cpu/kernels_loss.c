@@ -128,7 +128,7 @@ static float elementwise(float *grad, float output, float target, const Loss *lo
 float KERNEL(loss_row)(float *gradient, const float *outputs, const float *targets,
                        const Loss *loss, size_t row)
 {
-    size_t start = row * loss->columns;
+    size_t start = row * loss_stride(loss);
     if (loss->kind == LOSS_CROSS_ENTROPY)
         return cross_entropy(gradient ? gradient + start : NULL, outputs + start,
                              (size_t)targets[row], loss, row);

@@ -70,18 +70,24 @@ static void activate(float *y, const float *x, size_t count, Activation activati
     }
 }
 
-void KERNEL(pointwise_row)(void *y, void *x, const float *bias, const Pointwise *p, size_t row)
+/* A strip of x + bias, which starts at that column. The result may be in `room`. */
+static const float *with_bias(float *room, const void *x, Range strip, const Pointwise *p,
+                              size_t column)
+{
+    const float *values = floats_of(room, x, strip, p->dtype);
+    if (p->bias)
+        KERNEL(add)(room, values, p->bias + column, strip.count);
+    return p->bias ? room : values;
+}
+
+void KERNEL(pointwise_row)(void *y, const void *x, const Pointwise *p, size_t row)
 {
     float scratch[2][STRIP_COLUMNS];
     for (size_t at = 0; at < p->columns; at += STRIP_COLUMNS) {
         Range strip = {row * p->columns + at, MIN(STRIP_COLUMNS, p->columns - at)};
-        float *in = floats_of(scratch[0], x, strip, p->dtype),
-              *out = floats_for(scratch[y != x], y, strip.offset, p->dtype);
-        if (bias)
-            KERNEL(add)(in, in, bias + at, strip.count);
-        if (bias && y != x)
-            floats_keep(x, strip, in, p->dtype);
-        activate(out, in, strip.count, p->activation);
+        float *out = floats_for(scratch[1], y, strip.offset, p->dtype);
+        float *biased = activation_works_in_place(p->activation) ? out : scratch[0];
+        activate(out, with_bias(biased, x, strip, p, at), strip.count, p->activation);
         drop(out, strip.count, &p->dropout, strip.offset);
         floats_keep(y, strip, out, p->dtype);
     }
@@ -128,8 +134,11 @@ void KERNEL(pointwise_backward_row)(void *gradient, float *sums, const void *x, 
         float *g = floats_of(scratch[0], gradient, strip, p->dtype);
         drop(g, strip.count, &p->dropout, strip.offset);
         if (p->activation != ACTIVATION_NONE)
-            times_derivative(g, floats_of(scratch[1], x, strip, p->dtype), strip.count,
-                             p->activation);
+            times_derivative(g,
+                             activation_works_in_place(p->activation)
+                                 ? floats_of(scratch[1], x, strip, p->dtype)
+                                 : with_bias(scratch[1], x, strip, p, at),
+                             strip.count, p->activation);
         if (sums)
             KERNEL(add)(sums + at, sums + at, g, strip.count);
         if (p->activation != ACTIVATION_NONE || p->dropout.rate > 0)

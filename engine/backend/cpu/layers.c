@@ -42,12 +42,11 @@ void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t cou
     }
 }
 
-void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
-                           const Pointwise *p)
+void cpu_pointwise_forward(Backend *backend, void *y, const void *x, const Pointwise *p)
 {
 #pragma omp parallel for if (WORTH_THREADS(p))
     for (size_t row = 0; row < p->rows; row++)
-        cpu_kernels(backend)->pointwise_row(y, x, bias, p, row);
+        cpu_kernels(backend)->pointwise_row(y, x, p, row);
 }
 
 /*
@@ -220,11 +219,17 @@ void cpu_loss(Backend *backend, float *losses, void *gradient, float *outputs, c
 #pragma omp parallel for if (WORTH_THREADS(loss))
     for (size_t row = 0; row < loss->rows; row++) {
         bool writes_bf16 = gradient && loss->gradient_dtype != FLOAT_32;
-        size_t at = row * loss->columns;
+        size_t at = row * loss_stride(loss);
         losses[row] = cpu_kernels(backend)->loss_row(writes_bf16 ? outputs : gradient, outputs,
                                                      targets, loss, row);
         if (writes_bf16)
             cpu_kernels(backend)->narrow((uint16_t *)gradient + at, outputs + at, loss->columns);
+    }
+    bool is_padded = gradient && loss->padding_rows + loss->padding_columns;
+    for (size_t row = 0; is_padded && row < loss->rows + loss->padding_rows; row++) {
+        size_t first = row < loss->rows ? loss->columns : 0;
+        memset(float_at(gradient, row * loss_stride(loss) + first, loss->gradient_dtype), 0,
+               (loss_stride(loss) - first) * dtype_bytes(loss->gradient_dtype));
     }
 }
 

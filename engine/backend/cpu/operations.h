@@ -54,8 +54,7 @@ void cpu_put_rows(Backend *backend, float *table, const RowWrite *w);
 /* layers.c */
 void cpu_convert(Backend *backend, void *y, DType to, const void *x, DType from, size_t count);
 void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t count, DType dtype);
-void cpu_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
-                           const Pointwise *p);
+void cpu_pointwise_forward(Backend *backend, void *y, const void *x, const Pointwise *p);
 void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias, const void *x,
                             const Pointwise *p);
 void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,

@@ -97,6 +97,7 @@ static __device__ __forceinline__ void store_sums(const Attention &a, Tile to,
 /* Uses an online softmax: the sums are kept relative to the largest score so far. */
 static __global__ void plain_attention_kernel(void *y, Attention a, Mask mask)
 {
+    clear_padding(y, a);
     for (size_t task = blockIdx.x; task < plain_tasks(a); task += gridDim.x) {
         PlainTask t = plain_task(a, task);
         Head h = head_at(a, mask, t.head);
@@ -132,6 +133,20 @@ static __global__ void plain_attention_kernel(void *y, Attention a, Mask mask)
     }
 }
 
+template <int N>
+static __global__ void output_dots_kernel(const void *y, const void *of_y, Attention a)
+{
+    FOR_ELEMENTS (row, (a.query_rows - a.padding_queries) * a.heads) {
+        float sum = 0;
+        for (size_t i = row * a.width; i < (row + 1) * a.width; i += N) {
+            Pack<N> outputs = load<N>(y, i, a.dtype), grads = load<N>(of_y, i, a.dtype);
+            FOR_PACK (j)
+                sum += outputs[j] * grads[j];
+        }
+        a.statistics[2 * row + 1] = sum;
+    }
+}
+
 /*
  * A block that owns queries computes their gradient. A block that owns keys computes the gradients
  * of the keys and values.
@@ -139,6 +154,8 @@ static __global__ void plain_attention_kernel(void *y, Attention a, Mask mask)
 template <bool OWNS_KEYS>
 static __global__ void plain_attention_backward_kernel(AttentionGradients g, Attention a, Mask mask)
 {
+    if (OWNS_KEYS)
+        clear_padding(g, a);
     for (size_t task = blockIdx.x; task < plain_tasks(a); task += gridDim.x) {
         PlainTask t = plain_task(a, task);
         Head h = head_at(a, mask, t.head);

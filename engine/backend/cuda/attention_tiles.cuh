@@ -68,22 +68,34 @@ static __device__ float kept(const Head &h, int query, int key)
                      static_cast<size_t>(key));
 }
 
-/* Two floats for each query and head: the log-sum-exp of its scores, and y . dy. */
+/* Two floats for each query and head: the log-sum-exp of its scores, and the plain kernel's y . dy.
+ */
 static __device__ float *statistics_of(const Attention &a, const Head &h, int query)
 {
     return a.statistics + 2 * (static_cast<size_t>(h.span.first_query + query) * a.heads + h.head);
 }
 
-template <int N>
-static __global__ void output_dots_kernel(const void *y, const void *of_y, Attention a)
+/* The whole grid calls it. */
+static __device__ __forceinline__ void clear_rows(void *matrix, Range rows, size_t columns,
+                                                  size_t stride, DType dtype)
 {
-    FOR_ELEMENTS (row, a.query_rows * a.heads) {
-        float sum = 0;
-        for (size_t i = row * a.width; i < (row + 1) * a.width; i += N) {
-            Pack<N> outputs = load<N>(y, i, a.dtype), grads = load<N>(of_y, i, a.dtype);
-            FOR_PACK (j)
-                sum += outputs[j] * grads[j];
-        }
-        a.statistics[2 * row + 1] = sum;
-    }
+    FOR_ELEMENTS (i, rows.count * columns)
+        store(matrix, (rows.offset + i / columns) * stride + i % columns, Pack<1>{}, dtype);
+}
+
+static __device__ __forceinline__ void clear_padding(void *y, const Attention &a)
+{
+    clear_rows(y, {a.query_rows - a.padding_queries, a.padding_queries}, a.heads * a.width,
+               a.heads * a.width, a.dtype);
+}
+
+static __device__ __forceinline__ void clear_padding(const AttentionGradients &g,
+                                                     const Attention &a)
+{
+    size_t columns = a.heads * a.width;
+    Range keys = {a.key_rows - a.padding_keys, a.padding_keys};
+    clear_rows(g.of_queries, {a.query_rows - a.padding_queries, a.padding_queries}, columns,
+               attention_query_stride(&a), a.dtype);
+    clear_rows(g.of_keys, keys, columns / attention_group(&a), attention_key_stride(&a), a.dtype);
+    clear_rows(g.of_values, keys, columns / attention_group(&a), attention_key_stride(&a), a.dtype);
 }

@@ -15,14 +15,18 @@ extern "C" {
 }
 
 constexpr unsigned WARP = 32, THREADS = 256, WARPS = THREADS / WARP;
-constexpr size_t MOST_DELIVERIES = 64, MOST_ARGUMENTS = 8, MOST_ARGUMENT_BYTES = 320;
-constexpr size_t MOST_COMMANDS = 1024, MOST_REPLAYS = 4;
+constexpr size_t MOST_DELIVERIES = 64, MOST_ARGUMENTS = 8, MOST_ARGUMENT_BYTES = 352;
+constexpr size_t MOST_COMMANDS = 4096;
+constexpr size_t MOST_REPLAYS =
+    64; /* ragged text has a shape for each bucket of its token counts */
 
 struct Cuda;
 
 /* A launch, copy or matmul that has not been given to the stream yet. */
 struct Command {
     void (*issue)(Cuda *, Command *);
+    /* Puts new arguments into its node of a graph; null if that cannot be done. */
+    void (*set_node)(Cuda *, cudaGraphExec_t, Command *);
     const void *kernel; /* null unless this is a launch, to which the next three members belong */
     const char *name;
     dim3 grid;

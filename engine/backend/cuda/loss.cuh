@@ -65,8 +65,16 @@ template <int N>
 static __global__ void cross_entropy_kernel(float *losses, void *gradient, const float *logits,
                                             const float *targets, Loss loss)
 {
-    FOR_TEAM_ROWS (index, loss.rows) {
-        Range row = {index * loss.columns, loss.columns};
+    FOR_TEAM_ROWS (index, loss.rows + loss.padding_rows) {
+        Range row = {index * loss_stride(&loss), index < loss.rows ? loss.columns : 0};
+        if (gradient)
+            share_range<N>({row.offset + row.count, loss_stride(&loss) - row.count},
+                           threadIdx.x % Team<N>::SIZE, Team<N>::SIZE, [&](auto at) {
+                               store(gradient, at.index, Pack<decltype(at)::size>{},
+                                     loss.gradient_dtype);
+                           });
+        if (index >= loss.rows)
+            continue;
         size_t label = static_cast<size_t>(targets[index]);
         /*
          * Read the label's logit before the team synchronises, because the gradient may overwrite
@@ -151,7 +159,8 @@ static void cuda_loss(Backend *backend, float *losses, void *gradient, float *ou
     bool wide = takes_blocks(cuda, loss->columns, outputs, gradient);
     if (loss->kind == LOSS_CROSS_ENTROPY)
         LAUNCH(cuda, wide ? cross_entropy_kernel<WIDE> : cross_entropy_kernel<1>,
-               blocks_for(loss->rows, wide ? 1 : WARPS), losses, gradient, outputs, targets, *loss);
+               blocks_for(loss->rows + loss->padding_rows, wide ? 1 : WARPS), losses, gradient,
+               outputs, targets, *loss);
     else
         LAUNCH(cuda, mean_loss_kernel, blocks_for(loss->rows, WARPS), losses,
                static_cast<float *>(gradient), outputs, targets, *loss);

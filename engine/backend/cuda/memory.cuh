@@ -22,6 +22,20 @@ template <cudaMemcpyKind KIND> static void issue_copy(Cuda *cuda, Command *comma
                : CALL(cuda, cudaMemsetAsync, copy.to, 0, copy.bytes, cuda->stream));
 }
 
+template <cudaMemcpyKind KIND>
+static void set_copy_node(Cuda *cuda, cudaGraphExec_t runnable, Command *command)
+{
+    Copy copy = argument_of<Copy>(command);
+    (void)CALL(cuda, cudaGraphExecMemcpyNodeSetParams1D, runnable, command->node, copy.to,
+               copy.from, copy.bytes, KIND);
+}
+
+/* Queues a copy to or from the pinned buffer. Its size and its place there vary with the batch. */
+template <cudaMemcpyKind KIND> static void transfer(Cuda *cuda, Copy copy)
+{
+    enqueue(cuda, issue_copy<KIND>, copy)->set_node = set_copy_node<KIND>;
+}
+
 static void cuda_wait(Backend *backend)
 {
     Cuda *cuda = cuda_of(backend);
@@ -55,8 +69,7 @@ static void cuda_upload(Backend *backend, void *to, const void *host, size_t byt
         size_t length = MIN(STAGING_BYTES, bytes - at);
         void *pinned = memcpy(cuda->staging + stage(cuda, length),
                               static_cast<const char *>(host) + at, length);
-        enqueue(cuda, issue_copy<cudaMemcpyHostToDevice>,
-                Copy{static_cast<char *>(to) + at, pinned, length});
+        transfer<cudaMemcpyHostToDevice>(cuda, Copy{static_cast<char *>(to) + at, pinned, length});
     }
 }
 
@@ -66,8 +79,8 @@ static void cuda_download_async(Backend *backend, void *host, const void *from, 
     for (size_t at = 0; at < bytes; at += STAGING_BYTES) {
         size_t length = MIN(STAGING_BYTES, bytes - at), offset = stage(cuda, length);
         cuda->deliveries[cuda->delivery_count++] = {static_cast<char *>(host) + at, offset, length};
-        enqueue(cuda, issue_copy<cudaMemcpyDeviceToHost>,
-                Copy{cuda->staging + offset, static_cast<const char *>(from) + at, length});
+        transfer<cudaMemcpyDeviceToHost>(
+            cuda, Copy{cuda->staging + offset, static_cast<const char *>(from) + at, length});
     }
 }
 

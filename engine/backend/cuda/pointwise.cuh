@@ -93,47 +93,47 @@ static __device__ float through_activation(float gradient, float x, Activation a
 }
 
 struct PointwiseForward {
-    void *y, *x;
-    const float *bias;
+    void *y;
+    const void *x;
     Pointwise p;
     Mask mask;
 
     template <int N> __device__ void operator()(At<N> at) const
     {
         Pack<N> values = load<N>(x, at.index, p.dtype);
-        if (bias)
-            add_to(values, load<N>(bias, at.index % p.columns));
-        if (bias && x != y)
-            store(x, at.index, values, p.dtype);
+        if (p.bias)
+            add_to(values, load<N>(p.bias, at.index % p.columns));
         FOR_PACK (j)
             values[j] = activate(values[j], p.activation) * mask.at(at.index + j);
         store(y, at.index, values, p.dtype);
     }
 };
 
-static void cuda_pointwise_forward(Backend *backend, void *y, void *x, const float *bias,
-                                   const Pointwise *p)
+static void cuda_pointwise_forward(Backend *backend, void *y, const void *x, const Pointwise *p)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {y, x, bias}, {bias ? p->columns : 0}),
-             p->rows * p->columns, PointwiseForward{y, x, bias, *p, mask_for(p->dropout)});
+    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {y, x, p->bias}, {p->bias ? p->columns : 0}),
+             p->rows * p->columns, PointwiseForward{y, x, *p, mask_for(p->dropout)});
 }
 
 struct PointwiseBackward {
     void *gradient;
     const void *x;
+    const float *added; /* the bias, unless x has it already */
     GradientSink bias;
     Activation activation;
     DType dtype;
     Mask mask;
 
-    template <int N> __device__ Terms<N> terms(At<N> at, size_t) const
+    template <int N> __device__ Terms<N> terms(At<N> at, size_t column) const
     {
         Pack<N> g = load<N>(gradient, at.index, dtype);
         FOR_PACK (j)
             g[j] *= mask.at(at.index + j);
         if (activation != ACTIVATION_NONE) {
             Pack<N> inputs = load<N>(x, at.index, dtype);
+            if (added)
+                add_to(inputs, load<N>(added, column));
             FOR_PACK (j)
                 g[j] = through_activation(g[j], inputs[j], activation);
         }
@@ -152,9 +152,11 @@ static void cuda_pointwise_backward(Backend *backend, void *gradient, GradientSi
                                     const void *x, const Pointwise *p)
 {
     Cuda *cuda = cuda_of(backend);
-    sum_columns(cuda, can_vectorize(cuda, FAST_POINTWISE, {gradient, x}, {p->columns}),
-                PointwiseBackward{gradient, x, bias, p->activation, p->dtype, mask_for(p->dropout)},
-                p->rows, p->columns);
+    const float *added = activation_works_in_place(p->activation) ? nullptr : p->bias;
+    sum_columns(
+        cuda, can_vectorize(cuda, FAST_POINTWISE, {gradient, x, added}, {p->columns}),
+        PointwiseBackward{gradient, x, added, bias, p->activation, p->dtype, mask_for(p->dropout)},
+        p->rows, p->columns);
 }
 
 /* If `of_gate` is set, this is the backward pass, and y is the gradient. */

@@ -1,7 +1,8 @@
 /*
  * Commands are queued until the host flushes or waits. A list of commands that keeps recurring with
- * the same shape, such as an update with a fixed batch size, is captured and replayed as a CUDA
- * graph. A replay is one launch, after setting the kernel arguments that have changed.
+ * the same shape, such as an update, is captured and replayed as a CUDA graph. A replay is one
+ * launch, after setting the kernels and copies that have changed. Matmuls and fills cannot be set,
+ * so the shape is the order of the commands, and the sizes and addresses of those two.
  */
 #pragma once
 
@@ -31,18 +32,25 @@ static void issue_kernel(Cuda *cuda, Command *command)
         cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, arguments, 0, cuda->stream));
 }
 
+static void set_kernel_node(Cuda *cuda, cudaGraphExec_t runnable, Command *command)
+{
+    void *arguments[MOST_ARGUMENTS];
+    cudaKernelNodeParams launch = launch_of(command, arguments);
+    (void)CALL(cuda, cudaGraphExecKernelNodeSetParams, runnable, command->node, &launch);
+}
+
 /* Uninitialised padding can make equal arguments differ, which only costs setting them again. */
 static bool same_arguments(const Command &a, const Command &b)
 {
-    return memcmp(a.arguments, b.arguments, a.bytes) == 0;
+    return a.grid.x == b.grid.x && a.grid.y == b.grid.y &&
+           memcmp(a.arguments, b.arguments, a.bytes) == 0;
 }
 
 static bool same_shape(const CommandList &ours, const CommandList &theirs)
 {
-    for (size_t i = 0; i < MIN(ours.count, theirs.count); i++) {
+    for (size_t i = 0; ours.count == theirs.count && i < ours.count; i++) {
         const Command &a = ours.commands[i], &b = theirs.commands[i];
-        if (a.issue != b.issue || a.kernel != b.kernel || a.grid.x != b.grid.x ||
-            a.grid.y != b.grid.y || !(a.kernel || same_arguments(a, b)))
+        if (a.issue != b.issue || a.kernel != b.kernel || !(a.set_node || same_arguments(a, b)))
             return false;
     }
     return ours.count == theirs.count;
@@ -96,23 +104,9 @@ static cudaGraphNode_t latest_node(Cuda *cuda)
     return count == 1 ? *nodes : nullptr;
 }
 
-/*
- * Nothing runs during a capture, so a failure is harmless: commands are launched singly from then
- * on.
- */
-static void capture(Cuda *cuda, Replay *replay)
+/* Nothing has run yet, so the failure is harmless: commands are launched singly from then on. */
+static void give_up_graphs(Cuda *cuda, Replay *replay)
 {
-    if (CALL(cuda, cudaStreamBeginCapture, cuda->stream, cudaStreamCaptureModeThreadLocal)) {
-        for (size_t i = 0; i < cuda->queued.count && cuda->failure.kind == ERROR_NONE; i++) {
-            Command *command = &(replay->list.commands[i] = cuda->queued.commands[i]);
-            command->issue(cuda, command);
-            command->node = command->kernel ? latest_node(cuda) : nullptr;
-        }
-        succeeded(&cuda->failure, "cudaStreamEndCapture",
-                  cudaStreamEndCapture(cuda->stream, &replay->graph));
-    }
-    if (CALL(cuda, cudaGraphInstantiateWithFlags, &replay->runnable, replay->graph, 0))
-        return;
     forget(replay);
     (void)cudaGetLastError();
     snprintf(
@@ -121,6 +115,20 @@ static void capture(Cuda *cuda, Replay *replay)
         cuda->backend.device.text, cuda->failure.message);
     cuda->failure.kind = ERROR_NONE;
     cuda->backend.disabled_paths |= FAST_REPLAY;
+}
+
+static void capture(Cuda *cuda, Replay *replay)
+{
+    if (CALL(cuda, cudaStreamBeginCapture, cuda->stream, cudaStreamCaptureModeThreadLocal)) {
+        for (size_t i = 0; i < cuda->queued.count && cuda->failure.kind == ERROR_NONE; i++) {
+            Command *command = &(replay->list.commands[i] = cuda->queued.commands[i]);
+            command->issue(cuda, command);
+            command->node = command->set_node ? latest_node(cuda) : nullptr;
+        }
+        succeeded(&cuda->failure, "cudaStreamEndCapture",
+                  cudaStreamEndCapture(cuda->stream, &replay->graph));
+    }
+    (void)CALL(cuda, cudaGraphInstantiateWithFlags, &replay->runnable, replay->graph, 0);
 }
 
 /* Launches the queued commands as a graph if possible, and returns whether it did. */
@@ -132,17 +140,18 @@ static bool replayed(Cuda *cuda)
     replay->latest = ++cuda->starts;
     if (++replay->times == TIMES_BEFORE_REPLAY)
         capture(cuda, replay);
-    if (!replay->runnable)
-        return false;
-    for (size_t i = 0; i < cuda->queued.count; i++) {
+    for (size_t i = 0; replay->runnable && i < cuda->queued.count; i++) {
         Command *known = &replay->list.commands[i];
         if (same_arguments(*known, cuda->queued.commands[i]))
             continue;
         memcpy(known->arguments, cuda->queued.commands[i].arguments, known->bytes);
-        void *arguments[MOST_ARGUMENTS];
-        cudaKernelNodeParams launch = launch_of(known, arguments);
-        (void)CALL(cuda, cudaGraphExecKernelNodeSetParams, replay->runnable, known->node, &launch);
+        known->grid = cuda->queued.commands[i].grid;
+        known->set_node(cuda, replay->runnable, known);
     }
+    if (cuda->failure.kind != ERROR_NONE)
+        give_up_graphs(cuda, replay);
+    if (!replay->runnable)
+        return false;
     (void)CALL(cuda, cudaGraphLaunch, replay->runnable, cuda->stream);
     return true;
 }
@@ -193,6 +202,7 @@ static void enqueue_kernel(Cuda *cuda, const char *name, void (*kernel)(Paramete
 {
     Command *command = enqueue<Parameters...>(cuda, issue_kernel, arguments...);
     command->kernel = KERNEL_ADDRESS(kernel);
+    command->set_node = set_kernel_node;
     command->name = name;
     command->grid = grid;
 }

@@ -44,9 +44,9 @@ static void pack_tokens(Tape *tape, const Bert *bert, const Batch *batch, Packin
             segments[at] = (size_t)i >= batch->lengths[row].first && has_segments;
         }
     }
-    packing->words = selection_upload(tape, ids, count, first);
-    packing->positions = selection_upload(tape, positions, count, first);
-    packing->segments = selection_upload(tape, segments, count, first);
+    packing->words = selection_of_tokens(tape, ids, count, first);
+    packing->positions = selection_of_tokens(tape, positions, count, first);
+    packing->segments = selection_of_tokens(tape, segments, count, first);
     packing->all = sequences_upload(tape, spans, batch->rows, false);
 }
 
@@ -72,12 +72,12 @@ static void pack_read_rows(Tape *tape, const Batch *batch, Packing *packing)
         start += spans[row].keys;
     }
     packing->read = sequences_upload(tape, spans, batch->rows, false);
-    packing->read_rows =
-        selection_upload(tape, rows, count, tape->pass.first_row + batch->before.predicted);
+    packing->read_rows = (predicted ? selection_of_tokens : selection_upload)(
+        tape, rows, count, tape->pass.first_row + batch->before.predicted);
     if (!predicted)
         return;
     packing->firsts = selection_upload(tape, firsts, batch->rows, tape->pass.first_row);
-    packing->predicted = selection_upload(tape, others, predicted, batch->before.predicted);
+    packing->predicted = selection_of_tokens(tape, others, predicted, batch->before.predicted);
     packing->answers = model_answers(tape, batch);
 }
 

@@ -77,8 +77,8 @@ static Packing pack(Tape *tape, const Decoder *d, const Batch *batch)
     }
     Packing packing = {ids, positions, (size_t)at, batch->before.first,
                        .sequences = sequences_upload(tape, spans, sequences, true)};
-    packing.keys = prefix ? selection_upload(tape, keys, (size_t)key, 0) : (Selection){0};
-    packing.read = selection_upload(tape, read, counts.predicted, batch->before.predicted);
+    packing.keys = prefix ? selection_of_tokens(tape, keys, (size_t)key, 0) : (Selection){0};
+    packing.read = selection_of_tokens(tape, read, counts.predicted, batch->before.predicted);
     return packing;
 }
 

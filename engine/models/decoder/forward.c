@@ -103,8 +103,9 @@ static Tensor *block_forward(Tape *tape, const void *context, Tensor *x)
 
 static Tensor *rotary_table(Tape *tape, const Decoder *d, const Packing *packing)
 {
-    size_t width = d->config.head_width, half = width / 2;
-    float *cos_sin = tape_host(tape, packing->count, width * sizeof *cos_sin);
+    size_t width = d->config.head_width, half = width / 2,
+           rows = tape_token_rows(tape, packing->count);
+    float *cos_sin = tape_host(tape, rows, width * sizeof *cos_sin);
     if (!cos_sin)
         return NULL;
 #pragma omp parallel for if (packing->count > 64)
@@ -112,7 +113,7 @@ static Tensor *rotary_table(Tape *tape, const Decoder *d, const Packing *packing
         for (size_t i = 0; i < half; i++)
             sincosf((float)packing->positions[row] * d->frequencies[i],
                     &cos_sin[row * width + half + i], &cos_sin[row * width + i]);
-    return tape_input(tape, cos_sin, packing->count, width);
+    return tape_input(tape, cos_sin, rows, width);
 }
 
 static Tensor *embed(Tape *tape, const Shared *s)
@@ -120,11 +121,11 @@ static Tensor *embed(Tape *tape, const Shared *s)
     const Packing *p = &s->packing;
     Tensor *x =
         embedding_select(tape, &s->decoder->words,
-                         selection_upload(tape, p->ids, p->count, p->first), tape->pass.dtype);
+                         selection_of_tokens(tape, p->ids, p->count, p->first), tape->pass.dtype);
     if (s->decoder->positions.table)
         x = add_onto(tape, x,
                      embedding_select(tape, &s->decoder->positions,
-                                      selection_upload(tape, p->positions, p->count, p->first),
+                                      selection_of_tokens(tape, p->positions, p->count, p->first),
                                       tape->pass.dtype));
     return s->config.embedding_dropout > 0
                ? activation_forward(tape, x, ACTIVATION_NONE, s->config.embedding_dropout)
@@ -148,7 +149,8 @@ Tensor *decoder_forward(Tape *tape, const Model *model, const Packing *packing)
     for (size_t i = 0; i < layers; i++) {
         passes[i] = (BlockPass){s, i};
         Recomputed block = {block_forward, &passes[i], d->blocks[i].attention_norm.gain,
-                            i + 1 < layers ? packing->count : packing->read.count};
+                            i + 1 < layers ? tape_token_rows(tape, packing->count)
+                                           : packing->read.count};
         x = model->recomputes || !tape->pass.training ? recompute_forward(tape, block, x)
                                                       : block_forward(tape, &passes[i], x);
     }

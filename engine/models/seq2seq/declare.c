@@ -84,7 +84,8 @@ bool seq2seq_build(Model *model, const Recipe *recipe, const Source *source, Err
     size_t positions = search_limit(source->shape.predicted);
     if (!(s->encoder = arena_alloc(&parameters->arena, s->layers, sizeof *s->encoder)) ||
         !(s->decoder = arena_alloc(&parameters->arena, s->layers, sizeof *s->decoder)) ||
-        !(s->sinusoids = arena_alloc(&parameters->arena, positions, s->width * sizeof(float))))
+        !(s->sinusoids =
+              arena_alloc(&parameters->arena, s->positions = positions, s->width * sizeof(float))))
         return error_memory(error);
     for (size_t i = 0; i < s->width; i++) {
         double pace = pow(10000, -(double)(i - i % 2) / (double)s->width);

@@ -55,11 +55,10 @@ static StepPacking pack(Decoder *d, const Extension *extensions, size_t count)
         }
         across[sentences - 1].queries++;
     }
-    return (StepPacking){
-        seq2seq_embed(tape, d->model, selection_upload(tape, ids, count, 0), positions),
-        selection_upload(tape, rows, count * (size_t)length, 0),
-        sequences_upload(tape, within, count, false),
-        sequences_upload(tape, across, sentences, false)};
+    return (StepPacking){seq2seq_embed(tape, d->model, ids, positions, (Range){0, count}),
+                         selection_upload(tape, rows, count * (size_t)length, 0),
+                         sequences_upload(tape, within, count, false),
+                         sequences_upload(tape, across, sentences, false)};
 }
 
 static Tensor *update_cache(Decoder *d, float **cached, const Tensor *fresh, Selection rows)

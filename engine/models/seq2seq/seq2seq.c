@@ -14,15 +14,20 @@ BlockStyle seq2seq_style(const Seq2seq *s)
                         .feed_forward_output_dropout = m->dropout};
 }
 
-Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, Selection ids, const int32_t *positions)
+Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, const int32_t *ids, const int32_t *positions,
+                      Range tokens)
 {
     size_t reach = 0;
-    for (size_t i = 0; positions && i < ids.count; i++)
+    for (size_t i = 0; positions && i < tokens.count; i++)
         reach = MAX(reach, (size_t)positions[i] + 1);
-    Tensor *table = tape_input(tape, s->sinusoids, reach, s->width);
-    Tensor *x =
-        select_forward(tape, table, selection_upload(tape, positions, ids.count, ids.first_row));
-    x = scale_onto(tape, x, embedding_select(tape, &s->words, ids, FLOAT_32),
+    Tensor *table =
+        tape_input(tape, s->sinusoids, MIN(tape_token_rows(tape, reach), s->positions), s->width);
+    Tensor *x = select_forward(tape, table,
+                               selection_of_tokens(tape, positions, tokens.count, tokens.offset));
+    x = scale_onto(tape, x,
+                   embedding_select(tape, &s->words,
+                                    selection_of_tokens(tape, ids, tokens.count, tokens.offset),
+                                    FLOAT_32),
                    sqrt((double)s->width));
     return activation_forward(tape, x, ACTIVATION_NONE, s->recipe->model.dropout);
 }
@@ -48,8 +53,7 @@ static Tensor *embed_side(Tape *tape, const Seq2seq *s, const Batch *batch, Side
             ids[count + at] = (int32_t)i;
         }
     }
-    return seq2seq_embed(tape, s, selection_upload(tape, ids, count, count_of(batch->before, side)),
-                         ids + count);
+    return seq2seq_embed(tape, s, ids, ids + count, (Range){count_of(batch->before, side), count});
 }
 
 static Sequences attending(Tape *tape, const Batch *batch, Side queries, Side keys)

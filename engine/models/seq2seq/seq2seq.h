@@ -15,6 +15,7 @@ typedef struct Seq2seq {
     const Recipe *recipe; /* its dropout may change during a run */
     size_t layers, width;
     Embedding words;
+    size_t positions;
     float *sinusoids; /* on the host: [positions, width] */
     EncoderLayer *encoder;
     DecoderLayer *decoder;
@@ -27,7 +28,8 @@ bool seq2seq_build(Model *model, const Recipe *recipe, const Source *source, Err
 /* seq2seq.c */
 BlockStyle seq2seq_style(const Seq2seq *s);
 /* `positions` is on the host, and has an entry for each of `ids`. */
-Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, Selection ids, const int32_t *positions);
+Tensor *seq2seq_embed(Tape *tape, const Seq2seq *s, const int32_t *ids, const int32_t *positions,
+                      Range tokens);
 /* [source tokens, width] */
 Tensor *seq2seq_encode(Tape *tape, const Seq2seq *s, const Batch *batch);
 /* [target tokens, width], with teacher forcing. */
