@@ -36,6 +36,8 @@ stoker_SOURCES = \
 	src/companion.c src/companion.h src/notify/places.c src/notify/places.h src/notify/sending.c \
 	src/notify/sending.h src/review/diff.c src/review/page.c src/review/page.h src/review/report.c \
 	src/review/show.c \
+	src/nodes/node.c src/nodes/node.h src/nodes/place.c src/nodes/place.h src/nodes/record.c \
+	src/nodes/record.h \
 	src/remote.c src/remote.h \
 	src/sweep/files/placing.c src/sweep/files/placing.h
 
@@ -269,6 +271,7 @@ libengine_la_SOURCES = \
 	engine/script/record/forecast.h engine/script/record/recorder.c \
 	engine/script/record/recorder.h engine/script/record/score.c engine/script/record/score.h \
 	engine/script/rerun/changes.c engine/script/rerun/changes.h \
+	engine/script/rerun/launch.c engine/script/rerun/launch.h \
 	engine/script/rerun/origin.c engine/script/rerun/origin.h \
 	engine/script/rerun/proof.c engine/script/rerun/proof.h \
 	engine/script/rerun/rate_trials.c engine/script/rerun/rate_trials.h \
@@ -415,7 +418,8 @@ stoker-mpi.so: engine/distributed/mpi_module.c engine/distributed/mpi_module.h c
 # spill is a warning.
 cuda_sources = \
 	engine/backend/cuda/all_reduce.cuh engine/backend/cuda/attention.cuh \
-	engine/backend/cuda/attention_plain.cuh engine/backend/cuda/attention_tensor.cuh \
+	engine/backend/cuda/attention_backward.cuh engine/backend/cuda/attention_forward.cuh \
+	engine/backend/cuda/attention_plain.cuh engine/backend/cuda/fragments.cuh \
 	engine/backend/cuda/attention_tiles.cuh engine/backend/cuda/batch_norm.cuh \
 	engine/backend/cuda/device.cuh engine/backend/cuda/dropout.cuh \
 	engine/backend/cuda/flat.cuh engine/backend/cuda/interaction.cuh \
@@ -455,10 +459,15 @@ agent_files = \
 	agent/stoker_agent/checks/replicas.py agent/stoker_agent/checks/schedule.py \
 	agent/stoker_agent/checks/shortcut.py agent/stoker_agent/checks/state_dicts.py \
 	agent/stoker_agent/checks/weights.py agent/stoker_agent/checks/seen/__init__.py \
-	agent/stoker_agent/checks/seen/calls.py agent/stoker_agent/checks/seen/exchange.py \
+	agent/stoker_agent/checks/seen/calls.py \
 	agent/stoker_agent/checks/seen/graphs.py \
 	agent/stoker_agent/checks/seen/made.py agent/stoker_agent/checks/seen/probes.py \
 	agent/stoker_agent/checks/seen/tokens.py agent/stoker_agent/checks/seen/validations.py \
+	agent/stoker_agent/distributed/__init__.py agent/stoker_agent/distributed/exchange.py \
+	agent/stoker_agent/distributed/joining.py agent/stoker_agent/distributed/shard_files.py \
+	agent/stoker_agent/distributed/shards.py agent/stoker_agent/distributed/tunnel.py \
+	agent/stoker_agent/measure/device_guard.py agent/stoker_agent/measure/shard_layers.py \
+	agent/stoker_agent/pytorch/cuda_graphs.py \
 	agent/stoker_agent/lines.py agent/stoker_agent/core/signals.py \
 	agent/stoker_agent/inside/__init__.py agent/stoker_agent/inside/batch.py \
 	agent/stoker_agent/inside/growth.py agent/stoker_agent/inside/memory.py \

@@ -14,10 +14,11 @@ enum { RUN_FORMAT = 1 };
 #define RUN_STATUS "status.json"
 #define RUN_JOURNAL "journal.json"
 #define RUN_LOG "run.log"
-#define RUN_COMMAND "command.json" /* this file and the next five are `stoker run`'s */
+#define RUN_COMMAND "command.json" /* this file and the next six are `stoker run`'s */
 #define RUN_SCRIPT "script.json"
 #define RUN_OUTPUT "output.log"
 #define RUN_RESUME "resume"    /* what a restart needs besides a checkpoint, such as the seeds */
+#define RUN_NODES "nodes"      /* a folder for each other machine, with its command and output */
 #define RUN_MIRROR ".mirror"   /* the working folder of a fork or a replay, while it runs */
 #define RUN_FILES "files"      /* what the script has written there, or in a sweep's trial */
 #define RUN_SWEEP "sweep.json" /* this file and the next are `stoker sweep`'s */

@@ -32,6 +32,7 @@ static const struct {
 } written[] = {
     {RUN_CHECKPOINTS "/" CHECKPOINT_FILE, BUILT_IN | SCRIPT},
     {RUN_CHECKPOINTS "/step-#", SCRIPT},
+    {RUN_CHECKPOINTS "/step-#.shards", SCRIPT},
     {RUN_CHECKPOINTS "/abandoned-#/step-*", BUILT_IN | SCRIPT},
     {RUN_CHECKPOINTS "/damaged-#/step-*", BUILT_IN | SCRIPT},
     {RUN_BATCHES "/step-#.json", BUILT_IN | SCRIPT},
@@ -42,6 +43,7 @@ static const struct {
     {"metrics.csv", LOGS_CSV},
     {"metrics.jsonl", LOGS_JSONL},
     {RUN_RESUME, SCRIPT},
+    {RUN_NODES, SCRIPT},
     {RUN_MIRROR, SCRIPT},
     {RUN_OUTPUT, SCRIPT},
     {RUN_OUTPUT ".1", SCRIPT},

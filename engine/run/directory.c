@@ -171,6 +171,11 @@ Path run_checkpoint_folder(const char *run, int64_t step)
     return path_join(run, text_label(RUN_CHECKPOINTS "/step-%" PRId64, step).text);
 }
 
+Path run_checkpoint_shards(const char *run, int64_t step)
+{
+    return path_format("%s.shards", run_checkpoint_folder(run, step).text);
+}
+
 static bool move_into(const char *folder, const char *path, Error *error)
 {
     return !path_exists(path) ||
@@ -191,7 +196,8 @@ bool run_set_checkpoints_aside(const char *run, int64_t step, const char *name, 
     bool ok = true;
     for (size_t i = list.count; ok && i-- > 0 && list.steps[i] > step;)
         ok = move_into(aside.text, run_checkpoint_path(run, list.steps[i]).text, error) &&
-             move_into(aside.text, run_checkpoint_folder(run, list.steps[i]).text, error);
+             move_into(aside.text, run_checkpoint_folder(run, list.steps[i]).text, error) &&
+             move_into(aside.text, run_checkpoint_shards(run, list.steps[i]).text, error);
     free(list.steps);
     return ok && (!path_is_folder(folder.text) || folder_sync(folder.text, error));
 }

@@ -41,6 +41,8 @@ CheckpointList run_checkpoints(const char *run);
 Path run_checkpoint_path(const char *run, int64_t step);
 /* The folder with the state of a script's loop at that checkpoint. */
 Path run_checkpoint_folder(const char *run, int64_t step);
+/* The folder with the parts of a sharded model and optimizer. */
+Path run_checkpoint_shards(const char *run, int64_t step);
 /* Moves the checkpoints after `step` into a new folder, checkpoints/NAME-N. */
 bool run_set_checkpoints_aside(const char *run, int64_t step, const char *name, Error *error);
 

@@ -7,6 +7,7 @@
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
 #include "engine/script/process/failure.h"
+#include "engine/script/rerun/launch.h"
 #include "engine/script/rerun/origin.h"
 #include "engine/script/script.h"
 
@@ -36,6 +37,11 @@ static bool read_origin(Job *job, const ScriptRequest *request, Error *error)
         return false;
     if (!is_new_run(request) && (state_is_live(job->status.state) || request->takes_over))
         return true; /* live_run_reopen will report that the run is live */
+    if (is_new_run(request) && path_exists(path_join(origin, RUN_NODES).text))
+        return error_input(error,
+                           "cannot %s %s: it has run on several machines, which can only resume it "
+                           "or roll it back",
+                           verb, origin);
     if (*refusal && isnan(job->status.saved_time))
         return error_input(error, "cannot %s %s: %s; no weights were saved", verb, origin, refusal);
     if (*refusal)
@@ -54,10 +60,12 @@ static bool take_folder(Job *job, CommandQueue *queue, Error *error)
     bool ok = request->origin ? read_origin(job, request, error) &&
                                     invocation_read(invocation, request->origin, error)
                               : invocation_make(invocation, request->command, error);
-    if (!ok || !invocation_apply_overrides(invocation, request->overrides, error) ||
+    bool has_new_words = request->origin && request->command.count;
+    if (!ok || (has_new_words && !invocation_set_words(invocation, request->command, error)) ||
+        !invocation_apply_overrides(invocation, request->overrides, error) ||
         !timeline_read(&script->steering.timeline, &invocation->recipe, error) ||
         (!request->takes_over &&
-         !invocation_check_trust(invocation, !request->origin || request->trusted, error)))
+         !invocation_check_trust(invocation, request->command.count || request->trusted, error)))
         return false;
     if (request->takes_over)
         return live_run_take_over(script->run, request->origin, &job->status, queue, error);
@@ -337,6 +345,7 @@ static void work(Job *job)
         watch_end(script);
         script_discard_unfinished(script);
     } while (retries(script));
+    launch_withdraw(run->path.text);
     job->exit_status = conclude(script);
     script_tell_what_is_saved(script);
     leave_workplace(script);

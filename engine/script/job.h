@@ -16,7 +16,7 @@ typedef struct Workplace {
 
 /* The request's strings must outlive the job. */
 typedef struct ScriptRequest {
-    TextList command;   /* for a new run */
+    TextList command;   /* for a new run, or in place of the origin's */
     const char *origin; /* the run to resume, fork or replay, or NULL */
     TextList overrides;
     const char *run_dir; /* NULL for the next free name */

@@ -47,6 +47,7 @@ enum { RELAY_LOG_BYTES = 32 << 20 };
 /* The first byte of a packet from the host. */
 typedef enum RelayRequest {
     RELAY_TYPE = 't',     /* the rest is input for the script's terminal */
+    RELAY_PRINT = 'p',    /* the rest is output from another machine, for the log */
     RELAY_MOVE_LOG = 'm', /* the rest is the folder that replaces a deleted RUN */
     RELAY_CATCH_UP = 'c', /* log all that the script has written, and answer RELAY_CAUGHT_UP */
     RELAY_DONE = 'd',     /* the script's end is recorded, so no other host is needed */

@@ -53,6 +53,7 @@ struct Script {
     Invocation invocation;
     Workplace workplace;
     bool has_terminal;
+    bool has_lent_ranks;   /* they report to the host on another machine */
     int64_t taken_over_at; /* the last step that an earlier host recorded, or 0 */
     Child child;
     Agents agents;

@@ -7,6 +7,8 @@
 #include "engine/formats/run_files.h"
 #include "src/commands/commands.h"
 #include "src/hosting.h"
+#include "src/nodes/node.h"
+#include "src/nodes/place.h"
 #include "src/output.h"
 
 /* The curves of so few updates say nothing, unless a value was not finite. */
@@ -91,6 +93,9 @@ static void remove_folder(const char *folder, const char *run)
 
 bool do_check(const Options *options, Error *error)
 {
+    int place = place_of_command(options->arguments);
+    if (place != PLACE_HOST)
+        return node_run(place, true, options, error);
     const char *temporary = getenv("TMPDIR");
     Path folder = path_absolute(
         path_join(temporary && *temporary ? temporary : "/tmp", "stoker-check-XXXXXX").text);

@@ -7,6 +7,7 @@
 #include "engine/sweep/sweep.h"
 #include "src/commands/commands.h"
 #include "src/hosting.h"
+#include "src/nodes/node.h"
 
 static bool resume_sweep(const char *origin, const Options *options, Error *error)
 {
@@ -45,6 +46,15 @@ static bool start_from_run(JobKind kind, const Options *options, Error *error)
                            "%s is the run of a script, which chooses its own threads and ranks",
                            origin.text);
     const char *mode = kind == JOB_RESUME ? getenv(RELAY_TAKE_OVER) : NULL;
+    NodeRecord node;
+    bool may_be_node =
+        kind == JOB_RESUME && !mode && path_exists(path_join(origin.text, RUN_NODES).text);
+    if (may_be_node && record_claim(&node, origin.text))
+        return node_resume(origin.text, &node, options, error);
+    if (may_be_node && !state_is_live(status.state) && !*status.refusals[ABILITY_RESUME])
+        fprintf(stderr,
+                "stoker: %s runs on several machines, and each needs this `stoker resume`\n",
+                origin.text);
     Purpose purpose = kind == JOB_FORK     ? PURPOSE_FORK
                       : kind == JOB_REPLAY ? PURPOSE_REPLAY
                                            : PURPOSE_RESUME;

@@ -2,7 +2,7 @@
 
 #include "engine/base/machine.h"
 
-enum { MOST_ROLLBACKS = 3, MOST_SKIPS_IN_A_ROW = 100, UNANSWERED_SECONDS = 30 * 60 };
+enum { MOST_ROLLBACKS = 3, UNANSWERED_SECONDS = 30 * 60 };
 
 static TroubleKind trouble_of(const Nonfinite *nonfinite)
 {
@@ -81,7 +81,9 @@ NonfiniteOutcome nonfinite_handle(LiveRun *run, const char *policy, const Nonfin
     if (nonfinite->is_skip_ordered)
         policy = "skip";
     else if (text_equal(policy, "auto"))
-        policy = host_is_watched(&run->host) ? "pause" : run->controls->unwatched_policy;
+        policy = host_is_watched(&run->host)     ? "pause"
+                 : nonfinite->is_skipped_already ? "skip"
+                                                 : run->controls->unwatched_policy;
     for (size_t i = 0; !nonfinite->is_out_of_reach && i < COUNT_OF(policies); i++)
         if (text_equal(policy, policies[i].name))
             return policies[i].follow(run, nonfinite);

@@ -5,9 +5,12 @@
 
 #include "engine/run/host/obey.h"
 
+enum { MOST_SKIPS_IN_A_ROW = 100 };
+
 typedef struct Nonfinite {
     const char *cause;        /* "non-finite loss in update 27, first in layer 2" */
     bool has_reached_weights; /* it was seen after the update, which is too late to skip it */
+    bool is_skipped_already;  /* by a GPU, so it cannot be let through */
     bool is_out_of_reach;     /* the training cannot be steered, so a warning is all there can be */
     bool is_skip_ordered;     /* the user has already continued past this update */
     bool can_roll_back;       /* there is a state to go back to */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stddef.h>
@@ -12,10 +13,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "engine/base/machine.h"
 #include "engine/run/control/control.h"
 #include "engine/script/relay.h"
 
 enum { READ_BYTES = 1 << 16, TURN_BYTES = 4 << 20, LONGEST_MESSAGE = 64 << 20 };
+#define REMOTE_KILL_SECONDS 1.0
 
 bool agents_open(Agents *agents, Error *error)
 {
@@ -58,6 +61,28 @@ void agents_take_over(Agents *agents)
     agents->counter = TAKE_OVER_COUNTER;
 }
 
+void agent_signal(const Agent *agent, int signal, bool ends)
+{
+    if (agent->is_remote)
+        agent_send(agent, json_pack("{ss si sb}", "do", "signal", "number", signal, "ends", ends));
+    else if (agent->pid > 0)
+        kill(agent->pid, signal);
+}
+
+/* The tunnels run through a rank here, so a kill must get across before that rank is killed. */
+void agents_signal_remote(const Agents *agents, int signal, bool ends)
+{
+    const Agent *end = agents->items + agents->count;
+    for (const Agent *agent = agents->items; agent < end; agent++)
+        if (agent->is_remote && agent->rank != NO_RANK)
+            agent_signal(agent, signal, ends);
+    double deadline = machine_clock() + REMOTE_KILL_SECONDS;
+    for (const Agent *agent = agents->items; signal == SIGKILL && agent < end; agent++)
+        if (agent->is_remote && agent->rank != NO_RANK)
+            poll(&(struct pollfd){agent->socket, POLLRDHUP, 0}, 1,
+                 (int)(1000 * fmax(0, deadline - machine_clock())));
+}
+
 void agents_kill(const Agents *agents)
 {
     for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
@@ -72,6 +97,7 @@ void agents_drop(Agents *agents)
         buffer_free(&agents->items[i].unread);
     }
     agents->count = 0;
+    agents->is_calling = false;
     for (int connection; (connection = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
         close(connection);
 }
@@ -152,6 +178,23 @@ static bool hear_agent(Agent *agent, AgentListener listener, void *context)
     return open && !agent->unread.failed && agent->unread.length < LONGEST_MESSAGE;
 }
 
+/* Ends a halt, once the counter has every rank's step. */
+static void name_barrier_step(Agents *agents)
+{
+    int64_t steps[MOST_AGENTS] = {0}, barrier_at = 0;
+    if (pread(agents->counter, steps, sizeof steps, 0) != sizeof steps)
+        steps[0] = 0;
+    for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++) {
+        if (agent->owes_step)
+            return;
+        if (agent->rank >= 0 && agent->rank < MOST_AGENTS)
+            barrier_at = MAX(barrier_at, MIN(steps[agent->rank], INT64_MAX - 1) + 1);
+    }
+    agents->is_calling = false;
+    agents_broadcast(agents,
+                     json_pack("{ss sI}", "do", "barrier_at", "step", (json_int_t)barrier_at));
+}
+
 void agents_poll(Agents *agents, double seconds, AgentListener listener, void *context)
 {
     struct pollfd waits[MOST_AGENTS + 1];
@@ -174,6 +217,8 @@ void agents_poll(Agents *agents, double seconds, AgentListener listener, void *c
         buffer_free(&gone.unread);
     }
     accept_agents(agents);
+    if (agents->is_calling)
+        name_barrier_step(agents);
 }
 
 /* The host's messages are few and short, so the socket has room for them. */
@@ -208,20 +253,31 @@ void agent_send_in_barrier(const Agent *agent, json_t *message)
 /* On GPUs a collective returns as soon as it is queued, so any rank may be ahead of the others.
  * Each rank proposes its step by writing it to the counter, and only then looks for a halt. A rank
  * that has missed the halt has therefore been counted, and sees the halt after its next update. No
- * rank waits for another to answer, because that other rank could be blocked in a collective. */
-void agents_call_barrier(const Agents *agents)
+ * rank waits for another to answer, because that other rank could be blocked in a collective. For a
+ * rank on another machine, its tunnel's thread reads the step, and answers. */
+void agents_call_barrier(Agents *agents)
 {
-    int64_t steps[MOST_AGENTS] = {0}, barrier_at = 0;
-    if (agents_training(agents) > 1) {
-        agents_broadcast(agents, json_pack("{ss}", "do", "halt"));
-        if (pread(agents->counter, steps, sizeof steps, 0) != sizeof steps)
-            steps[0] = 0;
-        for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
-            if (agent->rank >= 0 && agent->rank < MOST_AGENTS)
-                barrier_at = MAX(barrier_at, MIN(steps[agent->rank], INT64_MAX - 1) + 1);
+    if (agents_training(agents) <= 1) {
+        agents_broadcast(agents, json_pack("{ss si}", "do", "barrier_at", "step", 0));
+        return;
     }
-    agents_broadcast(agents,
-                     json_pack("{ss sI}", "do", "barrier_at", "step", (json_int_t)barrier_at));
+    for (Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
+        agent->owes_step = agent->is_remote && agent->rank != NO_RANK;
+    agents->is_calling = true;
+    agents_broadcast(agents, json_pack("{ss}", "do", "halt"));
+    name_barrier_step(agents);
+}
+
+void agents_hear_progress(const Agents *agents, Agent *agent, const json_t *message)
+{
+    const char *const keys[] = {"at", "beat"};
+    for (size_t i = 0; i < COUNT_OF(keys) && agent->rank < MOST_AGENTS; i++) {
+        int64_t word = json_integer_value(json_object_get(message, keys[i]));
+        size_t place = i * MOST_AGENTS + (size_t)agent->rank;
+        ssize_t ignored = pwrite(agents->counter, &word, sizeof word, (off_t)(place * sizeof word));
+        (void)ignored;
+    }
+    agent->owes_step &= !json_is_true(json_object_get(message, "is_answer"));
 }
 
 Agent *agents_find(const Agents *agents, int rank)
@@ -245,5 +301,13 @@ size_t agents_waiting(const Agents *agents)
     size_t count = 0;
     for (size_t i = 0; i < agents->count; i++)
         count += agents->items[i].barrier && !agents->items[i].is_alone;
+    return count;
+}
+
+size_t agents_with_shards(const Agents *agents)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < agents->count; i++)
+        count += agents->items[i].has_shards;
     return count;
 }

@@ -2,6 +2,8 @@
  * report connects, and a message is a line of JSON. The socket has a random abstract name, and both
  * ends check the other's user.
  *
+ * A rank on another machine comes through the agent's distributed/tunnel.py.
+ *
  * From an agent. The kind of a message is known by its key, and messages.c has the table:
  *     torch    the script has imported it, so an optimizer may follow
  *     hello    a model is about to train: its rank, size and framework, and what it cannot do.
@@ -22,9 +24,14 @@
  *     resuming, restored, cannot_resume    how a run-up is going: see rerun/rerun.h
  *     signalled      the process has had a SIGTERM, and goes on until the host sends another
  *     time, profile, memory, growth    where the time and the memory go: see watch/watch.h
- *     batch          a batch to keep, behind a spike or a non-finite value: see
- * engine/run/batches.h origin         where a non-finite value was first made, in the form of a
- * finding warning, finding    something is wrong with the script: see record/diagnosis.h
+ *     batch    a batch to keep, behind a spike or a non-finite value: see engine/run/batches.h
+ *     origin   where a non-finite value was first made, in the form of a finding
+ *     warning, finding    something is wrong with the script: see record/diagnosis.h
+ *     remote   this connection is a tunnel's. Only a tunnel sends the next three
+ *     at       the rank's step and heartbeat; with `is_answer`, as they were after a halt
+ *     printed  what rank 0 has printed
+ *     stop     that machine's `stoker run` has had this signal
+ *     joined   the rank leaves this host for that of the machine with rank 0
  *
  * To an agent. The kind of a message is its "do":
  *     halt     go no further than the next update until `barrier_at` has come
@@ -32,6 +39,7 @@
  *     start, rates, finish, probe, off    orders during a barrier, which get no reply
  *     save, load, eval, settle, batch, py    requests during a barrier, which do: see requests.h
  *     find_growth    look for the variable that grows, and send `growth`
+ *     signal   for a tunnel: raise this `number`, which perhaps `ends` the script
  *     go       the barrier is over. It has the step of the next one, and whether to skip this
  *              update */
 #ifndef STOKER_SCRIPT_LINK_AGENTS_H
@@ -44,7 +52,10 @@ enum { MOST_AGENTS = 256, NO_RANK = -1 };
 
 typedef struct Agent {
     int socket;
-    pid_t pid;
+    pid_t pid; /* 0 on another machine */
+    bool is_remote;
+    bool owes_step;      /* it is remote, and has not answered the latest halt */
+    bool has_shards;     /* of one model that spans all ranks */
     bool defers_sigterm; /* the agent, and not the script, handles its first SIGTERM */
     int rank;            /* NO_RANK for a process that does not train */
     Buffer unread;
@@ -71,6 +82,7 @@ typedef struct Agents {
     int counter;
     Agent items[MOST_AGENTS];
     size_t count;
+    bool is_calling; /* the ranks are halted, and the barrier's step is yet to be sent */
 } Agents;
 
 bool agents_open(Agents *agents, Error *error);
@@ -94,12 +106,21 @@ void agent_send(const Agent *agent, json_t *message);
 void agents_broadcast(const Agents *agents, json_t *message);
 void agent_send_in_barrier(const Agent *agent, json_t *message);
 /* Calls a barrier at the first step that no rank has passed yet. */
-void agents_call_barrier(const Agents *agents);
+void agents_call_barrier(Agents *agents);
+/* Takes a tunnel's message `at`. */
+void agents_hear_progress(const Agents *agents, Agent *agent, const json_t *message);
+
+/* Signals an agent's process, on whichever machine. `ends` says that the run wants it to end. */
+void agent_signal(const Agent *agent, int signal, bool ends);
+/* The same for every rank on another machine. */
+void agents_signal_remote(const Agents *agents, int signal, bool ends);
 
 /* Returns NULL if no agent has that rank. */
 Agent *agents_find(const Agents *agents, int rank);
 /* These count the agents that have a rank, and those that are waiting at a barrier. */
 size_t agents_training(const Agents *agents);
 size_t agents_waiting(const Agents *agents);
+/* How many ranks have a shard of one model. */
+size_t agents_with_shards(const Agents *agents);
 
 #endif

@@ -22,11 +22,12 @@ static void greet(Script *script)
     if (script->rerun.is_under_way && !rerun_arrive(script))
         return;
     agents_broadcast(&script->agents,
-                     json_pack("{ss sI sI sb so}", "do", "start", "step",
+                     json_pack("{ss sI sI sb so sb}", "do", "start", "step",
                                (json_int_t)script->recorder.step, "histograms_every",
                                (json_int_t)recipe->log.histograms_every, "histograms_exact",
                                recipe_given(recipe, "log.histograms_every"), "monitor",
-                               json_from_text(script->recorder.score.wanted.text)));
+                               json_from_text(script->recorder.score.wanted.text), "has_all_shards",
+                               (int64_t)agents_with_shards(&script->agents) == training->ranks));
     script->autosave.tried_at = machine_clock();
     script->autosave.tried_step = script->recorder.step;
     if (script->run->ending != RUN_RUNNING && script->stopping.deadline == 0) {
@@ -35,7 +36,8 @@ static void greet(Script *script)
     } else if (!script_can_steer(script)) {
         training->local_ranks = MIN((int64_t)agents_training(&script->agents), training->ranks - 1);
         script_warn(script, "ranks-unreachable",
-                    "%lld of %lld ranks can be reached, so the run can be watched but not steered",
+                    "%lld of %lld ranks can be reached, so the run can be watched but not steered; "
+                    "start every machine with `stoker run`",
                     (long long)training->local_ranks, (long long)training->ranks);
     } else {
         script_send_rates(script);
@@ -68,6 +70,7 @@ void script_release_barrier(Script *script, int64_t next)
         let_go(agent, go);
     }
     script->barrier = (Barrier){0};
+    agents->is_calling = false;
     live_run_forget_trouble(script->run);
     script->training.updated_at = machine_clock();
 }

@@ -1,7 +1,5 @@
 #include "engine/script/link/messages.h"
 
-#include <inttypes.h>
-
 #include "engine/base/machine.h"
 #include "engine/script/script.h"
 
@@ -105,37 +103,12 @@ static void hear_hello(Script *script, Agent *agent, const json_t *message)
     }
     agent->rank = rank;
     agent->defers_sigterm = json_is_true(json_object_get(about, "defers_sigterm"));
+    agent->has_shards = json_is_true(json_object_get(about, "has_shards"));
     agent->is_new = !json_object_get(about, "replays");
     agent->replays = recorder_count_at(about, "replays");
     if (rank == 0)
         begin_training(script, about, agent->is_new);
     script->training.is_away &= !script_can_steer(script);
-}
-
-/* An agent that sees a non-finite value before the update asks for a barrier. This handles the
- * values that were seen too late, or could not be held. */
-static void check_finite(Script *script, const json_t *update)
-{
-    Divergence *divergence = &script->divergence;
-    double loss, norm;
-    bool bad_loss =
-        json_to_python_number(json_object_get(update, "loss"), &loss) && !isfinite(loss);
-    bool bad_norm =
-        json_to_python_number(json_object_get(update, "norm"), &norm) && !isfinite(norm);
-    bool is_news = (bad_loss || bad_norm) && !divergence->goes_on;
-    divergence->goes_on = bad_loss || bad_norm;
-    if (is_news)
-        divergence->step = recorder_count_at(update, "step");
-    if (!is_news || text_equal(json_text_at(update, "guard"), "done"))
-        return;
-    Label text = text_label("non-finite %s in update %" PRId64, bad_loss ? "loss" : "gradient",
-                            recorder_count_at(update, "step"));
-    if (text_equal(json_text_at(update, "guard"), "late") && script_can_steer(script)) {
-        TEXT_COPY(divergence->text, text.text);
-        divergence->is_late = true;
-    } else {
-        script_warn(script, "non-finite", "%s", text.text);
-    }
 }
 
 static void hear_update(Script *script, Agent *agent, const json_t *update)
@@ -152,7 +125,7 @@ static void hear_update(Script *script, Agent *agent, const json_t *update)
     script->autosave.may_be_half_loaded = false;
     recorder_add_update(&script->recorder, update);
     diagnosis_watch_update(&script->diagnosis, &script->recorder, update);
-    check_finite(script, update);
+    script_check_finite(script, update);
     double loss;
     if (!text_equal(json_text_at(update, "group"), script->run->status.groups->name))
         return;
@@ -357,8 +330,46 @@ static void hear_run_up(Script *script, Agent *agent, const json_t *message)
 static void hear_signalled(Script *script, Agent *agent, const json_t *message)
 {
     (void)message;
+    script_hear_sigterm(script, agent);
     agent_send(agent, json_pack("{ss}", "do", "go"));
-    script_hear_sigterm(script, agent->pid);
+}
+
+static void hear_remote(Script *script, Agent *agent, const json_t *message)
+{
+    (void)script, (void)message;
+    agent->is_remote = true;
+    agent->pid = 0; /* it was the gateway's */
+}
+
+static void hear_progress(Script *script, Agent *agent, const json_t *message)
+{
+    agents_hear_progress(&script->agents, agent, message);
+}
+
+static void hear_printed(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    child_print(&script->child, json_text_at(message, "printed"));
+}
+
+static void hear_stop(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    int signal = recorder_count_at(message, "stop") == SIGINT ? SIGINT : SIGTERM;
+    if (!script->stopping.is_asked)
+        script_receive(script, &(Command){.kind = COMMAND_STOP, .count = signal, .reply = -1});
+}
+
+static void hear_joined(Script *script, Agent *agent, const json_t *message)
+{
+    (void)agent;
+    if (!script->has_lent_ranks)
+        live_run_announce(
+            script->run, 0,
+            path_format("this machine's ranks have joined the run %s; steer them there",
+                        json_text_at(message, "joined"))
+                .text);
+    script->has_lent_ranks = true;
 }
 
 static void hear_time(Script *script, Agent *agent, const json_t *message)
@@ -429,6 +440,11 @@ static const struct {
     {"plan", FROM_FIRST_RANK, hear_plan},
     {"saved", FROM_FIRST_RANK, hear_own_checkpoint},
     {"trained", FROM_FIRST_RANK, hear_trained},
+    {"remote", FROM_ANY_AGENT, hear_remote},
+    {"at", FROM_ANY_RANK, hear_progress},
+    {"printed", FROM_FIRST_RANK, hear_printed},
+    {"stop", FROM_ANY_RANK, hear_stop},
+    {"joined", FROM_ANY_AGENT, hear_joined},
 };
 
 static void hear_agent(void *context, Agent *agent, const json_t *message)

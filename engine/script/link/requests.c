@@ -70,7 +70,7 @@ static void interrupt_if_abandoned(const Script *script, const AgentRequest *req
     if (!request->asker || !(command_is_abandoned(request->asker) || script->stopping.is_asked))
         return;
     for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
-        if (agent->request == script->requests.id)
+        if (agent->request == script->requests.id && !agent->is_remote)
             signals_send(agent->pid, SIGNAL_INTERRUPT);
 }
 

@@ -17,15 +17,19 @@
 enum { SLICE_BYTES = 1 << 16, TURN_BYTES = 1 << 20 };
 #define PROMPT_SECONDS 1.0
 
+void child_add_agent_path(Buffer *variables)
+{
+    const char *inherited = getenv("PYTHONPATH");
+    bool more = inherited && *inherited;
+    buffer_printf(variables, "PYTHONPATH=%s%s%s%c", path_absolute(module_find("agent").text).text,
+                  more ? ":" : "", more ? inherited : "", '\0');
+}
+
 static int start_relay(Child *child, const ChildSetup *setup, int link)
 {
     const Invocation *invocation = setup->invocation;
-    const char *inherited = getenv("PYTHONPATH");
-    bool more = inherited && *inherited;
     Path relay = module_find(RELAY_PROGRAM), run = path_absolute(setup->run);
-    buffer_printf(setup->variables, "PYTHONPATH=%s%s%s%c",
-                  path_absolute(module_find("agent").text).text, more ? ":" : "",
-                  more ? inherited : "", '\0');
+    child_add_agent_path(setup->variables);
     size_t count = json_array_size(invocation->words);
     char **environment = process_environment(setup->variables);
     const char **words = (const char **)calloc(RELAY_COMMAND + count + 1, sizeof *words);
@@ -232,6 +236,11 @@ uint64_t child_lines_read(const Child *child)
 bool child_type(const Child *child, const char *text)
 {
     return ask_relay(child, RELAY_TYPE, path_format("%s\n", text).text);
+}
+
+void child_print(const Child *child, const char *text)
+{
+    ask_relay(child, RELAY_PRINT, text);
 }
 
 void child_move_log(const Child *child, const char *run)

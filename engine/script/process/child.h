@@ -38,6 +38,8 @@ typedef struct ChildSetup {
     int counter, listener; /* the descriptors of Agents */
 } ChildSetup;
 
+/* Adds the PYTHONPATH that brings the agent into a script. */
+void child_add_agent_path(Buffer *variables);
 /* If the command cannot be run, the error's kind is the status that a shell would give: 127 or
  * 126. */
 bool child_start(Child *child, const ChildSetup *setup, Error *error);
@@ -60,6 +62,8 @@ uint64_t child_lines_read(const Child *child);
 bool child_is_prompting(const Child *child);
 /* Types a line on the script's terminal. */
 bool child_type(const Child *child, const char *text);
+/* Adds text to the script's output. */
+void child_print(const Child *child, const char *text);
 /* Makes the output go on in that folder, after the run's folder was deleted. */
 void child_move_log(const Child *child, const char *run);
 /* Signals the script's whole process group. */

@@ -26,6 +26,12 @@ bool invocation_make(Invocation *invocation, TextList words, Error *error)
 {
     *invocation =
         (Invocation){json_array(), path_absolute("."), json_array(), .kept = json_array()};
+    return invocation_set_words(invocation, words, error);
+}
+
+bool invocation_set_words(Invocation *invocation, TextList words, Error *error)
+{
+    json_array_clear(invocation->words);
     for (size_t i = 0; i < words.count; i++)
         if (json_array_append_new(invocation->words, json_string(words.items[i])) != 0)
             return error_input(

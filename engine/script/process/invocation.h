@@ -23,6 +23,7 @@ typedef struct Invocation {
  * stored one. Free the invocation even if they fail. */
 bool invocation_make(Invocation *invocation, TextList words, Error *error);
 bool invocation_read(Invocation *invocation, const char *run, Error *error);
+bool invocation_set_words(Invocation *invocation, TextList words, Error *error);
 /* Call this after making or reading the invocation. It refuses settings that mean nothing to a
  * script. */
 bool invocation_apply_overrides(Invocation *invocation, TextList overrides, Error *error);

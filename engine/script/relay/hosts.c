@@ -85,6 +85,8 @@ void hosts_hear(Relay *relay)
         lose_host(relay);
     } else if (*packet == RELAY_MOVE_LOG) {
         output_move_log(relay, packet + 1);
+    } else if (*packet == RELAY_PRINT) {
+        output_log(relay, packet + 1, (size_t)length - 1);
     } else if (*packet == RELAY_CATCH_UP) {
         output_catch_up(relay);
         hosts_tell(relay, RELAY_CAUGHT_UP, 0);

@@ -33,7 +33,7 @@ bool output_open_log(Relay *relay)
 
 /* Output that cannot be written, as on a full disk, is dropped so that the script is not held
  * up. */
-static void log_output(Relay *relay, const char *bytes, size_t length)
+void output_log(Relay *relay, const char *bytes, size_t length)
 {
     if (relay->position.offset >= RELAY_LOG_BYTES &&
         renameat(relay->run, RUN_OUTPUT, relay->run, RUN_OUTPUT ".1") == 0) {
@@ -85,7 +85,7 @@ bool output_copy(Relay *relay, Channel *channel)
         return false;
     ssize_t length = read(channel->from, bytes, sizeof bytes);
     if (length > 0) {
-        log_output(relay, bytes, (size_t)length);
+        output_log(relay, bytes, (size_t)length);
         pass_on(channel, bytes, (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
         /* The script's own terminal stays open. Closing it would hang up on a script that has only

@@ -50,6 +50,7 @@ typedef struct Relay {
 
 bool output_open_log(Relay *relay);
 bool output_open_channels(Relay *relay, const char *mode);
+void output_log(Relay *relay, const char *bytes, size_t length);
 /* Copies what is waiting in a channel. Returns whether there was any. */
 bool output_copy(Relay *relay, Channel *channel);
 /* Copies until both channels are empty, or a flood has gone on for too long. */

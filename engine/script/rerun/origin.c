@@ -43,6 +43,8 @@ static bool copy_checkpoint(const char *origin, const char *run, int64_t step, E
                      run_checkpoint_folder(run, step).text, false, error) &&
            copy_tree(run_checkpoint_path(origin, step).text, run_checkpoint_path(run, step).text,
                      false, error) &&
+           copy_tree(run_checkpoint_shards(origin, step).text,
+                     run_checkpoint_shards(run, step).text, false, error) &&
            event_reader_copy(origin, run, step, error);
 }
 

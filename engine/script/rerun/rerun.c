@@ -1,21 +1,20 @@
 #include "engine/script/rerun/rerun.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "engine/base/machine.h"
 #include "engine/run/directory.h"
 #include "engine/script/process/failure.h"
 #include "engine/script/process/process_tree.h"
+#include "engine/script/rerun/launch.h"
 #include "engine/script/rerun/undo.h"
 #include "engine/script/script.h"
 
-#define HASH_SEED "hash-seed"
 /* Has the first process of a start from the beginning cut the script's logs back. */
 #define FROM_THE_START "from-the-start"
+/* From a rank on another machine that could not reach the host yet. */
+#define REMOTE_REFUSAL "workers/refusal-0.json"
 #define POLL_SECONDS 0.02
 #define SETTLE_SECONDS 600.0
 
@@ -46,43 +45,19 @@ bool rerun_plan(Script *script, Purpose purpose, int64_t from, Error *error)
     return true;
 }
 
-/* The order of a set of strings decides many a vocabulary and split, so all starts share a seed. */
-static Label hash_seed(const Script *script)
-{
-    Path path = own_file(script, HASH_SEED);
-    const char *given = getenv("PYTHONHASHSEED");
-    Buffer stored = {0};
-    uint32_t drawn = 0;
-    bool has_one = file_read(path.text, sizeof(Label), &stored, &(Error){0}) && stored.length;
-    if (!has_one && getrandom(&drawn, sizeof drawn, 0) != sizeof drawn)
-        drawn = (uint32_t)getpid();
-    Label seed = has_one ? text_label("%lu", strtoul(stored.data, NULL, 10) & UINT32_MAX)
-                 : given && *given && !text_equal(given, "random")
-                     ? text_label("%s", given)
-                     : text_label("%" PRIu32, MAX(drawn, 1));
-    buffer_free(&stored);
-    if (!has_one)
-        file_replace(path.text, seed.text, strlen(seed.text), FILE_ATOMIC, &(Error){0});
-    return seed;
-}
-
 static void add_variables(const Script *script, Buffer *variables)
 {
     const Rerun *rerun = &script->rerun;
+    Launch launch = {machine_time(), .has_run_up = rerun->has_run_up,
+                     .last_alive = rerun->last_alive};
+    TEXT_COPY(launch.purpose, purpose_names[rerun->purpose]);
+    TEXT_COPY(launch.checkpoint, rerun->checkpoint.text);
     Path folder = path_absolute(path_join(script->run->path.text, RUN_RESUME).text);
-    buffer_printf(variables, "STOKER_AGENT=%s%c", script->agents.name.text, '\0');
-    buffer_printf(variables, "STOKER_RESUME_FOLDER=%s%c", folder.text, '\0');
-    buffer_printf(variables, "STOKER_RERUN=%s%c", purpose_names[rerun->purpose], '\0');
-    buffer_printf(variables, "STOKER_RESUME=%s%c", rerun->checkpoint.text, '\0');
-    buffer_printf(variables, "STOKER_RUN_UP=%s%c", rerun->has_run_up ? "1" : "", '\0');
-    buffer_printf(variables, "STOKER_LAST_ALIVE=%.3f%c", rerun->last_alive, '\0');
-    buffer_printf(variables, "PYTHONHASHSEED=%s%c", hash_seed(script).text, '\0');
-    buffer_printf(variables, "STOKER_CHECK=%s%c", script->request->checks ? "1" : "", '\0');
-    if (script->request->checks) /* a check must open no window, and make no run in a service */
-        buffer_printf(variables, "MPLBACKEND=Agg%cWANDB_MODE=disabled%c", '\0', '\0');
-    if (*script->workplace.files.text)
-        buffer_printf(variables, "STOKER_FILES=%s%cPWD=%s%c", script->workplace.files.text, '\0',
-                      script->workplace.folder.text, '\0');
+    launch_write(&launch, script->run->path.text);
+    launch_add_variables(&launch,
+                         &(LaunchPlace){script->agents.name.text, folder.text, folder.text,
+                                        &script->workplace, script->request->checks},
+                         variables);
 }
 
 static bool prepare_folder(const Script *script, Error *error)
@@ -179,6 +154,7 @@ void rerun_tell_launch(Script *script)
 
 void rerun_kill(Script *script)
 {
+    agents_signal_remote(&script->agents, SIGKILL, true);
     if (!script->child.ended)
         process_tree_kill(script->child.group);
     agents_kill(&script->agents);
@@ -265,6 +241,10 @@ bool rerun_conclude(Script *script, Error *error)
     forecast_offer(&script->recorder.forecast, HINT_PRINTED, before->steps, before->epochs);
     status->phase[0] = '\0';
     *error = rerun->refusal;
+    json_t *remote = json_read_file(own_file(script, REMOTE_REFUSAL).text, &(Error){0});
+    if (remote && !error->kind)
+        error_set(error, ERROR_FAILED, "%s", json_text_at(remote, "cannot_resume"));
+    json_decref(remote);
     if (!error->kind && !script->child.status)
         error_set(error, ERROR_FAILED, "the script has ended without coming to that place");
     if (error->kind)

@@ -20,39 +20,63 @@ static const char *variable(const char *name)
     return getenv(name) ? getenv(name) : "";
 }
 
-Label slurm_task_name(void)
+static Label task_name(const char *task)
 {
     if (!*variable("SLURM_JOB_ID"))
         return (Label){""};
-    return text_label("%s/%s/%s", variable("SLURM_CLUSTER_NAME"), variable("SLURM_JOB_ID"),
-                      variable("SLURM_PROCID"));
+    return text_label("%s/%s/%s", variable("SLURM_CLUSTER_NAME"), variable("SLURM_JOB_ID"), task);
 }
 
-static bool is_run_of(const char *run, TextList command)
+Label slurm_task_name(void)
+{
+    return task_name(variable("SLURM_PROCID"));
+}
+
+/* Such a flag of a launcher's may get another value when the job runs again, on other machines. */
+static bool names_machines(const char *word)
+{
+    static const char *const starts[] = {"--rdzv",      "--master",    "--main_process",
+                                         "--node_rank", "--node-rank", "--machine_rank"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(word, starts[i]))
+            return true;
+    return false;
+}
+
+static bool are_alike(const Invocation *stored, TextList command, size_t i)
+{
+    const char *word = invocation_word(stored, i), *before = i ? command.items[i - 1] : "";
+    return text_equal(word, command.items[i]) ||
+           (names_machines(word) && names_machines(command.items[i])) ||
+           (names_machines(before) && !strchr(before, '='));
+}
+
+static bool is_run_of(const char *run, TextList command, const char *task)
 {
     Invocation stored = {0};
     bool is_same = invocation_read(&stored, run, &(Error){0}) &&
-                   text_equal(stored.slurm_task.text, slurm_task_name().text) &&
+                   text_equal(stored.slurm_task.text, task) &&
                    text_equal(stored.folder.text, path_absolute(".").text) &&
                    json_array_size(stored.words) == command.count;
     for (size_t i = 0; is_same && i < command.count; i++)
-        is_same = text_equal(invocation_word(&stored, i), command.items[i]);
+        is_same = are_alike(&stored, command, i);
     invocation_free(&stored);
     return is_same;
 }
 
-bool slurm_find_run(TextList command, const char *wanted, Path *run)
+bool slurm_find_run(TextList command, const char *wanted, bool of_first_task, Path *run)
 {
+    Label task = of_first_task ? task_name("0") : slurm_task_name();
     if (strtol(variable("SLURM_RESTART_COUNT"), NULL, 10) < 1)
         return false;
     *run = path_format("%s", wanted ? wanted : "");
     if (wanted)
-        return is_run_of(wanted, command);
+        return is_run_of(wanted, command, task.text);
     Listing names = folder_list(run_root());
     bool found = false;
     for (size_t i = names.count; !found && i-- > 0;) {
         *run = path_join(run_root(), listing_name(&names, i));
-        found = is_run_of(run->text, command);
+        found = is_run_of(run->text, command, task.text);
     }
     listing_free(&names);
     return found;

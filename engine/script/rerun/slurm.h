@@ -21,8 +21,8 @@ typedef struct SlurmJob {
 /* Names this process's job and task, or is "" outside Slurm. */
 Label slurm_task_name(void);
 /* In a job that has been requeued: finds the run that this command made before. `wanted` is the
- * folder of --run-dir, or NULL. */
-bool slurm_find_run(TextList command, const char *wanted, Path *run);
+ * folder of --run-dir, or NULL. A run on several machines is that `of_first_task`. */
+bool slurm_find_run(TextList command, const char *wanted, bool of_first_task, Path *run);
 
 /* Call this often while the script runs. It gives the stop when the job's time is nearly up. */
 void slurm_watch(Script *script);

@@ -90,9 +90,8 @@ static bool may_have_state(const Script *script)
 {
     const Training *training = &script->training;
     bool is_between_updates = script->barrier.open && !script->barrier.mid_update;
-    if (*training->framework)
-        return is_between_updates;
-    return !*training->no_resume && (is_between_updates || training->ranks == 1);
+    return !*training->no_resume &&
+           (is_between_updates || (!*training->framework && training->ranks == 1));
 }
 
 static bool are_all_resumable(const json_t *results)
@@ -101,6 +100,13 @@ static bool are_all_resumable(const json_t *results)
     for (size_t rank = 0; rank < json_array_size(results); rank++)
         are_all &= json_is_true(json_object_get(json_array_get(results, rank), "resumable"));
     return are_all;
+}
+
+static bool place_shards(const char *staging, const char *shards, Error *error)
+{
+    Path staged = path_join(staging, path_name(shards).text);
+    return !path_exists(staged.text) ||
+           (file_remove(shards, error) && file_rename(staged.text, shards, error));
 }
 
 /* A framework writes straight into its folder, because it may record that path in its state. */
@@ -130,6 +136,7 @@ static bool write_checkpoint(Script *script, int64_t step, Error *error)
                            script_disk_seconds(script), .must_finish = true},
             &results, error) &&
         (!with_folder || are_all_resumable(results) || file_remove(folder.text, error)) &&
+        place_shards(staging.text, run_checkpoint_shards(run.text, step).text, error) &&
         file_rename(staged.text, path.text, error) && file_remove(staging.text, error);
     json_decref(results);
     if (!ok)

@@ -1,5 +1,6 @@
 /* Saving a script's checkpoints. The host says when. The agent writes the weights, and
- * the state of the script's loop into the folder step-N. Trainer and Lightning write their own.
+ * the state of the script's loop into the folder step-N. Trainer and Lightning write their own. The
+ * parts of a sharded model go into step-N.shards.
  *
  * The weights go into the staging folder step-N.tmp, and the host moves them to step-N.safetensors
  * once every rank has replied. A save that is broken off therefore never counts, even if the agent

@@ -64,6 +64,7 @@ void script_prune(Script *script)
             continue;
         file_remove(run_checkpoint_path(run, step).text, &(Error){0});
         file_remove(folder.text, &(Error){0});
+        file_remove(run_checkpoint_shards(run, step).text, &(Error){0});
         manifest_remove(script->manifest.ours, step, step);
     }
     free(list.steps);

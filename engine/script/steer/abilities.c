@@ -33,7 +33,7 @@ const char *script_agent_refusal(const void *worker)
                    ? "the script was paused before its first update; continue first"
                    : "";
     if (is_spread_out(training))
-        return "some ranks are on other machines, and all of them must act at once";
+        return "some ranks cannot be reached, and all of them must act at once";
     if (training->count && training->is_over)
         return "the script's training has ended, or its agent is off";
     return "no PyTorch optimizer in the script has made a step, so there is nothing to steer yet";
@@ -79,7 +79,7 @@ const char *script_fork_refusal(const void *worker)
     if (!training->count && !script->rerun.from && !is_starting_up)
         return "no PyTorch optimizer has reported, so Stoker has not saved the script's state";
     if (training->local_ranks < training->ranks && !*training->framework)
-        return "some ranks were on other machines, so Stoker has not saved the script's state";
+        return "some ranks could not be reached, so Stoker has not saved the script's state";
     return *training->no_resume ? training->no_resume : training->no_checkpoint;
 }
 

@@ -35,12 +35,48 @@ void script_hear_nonfinite(Script *script, const char *what, const char *layer)
                 divergence->step, *place.text ? ", first in " : "", place.text);
 }
 
+void script_check_finite(Script *script, const json_t *update)
+{
+    Divergence *divergence = &script->divergence;
+    const char *guard = json_text_at(update, "guard");
+    int64_t step = recorder_count_at(update, "step");
+    double loss, norm;
+    bool bad_loss =
+        json_to_python_number(json_object_get(update, "loss"), &loss) && !isfinite(loss);
+    bool bad_norm =
+        json_to_python_number(json_object_get(update, "norm"), &norm) && !isfinite(norm);
+    bool is_news = (bad_loss || bad_norm) && !divergence->goes_on;
+    divergence->goes_on = bad_loss || bad_norm;
+    if (is_news)
+        divergence->step = step;
+    bool was_held = text_equal(guard, "held");
+    bool has_lasted = was_held && divergence->goes_on && step > divergence->step &&
+                      (step - divergence->step) % MOST_SKIPS_IN_A_ROW == 0;
+    if (!(is_news || has_lasted) || text_equal(guard, "done"))
+        return;
+    Label text =
+        text_label("non-finite %s in update %" PRId64, bad_loss ? "loss" : "gradient", step);
+    if ((was_held || text_equal(guard, "late")) && script_can_steer(script)) {
+        TEXT_COPY(divergence->text, text.text);
+        divergence->is_late = true;
+        divergence->was_held = was_held;
+        divergence->skipped_in_a_row = step - divergence->step;
+    } else {
+        script_warn(script, "non-finite", "%s", text.text);
+    }
+}
+
+static bool has_reached_weights(const Divergence *divergence)
+{
+    return divergence->is_late && !divergence->was_held;
+}
+
 /* Weights that the value has not reached are saved, as a built-in run's are. */
 void script_abort(void *worker)
 {
     Script *script = worker;
     int64_t sent = script->stopping.sent;
-    if (!script->divergence.is_late && !*script_checkpoint_refusal(script))
+    if (!has_reached_weights(&script->divergence) && !*script_checkpoint_refusal(script))
         script_save(script, false, &(Error){0});
     if (script->stopping.sent == sent)
         script_interrupt(script);
@@ -68,17 +104,19 @@ bool script_retry_at_half_rate(void *worker, Error *error)
 void script_handle_divergence(Script *script)
 {
     Divergence *divergence = &script->divergence;
-    if (divergence->is_late)
+    if (has_reached_weights(divergence))
         text_append(divergence->text, sizeof divergence->text, ", which has reached the weights");
-    if (divergence->skipped_step != script->recorder.step)
+    if (!divergence->is_late && divergence->skipped_step != script->recorder.step)
         divergence->skipped_in_a_row = 0;
-    const Nonfinite nonfinite = {divergence->text, .has_reached_weights = divergence->is_late,
+    const Nonfinite nonfinite = {divergence->text,
+                                 .has_reached_weights = has_reached_weights(divergence),
+                                 .is_skipped_already = divergence->is_late && divergence->was_held,
                                  .is_out_of_reach = !script_can_steer(script),
                                  .can_roll_back = json_array_size(script->manifest.ours) > 0,
                                  .skipped_in_a_row = divergence->skipped_in_a_row};
     NonfiniteOutcome outcome =
         nonfinite_handle(script->run, script->invocation.recipe.train.on_nonfinite, &nonfinite);
-    script->barrier.skips |= !nonfinite.has_reached_weights && outcome != NONFINITE_IGNORED;
+    script->barrier.skips |= !divergence->is_late && outcome != NONFINITE_IGNORED;
     if (outcome == NONFINITE_SKIPPED) {
         divergence->skipped_step = script->recorder.step + 1;
         divergence->skipped_in_a_row++;

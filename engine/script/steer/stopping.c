@@ -46,6 +46,7 @@ const char *script_interrupt(Script *script)
     size_t which =
         MIN((size_t)MAX(stopping->sent, stopping->signal == SIGTERM), COUNT_OF(ending_signals) - 1);
     int signal = ending_signals[which].number;
+    agents_signal_remote(&script->agents, signal, true);
     if (signal == SIGKILL && !script->child.ended)
         process_tree_kill(script->child.group); /* torchrun gives each rank a group of its own */
     else if (signal == SIGTERM && stopping->signal == SIGTERM && !script->child.ended)
@@ -178,11 +179,11 @@ void script_hear_probe(Script *script, double loss)
         script_interrupt(script);
 }
 
-void script_hear_sigterm(Script *script, pid_t process)
+void script_hear_sigterm(Script *script, const Agent *agent)
 {
     Stopping *stopping = &script->stopping;
     if (stopping->sent || !can_save_soon(script))
-        kill(process, SIGTERM);
+        agent_signal(agent, SIGTERM, true);
     else if (!stopping->is_asked)
         script_receive(script, &(Command){.kind = COMMAND_STOP, .count = SIGTERM, .reply = -1});
 }
@@ -192,7 +193,7 @@ static void repeat_sigterm(const Script *script)
 {
     const Agents *agents = &script->agents;
     for (const Agent *agent = agents->items; agent < agents->items + agents->count; agent++)
-        if (agent->defers_sigterm && !process_handles(agent->pid, SIGTERM))
+        if (agent->defers_sigterm && !agent->is_remote && !process_handles(agent->pid, SIGTERM))
             kill(agent->pid, SIGTERM);
 }
 

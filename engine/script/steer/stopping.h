@@ -4,6 +4,7 @@
 #define STOKER_SCRIPT_STEER_STOPPING_H
 
 #include "engine/run/control/command.h"
+#include "engine/script/link/agents.h"
 #include <signal.h>
 
 typedef struct Script Script;
@@ -30,7 +31,7 @@ void script_notify(Script *script, int signal);
 /* Takes the loss of the update after a stop's checkpoint, which a resume must find again. */
 void script_hear_probe(Script *script, double loss);
 /* That process of the script has had a SIGTERM, which its agent holds back. */
-void script_hear_sigterm(Script *script, pid_t process);
+void script_hear_sigterm(Script *script, const Agent *agent);
 /* Whether a stop or a notice is waiting for a barrier. */
 bool script_has_stop_or_notice(const Script *script);
 /* During a barrier: carries out a waiting stop or notice, and ends a run whose `finish` is

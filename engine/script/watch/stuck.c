@@ -271,7 +271,7 @@ void stuck_watch(Script *script)
         silence->may_take_long = (look.beats[0] & (BEAT_KINDS - 1)) == BEAT_MAY_TAKE_LONG;
         return;
     }
-    if (silence->is_stuck || look.unit == 0)
+    if (silence->is_stuck || look.unit == 0 || script->has_lent_ranks)
         return;
     if (silence->earlier_at == 0 && look.silence > look.unit / 2)
         note_processes(script, now);

@@ -9,6 +9,7 @@ below. Then it adds its hooks to that library. It has a thread only for the few 
     measure/   subscribers: the loss, the gradient's norm, samples of the layers
     state/     subscribers: what goes into checkpoints, and when
     resume/    saving all of a plain loop's state, and bringing a new process back to it
+    distributed/  sharded models and optimizers, and ranks on other machines
     checks/    subscribers: one function for each mistake that a script can make
     provenance/  subscribers: the code, packages and arguments that make the run
     timing/    subscribers: where the time goes; and the profiler
@@ -31,6 +32,7 @@ HOOKS = [
     ("argparse", "provenance", "install_argparse"),
     ("torch", "pytorch", "install"),
     ("torch._dynamo", "core.patching", "hide_from_compiler"),
+    ("torch.distributed.fsdp.fully_sharded_data_parallel", "pytorch.hooks", "flat_clipping"),
     ("safetensors.torch", "pytorch.hooks", "safetensors_saving"),
     ("transformers.trainer", "loops.hf_trainer", "install"),
     ("lightning.pytorch.trainer.trainer", "loops.lightning_trainer", "install"),

@@ -47,6 +47,7 @@ TOO_SHORT = "the run was too short"
 NO_VALIDATION = "no validation was seen"
 NO_OPTIMIZER = "the script has no optimizer"
 COMPILED = "the model is compiled"
+CAPTURED = "the model runs in a CUDA graph"
 TOO_SLOW = "it would take too much of the script's time"
 
 
@@ -183,16 +184,17 @@ def check(
             suspicions.discard(cause)
             _note_obstacle(cause, obstacle)
 
-        def on_compiling(_: None) -> None:
+        def give_up(obstacle: str) -> None:
             subscriber.retire()
-            _note_obstacle(cause, COMPILED)
+            _note_obstacle(cause, obstacle)
 
         subscriber = subscriber_for(
             f"the check {cause}", lambda: end("it has failed" if subscriber.has_time() else TOO_SLOW)
         )
         _obstacles[cause] = until_then
         if looks_inside:
-            subscriber.subscribe(events.compiling, on_compiling)
+            subscriber.subscribe(events.compiling, lambda _: give_up(COMPILED))
+        subscriber.subscribe(events.replayed_backward, lambda _: give_up(CAPTURED))
         if for_each_optimizer:
             _start_for_each_optimizer(cause, subscriber, function, runners)
         else:

@@ -12,11 +12,12 @@ from typing import Any
 from .. import lines
 from ..core import events, fetch, patching
 from ..core.agent import agent
+from ..distributed import exchange
 from ..pytorch import names
 from ..pytorch.groups import Group
 from ..resume.state import codec, generators, walk
 from . import OPENING, Finding, NotChecked, Watch, check, skip, spaced_values, subscriber_for, torch
-from .seen import calls, exchange, made
+from .seen import calls, made
 
 BATCHES = 3
 WAIT_SECONDS = 0.5
@@ -42,11 +43,11 @@ def _fingerprint(value: Any) -> int:
 
 def _gathered(topic: str, value: Any) -> Generator[Any, Any, list[Any] | None]:
     """On rank 0, the values of all ranks, once they have come. On the others, None."""
-    exchange.put(topic, agent.rank, value)
+    exchange.put_for_ranks(topic, agent.rank, value)
     patience = time.monotonic() + WAIT_SECONDS  # ranks that do not synchronise may be many updates apart
     updates_left = 0 if agent.rank else OPENING
     while updates_left:
-        values = [exchange.get(topic, rank) for rank in range(agent.ranks)]
+        values = [exchange.get_from_rank(topic, rank) for rank in range(agent.ranks)]
         if None not in values:
             return values
         if time.monotonic() < patience:

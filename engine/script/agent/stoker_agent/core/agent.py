@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 NEVER = 1 << 62
 # If this many hosts have died, something is killing each new one, and the agent gives up.
 MOST_HOSTS = 100
+MOST_EARLY_MESSAGES = 1000
 
 
 class Agent:
@@ -43,6 +44,7 @@ class Agent:
         self.factors: dict[str, float] = {}  # of the learning rate, by group; "" is for any other group
         self.decay_from = self.finish_at = 0  # the steps between which `finish` takes the rate to 0
         self.histograms_every, self.histograms_exact = 0, False
+        self.has_all_shards = False  # the host follows every rank, and each has a shard of one model
         self.monitor = ""  # the metric that picks the best weights, if one has been chosen
 
         # Set by barrier.py.
@@ -50,6 +52,7 @@ class Agent:
         self.waited_seconds = 0.0  # at all barriers so far
 
         self._link: Link | None = None
+        self._early: list[Message] = []  # of a rank on another machine, which finds the host only as it begins to train
 
     def _connect(self) -> Link:
         if self._link is None or self._link.pid != os.getpid():
@@ -114,7 +117,27 @@ class Agent:
         except OSError as error:
             if tracebacks.is_scripts(error):
                 raise
-            self._lose_host()
+            if self._link is None and not self.about and len(self._early) < MOST_EARLY_MESSAGES:
+                self._early.append(message)
+            else:
+                self._lose_host()
+
+    def has_host(self) -> bool:
+        """Whether this process has a connection to a host, or can make one."""
+        try:
+            return self.on and bool(self._connect())
+        except OSError:
+            return False
+
+    def disconnect(self) -> None:
+        if self._link and self._link.pid == os.getpid():
+            self._link.close()
+        self._link = None
+
+    def send_early_messages(self) -> None:
+        early, self._early = self._early, []
+        for message in early:
+            self.send(message)
 
     def send_report(self, message: Message) -> None:
         """Sends a message that is repeated to the next host if this one dies."""

@@ -69,6 +69,7 @@ class Clip(NamedTuple):
     max_norm: Any
     total_norm: Any  # before clipping
     is_euclidean: bool
+    is_global: bool = False  # FSDP's own method has summed the norm over the ranks
 
 
 class Mode(NamedTuple):
@@ -101,6 +102,8 @@ forward: Event[Forward] = Event()
 # Around a backward pass. The passes that run inside another, as in activation checkpointing, emit nothing.
 before_backward: Event[Backward] = Event()
 after_backward: Event[None] = Event()
+# A CUDA graph has made a backward pass, in place of those two. The tensors have no autograd graph.
+replayed_backward: Event[Backward] = Event()
 # The script calls zero_grad on this optimizer or module.
 zero_grad: Event[Any] = Event()
 # An enabled GradScaler, which is the record, has scaled a loss.
@@ -108,6 +111,8 @@ loss_scaled: Event[Any] = Event()
 clipped: Event[Clip] = Event()
 # The same for clipping by value, which gives no norm.
 clamped: Event[Clip] = Event()
+# Only for a sharded gradient, just before the next event: `step.own_square` is about to be summed over the ranks.
+before_summing: Event[Step] = Event()
 # The gradient is complete, and the weights have not moved yet.
 before_step: Event[Step] = Event()
 # The weights have moved, unless the update was skipped, and agent.step counts the update.

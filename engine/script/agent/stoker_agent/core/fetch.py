@@ -1,7 +1,7 @@
 """Reading tensors for the host without making the script wait for its device.
 
 A message whose tensors are on the CPU goes at once. Those of a GPU are gathered for a few updates,
-copied in one piece without waiting, and sent by a later update that finds the copy done.
+copied in one piece without waiting, and sent by the first hook that finds the copy done.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ from typing import Any
 from .link import Message
 
 BATCH_SECONDS = 0.2
+# After an update that has taken this long, the script waits for the copy, for at most this share of the update's time.
+SLOW_SECONDS, WAITING_SHARE = 1.0, 0.01
 
 # Where a tensor stands in a message: a dictionary and its key.
 Place = tuple[Message, str]
@@ -55,7 +57,7 @@ class Fetcher:
         self._send = send
         self._messages: list[Message] = []
         self._places: list[Place] = []
-        self._began = 0.0
+        self._started_at = self._submitted_at = time.monotonic()
         self._copying: deque[tuple[list[Message], list[Place], Any, Any]] = deque()
 
     def put(self, part: Message, key: str, value: Any) -> None:
@@ -70,14 +72,20 @@ class Fetcher:
 
     def submit(self, message: Message) -> None:
         """Sends the message once its tensors, and those of all earlier messages, have been read."""
-        if not (self._places or self._copying):
-            self._deliver([*self._messages, message])
-            self._messages = []
+        if not (self._places or self._copying or self._messages):
+            self._deliver([message])
             return
-        if not self._messages:
-            self._began = time.monotonic()
         self._messages.append(message)
-        if time.monotonic() - self._began >= BATCH_SECONDS:
+        now = time.monotonic()
+        seconds, self._submitted_at = now - self._submitted_at, now
+        self.poll()
+        while self._copying and seconds >= SLOW_SECONDS and time.monotonic() < now + WAITING_SHARE * seconds:
+            time.sleep(0.001)
+            self._collect(wait=False)
+
+    def poll(self) -> None:
+        """Starts a copy if one is due, and sends what has arrived. Call it between updates, or after `submit`."""
+        if self._messages and time.monotonic() - self._started_at >= BATCH_SECONDS:
             self._start()
         self._collect(wait=False)
 
@@ -93,7 +101,7 @@ class Fetcher:
             copy, event = start_copy(joined)
         if self._messages or self._places:
             self._copying.append((self._messages, self._places, copy, event))
-        self._messages, self._places = [], []
+        self._messages, self._places, self._started_at = [], [], time.monotonic()
 
     def _collect(self, wait: bool) -> None:
         while self._copying:

@@ -9,6 +9,7 @@ import select
 import socket
 import struct
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 Message = dict[str, Any]
@@ -25,7 +26,25 @@ _STEP = struct.Struct("q")
 MOST_RANKS = 256
 
 
-def _line(message: Message) -> bytes:
+# On another machine than the host's, this gives the socket: see distributed/tunnel.py. It takes the step counter.
+tunnel: Callable[[mmap.mmap], socket.socket] | None = None
+
+
+def connect_locally() -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+    try:
+        connection.settimeout(None)
+        connection.connect("\0" + os.environ["STOKER_AGENT"])
+        _, user, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        if user != os.geteuid():
+            raise ConnectionError("the socket is another user's")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def line_of(message: Message) -> bytes:
     return (_encode(message) + "\n").encode()
 
 
@@ -44,16 +63,9 @@ class Link:
         self._unsent = bytearray()
         self._partial = b""
         self._is_accepted = False
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        try:
-            self._socket.settimeout(None)
-            self._socket.connect("\0" + os.environ["STOKER_AGENT"])
-            _, user, _ = struct.unpack("3i", self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-            if user != os.geteuid():
-                raise ConnectionError("the socket is another user's")
-        except BaseException:
-            self._socket.close()
-            raise
+        if tunnel:
+            self._counter = self._counter or mmap.mmap(-1, 2 * MOST_RANKS * _STEP.size)
+        self._socket = tunnel(self._counter) if tunnel and self._counter else connect_locally()
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
 
@@ -62,7 +74,7 @@ class Link:
         self._socket.close()
         self._connect()
         if about:
-            self._unsent += _line({"hello": {**about, "replays": len(self._reports)}}) + b"".join(self._reports)
+            self._unsent += line_of({"hello": {**about, "replays": len(self._reports)}}) + b"".join(self._reports)
             self._write()
 
     def show_step(self, rank: int, step: int) -> None:
@@ -83,7 +95,7 @@ class Link:
             return
 
     def send(self, message: Message, is_report: bool = False) -> None:
-        line = _line(message)
+        line = line_of(message)
         if is_report:
             self._reports.append(line)
             self._report_bytes += len(line)
@@ -131,7 +143,9 @@ class Link:
         try:
             self._socket.settimeout(5)
             self._socket.sendall(self._unsent, socket.MSG_NOSIGNAL)
-            self._socket.shutdown(socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_WR if tunnel else socket.SHUT_RDWR)
+            while tunnel and self._socket.recv(1 << 16):  # its thread closes the other end once all has been sent
+                continue
         except OSError:
             pass
         self._socket.close()

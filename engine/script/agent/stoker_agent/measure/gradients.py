@@ -10,6 +10,7 @@ from ..core import events, fetch
 from ..core.agent import agent
 from ..core.events import Clip
 from ..core.subscribers import Subscriber
+from ..distributed import shards
 from ..pytorch.groups import Group, Tensor
 from ..pytorch.updates import Step
 from .norms import Norm, gradients_of, norm
@@ -65,14 +66,61 @@ def _unclipped_norm(group: Group) -> Any:
     return known.measure()
 
 
+class ShardNorm:
+    """Measures this rank's part of a sharded gradient's squared norm. Values that several ranks have count once."""
+
+    def __init__(self, group: Group) -> None:
+        self.parameters = group.parameters
+        self._replicas = shards.Replicas(group.live_models())
+        alike: dict[int, list[Tensor]] = {}
+        for each in group.parameters:
+            alike.setdefault(self._replicas.of(each), []).append(each)
+        self._norms = {replicas: Norm(parameters) for replicas, parameters in alike.items()}
+
+    def _of_clip(self, clip: Clip) -> Any:
+        """torch's function gives a DTensor for DTensors, and otherwise the norm of this rank's values alone."""
+        total = clip.total_norm
+        replicas = (
+            agent.ranks
+            if clip.is_global
+            else self._replicas.of(total if shards.is_distributed(total) else clip.parameters[0])
+        )
+        return shards.local_part(total).float() ** 2 / replicas
+
+    def measure(self, clip: Clip | None) -> Any:
+        if clip:
+            return self._of_clip(clip)
+        sizes = ((norm.measure(), replicas) for replicas, norm in self._norms.items())
+        return sum(size * size / replicas for size, replicas in sizes if size is not None)
+
+
+_shard_norms: weakref.WeakKeyDictionary[Group, ShardNorm] = weakref.WeakKeyDictionary()
+
+
+def _measure_shard(step: Step) -> None:
+    """After a clip of only some of the weights, or of more, the norm is the one after clipping."""
+    group, known = step.group, _shard_norms.get(step.group)
+    if known is None or known.parameters is not group.parameters:
+        known = _shard_norms[group] = ShardNorm(group)
+    clip = _clips.pop()[0] if _clips else None
+    is_whole = (
+        clip and clip.is_euclidean and _with_gradient(clip.parameters).keys() == _with_gradient(group.parameters).keys()
+    )
+    step.own_square = known.measure(clip if is_whole else None)
+
+
 def _measure(step: Step) -> None:
-    size = None if step.group.is_sharded else _unclipped_norm(step.group)
+    if step.group.has_shards:
+        size = None if step.square is None else step.square.sqrt()
+    else:
+        size = _unclipped_norm(step.group)
     if size is None:
         return
     is_deferred = hasattr(size, "is_cpu") and fetch.is_deferred(size)
     size = size if step.scale is None else size / step.scale
     step.norm = size if is_deferred else float(size)
     # Who deals with a non-finite gradient: the GradScaler, the host after the update, or nonfinite.py before it.
+    # device_guard.py turns "late" into "held".
     step.report["guard"] = "scaler" if step.in_scaler else "late" if is_deferred else "done"
     if agent.rank == 0:
         agent.fetcher.put(step.report, "norm", step.norm)
@@ -80,5 +128,7 @@ def _measure(step: Step) -> None:
 
 subscriber = Subscriber("measuring the gradient's norm", on_retire=_clips.clear)
 subscriber.subscribe(events.before_backward, lambda _: _clips.clear())
+subscriber.subscribe(events.replayed_backward, lambda _: _clips.clear())
 subscriber.subscribe(events.clipped, _note_clip)
+subscriber.subscribe(events.before_summing, _measure_shard)
 subscriber.subscribe(events.before_step, _measure)

@@ -21,7 +21,7 @@ SHARE_OF_TIME = 0.0025  # the most that sampling takes
 SHARE_OF_RUN = 0.002  # samples grow rarer as the run grows
 
 
-def _stride(count: int) -> int:
+def stride_for(count: int) -> int:
     """A prime, so that the sample does not keep to a few columns of a matrix."""
     stride = -(-count // SAMPLE_SIZE)
     while stride > 3 and any(stride % factor == 0 for factor in range(2, math.isqrt(stride) + 1)):
@@ -56,7 +56,7 @@ class Sampler:
             count = sum(each.numel() for each in parameters)
             if not count:
                 continue
-            stride = _stride(count)
+            stride = stride_for(count)
             sample, size = _sample([each.grad for each in parameters], stride), norm(parameters)
             if step.scale is not None:
                 sample, size = sample / step.scale, size / step.scale
@@ -83,7 +83,7 @@ _samplers: weakref.WeakKeyDictionary[Group, Sampler] = weakref.WeakKeyDictionary
 
 def _before_step(step: Step) -> None:
     group, every = step.group, agent.histograms_every
-    if agent.rank or not every or (group.updates + 1) % every or group.is_sharded:
+    if agent.rank or not every or (group.updates + 1) % every or group.has_shards:
         return
     if isinstance(step.norm, float) and not math.isfinite(step.norm):
         return

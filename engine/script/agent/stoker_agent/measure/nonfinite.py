@@ -1,6 +1,6 @@
 """Asks the host what to do before a non-finite loss or gradient reaches the weights.
 
-It can do so only on the CPU. On a GPU, reading the norm would make every update wait.
+It can do so only on the CPU. On a GPU, reading the norm would make every update wait: see device_guard.py.
 """
 
 from __future__ import annotations

@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..core import fetch
+from ..distributed.shards import local_part
 from ..pytorch.groups import Tensor
 
 # Gradients with fewer values than this are concatenated first.
@@ -25,11 +26,13 @@ _grad = attrgetter("grad")
 
 
 def gradients_of(parameters: list[Tensor]) -> list[Tensor]:
-    return [gradient for gradient in map(_grad, parameters) if gradient is not None]
+    """Of a DTensor's gradient, it gives this rank's part."""
+    gradients = [gradient for gradient in map(_grad, parameters) if gradient is not None]
+    return gradients if set(map(type, gradients)) <= {sys.modules["torch"].Tensor} else list(map(local_part, gradients))
 
 
 def real_values(tensor: Tensor) -> Tensor:
-    tensor = tensor.detach()
+    tensor = local_part(tensor).detach()
     tensor = tensor.coalesce().values() if tensor.is_sparse else tensor
     return sys.modules["torch"].view_as_real(tensor) if tensor.is_complex() else tensor
 
@@ -64,6 +67,7 @@ class Norm:
             if gradient is None:
                 self._unused.append(parameter)
                 continue
+            gradient = local_part(gradient)
             count, is_deferred = gradient.numel(), fetch.is_deferred(gradient)
             devices.add(gradient.device)
             self._is_deferred |= is_deferred

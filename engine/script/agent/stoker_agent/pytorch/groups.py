@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core import events
 from ..core.link import Message
+from ..distributed import shards
 from . import names
 
 Tensor = Any
@@ -77,17 +78,20 @@ class Group:
         for key, layer in zip(self.names, names.layer_names(list(self.names.values()))):
             self.layers.setdefault(layer, []).append(trained[key])
         self.layer_types = names.numbered_layer_types(self.live_models(), self.layers)
-        self.is_sharded = type(optimizer).__name__ == "ZeroRedundancyOptimizer" or any(
-            hasattr(each, "placements") or hasattr(each, "_fsdp_flattened") or hasattr(each, "_is_flat_param")
-            for each in self.parameters
-        )
+        self.has_shards = any(map(shards.is_shard, self.parameters))  # of its weights and gradients
+        self.is_sharded = self.has_shards or shards.is_zero(optimizer)
+
+    def pieces(self) -> list[shards.Piece]:
+        """One for each of the model's trained weights, in the model's order."""
+        parameters = {id(each): each for each in self.parameters}
+        return shards.pieces_of({name: parameters[key] for key, name in self.names.items()}, self.live_models())
 
     def live_models(self) -> list[Any]:
         return [model for model in (reference() for reference in self.models) if model is not None]
 
     def optimizer_state(self) -> dict[Tensor, Any]:
         optimizer = self.optimizer()
-        return optimizer.state if optimizer else {}
+        return shards.local_optimizer(optimizer).state if optimizer else {}
 
     def has_gradient(self) -> bool:
         return any(each.grad is not None for each in reversed(self.parameters))

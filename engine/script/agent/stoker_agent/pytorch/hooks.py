@@ -9,9 +9,14 @@ from typing import Any
 from ..core import events, patching
 from ..core.agent import agent
 from ..resume.place import source
-from . import by_hand
-from .stepping import grad_scaler, is_worker, stepping
+from . import by_hand, cuda_graphs
+from .stepping import grad_scaler, is_capturing, is_worker, stepping
 from .updates import updates
+
+
+def _poll_device() -> None:
+    if not is_worker():
+        agent.fetcher.poll()
 
 
 def backward(torch: ModuleType) -> None:
@@ -25,10 +30,16 @@ def backward(torch: ModuleType) -> None:
         **_: Any,
     ) -> None:
         stepping.notice_exception()
-        events.before_backward.emit(events.Backward(tensors, grad_tensors, inputs))
+        if is_capturing():
+            cuda_graphs.note_backward(tensors, grad_tensors)
+        else:
+            events.before_backward.emit(events.Backward(tensors, grad_tensors, inputs))
 
     def after(*_: Any, **__: Any) -> None:
+        if is_capturing():
+            return
         events.after_backward.emit(None)
+        _poll_device()
         if not sys.exc_info()[0]:
             by_hand.follower.step()
 
@@ -38,7 +49,7 @@ def backward(torch: ModuleType) -> None:
 def scaling(torch: ModuleType) -> None:
     def after(_: Any, scaler: Any, *__: Any, **___: Any) -> None:
         if scaler.is_enabled():
-            events.loss_scaled.emit(scaler)
+            cuda_graphs.emit(events.loss_scaled, scaler)
 
     patching.wrap(grad_scaler(torch), "scale", after=after)
 
@@ -73,6 +84,7 @@ def batch(torch: ModuleType) -> None:
 
     def after(value: Any, iterator: Any) -> None:
         events.loading.emit(False)
+        _poll_device()
         if value is None:
             events.loader_ended.emit(iterator)
         elif events.batch.is_wanted() and not is_worker():
@@ -100,7 +112,7 @@ def forward(torch: ModuleType) -> None:
     handles: list[Any] = []
 
     def after(module: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        if not is_worker():
+        if not is_worker() and not is_capturing():
             events.forward.emit(events.Forward(module, inputs, output))
 
     hook = patching.callback(after)
@@ -147,7 +159,7 @@ def clipping(torch: ModuleType) -> None:
         if total_norm is not None:
             listed = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
             if listed:
-                events.clipped.emit(events.Clip(listed, max_norm, total_norm, is_euclidean))
+                cuda_graphs.emit(events.clipped, events.Clip(listed, max_norm, total_norm, is_euclidean))
 
     def after_clipping(
         norm: Any, parameters: Any = (), max_norm: Any = None, norm_type: Any = 2, *_: Any, **__: Any
@@ -166,7 +178,7 @@ def clipping(torch: ModuleType) -> None:
     def after_clamping(_: Any, parameters: Any = (), clip_value: Any = None, *__: Any, **___: Any) -> None:
         listed = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
         if listed:
-            events.clamped.emit(events.Clip(listed, clip_value, None, False))
+            cuda_graphs.emit(events.clamped, events.Clip(listed, clip_value, None, False))
 
     utils = torch.nn.utils
     patching.wrap(utils, "clip_grad_value_", _list_parameters, after_clamping)
@@ -177,4 +189,12 @@ def clipping(torch: ModuleType) -> None:
         patching.wrap(utils, "clip_grad_norm_", _list_parameters, after_clipping)
 
 
-SOURCES = (backward, scaling, zero_grad, mode, loading, batch, saving, forward, clipping)
+def flat_clipping(module: ModuleType) -> None:
+    def after(norm: Any, model: Any, max_norm: Any = None, norm_type: Any = 2, **_: Any) -> None:
+        if norm is not None:
+            events.clipped.emit(events.Clip(list(model.parameters()), max_norm, norm, norm_type == 2, is_global=True))
+
+    patching.wrap(module.FullyShardedDataParallel, "clip_grad_norm_", after=after)
+
+
+SOURCES = (backward, scaling, zero_grad, mode, loading, batch, saving, forward, clipping, cuda_graphs.install)

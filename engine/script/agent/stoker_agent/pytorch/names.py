@@ -19,8 +19,8 @@ def find_instances(*classes: type) -> list[Any]:
 
 
 def own_name(name: str) -> str:
-    """A parameter's name, less what torch.compile has put in it."""
-    return name.replace("_orig_mod.", "")
+    """A parameter's name, less what torch.compile, FSDP and activation checkpointing have put in it."""
+    return re.sub(r"(?:_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.", "", name)
 
 
 def find_models(modules: list[Any], parameters: list[Any]) -> list[Any]:

@@ -147,11 +147,12 @@ class Stepping:
         if overflowed and agent.run_up:
             agent.run_up(optimizer)
             return
-        group = updates.group_of(optimizer) if overflowed and agent.on and not is_worker() else None
+        group = updates.group_of(optimizer) if overflowed and not is_worker() else None
         if group:
             step = Step(group, in_scaler=True)
             updates.before_step(step, None)
-            updates.after_step(step)
+            if agent.on:
+                updates.after_step(step)
 
 
 stepping = Stepping()

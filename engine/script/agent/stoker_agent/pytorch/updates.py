@@ -10,6 +10,7 @@ from typing import Any
 from ..core import barrier, events
 from ..core.agent import agent
 from ..core.link import Message
+from ..distributed import joining, shards
 from .groups import Group, Tensor
 
 # The leading optimizer counts as finished once another has made this many steps in a row.
@@ -29,6 +30,9 @@ class Step:
         # Subscribers in measure/ set these: a float, a tensor if reading it would wait for a device, or None.
         self.loss: Any = None
         self.norm: Any = None
+        self.is_finite: Tensor | None = None  # on a GPU: whether those two are, as a tensor there
+        self.own_square: Any = 0.0  # this rank's part of a sharded gradient's squared norm
+        self.square: Tensor | None = None  # the sum of those parts
         # The message for the host. Subscribers add numbers to it with agent.fetcher.put.
         self.report: Message = {"group": group.name}
 
@@ -110,6 +114,7 @@ class Updates:
         self._closer = self._latest = ""
         self._steps_without_lead = 0
         self.pid, self.trainings = os.getpid(), self.trainings + 1
+        joining.join(self._lead().parameters[0].device)
         about = self._about()
         events.training_described.emit(events.Training(self.groups(), about))
         if barrier.introduce(about, mid_update).get("skip"):
@@ -136,19 +141,25 @@ class Updates:
         ranks = torch.distributed.get_world_size() if joined else 1
         models = groups[0].live_models()
         refusals = agent.loop.refusals()
-        sharded = any(group.is_sharded for group in groups) or (ranks > 1 and not models)
-        if sharded:
-            refusals["checkpoint"] = "the model or its optimizer is sharded, and Stoker cannot gather it"
+        is_sharded = joined and any(group.is_sharded for group in groups)
+        is_one_model = is_sharded and shards.span_all_ranks(groups[0].parameters, models)
+        if (ranks > 1 and not models) or (is_sharded and (not is_one_model or agent.loop.name)):
+            refusals["checkpoint"] = "the model or its optimizer is sharded in a way that Stoker cannot save"
+        elif is_sharded and joining.obstacles.no_folder:
+            refusals["checkpoint"] = joining.obstacles.no_folder
         if groups[0].is_by_hand:
             refusals["lr"] = "the script moves its weights itself, with no optimizer whose rate could be set"
         return {
             "rank": torch.distributed.get_rank() if joined else 0,
             "ranks": ranks,
-            "local_ranks": min(ranks, int(os.environ.get("LOCAL_WORLD_SIZE", ranks))),
+            "local_ranks": ranks
+            if joining.has_joined()
+            else min(ranks, int(os.environ.get("LOCAL_WORLD_SIZE", ranks))),
+            "has_shards": is_one_model and groups[0].has_shards,
             "framework": agent.loop.name,
             "trainings": self.trainings,
             "model": type(models[0]).__name__ if models else "parameters",
-            "parameters": sum(each.numel() for group in groups for each in group.parameters),
+            "parameters": sum(piece.size for group in groups for piece in group.pieces()),
             "device": str(groups[0].parameters[0].device),
             "bytes": 0,  # of a checkpoint; state/saving.py fills it in
             "threads": torch.get_num_threads(),
@@ -160,6 +171,10 @@ class Updates:
         """Runs when the gradient is complete. LBFGS computes several in one step, and the first counts."""
         if not step.has_gradient:
             step.has_gradient, step.scale = True, None if scale is None else scale.reshape(())
+            if step.group.has_shards and agent.has_all_shards:
+                # The other ranks wait in this collective, so it goes on even if this rank's agent is off.
+                events.before_summing.emit(step)
+                step.square = shards.sum_over_ranks(step.own_square, step.group.parameters[0].device)
             events.before_step.emit(step)
 
     def after_step(self, step: Step) -> None:

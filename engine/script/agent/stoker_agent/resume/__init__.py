@@ -47,6 +47,28 @@ def hold_folder() -> None:
         _held_folder = f"/proc/self/fd/{os.open(FOLDER, os.O_PATH)}"
 
 
+def move_folder(folder: str) -> None:
+    """For a rank on another machine that has found the run's folder. It brings along what it has written so far."""
+    global FOLDER
+    import contextlib
+    import shutil
+
+    from .files import journal
+
+    if os.path.samefile(folder, FOLDER):
+        return
+    for name in os.listdir(FOLDER):
+        if name.startswith("seeds-") and not os.path.exists(f"{folder}/{name}"):
+            shutil.copy(f"{FOLDER}/{name}", f"{folder}/{name}")
+    with contextlib.suppress(FileNotFoundError):
+        os.rename(f"{FOLDER}/written", taken := f"{FOLDER}/written-{os.getpid()}")
+        with open(taken, "rb") as source, open(f"{folder}/written", "ab", buffering=0, opener=open_private) as file:
+            file.write(source.read())
+    journal.forget_entries()
+    FOLDER = os.environ["STOKER_RESUME_FOLDER"] = folder
+    hold_folder()
+
+
 def is_on() -> bool:
     return bool(WORKING_FOLDER)
 

@@ -19,6 +19,7 @@ from ..core import events, writes
 from ..core.agent import agent
 from ..core.link import Message
 from ..core.subscribers import Budget, Subscriber
+from ..distributed import joining, shards
 from ..pytorch.groups import Group
 from ..pytorch.stepping import stepping
 from ..pytorch.updates import Step, updates
@@ -44,9 +45,11 @@ def written_names() -> str:
 
 
 def _trained_ids(groups: list[Group]) -> set[int]:
+    """Of the parameters and the optimizers' tensors, or of their local parts."""
     states = [state for group in groups for state in group.optimizer_state().values() if isinstance(state, dict)]
     moments = (each for state in states for each in state.values() if arrays.is_tensor(each))
-    return {*map(id, moments), *(key for group in groups for key in group.names)}
+    parameters = (each for group in groups for each in group.parameters)
+    return {id(shards.local_part(each)) for each in (*moments, *parameters)}
 
 
 class Moment:
@@ -57,7 +60,8 @@ class Moment:
         self.step, self.updates = agent.step, sum(group.updates for group in groups)
         self.groups, self.trained = groups, _trained_ids(groups)
         self.sites = [level.site() for level in levels]
-        self.walk = walk.Walk(levels, [*(group.optimizer() for group in groups), *stepping.results])
+        sharded = self.trained if any(group.is_sharded for group in groups) else ()
+        self.walk = walk.Walk(levels, [*(group.optimizer() for group in groups), *stepping.results], sharded)
         if has_gradients:
             self.walk.follow_gradients()
         self.about = {
@@ -94,6 +98,11 @@ class Keeper:
         self.recent = self.recent if self._is_resuming else None
         self._is_resuming = False
         self._progress = Progress()
+
+    def note_obstacle(self, _: None) -> None:
+        self.refusal = self.refusal or joining.obstacles.no_restart
+        if joining.obstacles.no_restart and not agent.rank:
+            agent.send_report({"unresumable": self.refusal})
 
     def note_clearing(self, _: Any) -> None:
         """A script that clears its gradients between updates needs none saved."""
@@ -218,6 +227,7 @@ if resume.is_on():
     loaders.install(sys.modules["torch"], subscriber)
     subscriber.subscribe(events.before_training, keeper.begin_training)
     subscriber.subscribe(events.training_described, lambda _: resume.begin_training())
+    subscriber.subscribe(events.training_began, keeper.note_obstacle)
     subscriber.subscribe(events.round_ended, keeper.end_round)
     subscriber.subscribe(events.zero_grad, keeper.note_clearing)
     subscriber.subscribe(events.before_backward, keeper.note_pass)

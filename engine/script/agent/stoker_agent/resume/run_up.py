@@ -35,6 +35,10 @@ KILL_SECONDS = 10.0  # for the host to hear of a refusal, and to kill all of the
 def refuse(reason: str) -> NoReturn:
     """Ends the process, since the script must never go on from scratch. The host puts its files back."""
     agent.send({"cannot_resume": reason})
+    if not agent.has_host():  # a rank on another machine that has not joined yet
+        from ..distributed import exchange
+
+        exchange.put("refusal", 0, {"cannot_resume": reason})
     agent.receive(wait=True, seconds=KILL_SECONDS)
     os._exit(1)
 
@@ -63,6 +67,17 @@ def _signature_of(optimizer: Any) -> str:
     from .keeper import signature_of
 
     return signature_of(type(optimizer).__name__, parameters_of(optimizer))
+
+
+def _load_shards(groups: list[Any]) -> None:
+    from ..distributed import shard_files
+
+    folder = shard_files.folder_of(resume.CHECKPOINT)
+    with _refusing():
+        try:
+            writes.unheard(shard_files.load, folder, groups)
+        except (OSError, ValueError) as error:
+            raise snapshot.damaged(folder, error) from None
 
 
 class RunUp:
@@ -109,6 +124,7 @@ class RunUp:
             value_stack.check()
             if _rank():
                 self._snapshot = snapshot.Snapshot(resume.state_path(resume.CHECKPOINT, _rank()))
+                self._place = self._snapshot.place()
             path = resume.CHECKPOINT + ".safetensors"
             try:
                 self._weights = checkpoints.open_verified(path)
@@ -189,19 +205,23 @@ class RunUp:
         return self._updates > self._phases.get(phase, 0) and (level is None or not self.way_through(frame, level))
 
     def after_step(self, optimizer: Any) -> None:
+        from ..distributed import joining
+
         self._updates += 1
         with _refusing():
+            joining.join(optimizer.param_groups[0]["params"][0].device)
             if self._sites and 0 not in self.rewriter.routes:
                 raise Unresumable(f"the script no longer trains from {self._sites[0]['file']}")
             levels = self._way_to(sys._getframe(), len(self._sites))
             if levels is None:
                 return
+            stepper = self._open().about["stepper"]
             signatures, signature = self._place["signatures"], _signature_of(optimizer)
             if signature not in signatures:
                 raise Unresumable(
                     "the checkpoint is of another model: the optimizer, or the shapes of its weights, differ"
                 )
-            if signature == signatures[self._open().about["stepper"]]:
+            if signature == signatures[stepper]:
                 optimizers = self._restore(levels, optimizer)
             else:
                 return
@@ -243,6 +263,9 @@ class RunUp:
         global _run_up
         restorer = self._open()
         about = restorer.about
+        groups = updates.adopt(optimizers, about["updates"], self._place["trainings"] - 1)
+        if any(group.is_sharded for group in groups):
+            _load_shards(groups)
         self._stands, _run_up, agent.run_up = {}, None, None
         guide.is_over = True
         self._snapshot.close()
@@ -262,7 +285,6 @@ class RunUp:
         progress.starts[:] = about["starts"]
         _unsettled.append(self)
         events.restored.emit(None)
-        groups = updates.adopt(optimizers, about["updates"], self._place["trainings"] - 1)
         keeper.go_on_from(self._first, [*self._place["phases"], *self._sites], groups[about["stepper"]])
         updates.go_on(optimizers, groups[about["stepper"]])
         _unsettled.clear()

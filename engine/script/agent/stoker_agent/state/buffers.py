@@ -13,6 +13,7 @@ from typing import Any
 from ..core import events
 from ..core.subscribers import Subscriber
 from ..pytorch.groups import Group, Tensor
+from ..pytorch.updates import Step
 
 # A module's dictionary of buffers, and a key in it: the script may put a new tensor there at any time.
 Place = tuple[dict[str, Tensor], str]
@@ -50,8 +51,11 @@ class Block:
     def _join(self) -> Tensor:
         return sys.modules["torch"].cat(self._parts).detach()
 
-    def copy_again(self) -> bool:
-        """Returns False if the script has resized or replaced the memory of a buffer."""
+    def copy_again(self, is_finite: Tensor | None) -> bool:
+        """Returns False if the script has resized or replaced the memory of a buffer.
+
+        With `is_finite`, the device takes the buffers back unless that is true.
+        """
         try:
             copy = self._join()
         except RuntimeError:
@@ -61,6 +65,9 @@ class Block:
             or list(map(sys.modules["torch"].Tensor.data_ptr, self._scalars)) != self._addresses
         ):
             return False
+        if is_finite is not None and copy.is_floating_point():
+            copy = copy.where(is_finite.to(copy.device), self._copy)
+            sys.modules["torch"].split_with_sizes_copy(copy, self._rows, out=[each.data for each in self._parts])
         self._copy = copy
         return True
 
@@ -121,12 +128,15 @@ class Buffers:
         except KeyError:
             return False
 
-    def remember(self, _: Any = None) -> None:
+    def remember(self, step: Step | None = None) -> None:
+        is_finite = step and step.is_finite
         if self._watched:
             self._watch()
         if not self._changing:
             return
-        if not (self._has_same_tensors() and all(map(Block.copy_again, self._blocks))):
+        if not (self._has_same_tensors() and all(block.copy_again(is_finite) for block in self._blocks)):
+            if is_finite is not None:
+                self._start_afresh()
             self._make_blocks()
 
     def remembered(self) -> list[tuple[Tensor, Tensor]]:
@@ -150,8 +160,12 @@ class Buffers:
     def restore(self, _: Group) -> None:
         for present, earlier in self.remembered():
             present.data.copy_(earlier)
-        # Before the first update there is no copy, so batch norm's statistics start afresh.
-        for holder, key in () if self._blocks else self._changing:
+        if not self._blocks:
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """For batch norm's statistics that are not finite, and of which there is no copy."""
+        for holder, key in self._changing:
             fresh = {"running_mean": 0.0, "running_var": 1.0}.get(key)
             if fresh is not None and _get(holder, key) is not None:
                 holder[key].data.nan_to_num_(fresh, fresh, fresh)

@@ -76,14 +76,14 @@ def total_bytes(tensors: Iterable[Tensor]) -> int:
     return sum(map(_size, tensors))
 
 
-def _flatten(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
+def flatten(value: Any, name: str, tensors: dict[str, Tensor]) -> Any:
     if isinstance(value, sys.modules["torch"].Tensor):
         tensors[name] = value
         return {"tensor": name, "on_cpu": value.is_cpu}
     if isinstance(value, dict):
-        return {"dict": [[key, _flatten(item, f"{name}.{key}", tensors)] for key, item in value.items()]}
+        return {"dict": [[key, flatten(item, f"{name}.{key}", tensors)] for key, item in value.items()]}
     if isinstance(value, (list, tuple)):
-        return [_flatten(item, f"{name}.{index}", tensors) for index, item in enumerate(value)]
+        return [flatten(item, f"{name}.{index}", tensors) for index, item in enumerate(value)]
     return value
 
 
@@ -102,7 +102,7 @@ def contents_of(weights: dict[str, Tensor], groups: list[Group], metadata: dict[
     for group in groups:
         state = group.optimizer_state()
         own = {group.names[id(each)]: state[each] for each in group.parameters if each in state}
-        states[group.name] = _flatten(own, f"optimizer.{group.name}", tensors)
+        states[group.name] = flatten(own, f"optimizer.{group.name}", tensors)
     return Contents(tensors, {"optimizers": json.dumps(states), **metadata})
 
 
@@ -169,7 +169,7 @@ class Reader:
         return (torch.frombuffer(data, dtype=dtype) if data else torch.empty(0, dtype=dtype)).reshape(entry["shape"])
 
     def rebuild(self, stored: Any, present: Any, device: Any) -> Any:
-        """Undoes _flatten. A tensor is written over the present one, whose address compiled code may know."""
+        """Undoes flatten. A tensor is written over the present one, whose address compiled code may know."""
         if isinstance(stored, list):
             return [self.rebuild(item, None, device) for item in stored]
         if not isinstance(stored, dict):

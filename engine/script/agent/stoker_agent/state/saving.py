@@ -16,6 +16,7 @@ from ..core import barrier, events, tracebacks, writes
 from ..core.agent import agent
 from ..core.link import Message
 from ..core.subscribers import Subscriber
+from ..distributed import joining, shard_files
 from ..pytorch.groups import Group, Tensor
 from . import checkpoints
 from .buffers import buffers
@@ -79,7 +80,10 @@ class Saving:
         """Tells the host a checkpoint's size, supposing that the optimizer keeps two moments for each weight."""
         self.follow(training.groups)
         trained = (each for group in training.groups for each in group.parameters if each.requires_grad)
-        if self._held:
+        if any(group.is_sharded for group in training.groups):
+            pieces = (piece for group in training.groups for piece in group.pieces())
+            training.about["bytes"] = 4 * sum(piece.size * piece.parameter.element_size() for piece in pieces)
+        elif self._held:
             training.about["bytes"] = checkpoints.total_bytes(self._held.values()) + 2 * checkpoints.total_bytes(
                 trained
             )
@@ -127,9 +131,21 @@ class Saving:
         earlier = {id(present): values for present, values in remembered or ()}
         return {name: earlier.get(id(tensor), tensor) for name, tensor in weights.items()}
 
+    def _save_shards(self, request: Message, groups: list[Group], details: Message) -> bool:
+        """The collectives come first, so that a rank that cannot write leaves no other rank waiting."""
+        weights, about_models = shard_files.full_weights(groups)
+        shard_files.save(shard_files.folder_of(request["path"]), groups)
+        if not agent.rank:
+            checkpoints.save(
+                request["path"], checkpoints.contents_of(weights, [], {"step": str(agent.step), **about_models})
+            )
+        return "folder" in request and _save_state(request["folder"], details, {})
+
     def save(self, request: Message) -> Message:
         """The request's "folder" is for the loop's state. Returns whether that has been written."""
         folder, details, groups = request.get("folder"), agent.barrier or {}, _live_groups()
+        if any(group.is_sharded for group in groups):
+            return {"resumable": writes.unheard(self._save_shards, request, groups, details)}
         if folder and agent.loop.has_callback:
             agent.loop.save(folder)
             if agent.ranks > 1:
@@ -149,6 +165,12 @@ class Saving:
 
     def load(self, request: Message) -> Message:
         groups = _live_groups()
+        if joining.obstacles.no_folder:
+            raise RuntimeError(joining.obstacles.no_folder)
+        if any(group.is_sharded for group in groups):
+            shard_files.load(shard_files.folder_of(request["path"]), groups)
+            buffers_guard.run(buffers.remember)
+            return {}
         copies_guard.run(copies.search, groups)
         metadata = checkpoints.load(request["path"], groups, _copied_tensors(Copy.is_worth_restoring))
         buffers_guard.run(buffers.remember)

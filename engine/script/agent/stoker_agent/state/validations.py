@@ -118,7 +118,8 @@ class Validations:
 
     def _offer(self) -> None:
         budget, self._hint = self._hint, None
-        if budget and agent.rank == 0 and agent.step and budget.has_time():
+        is_sharded = budget and any(group.is_sharded for group in agent.groups())  # rank 0 cannot save it alone
+        if budget and agent.rank == 0 and agent.step and budget.has_time() and not is_sharded:
             self.flush()
             began = time.monotonic()
             is_scored = barrier.offer("validated", ANSWER_SECONDS, mid_update=True).get("scored")

@@ -6,5 +6,4 @@ graphs.py       the autograd graph of a loss
 validations.py  the passes over held-out data, and samples of their inputs and of training's
 tokens.py       the token ids of a batch, with its targets and padding
 probes.py       extra forward passes, on a copy of the model
-exchange.py     comparing values between ranks or workers
 """

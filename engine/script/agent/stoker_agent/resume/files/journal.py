@@ -110,6 +110,12 @@ def entries() -> list[Entry]:
     return _entries
 
 
+def forget_entries() -> None:
+    global _length
+    _entries.clear()
+    _length = 0
+
+
 def length() -> int:
     entries()
     return _length

@@ -32,7 +32,9 @@ def has_own_values(array: Array) -> bool:
         is_wrapper = type(array).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         if is_wrapper or isinstance(array, torch.nn.parameter.UninitializedTensorMixin):
             return False
-        return array.layout is torch.strided and not (array.is_meta or array.is_quantized or array.is_nested)
+        if array.layout is not torch.strided or array.is_meta or array.is_quantized or array.is_nested:
+            return False
+        return not array.numel() or array.untyped_storage().size() > 0  # FSDP frees the memory behind its views
     while is_array(array) and not is_tensor(array):
         array = array.base
     return not isinstance(array, mmap.mmap)

@@ -17,7 +17,8 @@ FOREIGN = re.compile(
     r"(_?io|_?thread|threading|queue|multiprocessing|concurrent|asyncio|logging|socket|ssl|subprocess|tempfile|os|re"
     r"|_?weakref\w*|ctypes|contextlib|stoker_agent|matplotlib|PIL|pygame|rich|loguru|absl|omegaconf|hydra|h5py|pyarrow"
     r"|wandb|mlflow|comet_ml|neptune|clearml|aim|visdom|google|grpc|requests|urllib3|httpx"
-    r"|torch\.(_dynamo|_inductor|_C|autograd|profiler|distributed\.distributed_c10d|amp\.autocast_mode))[.:]"
+    r"|torch\.(_dynamo|_inductor|_C|autograd|profiler|distributed\.distributed_c10d|amp\.autocast_mode"
+    r"|distributed\.(fsdp|_composable|tensor|device_mesh)))[.:]"
     r"|typing:(?!Generic|Protocol)"
 )
 CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
@@ -26,6 +27,9 @@ ONLY = {
     "tqdm": ("n", "iterable"),
     "DistributedDataParallel": ("training", "_modules"),
     "OptimizedModule": ("_modules",),
+    "FullyShardedDataParallel": ("training", "_modules"),
+    "ZeroRedundancyOptimizer": ("param_groups", "defaults", "optim"),
+    "DTensor": (),  # it has its local tensor in a slot
 }
 MODULE_PARTS = ("_parameters", "_buffers", "_modules")
 
@@ -50,6 +54,8 @@ def kind_of(kind: type) -> str:
     names = _base_names(kind)
     if codec.is_immutable(kind):
         return "value"
+    if "DTensor" in names:
+        return "object"
     if issubclass(kind, (sys.modules["torch"].Tensor, getattr(sys.modules.get("numpy"), "ndarray", ()))):
         return "array"
     if generators.kind_of(kind):
@@ -98,7 +104,9 @@ def _attributes(value: Any) -> dict[str, Any]:
     if kind is functools.partial:
         return {"func": value.func, "args": value.args, "keywords": value.keywords}
     only = _only(kind)
-    found = {name: held[name] for name in only if name in held} if only else {} if held is value else dict(held)
+    found = (
+        {name: held[name] for name in only if name in held} if only is not None else {} if held is value else dict(held)
+    )
     for name, slot in _slots_of(kind).items():
         try:
             found[name] = slot.__get__(value)
@@ -118,7 +126,9 @@ def _module_attributes(module: Any) -> dict[str, Any]:
         return _attributes(module)
     unused = _unused_in_modules()
     return {
-        name: each for name, each in vars(module).items() if name not in unused and (name not in MODULE_PARTS or each)
+        name: each
+        for name, each in vars(module).items()
+        if name not in unused and (name not in MODULE_PARTS or each) and not name.startswith("__composable_api")
     }
 
 
@@ -244,7 +254,7 @@ def write_items(container: Any, keys: list[Any] | None, items: list[Any]) -> Non
 
 def make_empty(kind: Any, most_items: int | None) -> Any:
     """An object to be filled in, or MISSING if its class needs more than attributes and items."""
-    if not isinstance(kind, type) or _only(kind) or kind_of(kind) not in ("container", "object", "module"):
+    if not isinstance(kind, type) or _only(kind) is not None or kind_of(kind) not in ("container", "object", "module"):
         return MISSING
     if issubclass(kind, collections.deque):
         made = collections.deque.__new__(kind)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from ..place import source, value_stack
@@ -108,8 +108,12 @@ def _looped_names(level: Level) -> frozenset[str]:
 
 
 class Walk:
-    def __init__(self, levels: list[Level], others: list[Any]) -> None:
-        """`others` are objects that no variable may lead to: the optimizers, and what `step` is about to return."""
+    def __init__(self, levels: list[Level], others: list[Any], sharded: Container[int] = ()) -> None:
+        """`others` are objects that no variable may lead to: the optimizers, and what `step` is about to return.
+
+        `sharded` has the ids of the tensors that distributed/shard_files.py saves.
+        """
+        self._sharded = sharded
         self.nodes: list[Node] = []
         self.refs: dict[int, Ref] = {}  # by the object's id
         self.long: list[int] = []  # containers that have their items, but no Refs in them yet
@@ -192,7 +196,7 @@ class Walk:
                 self.passes[record["number"]] = record
         elif node.kind == "table" and value.size <= MOST_TABLE_CELLS:
             node.details["table"] = holders.read_table(value)
-        elif node.kind == "array" and not holders.is_plain_array(value):
+        elif node.kind == "array" and (id(value) in self._sharded or not holders.is_plain_array(value)):
             node.kind = "opaque"
         elif node.kind == "array":
             node.details["requires_grad"] = arrays.is_tensor(value) and value.requires_grad

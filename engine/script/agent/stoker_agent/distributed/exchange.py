@@ -1,4 +1,7 @@
-"""Comparing values between ranks or workers, through files in the run's folder. A collective could hang them."""
+"""Comparing values between ranks or workers, without a collective, which could hang them.
+
+The values go through files in the run's folder or, between ranks on several machines, through torch's store.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +10,10 @@ import json
 import os
 from typing import Any
 
-from ... import resume
-from ...core import writes
+from .. import resume
+from ..core import writes
+
+store: Any = None  # joining.py sets it
 
 
 def _write(path: str, value: Any) -> None:
@@ -30,3 +35,17 @@ def get(topic: str, number: int) -> Any:
             return json.load(file)
     except OSError:
         return None
+
+
+def put_for_ranks(topic: str, rank: int, value: Any) -> None:
+    if store is None:
+        return put(topic, rank, value)
+    store.set(f"{topic}/{rank}", json.dumps(value))
+    store.add(f"{topic}/{rank}/count", 1)
+    return None
+
+
+def get_from_rank(topic: str, rank: int) -> Any:
+    if store is None:
+        return get(topic, rank)
+    return json.loads(store.get(f"{topic}/{rank}")) if store.add(f"{topic}/{rank}/count", 0) else None
