@@ -9,7 +9,8 @@ import pytest
 import torch
 
 MODULES = ["state.validations", "state.buffers", "state.copies", "state.saving"]
-MODULES += ["measure.losses", "measure.gradients", "inside.passes", "measure.nonfinite", "measure.layers"]
+MODULES += ["measure.losses", "measure.gradients", "inside.passes", "measure.nonfinite"]
+MODULES += ["measure.device_guard", "measure.layers", "measure.shard_layers"]
 MODULES += ["resume.keeper", "resume.termination", "inside.memory", "inside.prompt", "provenance", "timing.phases"]
 
 

@@ -18,7 +18,7 @@ it_ends_when_it_has_stopped_gaining_and_goes_on_if_asked() {
 }
 
 it_is_told_of_a_rate_that_is_too_high() {
-    orders run slow --lr 3 --epochs 20
+    orders run slow --lr 100 --epochs 20
     stoker why run --json | holds - '.[0].cause == "lr-too-high"'
 }
 

@@ -9,6 +9,8 @@
 enum { WATCHED_LAYERS = 512, RISES = 3, MOST_SPIKES = 1000, CHECKPOINTS_AHEAD = 2 };
 #define ROW_FACTOR 2
 #define ROW_DEVIATIONS 4
+#define DOMINANT_SHARE 0.3 /* of the loss of a batch that has at least FEWEST_ROWS */
+enum { FEWEST_ROWS = 32 };
 
 typedef struct Watcher {
     Alarms alarms;
@@ -20,6 +22,24 @@ typedef struct Watcher {
     bool is_disk_low;
 } Watcher;
 
+/* In a short epoch, so many batches hold a broken row that no spike stands out. The first such
+ * epoch is therefore searched for batches whose loss comes largely from one row. */
+static bool has_dominant_row(const Trainer *trainer)
+{
+    const Learner *learner = &trainer->learner;
+    int64_t epoch_steps = trainer->updater.plan.epoch_steps;
+    if (trainer->progress.step > epoch_steps || epoch_steps > ALARM_SETTLING_UPDATES ||
+        learner->batch.rows < FEWEST_ROWS)
+        return false;
+    double total = 0, worst = 0;
+    for (size_t row = 0, token = 0; row < learner->batch.rows; row++) {
+        double loss = learner_row_loss(learner, row, &token);
+        total += loss;
+        worst = fmax(worst, loss);
+    }
+    return worst > DOMINANT_SHARE * total;
+}
+
 /* Stores the worst rows of each spike, for `stoker why`. A spike is clipped before it is added to
  * the calm level, so that rows that come back in every epoch still stand out. */
 static void watch_rows(Watcher *watcher, Trainer *trainer)
@@ -30,7 +50,8 @@ static void watch_rows(Watcher *watcher, Trainer *trainer)
         calm->count < ALARM_SETTLING_UPDATES / 4
             ? INFINITY
             : fmax(ROW_FACTOR * calm->mean, calm->mean + ROW_DEVIATIONS * sqrt(calm->variance));
-    if (loss > limit && loss > watcher->alarms.peak_loss / 4 && watcher->spikes++ < MOST_SPIKES)
+    bool is_spike = loss > limit && loss > watcher->alarms.peak_loss / 4;
+    if ((is_spike || has_dominant_row(trainer)) && watcher->spikes++ < MOST_SPIKES)
         report_log_spike(&trainer->learner, trainer->progress.step, &trainer->run->records);
     level_add(calm, fmin(loss, limit));
 }

@@ -132,6 +132,8 @@ def _left_out(backward: events.Backward) -> LeftOut:
 def not_in_optimizer() -> Watch:
     """Leaving out a backbone, a teacher or a target network is a way to freeze it, so a finding needs more signs."""
     yield events.after_step
+    if any(group.is_sharded for group in agent.groups()):
+        return None  # the graph leads to whole weights that exist only during a pass
     weights: dict[int, Tensor] = {}
     downstream: dict[int, Tensor] = {}
     reached: set[int] = set()
@@ -148,7 +150,7 @@ def not_in_optimizer() -> Watch:
         for each, then, now in zip(weights.values(), sums, _sums(list(weights.values())))
         if then == now and id(each) not in trained and each.grad is not None
     ]
-    if not unmoved or not agent.groups() or any(group.is_sharded or group.is_by_hand for group in agent.groups()):
+    if not unmoved or not agent.groups() or any(group.is_by_hand for group in agent.groups()):
         return None
     lead = agent.groups()[0]
     models = [model for group in agent.groups() for model in group.live_models()]

@@ -17,7 +17,7 @@ from ...core import events, patching, tracebacks
 from ...core.agent import agent
 from ...pytorch import names
 from ...pytorch.groups import Tensor
-from ...pytorch.stepping import is_worker
+from ...pytorch.stepping import is_capturing, is_worker
 from .. import subscriber_for, torch
 
 UPDATES_WITH_ALL_MODULES = 3
@@ -80,7 +80,7 @@ class Watcher:
     def _begin(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         core = torch()._C
         is_unusual = core._get_tracing_state() or core._are_functorch_transforms_active() or is_worker()
-        if is_unusual or core._current_graph_task_id() != -1:
+        if is_unusual or is_capturing() or core._current_graph_task_id() != -1:
             return None
         if id(module) not in self._with_weights:
             if next(module.parameters(), None) is None:
