@@ -118,7 +118,7 @@ it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
     needs 'no sanitizer' not sanitized
     python3 "$TESTS/bench/ledger.py" bert --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 120 >counts
     note "$(xargs <counts)"
-    test "$(awk '$4 > 12 * 12 && $4 <= 400 && $8 == 1 && $10 >= 0.9' counts | wc -l)" = 2
+    test "$(awk '$4 > 12 * 12 && $4 <= 400 && $8 == 1 && $10 >= 0.8' counts | wc -l)" = 2
 }
 
 it_rehearses_check_gpu_and_goes_on_after_a_failure() {

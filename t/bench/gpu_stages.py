@@ -110,7 +110,10 @@ class Stages:
             while process.poll() is None and not (status.exists() and '"paused"' in status.read_text()):
                 time.sleep(0.05)
             process.send_signal(signal.SIGKILL)
-        run(self._stoker, "resume", folder, "--plain", "--set=script=()")
+        with subprocess.Popen([self._stoker, "resume", folder, "--plain"], stdout=sys.stderr) as process:
+            while process.poll() is None:
+                subprocess.run([self._stoker, "ctl", folder, "continue"], capture_output=True)
+                time.sleep(0.2)
         if (folder / "model.safetensors").read_bytes() != (whole / "model.safetensors").read_bytes():
             raise Failure("a run that was killed and resumed ends on other bytes")
 

@@ -36,7 +36,7 @@ class Emulation:
             raise SystemExit(done.stderr.decode(errors="replace"))
 
     def record(self, job: str, shape: Shape, is_ragged: bool, steps: int, skips: str) -> list[list[Entry]]:
-        """The updates, each from the wait for one gradient to the wait for the next."""
+        """The later half of the updates, each from the wait for one gradient to the wait for the next."""
         with tempfile.TemporaryDirectory(dir=self._state) as folder:
             counting = {"EMULATION_LEDGER": "ledger", "EMULATION_SKIPS": skips, "EMULATION_MEGABYTES": "80000"}
             self._train(JOBS[job][0](Path(folder), shape, is_ragged), steps, counting)
@@ -46,14 +46,25 @@ class Emulation:
             updates[-1].append((what, float(flops), float(moved)))
             if what == "wait" and any(entry[0] == "bf16" for entry in updates[-1]):
                 updates.append([])
-        return updates[1:steps]
+        return updates[-1 - steps // 2 : -1]
 
 
 def count(update: list[Entry], *kinds: str) -> int:
     return sum(entry[0] in kinds for entry in update)
 
 
+def launches(update: list[Entry]) -> int:
+    return len(update) - count(update, "wait", "graph")
+
+
+def replayed(update: list[Entry]) -> float:
+    """How many of the launches are nodes of a graph."""
+    return sum(nodes for what, _, nodes in update if what == "graph")
+
+
 def seconds(what: str, flops: float, moved: float) -> float:
+    if what == "graph":
+        return 0
     return max(flops / FLOPS[what] if flops else 0, moved / (LINK if what == "transfer" else MEMORY))
 
 
@@ -68,14 +79,14 @@ def main() -> None:
         emulation = Emulation(arguments.build.resolve(), Path(state))
         for job, is_ragged in ((job, is_ragged) for job in arguments.jobs for is_ragged in (False, True)):
             shape = JOBS[job][1]
-            updates = emulation.record(job, shape, is_ragged, arguments.steps, "kernels")[arguments.steps // 2 :]
+            updates = emulation.record(job, shape, is_ragged, arguments.steps, "kernels")
             figures = {
-                "launches": statistics.median_low(len(each) - count(each, "wait", "graph") for each in updates),
+                "launches": statistics.median_low(map(launches, updates)),
                 "matmuls": statistics.median_low(count(each, "bf16", "tf32", "fp32") for each in updates),
                 "waits": statistics.median_low(count(each, "wait") for each in updates),
-                "replayed": round(statistics.mean(count(each, "graph") > 1 for each in updates), 2),
+                "replayed": round(sum(map(replayed, updates)) / sum(map(launches, updates)), 2),
             }
-            if not arguments.counts:
+            if not arguments.counts and not is_ragged:
                 shallow = (emulation.record(job, shape._replace(layers=n), is_ragged, 3, "products") for n in (2, 3))
                 two, three = (1e3 * sum(seconds(*entry) for entry in each[-1]) for each in shallow)
                 figures["ms"] = round(two + (shape.layers - 2) * (three - two), 2)

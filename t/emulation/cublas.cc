@@ -107,6 +107,11 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form,
                                                      : "fp32",
                                2.0 * m * n * k,
                                size * k * (m + n) + c_size * m * n * (kept == 0 ? 1 : 2));
+        /* Whatever the memory held before may not be finite. */
+        for (size_t i = 0; emulation::skips_products && !emulation::skips_kernels && i < columns;
+             i++)
+            memset(static_cast<char *>(c) + i * stride * static_cast<size_t>(c_size), 0,
+                   rows * static_cast<size_t>(c_size));
         for (size_t i = 0; !emulation::skips_products && i < rows * columns; i++) {
             size_t row = i % rows, column = i / rows;
             float sum = 0;

@@ -62,7 +62,8 @@ cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t runnable, cudaGra
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream)
 {
-    emulation::enqueue(stream, [] { emulation::ledger_note("graph"); });
+    double nodes = static_cast<double>(runnable->nodes.size());
+    emulation::enqueue(stream, [=] { emulation::ledger_note("graph", 0, nodes); });
     for (const Node &node : runnable->nodes)
         emulation::enqueue(stream, node.work);
     return result(!stream->capturing);

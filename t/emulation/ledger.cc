@@ -1,5 +1,6 @@
 /* The ledger, which is the file that EMULATION_LEDGER names. It gets a line for each operation of
- * the device, in order: its kind, its arithmetic on matrices, and the bytes that it moves.
+ * the device, in order: its kind, its arithmetic on matrices, and the bytes that it moves. A
+ * graph has the number of its nodes in place of the bytes.
  *
  * So that a large model can be counted, EMULATION_SKIPS=products leaves out the arithmetic of
  * matrices, and EMULATION_SKIPS=kernels the kernels too. Device memory then starts as zeros.
