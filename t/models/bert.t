@@ -46,6 +46,15 @@ it_accumulates_and_resumes_with_the_same_dropout() {
     same_runs whole broken
 }
 
+# The activations of the whole batch take over a megabyte each, and those of its parts do not.
+it_gets_the_same_gradients_from_activations_that_it_makes_again() {
+    local wide=(r.cfg "${TINY[@]}" --set model.width=128 --set model.layers=2 --set train.max_steps=3)
+    echo 'data = { kind = "corpus"; train = "documents.txt"; };' >r.cfg
+    bert whole "${wide[@]}" --set train.batch_size=160
+    bert parts "${wide[@]}" --set train.batch_size=16 --set train.accumulate=10
+    near <(curve whole train/grad_norm) <(curve parts train/grad_norm) 0 1e-4
+}
+
 it_pre_trains_and_then_fine_tunes() {
     echo 'data = { kind = "corpus"; train = "documents.txt"; }; train = { epochs = 40; batch_size = 16; };' >r.cfg
     bert first r.cfg "${TINY[@]}" --set "$(script 0 eval)"

@@ -138,6 +138,23 @@ it_follows_the_policy_for_a_gradient_that_is_not_finite() {
     test "$(saved_steps back)" = '48 56 60'
 }
 
+it_skips_a_nonfinite_update_on_an_emulated_device_by_default() {
+    slow --sanitize
+    needs_torch
+    cat >device.py <<'END'
+import runpy, sys
+from stoker_agent.core import fetch
+fetch.is_deferred = lambda tensor: True
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+END
+    watched run python device.py "$SCRIPTS/loop.py" --nan-at 30
+    logged run 'non-finite loss in update 30'
+    not logged run 'reached the weights'
+    grep 'step 60: loss 0' run.out
+    status_is run '.state == "finished"'
+}
+
 it_is_steered_by_key_and_outlives_its_host() {
     slow
     needs_torch
