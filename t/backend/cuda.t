@@ -74,7 +74,7 @@ it_takes_bf16_where_the_gpu_has_it_and_keeps_a_runs_precision() {
 }
 
 it_stays_near_32_bits_in_lower_precisions() {
-    slow
+    slow --full
     emulate 9
     for precision in fp32 tf32 bf16; do train "$precision" "${TWENTY[@]}" --set "precision=$precision" --set eval.metrics=logloss; done
     close_runs fp32 tf32 2e-3
@@ -122,7 +122,7 @@ it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
 }
 
 it_rehearses_check_gpu_and_goes_on_after_a_failure() {
-    slow
+    slow --full
     emulate 9
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
@@ -187,7 +187,7 @@ it_shows_the_gauges_that_nvml_gives() {
 }
 
 it_catches_a_missing_barrier() {
-    slow
+    slow --full
     plant reduce.cuh '/of_thread\[threadIdx.x\] = own;/{n;d}'
     refuses 2 'cuda:0 disagrees with the CPU in activations' stoker train "${SMALL[@]}" --device cuda
     refuses 2 '--device cpu goes on without it' stoker train "${SMALL[@]}"
@@ -195,7 +195,7 @@ it_catches_a_missing_barrier() {
 }
 
 it_gives_up_a_fast_kernel_that_is_wrong() {
-    slow
+    slow --full
     plant attention_forward.cuh '/lane_column()\]) = own;/{n;d}'
     write_texts
     local bert=(reviews.csv --text review --target mood --set data.vocab=vocab.txt --set model.layers=1 --set model.width=16
@@ -207,14 +207,14 @@ it_gives_up_a_fast_kernel_that_is_wrong() {
 }
 
 it_catches_a_wrong_leading_dimension() {
-    slow
+    slow --full
     plant matmul.cuh 's/a_stride = p.transpose_a ? p.m : p.k/a_stride = p.k/'
     refuses 2 'cublasGemmEx: an invalid value' stoker train "${SMALL[@]}" --device cuda
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }
 
 it_builds_for_the_cpu_when_nvcc_cannot_compile() {
-    slow
+    slow --full
     needs 'no sanitizer' not sanitized
     needs 'a source folder that is not configured' test ! -f "$TESTS/../config.status"
     printf '#!/bin/sh\necho "error: unsupported GNU version" >&2\nexit 1\n' >nvcc

@@ -76,7 +76,7 @@ it_names_each_planted_mistake_and_changes_no_number_of_a_correct_script() {
 }
 
 it_compares_ranks() {
-    slow
+    slow --full
     needs_python torch
     python "$TESTS/bench/mistakes.py" --stoker "$(command -v stoker)" '(nothing|same-order|repeated-data|replicas-differ) in checks/scripts/ranks\.py' >result
     grep 'no finding: 1 of 1' result

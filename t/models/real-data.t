@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../support/lib.sh"
 
 it_classifies_fashion_mnist() {
-    slow
+    slow --full
     needs dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
     # Sanitizers disable vectorisation, and later epochs would exercise no new code.
     if sanitized; then
@@ -25,7 +25,7 @@ it_ranks_adult_as_published() {
 }
 
 it_prices_houses_in_dollars() {
-    slow
+    slow --full
     needs_data housing
     stoker train "$STOKER_TEST_DATA/housing/housing.csv" --target median_house_value --json >report
     holds report '.metrics.r2 >= 0.82'

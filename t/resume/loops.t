@@ -11,13 +11,13 @@ it_resumes_an_epoch_loop_with_a_train_function() {
 }
 
 it_resumes_a_while_loop_that_draws_its_batches() {
-    slow
+    slow --full
     needs_torch
     survives python while_loop.py
 }
 
 it_resumes_a_trainer_class_in_another_module() {
-    slow
+    slow --full
     needs_torch
     survives python trainer_class.py
 }
@@ -35,25 +35,25 @@ it_resumes_a_generator_of_the_scripts_own() {
 }
 
 it_resumes_a_shuffled_list_of_batches() {
-    slow
+    slow --full
     needs_torch
     survives python batch_list.py
 }
 
 it_resumes_a_split_permutation() {
-    slow
+    slow --full
     needs_torch
     survives python split_permutation.py
 }
 
 it_resumes_an_iterable_dataset() {
-    slow
+    slow --full
     needs_torch
     survives python iterable_dataset.py
 }
 
 it_resumes_workers_that_augment() {
-    slow
+    slow --full
     needs_torch
     survives python workers.py
 }
@@ -65,7 +65,7 @@ it_resumes_persistent_workers() {
 }
 
 it_resumes_a_package_that_is_run_with_m() {
-    slow
+    slow --full
     needs_torch
     survives python -m package
 }

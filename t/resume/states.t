@@ -12,19 +12,19 @@ it_resumes_accumulation_under_a_grad_scaler() {
 }
 
 it_resumes_a_moving_average() {
-    slow
+    slow --full
     needs_torch
     survives python ema.py
 }
 
 it_resumes_a_plateau_scheduler_and_early_stopping() {
-    slow
+    slow --full
     needs_torch
     survives python plateau.py
 }
 
 it_resumes_a_gan() {
-    slow
+    slow --full
     needs_torch
     survives python gan.py
 }
@@ -36,25 +36,25 @@ it_resumes_q_learning_with_a_replay_buffer() {
 }
 
 it_resumes_policy_gradients_with_rollouts() {
-    slow
+    slow --full
     needs_torch gymnasium
     survives python ppo.py
 }
 
 it_resumes_accelerate() {
-    slow
+    slow --full
     needs_python torch accelerate
     survives python accelerated.py
 }
 
 it_resumes_a_compiled_model() {
-    slow
+    slow --full
     needs_python torch
     survives python compiled.py
 }
 
 it_resumes_closures() {
-    slow
+    slow --full
     needs_torch
     survives python closures.py
 }
@@ -73,7 +73,7 @@ it_resumes_updates_that_are_made_by_hand() {
 }
 
 it_resumes_folds() {
-    slow
+    slow --full
     needs_torch
     survives python folds.py
 }
@@ -85,13 +85,13 @@ it_resumes_two_phases() {
 }
 
 it_resumes_a_script_with_resume_code_of_its_own() {
-    slow
+    slow --full
     needs_torch
     survives python own_resume.py
 }
 
 it_resumes_two_ranks_under_torchrun() {
-    slow
+    slow --full
     needs_python torch
     KILLED_STATUS=1 survives torchrun --nproc-per-node 2 --master-port "$(free_port)" ranks.py
 }

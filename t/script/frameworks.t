@@ -103,7 +103,7 @@ it_resumes_trainer_from_the_newest_weights_that_were_not_rejected() {
 }
 
 it_shows_the_last_score_of_a_trainer_that_keeps_its_last_weights() {
-    slow
+    slow --full
     needs_python transformers accelerate
     watched run python "$SCRIPTS/hf_overshoot.py"
     grep 'published 4.0' run.out
@@ -130,7 +130,7 @@ it_saves_lightning_after_its_callbacks_and_takes_its_best_back() {
 }
 
 it_shows_the_hyperparameters_that_tensorboard_was_given() {
-    slow
+    slow --full
     needs_python torch tensorboard
     python -c 'if 1:
         from torch.utils.tensorboard import SummaryWriter
@@ -147,7 +147,7 @@ it_shows_the_hyperparameters_that_tensorboard_was_given() {
 }
 
 it_validates_and_ends_trainer_after_a_cooldown() {
-    slow
+    slow --full
     needs_python transformers accelerate
     watched run --set "$(script 10 'finish 3')" "${TRAINER[@]}" out 0.004
     status_is run '.state == "finished" and .step == 13 and .script.exit_status == 0'

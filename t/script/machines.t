@@ -54,7 +54,7 @@ it_resumes_exactly_on_both_machines() {
 }
 
 it_checks_both_machines_and_leaves_no_file() {
-    slow
+    slow --full
     prepare
     project work
     sed -i '/zero_grad/d' work/ranks.py

@@ -48,17 +48,17 @@ it_measures_and_resumes_fsdp2() {
 }
 
 it_measures_and_resumes_fsdp_with_flat_parameters() {
-    slow
+    slow --full
     resumes_and_measures flat
 }
 
 it_measures_and_resumes_a_sharded_optimizer() {
-    slow
+    slow --full
     resumes_and_measures zero
 }
 
 it_rolls_fsdp_back_and_loads_no_shard_that_is_damaged() {
-    slow
+    slow --full
     needs_python torch tensorboard
     project work
     start_until 30 --set checkpoint.every=12 --set log.histograms_every=10 "${TWO_RANKS[@]}" fsdp

@@ -212,11 +212,12 @@ run_one() {
     fi
 }
 
-# $STOKER_TESTS picks a set of tests: all, quick, sanitize, or the rest that `sanitize` leaves out. $ONLY picks by a pattern.
+# $STOKER_TESTS picks a set of tests: all or quick; CI's two, sanitize and rest; or full, which CI leaves out.
+# $ONLY picks by a pattern.
 chosen_tests() {
     awk -v wanted="${STOKER_TESTS:-all}" -F'(' '/^it_[a-z0-9_]+\(\)/ {
         name = $1; getline
-        sets = /^ +slow --sanitize/ ? "all sanitize" : /^ +slow( |$)/ ? "all rest" : "all quick sanitize"
+        sets = /^ +slow --sanitize/ ? "all sanitize" : /^ +slow --full/ ? "all full" : /^ +slow( |$)/ ? "all rest" : "all quick sanitize"
         if (index(sets, wanted)) print name
     }' "$TEST_FILE" | grep -E "${ONLY:-.}"
 }

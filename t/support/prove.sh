@@ -15,6 +15,7 @@ costs() {
         case $STOKER_TESTS in
         quick) echo "$((quick ? quick - slow : 99)) $path" ;;
         rest) if grep -qE '^ +slow$|tap\.py' "$text"; then echo "$slow $path"; fi ;;
+        full) if grep -qE '^ +slow --full' "$text"; then echo "$slow $path"; fi ;;
         *) echo "$((quick + 9 * slow)) $path" ;;
         esac
     done
