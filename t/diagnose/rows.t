@@ -11,7 +11,8 @@ hits() {
 it_finds_flipped_labels_in_a_table_even_once_memorised() {
     slow
     awk -F, -v OFS=, 'NR > 1 { $2 += $2 > 0 ? 0.3 : -0.3; $6 = ($2 > 0) != (NR % 20 == 0) ? "yes" : "no" } 1' table.csv >noisy.csv
-    stoker train noisy.csv --target label --valid noisy.csv --set train.epochs=150 --set model.dropout=0 --set optimizer.lr=0.01 --run-dir run --json >report
+    stoker train noisy.csv --target label --valid noisy.csv --set train.epochs=150 --set model.dropout=0 --set optimizer.lr=0.01 \
+        --set model.hidden=64,64,64 --set train.batch_size=32 --run-dir run --json >report
     holds report '.metrics.accuracy > 0.97'
     stoker rows run --top 25 >listed
     test "$(head -n 1 listed)" = line,label,predicted,score,id,x,y,colour,price,label.2

@@ -23,7 +23,8 @@ it_exports_a_marker_of_missing_values() {
 it_exports_tables_with_their_preprocessing() {
     slow --sanitize
     orders rare fraud --epochs 9
-    orders three size --epochs 3 --set data.missing=-999,unknown --set model.norm=layer --set model.residual=true
+    orders three size --epochs 3 --set data.missing=-999,unknown --set model.norm=layer \
+        --set model.hidden=16,16 --set model.residual=true
     orders number cost --epochs 3 --set model.activation=relu
     orders linear slow --epochs 3 --set model.hidden= --set loss.kind=cross_entropy --set eval.threshold=0.3
     orders mlp slow --epochs 3 --set model.kind=mlp --set model.norm=batch --set model.activation=tanh --set data.ignore=wait

@@ -89,4 +89,31 @@ it_starts_a_requeued_program_anew_if_it_cannot_be_resumed() {
     SLURM_RESTART_COUNT=2 stoker run sh -c 'test -e again || exit 3' 2>&1 | grep 'has finished already'
 }
 
+# Two tasks of one node stand in for two machines.
+it_makes_one_run_of_the_launchers_under_srun_and_comes_back() {
+    slow --full
+    needs_python torch
+    start_slurm
+    reference torchrun --standalone --nproc-per-node 2 ranks.py
+    touch slowly
+    plant work/ranks.py 'loss.backward()' '__import__("time").sleep(__import__("os").path.exists("../slowly"))'
+    cat >job.sh <<END
+#!/bin/sh
+OMP_NUM_THREADS=1 srun stoker run --plain torchrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:$(free_port) ranks.py
+END
+    STOKER_RUNS=$PWD/runs sbatch --parsable --ntasks=2 --chdir=work --output=../job.out --open-mode=append job.sh >job.id
+    eventually status_is runs/ranks-1 '.step > 2 and .ranks == 2'
+    stoker ctl runs/ranks-1 checkpoint
+    scontrol requeue "$(cat job.id)"
+    eventually has_been_requeued "$(cat job.id)"
+    rm slowly
+    scontrol update JobId="$(cat job.id)" StartTime=now+2
+    await_state runs/ranks-1 finished
+    status_is runs/ranks-1 '.resume.from > 2'
+    test "$(ls runs)" = ranks-1
+    eventually queue_is_empty
+    cp plain/ranks.py work/
+    same_files
+}
+
 run_tests

@@ -5,13 +5,13 @@
 # shellcheck source=t/support/resuming.sh
 . "$TESTS/support/resuming.sh"
 
-TWO_RANKS=(torchrun --standalone --nproc-per-node 2 sharded.py)
+TWO_RANKS=(torchrun --standalone --nproc-per-node 2 "$SCRIPTS/sharded.py")
 
 # The same model, trained whole in one process without Stoker, is the reference. `stoker export` gives its weights, and
 # TensorBoard's reader finds its middle layer's gradient in the histograms.
 matches_one_process() {
     project single
-    inside single python sharded.py single
+    inside single python "$SCRIPTS/sharded.py" single
     cut -d, -f1,2 single/rank0.txt | agrees run train/grad_norm 1e-4
     stoker export run --from 48 exported.safetensors
     python - <<'END'

@@ -7,7 +7,6 @@ import sys
 
 import torch
 import torch.distributed as dist
-from common import blobs
 from torch import nn
 from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
@@ -33,7 +32,8 @@ else:
     optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
 scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.8)
 
-points, labels = blobs(240)
+points = torch.randn(240, 8)
+labels = points[:, :3].argmax(1)
 step = 0
 with open(f"rank{rank}.txt", "w", buffering=1) as log:
     for _ in range(epochs):
