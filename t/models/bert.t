@@ -48,6 +48,7 @@ it_accumulates_and_resumes_with_the_same_dropout() {
 
 # The activations of the whole batch take over a megabyte each, and those of its parts do not.
 it_gets_the_same_gradients_from_activations_that_it_makes_again() {
+    slow
     local wide=(r.cfg "${TINY[@]}" --set model.width=128 --set model.layers=2 --set train.max_steps=3)
     echo 'data = { kind = "corpus"; train = "documents.txt"; };' >r.cfg
     bert whole "${wide[@]}" --set train.batch_size=160

@@ -23,13 +23,13 @@ it_fixes_a_rate_with_two_keys() {
 it_opens_a_spikes_rows_and_drops_one() {
     write_broken 100
     open_terminal
-    enter stoker train broken.csv --target price --valid table.csv --set model.hidden=16 --set train.batch_size=32 --run-dir run --set "$(script 60 pause)"
+    enter stoker train broken.csv --target price --valid table.csv --set model.hidden=16 --run-dir run --set "$(script 60 pause)"
     shows '1 row of the training data looks broken'
     local step
     step=$(stoker why run --json | jq '.[0].step')
     press Home
     shows 'enter rows'
-    until on_screen "step ($((step - 1))|$step|$((step + 1))) "; do press Right; sleep 0.02; done
+    until on_screen "step ($step|$((step + 1))) "; do press Right; sleep 0.02; done
     press Enter
     shows "the rows of update $step, by loss"
     shows '^. +100 '

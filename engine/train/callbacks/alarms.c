@@ -10,6 +10,7 @@ enum { WATCHED_LAYERS = 512, RISES = 3, MOST_SPIKES = 1000, CHECKPOINTS_AHEAD = 
 #define ROW_FACTOR 2
 #define ROW_DEVIATIONS 4
 #define DOMINANT_SHARE 0.3 /* of the loss of a batch that has at least FEWEST_ROWS */
+#define LEAST_DOMINANT_LOSS 4
 enum { FEWEST_ROWS = 32 };
 
 typedef struct Watcher {
@@ -37,7 +38,7 @@ static bool has_dominant_row(const Trainer *trainer)
         total += loss;
         worst = fmax(worst, loss);
     }
-    return worst > DOMINANT_SHARE * total;
+    return worst > fmax(DOMINANT_SHARE * total, LEAST_DOMINANT_LOSS);
 }
 
 /* Stores the worst rows of each spike, for `stoker why`. A spike is clipped before it is added to
