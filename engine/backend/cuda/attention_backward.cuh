@@ -140,7 +140,7 @@ template <int STEPS> struct KeyWarp {
     using Memory = BackwardMemory<STEPS>;
     static constexpr int BLOCKS = Memory::KEYS / SIDE, SHARERS = WARPS / BLOCKS,
                          OWN = STEPS / SHARERS;
-    Left<> keys[STEPS], values[STEPS];
+    Left<> values[STEPS];
     Sums of_keys[OWN], of_values[OWN];
 
     static __device__ int row()
@@ -153,6 +153,12 @@ template <int STEPS> struct KeyWarp {
         return warp() / BLOCKS * OWN * SIDE;
     }
 
+    static __device__ __forceinline__ void load_own(Left<> (&to)[STEPS], Memory &memory)
+    {
+        UNROLLED (i, STEPS)
+            wmma::load_matrix_sync(to[i], &memory.keys[row()][i * SIDE], Memory::STRIDE);
+    }
+
     /* The values pass through the keys' place in shared memory. The whole block calls it. */
     __device__ __forceinline__ void begin(Memory &memory, const Attention &a, const Head &h,
                                           int first)
@@ -161,9 +167,8 @@ template <int STEPS> struct KeyWarp {
             __syncthreads();
             load_tile(memory.keys, a, input_at(a, h, turn ? a.keys : a.values, AS_KEYS, first));
             __syncthreads();
-            UNROLLED (i, STEPS)
-                wmma::load_matrix_sync(turn ? keys[i] : values[i], &memory.keys[row()][i * SIDE],
-                                       Memory::STRIDE);
+            if (!turn)
+                load_own(values, memory);
         }
         UNROLLED (i, OWN) {
             wmma::fill_fragment(of_keys[i], 0.0F);
@@ -178,6 +183,8 @@ template <int STEPS> struct KeyWarp {
         Places places = memory.places[lane()];
         for (int block = warp() / BLOCKS * SIDE; block < QUERIES_AT_ONCE; block += SHARERS * SIDE) {
             Sums dots, grads;
+            Left<> keys[STEPS]; /* there are no registers to keep them in */
+            load_own(keys, memory);
             dot_rows(dots, keys, memory.queries[block]);
             dot_rows(grads, values, memory.of_y[block]);
             FOR_SUMS (i) {
