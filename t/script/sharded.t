@@ -75,4 +75,12 @@ it_rolls_fsdp_back_and_loads_no_shard_that_is_damaged() {
     matches_one_process
 }
 
+it_reads_no_weight_that_fsdp_has_freed_and_logs_the_norm_before_clipping() {
+    slow
+    needs_python torch transformers
+    watched run torchrun --standalone --nproc-per-node 2 "$SCRIPTS/sharded_llama.py"
+    agrees run train/grad_norm 1e-6 <norms0.csv
+    not logged run warning
+}
+
 run_tests

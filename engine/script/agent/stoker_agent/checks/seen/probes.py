@@ -85,6 +85,9 @@ def has_effects(model: Any) -> bool:
 
 def copy_of(model: Any) -> Any:
     """Hooks are left behind, except PyTorch's own, which compute a weight from its parts."""
+    # FSDP's modules keep ordinary tensors whose memory it has freed. Reading one would crash the script.
+    if any(vars(module).get("_is_fsdp_managed_module") for module in model.modules()):
+        raise Impossible("the model is sharded")
     tensors = [*model.parameters(), *model.buffers()]
     is_small = sum(each.numel() * each.element_size() for each in tensors) <= MOST_COPIED_BYTES
     known: dict[int, Any] = {}
