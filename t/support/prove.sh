@@ -26,4 +26,4 @@ costs() {
 files=$(costs "$@" | sort -s -k1,1nr | cut -d' ' -f2-)
 export GOMP_SPINCOUNT=2500
 # shellcheck disable=SC2086  # a list of flags
-prove --exec 'env --default-signal=PIPE timeout -k 5 900' --directives -j"$(($(nproc) + 2))" $PROVE_FLAGS - <<<"$files"
+prove --exec 'env --default-signal=PIPE timeout -k 5 900' --directives -j"$(($(nproc) + 2))" ${PROVE_FLAGS:-} - <<<"$files"
