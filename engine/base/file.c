@@ -261,6 +261,15 @@ bool folder_make(const char *path, Error *error)
     return true;
 }
 
+bool folder_make_temporary(const char *prefix, Path *folder, Error *error)
+{
+    const char *root = getenv("TMPDIR");
+    *folder = path_absolute(
+        path_join(root && *root ? root : "/tmp", text_label("%s-XXXXXX", prefix).text).text);
+    return mkdtemp(folder->text) ||
+           error_failed(error, "cannot make %s: %s", folder->text, strerror(errno));
+}
+
 bool folder_is_vacant(const char *path)
 {
     Listing listing = folder_list(path);

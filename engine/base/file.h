@@ -69,6 +69,9 @@ bool file_rename(const char *from, const char *to, Error *error);
 bool file_remove(const char *path, Error *error);
 /* Makes a folder and its parents. */
 bool folder_make(const char *path, Error *error);
+/* Makes a private folder in $TMPDIR, whose name starts with `prefix`, and gives its absolute path.
+ */
+bool folder_make_temporary(const char *prefix, Path *folder, Error *error);
 /* Whether `path` does not exist, or is an empty folder. */
 bool folder_is_vacant(const char *path);
 bool folder_sync(const char *path, Error *error);

@@ -1,6 +1,5 @@
 /* stoker check: runs a script for a few updates and one validation, in a temporary run and a mirror
  * of the user's folder, and prints its mistakes. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -96,11 +95,9 @@ bool do_check(const Options *options, Error *error)
     int place = place_of_command(options->arguments);
     if (place != PLACE_HOST)
         return node_run(place, true, options, error);
-    const char *temporary = getenv("TMPDIR");
-    Path folder = path_absolute(
-        path_join(temporary && *temporary ? temporary : "/tmp", "stoker-check-XXXXXX").text);
-    if (!mkdtemp(folder.text))
-        return error_failed(error, "cannot make %s: %s", folder.text, strerror(errno));
+    Path folder;
+    if (!folder_make_temporary("stoker-check", &folder, error))
+        return false;
     Path run = path_join(folder.text, "check");
     bool ok = hosting_check_script(options->arguments, run.text, options, error) &&
               report(run.text, options, error);

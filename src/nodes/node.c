@@ -205,13 +205,12 @@ static bool conclude(const Node *node, Error *error)
 
 static bool prepare(Node *node, Error *error)
 {
-    const char *root = getenv("TMPDIR");
-    node->temporary =
-        path_absolute(path_join(root && *root ? root : "/tmp", "stoker-node-XXXXXX").text);
     node->workplace.folder = node->invocation.folder;
-    if (!mkdtemp(node->temporary.text) ||
-        (node->output = open(own_file(node, RUN_OUTPUT).text,
-                             O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) < 0)
+    if (!folder_make_temporary("stoker-node", &node->temporary, error))
+        return false;
+    node->output =
+        open(own_file(node, RUN_OUTPUT).text, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (node->output < 0)
         return error_failed(error, "cannot make %s: %s", node->temporary.text, strerror(errno));
     return folder_make(own_file(node, RUN_RESUME "/workers").text, error) &&
            (!node->checks ||
