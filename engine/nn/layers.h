@@ -114,8 +114,8 @@ void loss_forward(Tape *tape, const Criterion *criterion, Tensor *outputs, Tenso
 
 /*
  * The cross-entropy of the logits x table' + bias, one row for each token to predict, and perhaps
- * padding after those. The logits
- * are computed a slice of rows at a time, and are not kept. `bias` may be NULL.
+ * padding after those. The logits are computed a slice of rows at a time, and are not kept. `bias`
+ * may be NULL.
  */
 void token_loss_forward(Tape *tape, const Embedding *words, Parameter *bias, Tensor *x,
                         const Tensor *targets, float smoothing);

@@ -81,15 +81,14 @@ bool seq2seq_build(Model *model, const Recipe *recipe, const Source *source, Err
     if (!s)
         return error_memory(error);
     *s = (Seq2seq){recipe, (size_t)recipe->model.layers, .width = (size_t)recipe->model.width};
-    size_t positions = search_limit(source->shape.predicted);
+    s->positions = search_limit(source->shape.predicted);
     if (!(s->encoder = arena_alloc(&parameters->arena, s->layers, sizeof *s->encoder)) ||
         !(s->decoder = arena_alloc(&parameters->arena, s->layers, sizeof *s->decoder)) ||
-        !(s->sinusoids =
-              arena_alloc(&parameters->arena, s->positions = positions, s->width * sizeof(float))))
+        !(s->sinusoids = arena_alloc(&parameters->arena, s->positions, s->width * sizeof(float))))
         return error_memory(error);
     for (size_t i = 0; i < s->width; i++) {
         double pace = pow(10000, -(double)(i - i % 2) / (double)s->width);
-        for (size_t position = 0; position < positions; position++)
+        for (size_t position = 0; position < s->positions; position++)
             s->sinusoids[position * s->width + i] =
                 (float)(i % 2 ? cos : sin)((double)position * pace);
     }
