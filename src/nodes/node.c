@@ -35,8 +35,9 @@ typedef struct Node {
     Workplace workplace;
     sigset_t blocked;
     int signals_heard;
-    pid_t child; /* 0 while the command is not running */
-    int status;  /* as from waitpid */
+    bool has_asked_to_stop; /* the latest signal has gone to the host, and not to the command */
+    pid_t child;            /* 0 while the command is not running */
+    int status;             /* as from waitpid */
     /* The command writes to a file, so that neither a hang-up nor this process's death breaks a
      * pipe. */
     int output;
@@ -141,9 +142,10 @@ static void wait_for_signal(Node *node)
         sigtimedwait(&node->blocked, NULL, &(struct timespec){.tv_nsec = TURN_NANOSECONDS});
     if (signal != SIGINT && signal != SIGTERM)
         return;
-    bool has_asked = !node->signals_heard++ && node->has_joined &&
-                     symlink(text_label("%d", signal).text, own_file(node, "leave").text) == 0;
-    if (node->child && !has_asked)
+    node->has_asked_to_stop =
+        !node->signals_heard++ && node->has_joined && node->child &&
+        symlink(text_label("%d", signal).text, own_file(node, "leave").text) == 0;
+    if (node->child && !node->has_asked_to_stop)
         kill(-node->child, signal);
 }
 
@@ -165,8 +167,17 @@ static bool has_new_launch(Node *node)
     return true;
 }
 
-/* After its command has ended, the node stays until the run has too, since the host may start
- * again. */
+/*
+ * After its command has ended, the node stays until the run has too. The host may start again, and
+ * a user who has stopped the run from here expects to be able to resume it at once.
+ */
+static bool has_to_stay(const Node *node)
+{
+    if (node->signals_heard)
+        return node->has_asked_to_stop && state_is_live(state_of_run(node));
+    return node->launch.time == 0 || state_is_live(state_of_run(node));
+}
+
 static bool serve(Node *node, Error *error)
 {
     do {
@@ -183,8 +194,7 @@ static bool serve(Node *node, Error *error)
         }
         if (!start_command(node, error))
             return false;
-    } while (node->child || (!node->signals_heard &&
-                             (node->launch.time == 0 || state_is_live(state_of_run(node)))));
+    } while (node->child || has_to_stay(node));
     return true;
 }
 
