@@ -184,6 +184,19 @@ it_is_steered_by_key_and_outlives_its_host() {
     not grep -i 'error' run/output.log
 }
 
+it_is_still_one_training_when_the_host_dies_before_the_first_update() {
+    slow
+    needs_torch
+    stoker run --run-dir run --detach --paused "${LOOP[@]}" --epochs 1000000
+    eventually status_is run '.state == "paused" and .step == 0 and (.script.can | index("lr"))'
+    kill_host run
+    stoker ctl run lr down
+    eventually status_is run '.step > 3'
+    stoker ctl run pause
+    status_is run '.script.can | index("resume")'
+    not logged run 'trains again'
+}
+
 it_keeps_two_ranks_identical_through_a_pause_a_rate_and_a_rollback() {
     slow
     needs_python torch

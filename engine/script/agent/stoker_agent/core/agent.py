@@ -49,6 +49,7 @@ class Agent:
 
         # Set by barrier.py.
         self.barrier: Message | None = None  # what this rank told the host on reaching the barrier that it is at
+        self.is_new = False  # the training is being introduced, and no host has said "start" yet
         self.waited_seconds = 0.0  # at all barriers so far
 
         self._link: Link | None = None
@@ -104,7 +105,7 @@ class Agent:
         self.lost_hosts += 1
         try:
             if self._link and self.lost_hosts <= MOST_HOSTS:
-                self._link.reconnect(self.about)
+                self._link.reconnect(None if self.is_new else self.about)
                 return
         except OSError:
             pass

@@ -22,12 +22,17 @@ _numbers = itertools.count(1)
 def introduce(about: Message, mid_update: bool) -> Message:
     """Describes a new training to the host, and waits for the run's settings. Returns as wait_with_ranks does."""
     agent.begin(about)
-    while True:
+    agent.is_new = True
+    answer: Message = {}
+    while agent.is_new and agent.on:  # a host that dies before it has started the training leaves it to the next
         lost_hosts = agent.lost_hosts
         agent.send({"hello": about})
-        answer = wait_with_ranks(mid_update=mid_update) if lost_hosts == agent.lost_hosts else {}
-        if not agent.on or lost_hosts == agent.lost_hosts:
-            return answer
+        if lost_hosts == agent.lost_hosts:
+            answer = wait_with_ranks(mid_update=mid_update)
+        if lost_hosts == agent.lost_hosts:
+            break
+    agent.is_new = False
+    return answer
 
 
 def between_updates() -> None:

@@ -29,7 +29,7 @@ def _set_barrier(message: Message) -> None:
 
 
 def _start(message: Message) -> None:
-    agent.step, agent.monitor = message["step"], message["monitor"]
+    agent.step, agent.monitor, agent.is_new = message["step"], message["monitor"], False
     agent.has_all_shards = message.get("has_all_shards", False)
     agent.histograms_every, agent.histograms_exact = message["histograms_every"], message["histograms_exact"]
 

@@ -137,7 +137,9 @@ class Gateway:
                 while True:
                     ready = _ready((channel, host), None)
                     if channel in ready:
-                        host.sendall(channel.receive(), socket.MSG_NOSIGNAL)
+                        frame = channel.receive()
+                        with contextlib.suppress(ConnectionError):  # a dead host's last words must still get across
+                            host.sendall(frame, socket.MSG_NOSIGNAL)
                     if host in ready:
                         if not (data := host.recv(FRAME_BYTES)):
                             return
