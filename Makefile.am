@@ -75,7 +75,8 @@ libengine_la_SOURCES = \
 	engine/registry.c engine/registry.h \
 	engine/backend/backend.c engine/backend/backend.h engine/backend/comparison.c \
 	engine/backend/comparison.h engine/backend/gpu.c engine/backend/gpu.h engine/backend/nvml.c \
-	engine/backend/op_check.h engine/backend/op_checks.c engine/backend/shapes.h \
+	engine/backend/op_check.h engine/backend/op_checks.c engine/backend/plain_adapters.h \
+	engine/backend/shapes.h \
 	engine/backend/cpu/attention.c engine/backend/cpu/cpu.c engine/backend/cpu/cpu.h \
 	engine/backend/cpu/flat.c engine/backend/cpu/interaction.c engine/backend/cpu/kernels.h \
 	engine/backend/cpu/kernels_private.h engine/backend/cpu/layers.c engine/backend/cpu/matmul.c \
@@ -201,6 +202,7 @@ libengine_la_SOURCES = \
 	engine/models/seq2seq/declare.c engine/models/seq2seq/decoder.c engine/models/seq2seq/search.c \
 	engine/models/seq2seq/seq2seq.c engine/models/seq2seq/seq2seq.h \
 	engine/nn/elementwise.c engine/nn/embedding.c engine/nn/interaction.c engine/nn/interaction.h \
+	engine/nn/adapted.c engine/nn/adapted.h \
 	engine/nn/layers.h engine/nn/linear.c engine/nn/linear_matmul.c engine/nn/linear_matmul.h \
 	engine/nn/lora.c engine/nn/lora.h engine/nn/loss.c engine/nn/norm.c engine/nn/onnx_layers.c \
 	engine/nn/onnx_layers.h engine/nn/parameters.c engine/nn/parameters.h engine/nn/penalty.c \
@@ -417,6 +419,8 @@ stoker-mpi.so: engine/distributed/mpi_module.c engine/distributed/mpi_module.h c
 # The GPU module holds CUDA's runtime, and finds the driver and cuBLAS when it is loaded. A register
 # spill is a warning.
 cuda_sources = \
+	engine/backend/cuda/adapter_tiles.cuh engine/backend/cuda/adapters.cuh \
+	engine/backend/cuda/attention_fragments.cuh \
 	engine/backend/cuda/all_reduce.cuh engine/backend/cuda/attention.cuh \
 	engine/backend/cuda/attention_backward.cuh engine/backend/cuda/attention_forward.cuh \
 	engine/backend/cuda/attention_plain.cuh engine/backend/cuda/fragments.cuh \
@@ -428,7 +432,8 @@ cuda_sources = \
 	engine/backend/cuda/memory.cuh engine/backend/cuda/module.cu \
 	engine/backend/cuda/packs.cuh engine/backend/cuda/pointwise.cuh \
 	engine/backend/cuda/queue.cuh engine/backend/cuda/reduce.cuh
-cuda_headers = engine/backend/backend.h engine/backend/shapes.h engine/backend/cuda/module.h \
+cuda_headers = engine/backend/plain_adapters.h \
+	engine/backend/backend.h engine/backend/shapes.h engine/backend/cuda/module.h \
 	engine/base/half.h engine/base/histogram.h engine/base/module.h engine/base/path.h engine/base/random.h config.h
 EXTRA_DIST += $(cuda_sources)
 CLEANFILES += stoker-cuda.so

@@ -49,10 +49,17 @@ typedef struct BackendOps {
     void (*pointwise_backward)(Backend *, void *gradient, GradientSink bias, const void *x,
                                const Pointwise *);
 
-    /* y = silu(gate) * up. The backward pass overwrites y's gradient with up's. */
-    void (*gate_forward)(Backend *, void *y, const void *gate, const void *up, size_t count, DType);
-    void (*gate_backward)(Backend *, void *of_gate, void *gradient, const void *gate,
-                          const void *up, size_t count, DType);
+    void (*adapters_forward)(Backend *, void *y, const void *x, const Adapters *);
+    /*
+     * Makes the gradients of x and of each `low_rank`. It also makes the `weights`' gradients,
+     * which must not depend on those, and may be other adapters'. There may be no adapters.
+     */
+    void (*adapters_backward)(Backend *, GradientSink dx, const void *dy, const Adapters *,
+                              const WeightGradients *weights);
+
+    void (*gate_forward)(Backend *, void *y, const Gating *);
+    /* `of_up` may be `of_y`, if the two have the same stride. */
+    void (*gate_backward)(Backend *, void *of_gate, void *of_up, const void *of_y, const Gating *);
     void (*rotate)(Backend *, void *x, const Rotation *);
 
     void (*layer_norm_forward)(Backend *, void *y, void *x, const Normalization *);
@@ -135,6 +142,7 @@ typedef enum FastPath {
     FAST_FLAT = 1 << 6,
     FAST_ATTENTION = 1 << 7,
     FAST_REPLAY = 1 << 8,
+    FAST_ADAPTERS = 1 << 9,
 } FastPath;
 
 /* The first member of each back end's struct. Only the thread that opened a back end may use it. */

@@ -121,7 +121,7 @@ static double tolerance_for(const CheckedOperation *operation, const Backend *ba
 {
     if (dtype != FLOAT_32)
         return operation->bf16_tolerance;
-    if (!text_among(operation->name, "matmul|layer matmul|replays"))
+    if (!text_among(operation->name, "matmul|layer matmul|adapters|replays"))
         return TOLERANCE;
     return backend->precision == PRECISION_FP32 ? TOLERANCE / 10 : TF32_TOLERANCE;
 }

@@ -8,10 +8,12 @@
 enum { DEPTH = 37, IDS = 7, TALLEST_LOOKUP = 1025, LONGEST_SEQUENCE = 150, REPLAYS = 5 };
 
 /*
- * Tolerances for bf16. Rounding once to nearest is within 2^-8, and truncating is not. Attention
- * needs more: it also rounds its weights, and its backward pass subtracts the rounded output.
+ * Tolerances for bf16. Rounding once to nearest is within 2^-8, and truncating is not. An
+ * adapter also rounds the terms of its second matmul. Attention needs more: it also rounds its
+ * weights, and its backward pass subtracts the rounded output.
  */
 #define ROUNDED_ONCE 4.5e-3
+#define ROUNDED_TWICE 2e-2
 #define ROUNDED_THROUGHOUT 5e-2
 
 static float *normal(OpCheck *t, size_t count)
@@ -47,9 +49,9 @@ static void check_matmuls(OpCheck *t)
          *b = op_check_draw_activations(t, DEPTH * t->columns);
     float *sums = normal(t, t->count);
     for (int variant = 0; variant < 8; variant++) {
-        Matmul matmul = {t->rows,     t->columns,  DEPTH,    variant & 1,
-                         variant & 2, variant & 4, t->dtype, variant % 3 ? 0 : 0.7F,
-                         t->dtype,    FLOAT_32};
+        Matmul matmul = {t->rows,     t->columns,         DEPTH,    variant & 1,
+                         variant & 2, variant & 4,        t->dtype, variant % 3 ? 0 : 0.7F,
+                         t->dtype,    .c_dtype = FLOAT_32};
         DO(t, matmul, sums, a, b, &matmul);
         op_check_keep(t, sums, t->count);
         if (!t->coarse)
@@ -82,9 +84,16 @@ static void check_layer_matmuls(OpCheck *t)
         const void *a, *b;
         Matmul matmul;
     } products[] = {
-        {x, w, {tokens, outputs, inputs, false, true, false, t->dtype, 0, t->dtype, t->dtype}},
-        {dy, w, {tokens, inputs, outputs, false, false, false, t->dtype, 0, t->dtype, t->dtype}},
-        {dy, x, {outputs, inputs, tokens, true, false, false, t->dtype, 0, t->dtype, FLOAT_32}},
+        {x,
+         w,
+         {tokens, outputs, inputs, false, true, false, t->dtype, 0, t->dtype, .c_dtype = t->dtype}},
+        {dy,
+         w,
+         {tokens, inputs, outputs, false, false, false, t->dtype, 0, t->dtype,
+          .c_dtype = t->dtype}},
+        {dy,
+         x,
+         {outputs, inputs, tokens, true, false, false, t->dtype, 0, t->dtype, .c_dtype = FLOAT_32}},
     };
     void *c = normal(t, tokens * outputs);
     for (size_t i = 0; i < COUNT_OF(products); i++) {
@@ -160,7 +169,7 @@ static void check_pointwise(OpCheck *t)
     }
 }
 
-/* Three variants: layer norm, RMS norm, and layer norm with a fused residual connection. */
+/* Layer norm; RMS norm that adds to a gradient; and layer norm with a fused residual connection. */
 static void check_layer_norm(OpCheck *t)
 {
     for (int variant = 0; variant < 3; variant++) {
@@ -175,6 +184,7 @@ static void check_layer_norm(OpCheck *t)
                            statistics,
                            statistics + t->rows,
                            .dtype = t->dtype};
+        n.accumulator = variant == 1 ? activations(t) : NULL;
         if (variant == 2) {
             n.branch = (Branch){activations(t),
                                 vectors + 2 * t->columns,
@@ -187,7 +197,7 @@ static void check_layer_norm(OpCheck *t)
         DO(t, layer_norm_backward, gradient, (GradientSink){sums, variant == 1},
            (GradientSink){n.shift ? sums + t->columns : NULL, true}, x, &n);
         keep_activations(t, y);
-        keep_activations(t, gradient);
+        keep_activations(t, n.accumulator ? n.accumulator : gradient);
         op_check_keep(t, sums, 3 * t->columns);
         if (n.branch.gradient)
             keep_activations(t, n.branch.gradient);
@@ -379,24 +389,94 @@ static void check_attention(OpCheck *t)
     check_biased_attention(t);
 }
 
+/* With two inputs, and then with the halves of one. */
 static void check_gates(OpCheck *t)
 {
-    void *gate = activations(t), *up = activations(t), *y = activations(t),
-         *of_gate = activations(t), *gradient = activations(t);
-    DO(t, gate_forward, y, gate, up, t->count, t->dtype);
-    DO(t, gate_backward, of_gate, gradient, gate, up, t->count, t->dtype);
-    keep_activations(t, y);
-    keep_activations(t, of_gate);
-    keep_activations(t, gradient);
+    for (size_t parts = 1; parts <= 2; parts++) {
+        size_t count = parts * t->count;
+        void *gate = op_check_draw_activations(t, count),
+             *of_gate = op_check_draw_activations(t, count), *y = activations(t),
+             *of_y = activations(t);
+        Gating g = {t->rows,
+                    t->columns,
+                    parts * t->columns,
+                    gate,
+                    parts == 2 ? float_at(gate, t->columns, t->dtype) : activations(t),
+                    t->dtype};
+        DO(t, gate_forward, y, &g);
+        DO(t, gate_backward, of_gate, parts == 2 ? float_at(of_gate, t->columns, t->dtype) : of_y,
+           of_y, &g);
+        keep_activations(t, y);
+        op_check_keep_activations(t, of_gate, count);
+        keep_activations(t, of_y);
+    }
 }
 
+/* Three heads, and in the backward pass two of the three. */
 static void check_rotation(OpCheck *t)
 {
     float *cos_sin = normal(t, 2 * t->count);
-    for (int backward = 0; backward < 2; backward++) {
+    for (size_t backward = 0; backward < 2; backward++) {
         void *x = op_check_draw_activations(t, 6 * t->count);
-        DO(t, rotate, x, &(Rotation){t->rows, 3, 2 * t->columns, cos_sin, backward, t->dtype});
+        DO(t, rotate, x,
+           &(Rotation){t->rows, 3 - backward, 2 * t->columns, cos_sin, backward, t->dtype,
+                       6 * t->columns});
         op_check_keep_activations(t, x, 6 * t->count);
+    }
+}
+
+/* The weights' gradients get inputs of their own, so that they are not rounded twice. */
+static void check_adapters_backward(OpCheck *t, const Adapters *a, const void *x, bool adds)
+{
+    void *dy = op_check_draw_activations(t, a->rows * a->outputs),
+         *dx = op_check_draw_activations(t, a->rows * a->inputs),
+         *thin = op_check_draw_activations(t, a->rows * a->rank);
+    Range last = a->parts[a->count - 1].columns;
+    WeightGradients weights = {{{normal(t, last.count * a->rank),
+                                 float_at(dy, last.offset, t->dtype),
+                                 thin,
+                                 {last.count, a->rank, a->rows, true, false, adds, t->dtype,
+                                  a->scale, t->dtype, FLOAT_32, .a_stride = a->outputs}}},
+                               2};
+    weights.items[1] = (WeightGradient){normal(t, a->rank * a->inputs),
+                                        thin,
+                                        x,
+                                        {a->rank, a->inputs, a->rows, true, false, !adds, t->dtype,
+                                         1, t->dtype, .c_dtype = FLOAT_32}};
+    DO(t, adapters_backward, (GradientSink){dx, adds}, dy, a, &weights);
+    op_check_keep_activations(t, dx, a->rows * a->inputs);
+    op_check_keep_activations(t, a->parts[0].low_rank, a->rows * a->rank);
+    for (size_t i = 0; i < weights.count; i++)
+        op_check_keep(t, weights.items[i].gradient,
+                      weights.items[i].matmul.m * weights.items[i].matmul.n);
+}
+
+/* One layer with a residual; then three with a bias, of which the second has no adapter. */
+static void check_adapters(OpCheck *t)
+{
+    enum { TALLEST = 300, NARROW = 8 };
+    size_t rows = MIN(t->rows, TALLEST);
+    void *x = op_check_draw_activations(t, rows * t->columns);
+    for (size_t count = 1; count <= MOST_ADAPTERS; count += 2) {
+        Adapters a = {rows,           t->columns,     .rank = count > 1 ? 8 : t->rows % 2 ? 16 : 40,
+                      .count = count, .scale = 0.25F, .dtype = t->dtype};
+        for (size_t i = 0; i < count; i++) {
+            AdapterPart *part = &a.parts[i];
+            part->columns = (Range){a.outputs, i ? i * NARROW : t->columns};
+            a.outputs += part->columns.count;
+            if (i == 1)
+                continue;
+            part->down = op_check_draw_activations(t, a.rank * a.inputs);
+            part->up = op_check_draw_activations(t, part->columns.count * a.rank);
+            part->low_rank = op_check_draw_activations(t, rows * a.rank);
+        }
+        a.bias = count > 1 ? normal(t, a.outputs) : NULL;
+        a.residual = count > 1 ? NULL : op_check_draw_activations(t, rows * a.outputs);
+        void *y = op_check_draw_activations(t, rows * a.outputs);
+        DO(t, adapters_forward, y, x, &a);
+        op_check_keep_activations(t, y, rows * a.outputs);
+        op_check_keep_activations(t, a.parts[count - 1].low_rank, rows * a.rank);
+        check_adapters_backward(t, &a, x, count > 1);
     }
 }
 
@@ -530,6 +610,7 @@ const CheckedOperation checked_operations[] = {
     {"top_k", check_top_k, FAST_LOSS, .bf16_tolerance = 0},
     {"gates", check_gates, FAST_POINTWISE, .bf16_tolerance = ROUNDED_ONCE},
     {"rotation", check_rotation, FAST_POINTWISE, .bf16_tolerance = ROUNDED_ONCE},
+    {"adapters", check_adapters, FAST_ADAPTERS, .bf16_tolerance = ROUNDED_TWICE},
     {"replays", check_replays, FAST_REPLAY, .bf16_tolerance = 0},
 };
 

@@ -10,6 +10,10 @@
 
 #include "engine/base/half.h"
 
+typedef struct Range {
+    size_t offset, count;
+} Range;
+
 /* c[m, n] = a[m, k] b[k, n], where a transposed operand is stored with its dimensions swapped. */
 typedef struct Matmul {
     size_t m, n, k;
@@ -21,7 +25,19 @@ typedef struct Matmul {
      */
     float scale;
     DType a_dtype, c_dtype; /* c may be bf16 only if a is */
+    /* For columns of a wider matrix: that matrix's width. 0 means that the rows are contiguous. */
+    size_t a_stride, c_stride;
 } Matmul;
+
+static inline size_t matmul_a_stride(const Matmul *p)
+{
+    return p->a_stride ? p->a_stride : p->transpose_a ? p->m : p->k;
+}
+
+static inline size_t matmul_c_stride(const Matmul *p)
+{
+    return p->c_stride ? p->c_stride : p->n;
+}
 
 typedef enum Activation {
     ACTIVATION_NONE,
@@ -62,6 +78,48 @@ typedef struct GradientSink {
     bool accumulate;
 } GradientSink;
 
+enum { MOST_ADAPTERS = 3, MOST_WEIGHT_GRADIENTS = 2 * MOST_ADAPTERS };
+
+/* One linear layer's columns of y, and its adapter. The pointers are NULL if it has none. */
+typedef struct AdapterPart {
+    Range columns;
+    const void *down, *up; /* [rank, inputs] and [columns, rank] */
+    void *low_rank; /* [rows, rank]: receives x down', or its gradient in the backward pass */
+} AdapterPart;
+
+/*
+ * What LoRA adds to frozen linear layers that share the input x, and whose outputs lie side by side
+ * in y: y += scale (x down') up' + bias + residual. The adapters' matrices have the `dtype` too.
+ */
+typedef struct Adapters {
+    size_t rows, inputs, outputs, rank, count;
+    AdapterPart parts[MOST_ADAPTERS];
+    float scale;
+    DType dtype;
+    const float *bias;    /* [outputs], or NULL */
+    const void *residual; /* [rows, outputs], or NULL */
+} Adapters;
+
+/* The gradient of one of an adapter's matrices: the matmul dy' x. */
+typedef struct WeightGradient {
+    float *gradient;
+    const void *dy, *x;
+    Matmul matmul;
+} WeightGradient;
+
+typedef struct WeightGradients {
+    WeightGradient items[MOST_WEIGHT_GRADIENTS];
+    size_t count;
+} WeightGradients;
+
+/* y = silu(gate) * up over [rows, columns]. The inputs and their gradients have the row `stride`.
+ */
+typedef struct Gating {
+    size_t rows, columns, stride;
+    const void *gate, *up;
+    DType dtype;
+} Gating;
+
 /*
  * An optional residual connection fused before a layer norm: x becomes residual + dropout(x +
  * bias). The backward pass then writes the residual's gradient where x's would go, and the gradient
@@ -83,8 +141,11 @@ typedef struct Normalization {
     const float *gain, *shift;
     /* Saved for the backward pass: [rows] for layer norm, [columns] for batch norm. */
     float *mean, *inverse_deviation;
-    DType dtype; /* `dtype` and `branch` apply only to layer norm */
+    DType dtype; /* this member and those below apply only to layer norm */
     Branch branch;
+    /* NULL, or a gradient that x has already, if there is no branch. The backward pass adds to it.
+     */
+    void *accumulator;
 } Normalization;
 
 typedef struct RunningStatistics {
@@ -157,6 +218,7 @@ typedef struct Rotation {
     const float *cos_sin; /* [rows, width]: the cosines of a row's angles, then their sines */
     bool backward;        /* rotate by the opposite angles */
     DType dtype;
+    size_t stride; /* of x's rows; any columns after the heads stay as they are */
 } Rotation;
 
 /* The query rows and key rows of one sequence. There is at least one of each. */
@@ -279,10 +341,6 @@ typedef struct TopK {
 typedef struct TopKEntry {
     float log_probability, column;
 } TopKEntry;
-
-typedef struct Range {
-    size_t offset, count;
-} Range;
 
 typedef enum UpdateRule {
     UPDATE_SGD,

@@ -71,8 +71,8 @@ void data_parallel_backward(Tape *tape, const Parameters *parameters, const Shar
     Buckets buckets = {parameters, tape->pass.ranks, sharding, .left = parameters->count};
     for (const TapeStep *step = tape->last; step && !tape->failed_bytes; step = step->previous) {
         tape_backward_step(tape, step);
-        if (step->owner)
-            steps_left[step->owner->layer]--;
+        if (step->owner && !--steps_left[step->owner->layer])
+            tape_finish_deferred(tape);
         while (buckets.left && !steps_left[parameters->items[buckets.left - 1]->layer])
             add_next(&buckets);
         ranks_progress(buckets.ranks);

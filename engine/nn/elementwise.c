@@ -46,6 +46,12 @@ static void activation_backward(Tape *tape, const TapeStep *step)
     tape_add_gradient(tape, s->x, step->output->gradient);
 }
 
+static void activate_again(Backend *backend, const TapeStep *step, void *y)
+{
+    const ActivationStep *s = (const ActivationStep *)step;
+    backend->ops->pointwise_forward(backend, y, s->x->data, &s->pointwise);
+}
+
 Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double dropout)
 {
     Tensor *y = x ? tape_tensor_like(tape, x, x->columns) : NULL;
@@ -54,7 +60,8 @@ Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double 
     Pointwise pointwise = {x->rows, x->columns, activation, tape_dropout(tape, dropout, y),
                            .dtype = x->dtype};
     tape->backend->ops->pointwise_forward(tape->backend, y->data, x->data, &pointwise);
-    ActivationStep step = {{activation_backward, .output = y}, x, pointwise};
+    ActivationStep step = {
+        {activation_backward, .output = y, .remake = activate_again}, x, pointwise};
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
@@ -99,29 +106,35 @@ Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b)
 typedef struct GateStep {
     TapeStep step;
     Tensor *gate, *up;
+    Gating gating;
 } GateStep;
 
 static void gate_backward(Tape *tape, const TapeStep *step)
 {
     const GateStep *s = (const GateStep *)step;
-    void *of_gate = tape_bytes(tape, tensor_bytes(s->gate));
+    void *dy = step->output->gradient, *of_gate = tape_bytes(tape, tensor_bytes(s->gate));
     if (!of_gate)
         return;
-    tape->backend->ops->gate_backward(tape->backend, of_gate, step->output->gradient, s->gate->data,
-                                      s->up->data, tensor_count(s->gate), s->gate->dtype);
+    void *of_up = s->gate == s->up ? float_at(of_gate, s->gating.columns, s->gating.dtype) : dy;
+    tape->backend->ops->gate_backward(tape->backend, of_gate, of_up, dy, &s->gating);
     tape_add_gradient(tape, s->gate, of_gate);
-    tape_add_gradient(tape, s->up, step->output->gradient);
+    if (s->gate != s->up)
+        tape_add_gradient(tape, s->up, of_up);
 }
 
 Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up)
 {
-    gate = up ? cast_forward(tape, gate, up->dtype) : NULL;
-    Tensor *y = gate ? tape_tensor_like(tape, gate, gate->columns) : NULL;
+    if (!up || !(gate = cast_forward(tape, gate, up->dtype)))
+        return NULL;
+    size_t up_at = gate == up ? up->columns / 2 : 0;
+    Tensor *y = tape_tensor_like(tape, up, up->columns - up_at);
     if (!y)
         return NULL;
-    tape->backend->ops->gate_forward(tape->backend, y->data, gate->data, up->data, tensor_count(y),
-                                     y->dtype);
-    GateStep step = {{gate_backward, .output = y}, gate, up};
+    Gating gating = {
+        y->rows, y->columns, up->columns, gate->data, float_at(up->data, up_at, up->dtype),
+        y->dtype};
+    tape->backend->ops->gate_forward(tape->backend, y->data, &gating);
+    GateStep step = {{gate_backward, .output = y}, gate, up, gating};
     return tape_record(tape, &step.step, sizeof step, gate->wants_gradient || up->wants_gradient);
 }
 

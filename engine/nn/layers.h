@@ -26,6 +26,8 @@ Linear linear_declare_unbiased(Parameters *parameters, const char *name, size_t 
 /* dropout(activation(x W' + b)) */
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout);
+/* residual + dropout(x W' + b) */
+Tensor *linear_onto(Tape *tape, const Linear *linear, Tensor *x, double dropout, Tensor *residual);
 
 /*
  * linears_forward applies several linear layers to one input in a single matmul, with no
@@ -49,7 +51,8 @@ Tensor *activation_forward(Tape *tape, Tensor *x, Activation activation, double 
 Tensor *add_forward(Tape *tape, Tensor *a, Tensor *b);
 /* a + b, written over b. No backward pass may need b's values. */
 Tensor *add_onto(Tape *tape, Tensor *a, Tensor *b);
-/* SwiGLU's silu(gate) * up. No other layer may use `gate` or `up`. */
+/* SwiGLU's silu(gate) * up. No other layer may use `gate` or `up`. They may be the same tensor,
+ * which holds both side by side. */
 Tensor *gate_forward(Tape *tape, Tensor *gate, Tensor *up);
 /* scale * x + constants, written over `constants`. Both are fp32. */
 Tensor *scale_onto(Tape *tape, Tensor *constants, Tensor *x, double scale);

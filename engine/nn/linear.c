@@ -1,4 +1,5 @@
 /* The linear layer. */
+#include "engine/nn/adapted.h"
 #include "engine/nn/layers.h"
 #include "engine/nn/linear_matmul.h"
 #include "engine/nn/lora.h"
@@ -33,8 +34,6 @@ typedef struct LinearStep {
     Tensor *bias, *x;
     const void *before_activation;
     Pointwise pointwise;
-    Tensor *low_rank; /* with an adapter: x times down' */
-    LinearMatmul up;
 } LinearStep;
 
 static void linear_backward(Tape *tape, const TapeStep *step)
@@ -51,9 +50,6 @@ static void linear_backward(Tape *tape, const TapeStep *step)
     if (tape->failed_bytes)
         return;
     linear_matmul_backward(tape, &s->matmul, tape_sink(tape, s->x), x, dy, rows);
-    if (s->low_rank)
-        linear_matmul_backward(tape, &s->up, tape_sink(tape, s->low_rank), s->low_rank->data, dy,
-                               rows);
 }
 
 static void activate_again(Backend *backend, const TapeStep *step, void *y)
@@ -62,41 +58,23 @@ static void activate_again(Backend *backend, const TapeStep *step, void *y)
     backend->ops->pointwise_forward(backend, y, s->before_activation, &s->pointwise);
 }
 
-/*
- * A scale of 1 selects the back end's own kernels, which are faster for frozen matrices and
- * adapters' thin ones.
- */
+/* A scale of 1 selects the back end's own kernels, which are faster for frozen matrices. */
 static float scale_for(const Parameter *weight)
 {
-    return weight && (weight->is_base || weight->is_adapter) ? 1 : 0;
-}
-
-/*
- * Tensor cores want sides that are multiples of 8. Layers of other sizes stay in fp32; they are
- * mostly a model's first and last.
- */
-static DType dtype_for(const Tape *tape, const Tensor *weight)
-{
-    return weight->rows % 8 || weight->columns % 8 ? FLOAT_32 : tape->pass.dtype;
-}
-
-/* x W', computed in the dtype of x. */
-static Tensor *project(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
-{
-    Tensor *y = tape_tensor_like(tape, x, weight->rows);
-    if (!x || !y)
-        return NULL;
-    LinearStep step = {{linear_backward, y, .owner = owner},
-                       linear_matmul_with(tape, weight, x->dtype, scale_for(owner)),
-                       .x = x};
-    linear_matmul_forward(tape, &step.matmul, y, x->data, false);
-    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
+    return weight && weight->is_base ? 1 : 0;
 }
 
 Tensor *project_forward(Tape *tape, Tensor *weight, const Parameter *owner, Tensor *x)
 {
-    return weight ? project(tape, weight, owner, cast_forward(tape, x, dtype_for(tape, weight)))
-                  : NULL;
+    x = weight ? cast_forward(tape, x, linear_matmul_dtype(tape, weight)) : NULL;
+    Tensor *y = x ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    if (!y)
+        return NULL;
+    LinearStep step = {{linear_backward, y, .owner = owner},
+                       linear_matmul_with(tape, weight, x->dtype, scale_for(owner)),
+                       .x = x};
+    linear_matmul_forward(tape, &step.matmul, y, x->data);
+    return tape_record(tape, &step.step, sizeof step, x->wants_gradient);
 }
 
 typedef struct MultiplyStep {
@@ -136,13 +114,6 @@ static Tensor *scaled_weights(Tape *tape, const Linear *linear)
     return tape_record(tape, &step.step, sizeof step, scales->wants_gradient);
 }
 
-static Tensor *adapter_down(Tape *tape, const Adapter *adapter, Tensor *x)
-{
-    if (tape->pass.training && *adapter->dropout > 0)
-        x = activation_forward(tape, x, ACTIVATION_NONE, *adapter->dropout);
-    return project(tape, &adapter->down->tensor, adapter->down, x);
-}
-
 typedef struct Bias {
     Tensor *tensor; /* may be NULL */
     bool adds;      /* otherwise the next operation adds it, and only its gradient is made here */
@@ -152,10 +123,8 @@ typedef struct Bias {
 static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Bias bias, Tensor *x,
                      Activation activation, double dropout)
 {
-    const Adapter *adapter = own->adapter.up ? &own->adapter : NULL;
-    x = weight ? cast_forward(tape, x, dtype_for(tape, weight)) : NULL;
-    Tensor *low_rank = adapter ? adapter_down(tape, adapter, x) : NULL;
-    Tensor *y = x && (low_rank || !adapter) ? tape_tensor_like(tape, x, weight->rows) : NULL;
+    x = weight ? cast_forward(tape, x, linear_matmul_dtype(tape, weight)) : NULL;
+    Tensor *y = x ? tape_tensor_like(tape, x, weight->rows) : NULL;
     Tensor *sums =
         !y || activation_works_in_place(activation) ? y : tape_tensor_like(tape, y, y->columns);
     if (!sums)
@@ -164,19 +133,14 @@ static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Bias bias
                            activation, tape_dropout(tape, dropout, y),
                            y->dtype,   bias.adds && bias.tensor ? bias.tensor->data : NULL};
     bool plain = !pointwise.bias && activation == ACTIVATION_NONE && pointwise.dropout.rate == 0;
-    LinearStep step = {{linear_backward, y, .owner = adapter ? adapter->up : own},
+    LinearStep step = {{linear_backward, y, .owner = own},
                        linear_matmul_with(tape, weight, x->dtype, scale_for(own)),
                        bias.tensor,
                        x,
                        sums->data,
-                       pointwise,
-                       .low_rank = low_rank};
+                       pointwise};
     step.step.remake = sums == y ? NULL : activate_again;
-    linear_matmul_forward(tape, &step.matmul, sums, x->data, false);
-    if (adapter) {
-        step.up = linear_matmul_with(tape, &adapter->up->tensor, x->dtype, adapter->scale);
-        linear_matmul_forward(tape, &step.up, sums, low_rank->data, true);
-    }
+    linear_matmul_forward(tape, &step.matmul, sums, x->data);
     if (!plain)
         tape->backend->ops->pointwise_forward(tape->backend, y->data, sums->data, &pointwise);
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient || weight->wants_gradient);
@@ -185,9 +149,22 @@ static Tensor *apply(Tape *tape, const Parameter *own, Tensor *weight, Bias bias
 Tensor *linear_forward(Tape *tape, const Linear *linear, Tensor *x, Activation activation,
                        double dropout)
 {
+    if (linear->weight->adapter.up) {
+        Tensor *y = adapted_forward(tape, &linear, 1, x, NULL);
+        return activation != ACTIVATION_NONE || (tape->pass.training && dropout > 0)
+                   ? activation_forward(tape, y, activation, dropout)
+                   : y;
+    }
     return apply(tape, linear->weight,
                  linear->scales ? scaled_weights(tape, linear) : &linear->weight->tensor,
                  (Bias){linear->bias ? &linear->bias->tensor : NULL, true}, x, activation, dropout);
+}
+
+Tensor *linear_onto(Tape *tape, const Linear *linear, Tensor *x, double dropout, Tensor *residual)
+{
+    if (residual && linear->weight->adapter.up && dropout == 0)
+        return adapted_forward(tape, &linear, 1, x, residual);
+    return add_onto(tape, residual, linear_forward(tape, linear, x, ACTIVATION_NONE, dropout));
 }
 
 static bool follows(const Parameter *next, const Parameter *earlier)

@@ -1,5 +1,14 @@
 #include "engine/nn/linear_matmul.h"
 
+/*
+ * Tensor cores want sides that are multiples of 8. Layers of other sizes stay in fp32; they are
+ * mostly a model's first and last.
+ */
+DType linear_matmul_dtype(const Tape *tape, const Tensor *weight)
+{
+    return weight->rows % 8 || weight->columns % 8 ? FLOAT_32 : tape->pass.dtype;
+}
+
 LinearMatmul linear_matmul_with(Tape *tape, Tensor *weight, DType dtype, float scale)
 {
     if (dtype == FLOAT_32 || weight->dtype == dtype)
@@ -12,14 +21,13 @@ LinearMatmul linear_matmul_with(Tape *tape, Tensor *weight, DType dtype, float s
     return (LinearMatmul){weight, copy, dtype, dtype, scale};
 }
 
-void linear_matmul_forward(Tape *tape, const LinearMatmul *matmul, const Tensor *y, const void *x,
-                           bool adds)
+void linear_matmul_forward(Tape *tape, const LinearMatmul *matmul, const Tensor *y, const void *x)
 {
     if (matmul->operand)
         tape->backend->ops->matmul(tape->backend, y->data, x, matmul->operand,
                                    &(Matmul){y->rows, matmul->weight->rows, matmul->weight->columns,
-                                             false, true, adds, matmul->operand_dtype,
-                                             matmul->scale, matmul->dtype, y->dtype});
+                                             false, true, false, matmul->operand_dtype,
+                                             matmul->scale, matmul->dtype, .c_dtype = y->dtype});
 }
 
 void linear_matmul_backward(Tape *tape, const LinearMatmul *matmul, GradientSink dx, const void *x,
@@ -32,9 +40,10 @@ void linear_matmul_backward(Tape *tape, const LinearMatmul *matmul, GradientSink
         backend->ops->matmul(backend, dx.values, dy, matmul->operand,
                              &(Matmul){rows, inputs, outputs, false, false, dx.accumulate,
                                        matmul->operand_dtype, matmul->scale, matmul->dtype,
-                                       matmul->dtype});
+                                       .c_dtype = matmul->dtype});
     if (dw.values)
         backend->ops->matmul(backend, dw.values, dy, x,
                              &(Matmul){outputs, inputs, rows, true, false, dw.accumulate,
-                                       matmul->dtype, matmul->scale, matmul->dtype, FLOAT_32});
+                                       matmul->dtype, matmul->scale, matmul->dtype,
+                                       .c_dtype = FLOAT_32});
 }

@@ -11,13 +11,14 @@ typedef struct LinearMatmul {
     float scale; /* as in Matmul */
 } LinearMatmul;
 
+/* The dtype that this pass multiplies by `weight` in. */
+DType linear_matmul_dtype(const Tape *tape, const Tensor *weight);
 /*
  * Prepares to multiply inputs of `dtype` by `weight`. If needed, it refreshes the bf16 working
  * copy, or makes a temporary one for this pass.
  */
 LinearMatmul linear_matmul_with(Tape *tape, Tensor *weight, DType dtype, float scale);
-void linear_matmul_forward(Tape *tape, const LinearMatmul *matmul, const Tensor *y, const void *x,
-                           bool adds);
+void linear_matmul_forward(Tape *tape, const LinearMatmul *matmul, const Tensor *y, const void *x);
 /* Given `rows` rows of dy, computes the gradient of W, and the gradient of x into `dx`. */
 void linear_matmul_backward(Tape *tape, const LinearMatmul *matmul, GradientSink dx, const void *x,
                             const void *dy, size_t rows);

@@ -75,24 +75,43 @@ double lora_base_bytes(const Parameters *parameters, DType dtype, bool mixed)
            (double)(dtype_bytes(dtype) + (copied ? sizeof(uint16_t) : 0));
 }
 
-bool lora_place(Parameters *parameters, Parameter *parameter, DType dtype, Error *error)
+static bool allocate_whole(Backend *backend, Tensor *whole, const Parameter *parameter,
+                           Error *error)
 {
-    Backend *backend = parameters->backend;
-    Tensor *tensor = &parameter->tensor;
-    tensor->dtype = parameter->role == ROLE_MATRIX ? dtype : FLOAT_32;
-    size_t bytes = tensor_bytes(tensor);
-    backend->ops->release(backend, tensor->data);
-    tensor->data = NULL;
-    tensor->working_is_current = false;
+    whole->dtype = parameter->tensor.dtype;
+    size_t bytes = tensor_bytes(whole);
     if (backend_dtype(backend) == FLOAT_BF16 && parameter->role == ROLE_MATRIX &&
-        dtype != FLOAT_BF16 && !tensor->working &&
-        !(tensor->working =
-              backend_memory(backend, tensor_count(tensor) * sizeof(uint16_t), error)))
+        whole->dtype != FLOAT_BF16 &&
+        !(whole->working = backend_memory(backend, tensor_count(whole) * sizeof(uint16_t), error)))
         return false;
-    return (tensor->data = backend->ops->allocate(backend, bytes)) ||
-           error_failed(error, "out of memory on %s: %s more were needed for %s",
+    if ((whole->data = backend->ops->allocate(backend, bytes)))
+        return true;
+    backend->ops->release(backend, whole->working);
+    return error_failed(error, "out of memory on %s: %s more were needed for %s",
                         backend->device.text, number_bytes((double)bytes).text,
                         parameter->name.text);
+}
+
+/* A parameter leaves those that it was joined with if it is placed again, or in another dtype. */
+bool lora_place(Parameters *parameters, Parameter *parameter, DType dtype, Error *error)
+{
+    Tensor *tensor = &parameter->tensor;
+    const BaseMemory *joined = parameter->memory;
+    tensor->dtype = parameter->role == ROLE_MATRIX ? dtype : FLOAT_32;
+    if (!joined || tensor->data || (joined->users && joined->whole.dtype != tensor->dtype)) {
+        parameters_release_base(parameters, parameter);
+        parameters_join_base(parameters, &parameter, 1);
+    }
+    if (!parameter->memory)
+        return error_memory(error);
+    Tensor *whole = &parameter->memory->whole;
+    if (!parameter->memory->users && !allocate_whole(parameters->backend, whole, parameter, error))
+        return false;
+    parameter->memory->users++;
+    tensor->data = float_at(whole->data, parameter->offset, whole->dtype);
+    tensor->working = whole->working ? whole->working + parameter->offset : NULL;
+    tensor->working_is_current = false;
+    return true;
 }
 
 static float *download(Backend *backend, const Tensor *tensor, Error *error)

@@ -82,8 +82,7 @@ static void run_slices(Tape *tape, const Head *head, Tensor *x, const Tensor *ta
         size_t at = first * x->columns, done = MIN(first, targets->rows),
                token = x->first_row + done, rows = MIN(shape.rows, targets->rows - done);
         const void *inputs = float_at(x->data, at, x->dtype);
-        linear_matmul_forward(tape, &head->matmul, &(Tensor){logits, .rows = shape.rows}, inputs,
-                              false);
+        linear_matmul_forward(tape, &head->matmul, &(Tensor){logits, .rows = shape.rows}, inputs);
         if (head->bias)
             backend->ops->pointwise_forward(backend, logits, logits, &shape);
         Loss loss = {LOSS_CROSS_ENTROPY,

@@ -58,12 +58,14 @@ static void layer_norm_backward(Tape *tape, const TapeStep *step)
     if (s->residual && !(n.branch.gradient = tape_bytes(tape, tensor_bytes(s->x))))
         return;
     n.branch.bias_gradient = tape_sink(tape, s->bias);
+    n.accumulator = !s->residual && s->x->has_gradient ? s->x->gradient : NULL;
     tape->backend->ops->layer_norm_backward(
         tape->backend, step->output->gradient, tape_sink(tape, &s->norm->gain->tensor),
         tape_sink(tape, s->norm->shift ? &s->norm->shift->tensor : NULL), s->x->data, &n);
     if (s->residual)
         tape_add_gradient(tape, s->x, n.branch.gradient);
-    tape_add_gradient(tape, s->residual ? s->residual : s->x, step->output->gradient);
+    if (!n.accumulator)
+        tape_add_gradient(tape, s->residual ? s->residual : s->x, step->output->gradient);
 }
 
 /* By now, x holds the sum with any residual. */

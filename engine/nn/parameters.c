@@ -71,6 +71,31 @@ void parameters_declare_averages(Parameters *parameters)
     }
 }
 
+void parameters_join_base(Parameters *parameters, Parameter *const *parts, size_t count)
+{
+    BaseMemory *memory = arena_alloc(&parameters->arena, 1, sizeof *memory);
+    parameters->failed |= !memory;
+    for (size_t i = 0; memory && i < count; i++) {
+        Tensor *whole = &memory->whole;
+        parts[i]->memory = memory;
+        parts[i]->offset = tensor_count(whole);
+        whole->columns = parts[i]->role == ROLE_MATRIX ? parts[i]->tensor.columns : 1;
+        whole->rows += tensor_count(&parts[i]->tensor) / whole->columns;
+    }
+}
+
+void parameters_release_base(const Parameters *parameters, Parameter *parameter)
+{
+    Backend *backend = parameters->backend;
+    BaseMemory *memory = parameter->memory;
+    if (parameter->tensor.data && !--memory->users) {
+        backend->ops->release(backend, memory->whole.data);
+        backend->ops->release(backend, memory->whole.working);
+    }
+    parameter->tensor.data = parameter->tensor.working = NULL;
+    parameter->memory = NULL;
+}
+
 bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error)
 {
     if (parameters->failed)
@@ -151,10 +176,8 @@ void parameters_free(Parameters *parameters)
         backend->ops->release(backend, parameters->staged);
         backend->ops->release(backend, parameters->working);
     }
-    for (size_t i = 0; backend && i < parameters->base_count; i++) {
-        backend->ops->release(backend, parameters->base[i]->tensor.data);
-        backend->ops->release(backend, parameters->base[i]->tensor.working);
-    }
+    for (size_t i = 0; backend && i < parameters->base_count; i++)
+        parameters_release_base(parameters, parameters->base[i]);
     free(parameters->base);
     free(parameters->items);
     free(parameters->layers);

@@ -36,6 +36,12 @@ typedef struct LoraConfig {
     uint64_t matched; /* a bit for each target that has matched a layer */
 } LoraConfig;
 
+/* The allocation of one base parameter, or of several that lie end to end. */
+typedef struct BaseMemory {
+    Tensor whole; /* has no data until the first of them is placed */
+    size_t users; /* how many are placed in it */
+} BaseMemory;
+
 typedef struct Parameter {
     Tensor tensor;
     Label name;
@@ -60,6 +66,7 @@ typedef struct Parameter {
     bool is_adapter;
     bool is_transposed; /* pretrained files store it as [inputs, outputs] */
     Adapter adapter;
+    BaseMemory *memory; /* of a base parameter, whose `offset` is within this */
 } Parameter;
 
 /* A named run of parameters. Histograms and parameter groups work on whole layers. */
@@ -109,6 +116,11 @@ Parameter *parameters_declare(Parameters *parameters, const char *name, Paramete
  * average called NAME.average.
  */
 void parameters_declare_averages(Parameters *parameters);
+
+/* Has base parameters of the same width share their memory, in this order. */
+void parameters_join_base(Parameters *parameters, Parameter *const *parts, size_t count);
+/* Gives up a base parameter's place in its memory, which is freed with its last user. */
+void parameters_release_base(const Parameters *parameters, Parameter *parameter);
 
 bool parameters_allocate(Parameters *parameters, Backend *backend, Error *error);
 bool parameters_initialize(Parameters *parameters, uint64_t seed, Error *error);

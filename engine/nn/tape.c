@@ -32,7 +32,7 @@ static DeviceBlock *add_block(Tape *tape, size_t bytes)
 void tape_begin(Tape *tape, Pass pass)
 {
     tape->pass = pass;
-    tape->dropout_uses = tape->spare_count = 0;
+    tape->dropout_uses = tape->spare_count = tape->deferred.count = 0;
     tape->last = NULL;
     tape->input_error.text[0] = '\0';
     arena_reset(&tape->records);
@@ -95,10 +95,19 @@ void tape_backward_step(Tape *tape, const TapeStep *step)
     }
 }
 
+void tape_finish_deferred(Tape *tape)
+{
+    if (tape->deferred.count)
+        tape->backend->ops->adapters_backward(tape->backend, (GradientSink){0}, NULL,
+                                              &(Adapters){0}, &tape->deferred);
+    tape->deferred.count = 0;
+}
+
 void tape_backward(Tape *tape)
 {
     for (const TapeStep *step = tape->last; step; step = step->previous)
         tape_backward_step(tape, step);
+    tape_finish_deferred(tape);
 }
 
 bool tape_check(Tape *tape, Error *error)

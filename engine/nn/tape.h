@@ -69,15 +69,17 @@ struct Tape {
     size_t block_count, block_capacity;
     Spare spares[MOST_SPARES];
     size_t spare_count;
-    const void *adopted; /* the memory that the latest tape_add_gradient took over */
-    size_t failed_bytes; /* the size of the allocation that failed, or 0 */
-    Label input_error;   /* what a layer found wrong with this pass's input, or "" */
+    const void *adopted;      /* the memory that the latest tape_add_gradient took over */
+    WeightGradients deferred; /* not made yet: see adapted.c */
+    size_t failed_bytes;      /* the size of the allocation that failed, or 0 */
+    Label input_error;        /* what a layer found wrong with this pass's input, or "" */
 };
 
 void tape_begin(Tape *tape, Pass pass);
 void tape_backward(Tape *tape);
-/* Runs the backward pass of one step. */
+/* Runs the backward pass of one step. Parameters' gradients may wait for tape_finish_deferred. */
 void tape_backward_step(Tape *tape, const TapeStep *step);
+void tape_finish_deferred(Tape *tape);
 bool tape_check(Tape *tape, Error *error);
 void tape_free(Tape *tape);
 

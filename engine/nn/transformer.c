@@ -56,7 +56,9 @@ static Tensor *attention_with_bias(Tape *tape, Tensor *q, Tensor *k, Tensor *v, 
 {
     if (!q || !k || !v)
         return NULL;
-    size_t columns = q == k ? q->columns / 3 : q->columns, keys_at = q == k ? columns : 0,
+    size_t group = MAX(sequences->group, 1);
+    size_t columns = q == k ? q->columns / (group + 2) * group : q->columns,
+           keys_at = q == k ? columns : 0,
            values_at = k == v ? keys_at + (k->columns - keys_at) / 2 : 0;
     Tensor *keys = cast_forward(tape, k, q->dtype),
            *values = k == v ? keys : cast_forward(tape, v, q->dtype);
@@ -117,7 +119,7 @@ static void in_place_backward(Tape *tape, const TapeStep *step)
     tape_add_gradient(tape, s->x, step->output->gradient);
 }
 
-Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *cos_sin)
+Tensor *rotate_forward(Tape *tape, Tensor *x, size_t heads, const Tensor *cos_sin)
 {
     Tensor *y = cos_sin ? tape_alias(tape, x) : NULL;
     if (!y)
@@ -125,7 +127,7 @@ Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *cos_sin)
     InPlaceStep step = {
         {in_place_backward, .output = y},
         x,
-        {x->rows, x->columns / cos_sin->columns, cos_sin->columns, cos_sin->data, false, x->dtype}};
+        {x->rows, heads, cos_sin->columns, cos_sin->data, false, x->dtype, x->columns}};
     tape->backend->ops->rotate(tape->backend, y->data, &step.rotation);
     step.rotation.backward = true;
     return tape_record(tape, &step.step, sizeof step, x->wants_gradient);

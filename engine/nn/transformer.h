@@ -20,8 +20,8 @@ Sequences sequences_upload(Tape *tape, const AttentionSpan *spans, size_t count,
 Tensor *attention_forward(Tape *tape, Tensor *q, Tensor *k, Tensor *v, const Sequences *sequences,
                           size_t heads, double dropout);
 
-/* Applies rotary positions to each head, in place. `cos_sin` is as in Rotation. */
-Tensor *rotate_forward(Tape *tape, Tensor *x, const Tensor *cos_sin);
+/* Applies rotary positions to the first `heads` heads, in place. `cos_sin` is as in Rotation. */
+Tensor *rotate_forward(Tape *tape, Tensor *x, size_t heads, const Tensor *cos_sin);
 /* A view of x with `columns` columns. No other layer may use x. */
 Tensor *reshape_forward(Tape *tape, Tensor *x, size_t columns);
 /* A copy of some of the columns. */

@@ -121,6 +121,16 @@ it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
     test "$(awk '$4 > 12 * 12 && $4 <= 400 && $8 == 1 && $10 >= 0.8' counts | wc -l)" = 2
 }
 
+it_updates_qwens_adapters_in_under_700_launches_and_one_wait() {
+    slow
+    emulate 9
+    needs python3 command -v python3
+    needs 'no sanitizer' not sanitized
+    python3 "$TESTS/bench/ledger.py" lora --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 4 >counts
+    note "$(xargs <counts)"
+    test "$(awk '$4 > 24 * 8 && $4 < 700 && $8 == 1' counts | wc -l)" = 2
+}
+
 it_rehearses_check_gpu_and_goes_on_after_a_failure() {
     slow --full
     emulate 9
@@ -147,6 +157,7 @@ it_compiles_to_wide_loads_and_tensor_cores_without_spills() {
     awk '/\.entry/ { name = $NF } /ld\.global.*\.(v4\.[bfu]32|v2\.[bu]64)/ { wide[name]++ } /wmma\.mma.*bf16/ { products[name]++ }
         /^}/ && name { print name, wide[name] + 0, products[name] + 0 }' module.ptx | sort -u >kernels
     test "$(grep -cE 'tensor_attention.* [1-9][0-9]* [1-9]' kernels)" = 6
+    test "$(grep -cE 'tensor_adapters.* [1-9][0-9]* [1-9]' kernels)" = 2
     test "$(grep -cE 'ILi[48]E' kernels)" -gt 20
     not grep -E 'ILi[48]E.* 0 [0-9]+$' kernels
 }
@@ -208,7 +219,7 @@ it_gives_up_a_fast_kernel_that_is_wrong() {
 
 it_catches_a_wrong_leading_dimension() {
     slow --full
-    plant matmul.cuh 's/a_stride = p.transpose_a ? p.m : p.k/a_stride = p.k/'
+    plant matmul.cuh 's/b_stride = p.transpose_b ? p.k : p.n/b_stride = p.k/'
     refuses 2 'cublasGemmEx: an invalid value' stoker train "${SMALL[@]}" --device cuda
     refuses 1 'cublasGemmEx: an invalid value' stoker devices --check
 }

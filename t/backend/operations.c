@@ -220,19 +220,27 @@ static float *random_floats(Backend *backend, float *host, size_t count, uint64_
 
 static void check_matmuls(Backend *backend)
 {
-    enum { M = 75, N = 83, K = 70 }; /* enough for two threads to take unequal shares */
-    for (int variant = 0; variant < 8; variant++) {
-        float a[M * K], b[K * N], c[M * N], got[M * N];
+    /* Enough for two threads to take unequal shares. In half of the variants, a and c are columns
+     * of wider matrices. */
+    enum { M = 75, N = 83, K = 70, WIDE = 90 };
+    for (int variant = 0; variant < 16; variant++) {
+        float a[M * WIDE], b[K * N], c[M * WIDE], got[M * WIDE];
         float *operands[] = {random_floats(backend, c, COUNT_OF(c), 1),
                              random_floats(backend, a, COUNT_OF(a), 2),
                              random_floats(backend, b, COUNT_OF(b), 3)};
         Matmul matmul = {M, N, K, variant & 1, variant & 2, .accumulate = variant & 4};
+        matmul.a_stride = matmul.c_stride = variant & 8 ? WIDE : 0;
+        size_t a_stride = variant & 8          ? WIDE
+                          : matmul.transpose_a ? M
+                                               : K,
+               c_stride = variant & 8 ? WIDE : N;
         backend->ops->matmul(backend, operands[0], operands[1], operands[2], &matmul);
         backend->ops->download(backend, got, operands[0], sizeof got);
-        for (size_t i = 0; i < COUNT_OF(c); i++) {
-            double wanted = matmul.accumulate ? c[i] : 0;
-            for (size_t k = 0, m = i / N, n = i % N; k < K; k++)
-                wanted += (double)a[matmul.transpose_a ? k * M + m : m * K + k] *
+        for (size_t i = 0; i < M * c_stride; i++) {
+            size_t m = i / c_stride, n = i % c_stride;
+            double wanted = matmul.accumulate || n >= N ? c[i] : 0;
+            for (size_t k = 0; n < N && k < K; k++)
+                wanted += (double)a[matmul.transpose_a ? k * a_stride + m : m * a_stride + k] *
                           b[matmul.transpose_b ? n * K + k : k * N + n];
             CLOSE(got[i], wanted, 1e-5);
         }
@@ -449,8 +457,9 @@ static void check_rotation(Backend *backend)
     float x[ALL], turns[ROWS * 2 * HALF], got[ALL];
     float *memory[] = {random_floats(backend, x, ALL, 1),
                        random_floats(backend, turns, COUNT_OF(turns), 2)};
-    backend->ops->rotate(backend, memory[0],
-                         &(Rotation){ROWS, HEADS, (size_t)2 * HALF, memory[1], false, FLOAT_32});
+    backend->ops->rotate(
+        backend, memory[0],
+        &(Rotation){ROWS, HEADS, (size_t)2 * HALF, memory[1], false, FLOAT_32, ALL / ROWS});
     backend->ops->download(backend, got, memory[0], sizeof got);
     for (size_t head = 0; head < (size_t)ROWS * HEADS; head++) {
         for (size_t i = 0, at = head * 2 * HALF; i < HALF; i++, at++) {
@@ -466,6 +475,63 @@ static void check_rotation(Backend *backend)
 TEST(rotation_matches_plain_loops)
 {
     with_each_backend(check_rotation);
+}
+
+/* Element (row, column) of a b', for matrices whose rows have `depth` elements. */
+static double row_dot(const float *a, size_t row, const float *b, size_t column, size_t depth)
+{
+    double sum = 0;
+    for (size_t i = 0; i < depth; i++)
+        sum += (double)a[row * depth + i] * b[column * depth + i];
+    return sum;
+}
+
+/* Two layers side by side, of which only the second has an adapter. */
+static void check_adapters(Backend *backend)
+{
+    enum { RANK = 3, BARE = 4, OUTPUTS = BARE + WIDTH };
+    enum { X, DOWN, UP, LOW, BIAS, RESIDUAL, Y, DX, MATRICES };
+    float host[MATRICES][ROWS * OUTPUTS], *device[MATRICES], y[ROWS * OUTPUTS], dx[ROWS * INPUTS];
+    for (size_t i = 0; i < MATRICES; i++)
+        device[i] = random_floats(backend, host[i], COUNT_OF(host[i]), i);
+    const Adapters a = {
+        ROWS,
+        INPUTS,
+        OUTPUTS,
+        RANK,
+        2,
+        {{.columns.count = BARE}, {{BARE, WIDTH}, device[DOWN], device[UP], device[LOW]}},
+        0.5F,
+        FLOAT_32,
+        device[BIAS],
+        device[RESIDUAL]};
+    backend->ops->adapters_backward(backend, (GradientSink){device[DX], true}, device[Y], &a,
+                                    &(WeightGradients){0});
+    backend->ops->adapters_forward(backend, device[Y], device[X], &a);
+    backend->ops->download(backend, y, device[Y], sizeof y);
+    backend->ops->download(backend, dx, device[DX], sizeof dx);
+    for (size_t i = 0; i < COUNT_OF(y); i++) {
+        size_t column = i % OUTPUTS;
+        double wanted = (double)host[Y][i] + host[BIAS][column] + host[RESIDUAL][i];
+        for (size_t r = 0; column >= BARE && r < RANK; r++)
+            wanted += 0.5 * row_dot(host[X], i / OUTPUTS, host[DOWN], r, INPUTS) *
+                      host[UP][(column - BARE) * RANK + r];
+        CLOSE(y[i], wanted, 1e-5);
+    }
+    for (size_t i = 0; i < COUNT_OF(dx); i++) {
+        double wanted = host[DX][i];
+        for (size_t at = 0; at < (size_t)WIDTH * RANK; at++)
+            wanted += 0.5 * host[Y][i / INPUTS * OUTPUTS + BARE + at / RANK] * host[UP][at] *
+                      host[DOWN][at % RANK * INPUTS + i % INPUTS];
+        CLOSE(dx[i], wanted, 1e-5);
+    }
+    for (size_t i = 0; i < MATRICES; i++)
+        backend->ops->release(backend, device[i]);
+}
+
+TEST(adapters_match_plain_loops)
+{
+    with_each_backend(check_adapters);
 }
 
 static void check_top_k(Backend *backend)
@@ -569,7 +635,7 @@ RUN_TESTS(CASE(gradients_match_finite_differences), CASE(matmuls_match_plain_loo
           CASE(pips_libraries_are_found_in_an_environment_on_the_path),
           CASE(flat_arithmetic_matches_plain_loops), CASE(norms_and_histograms_match_plain_loops),
           CASE(attention_matches_plain_loops), CASE(rotation_matches_plain_loops),
-          CASE(the_top_k_come_in_order_with_their_probabilities),
+          CASE(adapters_match_plain_loops), CASE(the_top_k_come_in_order_with_their_probabilities),
           CASE(back_ends_agree_at_a_few_sizes),
           CASE(bf16_is_the_result_in_32_bits_rounded_to_the_nearest),
           SLOW(back_ends_agree_at_awkward_sizes))

@@ -19,6 +19,7 @@ using std::isnan;
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __launch_bounds__(threads, blocks)
 #define __shared__ static __attribute__((section("emulated_shared")))
 
 struct dim3 {

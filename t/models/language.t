@@ -52,6 +52,15 @@ it_gives_packed_rows_the_loss_and_gradient_of_the_rows_apart() {
     losses_agree packed recomputed
 }
 
+# With dropout, each layer has a matmul of its own. This rate drops nothing.
+it_adapts_some_of_the_layers_that_share_a_matmul() {
+    make_base
+    local some=("${ADAPTED[@]}" --set train.max_steps=20 --set 'lora.targets=q_proj,v_proj,up_proj')
+    teach joined "${some[@]}"
+    teach apart "${some[@]}" --set lora.dropout=1e-12
+    losses_agree joined apart
+}
+
 it_resumes_exactly_and_only_on_its_own_base() {
     make_base
     local twenty=("${ADAPTED[@]}" --set train.max_steps=20 --set lora.dropout=0.1)
@@ -107,6 +116,23 @@ it_trains_and_speaks_on_the_emulated_gpu() {
     teach gpu "${gently[@]}"
     losses_agree cpu gpu
     test "$(echo who | stoker chat first)" = Ada
+}
+
+it_follows_the_cpu_and_resumes_exactly_with_the_gpus_fused_adapters() {
+    slow
+    make_base
+    stoker export first wide --dtype float32
+    local gently=(names.jsonl --pretrained ./wide --lr 0.002 --set lora.rank=8 --set eval.reply_tokens=1
+        --set train.max_steps=10 --set train.batch_size=2)
+    teach cpu "${gently[@]}"
+    emulate 9
+    teach gpu "${gently[@]}"
+    not grep 'plain kernels' gpu.log
+    losses_agree cpu gpu 5e-2
+    near <(curve cpu train/grad_norm) <(curve gpu train/grad_norm) 0 5e-2
+    teach broken "${gently[@]}" --set "$(script 4 stop)"
+    EMULATION_REVERSED=1 stoker resume broken
+    same_runs gpu broken
 }
 
 it_shows_replies_over_time_and_answers_a_key() {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/backend/cpu/operations.h"
+#include "engine/backend/plain_adapters.h"
 #include "engine/base/machine.h"
 #include "engine/base/memory.h"
 
@@ -123,6 +124,8 @@ static const BackendOps operations = {
     .multiply = cpu_multiply,
     .pointwise_forward = cpu_pointwise_forward,
     .pointwise_backward = cpu_pointwise_backward,
+    .adapters_forward = plain_adapters_forward,
+    .adapters_backward = plain_adapters_backward,
     .gate_forward = cpu_gate_forward,
     .gate_backward = cpu_gate_backward,
     .rotate = cpu_rotate,

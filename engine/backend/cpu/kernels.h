@@ -53,9 +53,9 @@ static inline void sink_strip(GradientSink sink, const float *sums, Range strip)
     X(void, layer_norm_backward_row,                                                               \
       (void *gradient, float *sums, const void *x, const Normalization *n, size_t row,             \
        float *scratch))                                                                            \
-    X(void, gate, (void *y, const void *gate, const void *up, Range strip, DType dtype))           \
-    X(void, gate_backward,                                                                         \
-      (void *of_gate, void *gradient, const void *gate, const void *up, Range strip, DType dtype)) \
+    X(void, gate_row, (void *y, const Gating *g, size_t row))                                      \
+    X(void, gate_backward_row,                                                                     \
+      (void *of_gate, void *of_up, const void *of_y, const Gating *g, size_t row))                 \
     X(void, rotate_row, (void *x, const Rotation *r, size_t row))                                  \
     X(void, convert, (void *y, DType to, const void *x, DType from, size_t count))                 \
     X(void, narrow, (uint16_t * y, const float *x, size_t count))                                  \

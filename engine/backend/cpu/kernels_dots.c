@@ -37,13 +37,14 @@ ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmu
         starts[j] = (columns.offset + MIN(j, columns.count - 1)) * p->k;
     const char *ahead = (const char *)b + starts[0] * dtype_bytes(dtype) +
                         MAX(BYTES_AHEAD, DOT_COLUMNS * p->k * dtype_bytes(dtype));
-    a += row * p->k;
+    size_t stride = matmul_a_stride(p);
+    a += row * stride;
     for (size_t k = 0; k < whole; k += VECTOR_FLOATS) {
         for (size_t byte = 0; byte < DOT_COLUMNS * VECTOR_FLOATS * dtype_bytes(dtype); byte += 64)
             __builtin_prefetch(ahead + DOT_COLUMNS * k * dtype_bytes(dtype) + byte);
 #pragma GCC unroll 8
         for (int i = 0; i < DOT_COLUMNS * rows; i++)
-            sums[i % rows][i / rows] += *(const Vector *)(a + (size_t)(i % rows) * p->k + k) *
+            sums[i % rows][i / rows] += *(const Vector *)(a + (size_t)(i % rows) * stride + k) *
                                         elements(b, starts[i / rows] + k, dtype);
     }
 #pragma GCC unroll 2
@@ -51,9 +52,9 @@ ALWAYS_INLINE void dot_tile(float *c, const float *a, const void *b, const Matmu
         Four totals = totals_of(sums[r]);
         for (size_t k = whole; k < p->k; k++)
             for (size_t j = 0; j < DOT_COLUMNS; j++)
-                totals[j] += a[r * p->k + k] * element(b, starts[j] + k, dtype);
+                totals[j] += a[r * stride + k] * element(b, starts[j] + k, dtype);
         totals *= p->scale != 0 ? p->scale : 1;
-        float *to = c + (row + r) * p->n + columns.offset;
+        float *to = c + (row + r) * matmul_c_stride(p) + columns.offset;
         if (columns.count == DOT_COLUMNS)
             *(Four *)to = p->accumulate ? *(Four *)to + totals : totals;
         for (size_t j = 0; columns.count < DOT_COLUMNS && j < columns.count; j++)

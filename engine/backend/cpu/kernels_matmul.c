@@ -78,11 +78,11 @@ static void pack_b(float *panels, const void *b, const Matmul *p, Range depth, R
  * place, each step in depth would touch another page. */
 static void pack_a(float *tiles, const float *a, const Matmul *p, Range depth, Range rows)
 {
-    size_t whole = rows.count / TILE_ROWS * TILE_ROWS;
+    size_t whole = rows.count / TILE_ROWS * TILE_ROWS, stride = matmul_a_stride(p);
     for (size_t k = 0; k < depth.count; k++) {
-        const float *from = a + (depth.offset + k) * p->m + rows.offset;
+        const float *from = a + (depth.offset + k) * stride + rows.offset;
         if (k + ROWS_AHEAD < depth.count)
-            prefetch_bytes(from + ROWS_AHEAD * p->m, rows.count * sizeof *a + LINE_BYTES / 2);
+            prefetch_bytes(from + ROWS_AHEAD * stride, rows.count * sizeof *a + LINE_BYTES / 2);
         for (size_t row = 0; row < whole; row += TILE_ROWS)
             memcpy(tiles + row * depth.count + k * TILE_ROWS, from + row, TILE_ROWS * sizeof *a);
         for (size_t row = whole; row < rows.count; row++)
@@ -189,8 +189,8 @@ void KERNEL(multiply_block)(float *c, const float *a, const void *b, const Matmu
     float *tiles = scratch + (size_t)PACKED_DEPTH * PACKED_COLUMNS;
     Tile t = {.panels = scratch,
               .columns = columns.count,
-              .c_stride = p->n,
-              .row_step = p->transpose_a ? 1 : p->k,
+              .c_stride = matmul_c_stride(p),
+              .row_step = p->transpose_a ? 1 : matmul_a_stride(p),
               .depth_step = p->transpose_a ? TILE_ROWS : 1,
               .scale = p->scale != 0 ? p->scale : 1};
     size_t step = CEIL_DIV(p->k, CEIL_DIV(p->k, PACKED_DEPTH) * 16) * 16;
@@ -205,8 +205,9 @@ void KERNEL(multiply_block)(float *c, const float *a, const void *b, const Matmu
                 pack_a(tiles, a, p, depth, (Range){row, MIN(PACKED_ROWS, left)});
             t.rows = MIN(TILE_ROWS, left);
             t.has_next = left >= (size_t)2 * TILE_ROWS;
-            t.a = p->transpose_a ? tiles + done % PACKED_ROWS * t.depth : a + row * p->k + first;
-            t.c = c + row * p->n + columns.offset;
+            t.a = p->transpose_a ? tiles + done % PACKED_ROWS * t.depth
+                                 : a + row * t.row_step + first;
+            t.c = c + row * t.c_stride + columns.offset;
             multiply_tiles(&t);
         }
     }

@@ -72,6 +72,12 @@ void KERNEL(layer_norm_backward_row)(void *gradient, float *sums, const void *x,
     Range part = {row * n->columns, n->columns};
     float *g = floats_of(scratch, gradient, part, n->dtype);
     through_norm(g, sums, floats_of(scratch + part.count, x, part, n->dtype), n, row);
+    if (n->accumulator) {
+        float *total = floats_of(scratch + part.count, n->accumulator, part, n->dtype);
+        KERNEL(add)(total, total, g, part.count);
+        floats_keep(n->accumulator, part, total, n->dtype);
+        return;
+    }
     floats_keep(gradient, part, g, n->dtype);
     if (!branch->residual)
         return;

@@ -157,35 +157,45 @@ static void sigmoid(float *y, const float *x, size_t count)
         y[i] = 1 / (1 + y[i]);
 }
 
-void KERNEL(gate)(void *y, const void *gate, const void *up, Range strip, DType dtype)
+void KERNEL(gate_row)(void *y, const Gating *g, size_t row)
 {
-    float scratch[3][STRIP_COLUMNS], *out = floats_for(scratch[0], y, strip.offset, dtype);
-    const float *gates = floats_of(scratch[1], gate, strip, dtype),
-                *ups = floats_of(scratch[2], up, strip, dtype);
-    sigmoid(out, gates, strip.count);
+    float scratch[3][STRIP_COLUMNS];
+    for (size_t at = 0; at < g->columns; at += STRIP_COLUMNS) {
+        Range in = {row * g->stride + at, MIN(STRIP_COLUMNS, g->columns - at)},
+              strip = {row * g->columns + at, in.count};
+        float *out = floats_for(scratch[0], y, strip.offset, g->dtype);
+        const float *gates = floats_of(scratch[1], g->gate, in, g->dtype),
+                    *ups = floats_of(scratch[2], g->up, in, g->dtype);
+        sigmoid(out, gates, strip.count);
 #pragma omp simd
-    for (size_t i = 0; i < strip.count; i++)
-        out[i] *= gates[i] * ups[i];
-    floats_keep(y, strip, out, dtype);
+        for (size_t i = 0; i < strip.count; i++)
+            out[i] *= gates[i] * ups[i];
+        floats_keep(y, strip, out, g->dtype);
+    }
 }
 
-void KERNEL(gate_backward)(void *of_gate, void *gradient, const void *gate, const void *up,
-                           Range strip, DType dtype)
+void KERNEL(gate_backward_row)(void *of_gate, void *of_up, const void *of_y, const Gating *g,
+                               size_t row)
 {
-    float scratch[4][STRIP_COLUMNS],
-        *of_gates = floats_for(scratch[0], of_gate, strip.offset, dtype),
-        *grads = floats_of(scratch[1], gradient, strip, dtype);
-    const float *gates = floats_of(scratch[2], gate, strip, dtype),
-                *ups = floats_of(scratch[3], up, strip, dtype);
-    sigmoid(of_gates, gates, strip.count);
+    float scratch[4][STRIP_COLUMNS];
+    for (size_t at = 0; at < g->columns; at += STRIP_COLUMNS) {
+        Range in = {row * g->stride + at, MIN(STRIP_COLUMNS, g->columns - at)};
+        float *of_gates = floats_for(scratch[0], of_gate, in.offset, g->dtype),
+              *of_ups = floats_for(scratch[1], of_up, in.offset, g->dtype);
+        const float *grads = floats_of(scratch[1], of_y, (Range){row * g->columns + at, in.count},
+                                       g->dtype),
+                    *gates = floats_of(scratch[2], g->gate, in, g->dtype),
+                    *ups = floats_of(scratch[3], g->up, in, g->dtype);
+        sigmoid(of_gates, gates, in.count);
 #pragma omp simd
-    for (size_t i = 0; i < strip.count; i++) {
-        float s = of_gates[i], g = grads[i] * s;
-        of_gates[i] = g * ups[i] * (1 + gates[i] * (1 - s));
-        grads[i] = g * gates[i];
+        for (size_t i = 0; i < in.count; i++) {
+            float s = of_gates[i], scaled = grads[i] * s;
+            of_gates[i] = scaled * ups[i] * (1 + gates[i] * (1 - s));
+            of_ups[i] = scaled * gates[i];
+        }
+        floats_keep(of_gate, in, of_gates, g->dtype);
+        floats_keep(of_up, in, of_ups, g->dtype);
     }
-    floats_keep(of_gate, strip, of_gates, dtype);
-    floats_keep(gradient, strip, grads, dtype);
 }
 
 void KERNEL(rotate_row)(void *x, const Rotation *r, size_t row)
@@ -195,7 +205,7 @@ void KERNEL(rotate_row)(void *x, const Rotation *r, size_t row)
     for (size_t at = 0; at < half; at += STRIP_COLUMNS) {
         const float *cosines = r->cos_sin + row * r->width + at, *sines = cosines + half;
         for (size_t head = 0; head < r->heads; head++) {
-            Range one = {(row * r->heads + head) * r->width + at, MIN(STRIP_COLUMNS, half - at)},
+            Range one = {row * r->stride + head * r->width + at, MIN(STRIP_COLUMNS, half - at)},
                   other = {one.offset + half, one.count};
             float *first = floats_of(scratch[0], x, one, r->dtype),
                   *second = floats_of(scratch[1], x, other, r->dtype);

@@ -111,21 +111,19 @@ void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias,
     join_bands(backend, &bands, 0, p->columns, bias);
 }
 
-void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
-                      DType dtype)
+void cpu_gate_forward(Backend *backend, void *y, const Gating *g)
 {
-#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
-    for (size_t at = 0; at < count; at += STRIP_COLUMNS)
-        cpu_kernels(backend)->gate(y, gate, up, strip_at(at, STRIP_COLUMNS, count), dtype);
+#pragma omp parallel for if (WORTH_THREADS(g))
+    for (size_t row = 0; row < g->rows; row++)
+        cpu_kernels(backend)->gate_row(y, g, row);
 }
 
-void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                       const void *up, size_t count, DType dtype)
+void cpu_gate_backward(Backend *backend, void *of_gate, void *of_up, const void *of_y,
+                       const Gating *g)
 {
-#pragma omp parallel for if (count > PARALLEL_ELEMENTS)
-    for (size_t at = 0; at < count; at += STRIP_COLUMNS)
-        cpu_kernels(backend)->gate_backward(of_gate, gradient, gate, up,
-                                            strip_at(at, STRIP_COLUMNS, count), dtype);
+#pragma omp parallel for if (WORTH_THREADS(g))
+    for (size_t row = 0; row < g->rows; row++)
+        cpu_kernels(backend)->gate_backward_row(of_gate, of_up, of_y, g, row);
 }
 
 void cpu_rotate(Backend *backend, void *x, const Rotation *r)

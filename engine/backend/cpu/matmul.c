@@ -17,8 +17,8 @@ static bool multiply(const Backend *backend, float *c, const float *a, const flo
     (void)backend;
     int m = (int)p->m, n = (int)p->n, k = (int)p->k;
     cblas_sgemm(CblasRowMajor, p->transpose_a ? CblasTrans : CblasNoTrans,
-                p->transpose_b ? CblasTrans : CblasNoTrans, m, n, k, 1, a, p->transpose_a ? m : k,
-                b, p->transpose_b ? k : n, p->accumulate ? 1 : 0, c, n);
+                p->transpose_b ? CblasTrans : CblasNoTrans, m, n, k, 1, a, (int)matmul_a_stride(p),
+                b, p->transpose_b ? k : n, p->accumulate ? 1 : 0, c, (int)matmul_c_stride(p));
     return true;
 }
 #else
@@ -30,13 +30,14 @@ enum { SMALL_BATCH = 256, LEAST_SHARE = 32, SHARE_STEP = 16 };
 static bool multiply_part(float *c, const float *a, const float *b, const Matmul *p, Range rows,
                           Range columns)
 {
+    size_t a_stride = matmul_a_stride(p), c_stride = matmul_c_stride(p);
     return dnnl_sgemm(p->transpose_a ? 'T' : 'N', p->transpose_b ? 'T' : 'N', (int64_t)rows.count,
                       (int64_t)columns.count, (int64_t)p->k, 1,
-                      a + rows.offset * (p->transpose_a ? 1 : p->k),
-                      (int64_t)(p->transpose_a ? p->m : p->k),
+                      a + rows.offset * (p->transpose_a ? 1 : a_stride), (int64_t)a_stride,
                       b + columns.offset * (p->transpose_b ? p->k : 1),
                       (int64_t)(p->transpose_b ? p->k : p->n), p->accumulate ? 1 : 0,
-                      c + rows.offset * p->n + columns.offset, (int64_t)p->n) == dnnl_success;
+                      c + rows.offset * c_stride + columns.offset,
+                      (int64_t)c_stride) == dnnl_success;
 }
 
 /*

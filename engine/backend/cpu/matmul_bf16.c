@@ -8,13 +8,13 @@
 
 enum { SHARE_STEP = 16, FLOPS_WORTH_THREADS = 1 << 19 };
 
-/* Stores `sums` in the given rows and columns of c. `sums` has the same layout as c. */
+/* Stores `sums` in the given rows and columns of c. `sums` is [m, n]. */
 static void deliver(Backend *backend, void *c, float *sums, const Matmul *p, Range rows,
                     Range columns)
 {
     for (size_t row = rows.offset; row < rows.offset + rows.count; row++) {
-        size_t at = row * p->n + columns.offset;
-        cpu_kernels(backend)->deliver_sums(float_at(c, at, p->c_dtype), sums + at, columns.count,
+        void *to = float_at(c, row * matmul_c_stride(p) + columns.offset, p->c_dtype);
+        cpu_kernels(backend)->deliver_sums(to, sums + row * p->n + columns.offset, columns.count,
                                            p);
     }
 }
@@ -26,7 +26,10 @@ static void multiply_widened(Backend *backend, void *c, const uint16_t *a, const
     if (!sums)
         return;
     float *wide_a = sums + p->m * p->n, *wide_b = wide_a + p->m * p->k;
-    cpu_convert(backend, wide_a, FLOAT_32, a, FLOAT_BF16, p->m * p->k);
+    size_t a_rows = p->transpose_a ? p->k : p->m, a_columns = p->transpose_a ? p->m : p->k;
+    for (size_t row = 0; row < a_rows; row++)
+        cpu_kernels(backend)->widen(wide_a + row * a_columns, a + row * matmul_a_stride(p),
+                                    FLOAT_BF16, a_columns);
     cpu_convert(backend, wide_b, FLOAT_32, b, FLOAT_BF16, p->k * p->n);
     cpu_matmul_floats(backend, sums, wide_a, wide_b,
                       &(Matmul){p->m, p->n, p->k, p->transpose_a, .transpose_b = p->transpose_b});
@@ -54,12 +57,14 @@ static bool multiply_part(float *sums, const uint16_t *a, const uint16_t *b, con
                           Range rows, Range columns)
 {
     bool final = p->c_dtype == FLOAT_32;
+    size_t a_stride = matmul_a_stride(p), stride = final ? matmul_c_stride(p) : p->n;
     return !dnnl_gemm_bf16bf16f32(
         p->transpose_a ? 'T' : 'N', p->transpose_b ? 'T' : 'N', (int64_t)rows.count,
         (int64_t)columns.count, (int64_t)p->k, final && p->scale != 0 ? p->scale : 1,
-        a + rows.offset * (p->transpose_a ? 1 : p->k), (int64_t)(p->transpose_a ? p->m : p->k),
+        a + rows.offset * (p->transpose_a ? 1 : a_stride), (int64_t)a_stride,
         b + columns.offset * (p->transpose_b ? p->k : 1), (int64_t)(p->transpose_b ? p->k : p->n),
-        final && p->accumulate ? 1 : 0, sums + rows.offset * p->n + columns.offset, (int64_t)p->n);
+        final && p->accumulate ? 1 : 0, sums + rows.offset * stride + columns.offset,
+        (int64_t)stride);
 }
 
 /* The threads divide the result's longer side, and each rounds its own sums. */

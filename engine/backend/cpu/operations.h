@@ -57,10 +57,9 @@ void cpu_add(Backend *backend, void *y, const void *a, const void *b, size_t cou
 void cpu_pointwise_forward(Backend *backend, void *y, const void *x, const Pointwise *p);
 void cpu_pointwise_backward(Backend *backend, void *gradient, GradientSink bias, const void *x,
                             const Pointwise *p);
-void cpu_gate_forward(Backend *backend, void *y, const void *gate, const void *up, size_t count,
-                      DType dtype);
-void cpu_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                       const void *up, size_t count, DType dtype);
+void cpu_gate_forward(Backend *backend, void *y, const Gating *g);
+void cpu_gate_backward(Backend *backend, void *of_gate, void *of_up, const void *of_y,
+                       const Gating *g);
 void cpu_rotate(Backend *backend, void *x, const Rotation *r);
 void cpu_layer_norm_forward(Backend *backend, void *y, void *x, const Normalization *n);
 void cpu_layer_norm_backward(Backend *backend, void *gradient, GradientSink gain,

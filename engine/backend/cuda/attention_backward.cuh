@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "engine/backend/cuda/fragments.cuh"
+#include "engine/backend/cuda/attention_fragments.cuh"
 
 constexpr int QUERIES_AT_ONCE = 2 * SIDE;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "engine/backend/cuda/fragments.cuh"
+#include "engine/backend/cuda/attention_fragments.cuh"
 
 constexpr int BLOCK_QUERIES = WARPS * SIDE, KEYS_AT_ONCE = 2 * SIDE;
 /* The sums are rescaled only when a score is this far above their reference, which is seldom. */

@@ -29,11 +29,6 @@ struct Tile {
     int rows;
 };
 
-static __device__ int lane()
-{
-    return static_cast<int>(threadIdx.x % WARP);
-}
-
 /* `index` counts the heads of all sequences. */
 static __device__ Head head_at(const Attention &a, Mask mask, size_t index)
 {

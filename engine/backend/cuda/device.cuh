@@ -15,7 +15,7 @@ extern "C" {
 }
 
 constexpr unsigned WARP = 32, THREADS = 256, WARPS = THREADS / WARP;
-constexpr size_t MOST_DELIVERIES = 64, MOST_ARGUMENTS = 8, MOST_ARGUMENT_BYTES = 352;
+constexpr size_t MOST_DELIVERIES = 64, MOST_ARGUMENTS = 8, MOST_ARGUMENT_BYTES = 576;
 constexpr size_t MOST_COMMANDS = 4096;
 constexpr size_t MOST_REPLAYS =
     64; /* ragged text has a shape for each bucket of its token counts */

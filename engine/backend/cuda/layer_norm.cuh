@@ -63,10 +63,10 @@ static __global__ void layer_norm_kernel(void *y, void *x, Normalization n, Mask
 static bool layer_norm_can_vectorize(const Cuda *cuda, const void *y, const void *x,
                                      const Normalization *n)
 {
-    return can_vectorize(
-        cuda, FAST_LAYER_NORM,
-        {y, x, n->gain, n->shift, n->branch.residual, n->branch.bias, n->branch.gradient},
-        {n->columns});
+    return can_vectorize(cuda, FAST_LAYER_NORM,
+                         {y, x, n->gain, n->shift, n->branch.residual, n->branch.bias,
+                          n->branch.gradient, n->accumulator},
+                         {n->columns});
 }
 
 static void cuda_layer_norm_forward(Backend *backend, void *y, void *x, const Normalization *n)
@@ -121,7 +121,9 @@ static __device__ void down_band(void *gradient, float *sums, const void *x, con
             of_gain[j] += g[j] * z;
             g[j] = inverse * (g[j] * gains[j] - means.a - z * means.b);
         }
-        store(gradient, at, g, n.dtype);
+        if (n.accumulator)
+            add_to(g, load<N>(n.accumulator, at, n.dtype));
+        store(n.accumulator ? n.accumulator : gradient, at, g, n.dtype);
         if (!n.branch.residual)
             continue;
         FOR_PACK (j)

@@ -66,7 +66,7 @@ static bool open_cublas(Cuda *cuda, size_t workspace_bytes)
 struct Gemm {
     void *c;
     const void *a, *b;
-    int m, n, k, transpose_a, transpose_b;
+    int m, n, k, transpose_a, transpose_b, a_stride, c_stride;
     cudaDataType type, c_type;
     cublasComputeType_t sums;
     float alpha, beta;
@@ -78,12 +78,12 @@ struct Gemm {
 static void issue_gemm(Cuda *cuda, Command *command)
 {
     Gemm p = argument_of<Gemm>(command);
-    int a_stride = p.transpose_a ? p.m : p.k, b_stride = p.transpose_b ? p.k : p.n;
+    int b_stride = p.transpose_b ? p.k : p.n;
     blas_succeeded(cuda, "cublasGemmEx",
                    blas.gemm(cuda->cublas, p.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
                              p.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, p.n, p.m, p.k, &p.alpha,
-                             p.b, p.type, b_stride, p.a, p.type, a_stride, &p.beta, p.c, p.c_type,
-                             p.n, p.sums, CUBLAS_GEMM_DEFAULT));
+                             p.b, p.type, b_stride, p.a, p.type, p.a_stride, &p.beta, p.c, p.c_type,
+                             p.c_stride, p.sums, CUBLAS_GEMM_DEFAULT));
 }
 
 static cudaDataType type_of(DType dtype)
@@ -106,7 +106,9 @@ static void cuda_matmul(Backend *backend, void *c, const void *a, const void *b,
     backend->matmul_flops += 2.0 * m * n * k;
     bool tf32 = p->a_dtype == FLOAT_32 && backend->precision != PRECISION_FP32;
     enqueue(cuda, issue_gemm,
-            Gemm{c, a, b, m, n, k, p->transpose_a, p->transpose_b, type_of(p->a_dtype),
-                 type_of(p->c_dtype), tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+            Gemm{c, a, b, m, n, k, p->transpose_a, p->transpose_b,
+                 static_cast<int>(matmul_a_stride(p)), static_cast<int>(matmul_c_stride(p)),
+                 type_of(p->a_dtype), type_of(p->c_dtype),
+                 tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
                  p->scale != 0 ? p->scale : 1, p->accumulate ? 1.0F : 0});
 }

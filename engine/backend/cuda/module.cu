@@ -1,5 +1,6 @@
 /* The CUDA module: opening a GPU, and its table of operations. It is one translation unit, since
  * nvcc reads the toolkit's headers again for each architecture. */
+#include "engine/backend/cuda/adapters.cuh"
 #include "engine/backend/cuda/all_reduce.cuh"
 #include "engine/backend/cuda/attention.cuh"
 #include "engine/backend/cuda/batch_norm.cuh"
@@ -59,6 +60,8 @@ static const BackendOps operations = {
     .multiply = cuda_multiply,
     .pointwise_forward = cuda_pointwise_forward,
     .pointwise_backward = cuda_pointwise_backward,
+    .adapters_forward = cuda_adapters_forward,
+    .adapters_backward = cuda_adapters_backward,
     .gate_forward = cuda_gate_forward,
     .gate_backward = cuda_gate_backward,
     .rotate = cuda_rotate,

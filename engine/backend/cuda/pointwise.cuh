@@ -159,39 +159,40 @@ static void cuda_pointwise_backward(Backend *backend, void *gradient, GradientSi
         p->rows, p->columns);
 }
 
-/* If `of_gate` is set, this is the backward pass, and y is the gradient. */
+/* If `of_gate` is set, this is the backward pass, which reads y's gradient from y. */
 struct Gate {
-    void *y, *of_gate;
-    const void *gate, *up;
-    DType dtype;
+    void *y, *of_gate, *of_up;
+    Gating g;
 
     template <int N> __device__ void operator()(At<N> at) const
     {
-        Pack<N> gates = load<N>(gate, at.index, dtype), ups = load<N>(up, at.index, dtype);
-        Pack<N> out = of_gate ? load<N>(y, at.index, dtype) : ups;
+        size_t in = at.index / g.columns * g.stride + at.index % g.columns;
+        Pack<N> gates = load<N>(g.gate, in, g.dtype), ups = load<N>(g.up, in, g.dtype);
+        Pack<N> out = of_gate ? load<N>(y, at.index, g.dtype) : ups;
         FOR_PACK (j) {
-            float s = 1 / (1 + expf(-gates[j])), g = out[j] * s;
-            ups[j] *= g * (1 + gates[j] * (1 - s));
-            out[j] = g * gates[j];
+            float s = 1 / (1 + expf(-gates[j])), scaled = out[j] * s;
+            ups[j] *= scaled * (1 + gates[j] * (1 - s));
+            out[j] = scaled * gates[j];
         }
-        store(y, at.index, out, dtype);
+        store(of_gate ? of_up : y, of_gate ? in : at.index, out, g.dtype);
         if (of_gate)
-            store(of_gate, at.index, ups, dtype);
+            store(of_gate, in, ups, g.dtype);
     }
 };
 
-static void cuda_gate_backward(Backend *backend, void *of_gate, void *gradient, const void *gate,
-                               const void *up, size_t count, DType dtype)
+static void cuda_gate_backward(Backend *backend, void *of_gate, void *of_up, const void *of_y,
+                               const Gating *g)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {of_gate, gradient, gate, up}), count,
-             Gate{gradient, of_gate, gate, up, dtype});
+    for_each(cuda,
+             can_vectorize(cuda, FAST_POINTWISE, {of_gate, of_up, of_y, g->gate, g->up},
+                           {g->columns, g->stride}),
+             g->rows * g->columns, Gate{const_cast<void *>(of_y), of_gate, of_up, *g});
 }
 
-static void cuda_gate_forward(Backend *backend, void *y, const void *gate, const void *up,
-                              size_t count, DType dtype)
+static void cuda_gate_forward(Backend *backend, void *y, const Gating *g)
 {
-    cuda_gate_backward(backend, nullptr, y, gate, up, count, dtype);
+    cuda_gate_backward(backend, nullptr, nullptr, y, g);
 }
 
 /* The index runs over the first half of each head. */
@@ -201,8 +202,9 @@ struct Rotate {
 
     template <int N> __device__ void operator()(At<N> at) const
     {
-        size_t half = r.width / 2, head = at.index / half, first = at.index + head * half,
-               turn = head / r.heads * r.width + at.index % half;
+        size_t half = r.width / 2, head = at.index / half, row = head / r.heads,
+               first = row * r.stride + head % r.heads * r.width + at.index % half,
+               turn = row * r.width + at.index % half;
         Pack<N> a = load<N>(x, first, r.dtype), b = load<N>(x, first + half, r.dtype),
                 cosines = load<N>(r.cos_sin, turn), sines = load<N>(r.cos_sin, turn + half);
         FOR_PACK (j) {
@@ -218,6 +220,6 @@ struct Rotate {
 static void cuda_rotate(Backend *backend, void *x, const Rotation *r)
 {
     Cuda *cuda = cuda_of(backend);
-    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {x, r->cos_sin}, {r->width / 2}),
+    for_each(cuda, can_vectorize(cuda, FAST_POINTWISE, {x, r->cos_sin}, {r->width / 2, r->stride}),
              r->rows * r->heads * r->width / 2, Rotate{x, *r});
 }

@@ -7,6 +7,11 @@
 constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
 constexpr size_t ROWS_PER_SLICE = 64, MOST_SLICES = 64;
 
+static __device__ int lane()
+{
+    return static_cast<int>(threadIdx.x % WARP);
+}
+
 /* Every lane of the warp calls these, and every lane gets the result. */
 template <typename Number> static __device__ Number warp_sum(Number value)
 {

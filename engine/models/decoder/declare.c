@@ -1,6 +1,7 @@
 /* A decoder's parameters. */
 #include "engine/models/base_weights.h"
 #include "engine/models/decoder/decoder.h"
+#include "engine/nn/adapted.h"
 #include "engine/nn/lora.h"
 
 typedef struct Builder {
@@ -53,6 +54,9 @@ static void declare_llama_block(Block *block, Builder b, size_t index)
     block->up = linear(&b, "mlp.up_proj", c->width, c->feed_forward, c->feed_forward_biases, false);
     block->down =
         linear(&b, "mlp.down_proj", c->feed_forward, c->width, c->feed_forward_biases, true);
+    linears_join(b.parameters, (const Linear *const[]){&block->query, &block->key, &block->value},
+                 3);
+    linears_join(b.parameters, (const Linear *const[]){&block->gate, &block->up}, 2);
 }
 
 static void declare_gpt2_block(Block *block, Builder b, size_t index)

@@ -1,5 +1,6 @@
 /* A decoder's forward pass, on tokens packed with no padding. */
 #include "engine/models/decoder/decoder.h"
+#include "engine/nn/adapted.h"
 #include "engine/nn/recompute.h"
 
 DecoderConfig decoder_current_config(const Decoder *decoder)
@@ -36,7 +37,7 @@ static Tensor *place_heads(Tape *tape, const Shared *s, const Norm *norm, Tensor
         x = reshape_forward(
             tape, norm_forward(tape, norm, reshape_forward(tape, x, s->config.head_width)),
             x->columns);
-    return rotate_forward(tape, x, s->cos_sin);
+    return x ? rotate_forward(tape, x, x->columns / s->config.head_width, s->cos_sin) : NULL;
 }
 
 /*
@@ -57,8 +58,17 @@ static Tensor *attend(Tape *tape, const Shared *s, size_t index, Tensor *x)
     const Block *block = &s->decoder->blocks[index];
     const Packing *packing = &s->packing;
     size_t width = s->config.width;
-    Tensor *q = plain(tape, &block->query, x), *k, *v;
-    if (s->config.architecture == GPT2 && !packing->cache && !packing->keys.count) {
+    const Linear *const inputs[] = {&block->query, &block->key, &block->value};
+    bool keeps_rows = !packing->cache && !packing->keys.count,
+         are_joined = s->config.architecture != GPT2 && keeps_rows &&
+                      block->query_norm.kind == NORM_NONE &&
+                      linears_are_joined(tape, inputs, COUNT_OF(inputs));
+    Tensor *q = are_joined ? adapted_forward(tape, inputs, COUNT_OF(inputs), x, NULL)
+                           : plain(tape, &block->query, x),
+           *k, *v;
+    if (are_joined) {
+        k = v = q = rotate_forward(tape, q, s->config.heads + s->config.key_heads, s->cos_sin);
+    } else if (s->config.architecture == GPT2 && keeps_rows) {
         k = v = q;
     } else if (s->config.architecture == GPT2) {
         k = columns_forward(tape, q, (Range){width, width});
@@ -76,12 +86,16 @@ static Tensor *attend(Tape *tape, const Shared *s, size_t index, Tensor *x)
                              s->config.attention_dropout);
 }
 
-static Tensor *feed_forward(Tape *tape, const Shared *s, const Block *block, Tensor *x)
+/* The first half of the feed-forward. */
+static Tensor *widen(Tape *tape, const Shared *s, const Block *block, Tensor *x)
 {
+    const Linear *const halves[] = {&block->gate, &block->up};
+    if (block->gate.weight && linears_are_joined(tape, halves, COUNT_OF(halves))) {
+        Tensor *both = adapted_forward(tape, halves, COUNT_OF(halves), x, NULL);
+        return gate_forward(tape, both, both);
+    }
     Tensor *wide = linear_forward(tape, &block->up, x, s->config.activation, 0);
-    if (block->gate.weight)
-        wide = gate_forward(tape, plain(tape, &block->gate, x), wide);
-    return linear_forward(tape, &block->down, wide, ACTIVATION_NONE, s->config.dropout);
+    return block->gate.weight ? gate_forward(tape, plain(tape, &block->gate, x), wide) : wide;
 }
 
 /* After its attention, the last block computes only the rows in packing.read. */
@@ -95,10 +109,9 @@ static Tensor *block_forward(Tape *tape, const void *context, Tensor *x)
         x = select_forward(tape, x, s->packing.read);
         mixed = select_forward(tape, mixed, s->packing.read);
     }
-    x = add_onto(tape, x,
-                 linear_forward(tape, &block->output, mixed, ACTIVATION_NONE, s->config.dropout));
-    return add_onto(tape, x,
-                    feed_forward(tape, s, block, norm_forward(tape, &block->feed_forward_norm, x)));
+    x = linear_onto(tape, &block->output, mixed, s->config.dropout, x);
+    Tensor *wide = widen(tape, s, block, norm_forward(tape, &block->feed_forward_norm, x));
+    return linear_onto(tape, &block->down, wide, s->config.dropout, x);
 }
 
 static Tensor *rotary_table(Tape *tape, const Decoder *d, const Packing *packing)
