@@ -65,22 +65,23 @@ static void defer_gradient(Tape *tape, const Adapters *a, Tensor *weight, const 
  */
 static void adapters_backward(Tape *tape, const AdaptedStep *s, const void *dy)
 {
-    const Adapters *forward = &s->adapters;
-    Adapters a = *forward;
+    Adapters a = s->adapters;
     const void *x = tape_data(tape, s->input);
-    for (size_t i = 0; i < a.count; i++)
-        if (a.parts[i].down)
-            a.parts[i].low_rank = tape_bytes(tape, a.rows * a.rank * dtype_bytes(a.dtype));
+    size_t each = a.rows * a.rank, bytes = a.count * each * dtype_bytes(a.dtype);
+    void *of_low_ranks = tape_bytes(tape, bytes);
     GradientSink dx = tape_sink(tape, s->input);
     if (tape->failed_bytes)
         return;
-    for (size_t i = 0; i < a.count; i++)
-        if (a.parts[i].down)
-            defer_gradient(tape, &a, &s->owners[i]->up->tensor,
-                           float_at(dy, a.parts[i].columns.offset, a.dtype), a.outputs,
-                           forward->parts[i].low_rank, a.scale);
-    tape->backend->ops->adapters_backward(tape->backend, dx, dy, &a, &tape->deferred);
-    tape->deferred.count = 0;
+    for (size_t i = 0; i < a.count; i++) {
+        if (!a.parts[i].down)
+            continue;
+        a.parts[i].low_rank = float_at(of_low_ranks, i * each, a.dtype);
+        defer_gradient(tape, &a, &s->owners[i]->up->tensor,
+                       float_at(dy, a.parts[i].columns.offset, a.dtype), a.outputs,
+                       s->adapters.parts[i].low_rank, a.scale);
+    }
+    tape_adapters_backward(tape, dx, dy, &a);
+    tape->of_deferred = (Spare){of_low_ranks, bytes};
     for (size_t i = 0; i < a.count; i++)
         if (a.parts[i].down)
             defer_gradient(tape, &a, &s->owners[i]->down->tensor, a.parts[i].low_rank, a.rank, x,

@@ -33,7 +33,7 @@ void tape_begin(Tape *tape, Pass pass)
 {
     tape->pass = pass;
     tape->dropout_uses = tape->spare_count = tape->deferred.count = 0;
-    tape->last = NULL;
+    tape->last = tape->of_deferred.memory = NULL;
     tape->input_error.text[0] = '\0';
     arena_reset(&tape->records);
     size_t used = 0;
@@ -95,12 +95,19 @@ void tape_backward_step(Tape *tape, const TapeStep *step)
     }
 }
 
+void tape_adapters_backward(Tape *tape, GradientSink dx, const void *dy, const Adapters *adapters)
+{
+    if (adapters->count || tape->deferred.count)
+        tape->backend->ops->adapters_backward(tape->backend, dx, dy, adapters, &tape->deferred);
+    if (tape->of_deferred.memory)
+        tape_spare(tape, tape->of_deferred.memory, tape->of_deferred.bytes);
+    tape->deferred.count = 0;
+    tape->of_deferred.memory = NULL;
+}
+
 void tape_finish_deferred(Tape *tape)
 {
-    if (tape->deferred.count)
-        tape->backend->ops->adapters_backward(tape->backend, (GradientSink){0}, NULL,
-                                              &(Adapters){0}, &tape->deferred);
-    tape->deferred.count = 0;
+    tape_adapters_backward(tape, (GradientSink){0}, NULL, &(Adapters){0});
 }
 
 void tape_backward(Tape *tape)

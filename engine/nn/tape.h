@@ -69,10 +69,12 @@ struct Tape {
     size_t block_count, block_capacity;
     Spare spares[MOST_SPARES];
     size_t spare_count;
-    const void *adopted;      /* the memory that the latest tape_add_gradient took over */
-    WeightGradients deferred; /* not made yet: see adapted.c */
-    size_t failed_bytes;      /* the size of the allocation that failed, or 0 */
-    Label input_error;        /* what a layer found wrong with this pass's input, or "" */
+    const void *adopted; /* the memory that the latest tape_add_gradient took over */
+    /* Adapters' gradients that are not made yet (see adapted.c), and memory that only they need. */
+    WeightGradients deferred;
+    Spare of_deferred;
+    size_t failed_bytes; /* the size of the allocation that failed, or 0 */
+    Label input_error;   /* what a layer found wrong with this pass's input, or "" */
 };
 
 void tape_begin(Tape *tape, Pass pass);
@@ -127,6 +129,9 @@ Dropout tape_dropout(Tape *tape, double rate, const Tensor *of);
 /* Copies a record that starts with a TapeStep onto the tape, if training. Returns its output, which
  * wants a gradient if the step's owner or an input does. */
 Tensor *tape_record(Tape *tape, const TapeStep *step, size_t size, bool input_wants_gradient);
+
+/* The back end's adapters_backward, which also makes the deferred gradients. */
+void tape_adapters_backward(Tape *tape, GradientSink dx, const void *dy, const Adapters *adapters);
 
 /* Where to write or add a contribution to the tensor's gradient. */
 GradientSink tape_sink(Tape *tape, Tensor *tensor);

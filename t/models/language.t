@@ -122,14 +122,15 @@ it_follows_the_cpu_and_resumes_exactly_with_the_gpus_fused_adapters() {
     slow
     make_base
     stoker export first wide --dtype float32
-    local gently=(names.jsonl --pretrained ./wide --lr 0.002 --set lora.rank=8 --set eval.reply_tokens=1
+    # At a higher rate, Adam magnifies the rounding of the small gradients.
+    local gently=(names.jsonl --pretrained ./wide --lr 0.0002 --set lora.rank=8 --set eval.reply_tokens=1
         --set train.max_steps=10 --set train.batch_size=2)
     teach cpu "${gently[@]}"
     emulate 9
     teach gpu "${gently[@]}"
     not grep 'plain kernels' gpu.log
-    losses_agree cpu gpu 5e-2
-    near <(curve cpu train/grad_norm) <(curve gpu train/grad_norm) 0 5e-2
+    losses_agree cpu gpu 1e-2
+    near <(curve cpu train/grad_norm) <(curve gpu train/grad_norm) 2e-3 3e-2
     teach broken "${gently[@]}" --set "$(script 4 stop)"
     EMULATION_REVERSED=1 stoker resume broken
     same_runs gpu broken
