@@ -133,7 +133,7 @@ def not_in_optimizer() -> Watch:
     """Leaving out a backbone, a teacher or a target network is a way to freeze it, so a finding needs more signs."""
     yield events.after_step
     if any(group.is_sharded for group in agent.groups()):
-        return None  # the graph leads to whole weights that exist only during a pass
+        return NotChecked("the model is sharded")  # the graph leads to whole weights that exist only during a pass
     weights: dict[int, Tensor] = {}
     downstream: dict[int, Tensor] = {}
     reached: set[int] = set()
