@@ -126,7 +126,7 @@ it_updates_qwens_adapters_in_under_700_launches_and_one_wait() {
     emulate 9
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
-    python3 "$TESTS/bench/ledger.py" lora --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 4 >counts
+    python3 "$TESTS/bench/ledger.py" lora --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 10 >counts
     note "$(xargs <counts)"
     test "$(awk '$4 > 24 * 8 && $4 < 700 && $8 == 1' counts | wc -l)" = 2
 }
