@@ -30,7 +30,7 @@ bool linears_are_joined(const Tape *tape, const Linear *const *linears, size_t c
 {
     for (size_t i = 0; i < count; i++)
         if (!share_memory(linears[i]->weight, linears[0]->weight) ||
-            (linears[i]->bias && !share_memory(linears[i]->bias, linears[0]->bias)) ||
+            (linears[0]->bias && !share_memory(linears[i]->bias, linears[0]->bias)) ||
             drops_inputs(tape, &linears[i]->weight->adapter))
             return false;
     return true;

@@ -6,7 +6,8 @@
 
 /*
  * Stores the layers end to end if they are frozen, so that one matmul can apply them all. They take
- * the same input, and there are at most MOST_ADAPTERS. Call it before their weights are loaded.
+ * the same input, all have biases or none has, and there are at most MOST_ADAPTERS. Call it before
+ * their weights are loaded.
  */
 void linears_join(Parameters *parameters, const Linear *const *linears, size_t count);
 /*

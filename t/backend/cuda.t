@@ -111,23 +111,24 @@ it_replays_a_small_update_as_two_graphs_with_the_same_result() {
     test "$(grep -c ^graph ledger)" -ge 30
 }
 
-it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
-    slow
+# count_launches JOB STEPS: writes the ledger's two lines, for fixed and ragged texts, to `counts`.
+count_launches() {
     emulate 9
     needs python3 command -v python3
     needs 'no sanitizer' not sanitized
-    python3 "$TESTS/bench/ledger.py" bert --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 120 >counts
+    python3 "$TESTS/bench/ledger.py" "$1" --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps "$2" >counts
     note "$(xargs <counts)"
+}
+
+it_updates_bert_base_in_400_launches_and_one_wait_and_replays_ragged_text() {
+    slow
+    count_launches bert 120
     test "$(awk '$4 > 12 * 12 && $4 <= 400 && $8 == 1 && $10 >= 0.8' counts | wc -l)" = 2
 }
 
 it_updates_qwens_adapters_in_under_700_launches_and_one_wait() {
     slow
-    emulate 9
-    needs python3 command -v python3
-    needs 'no sanitizer' not sanitized
-    python3 "$TESTS/bench/ledger.py" lora --build "$SHARNESS_BUILD_DIRECTORY" --counts --steps 10 >counts
-    note "$(xargs <counts)"
+    count_launches lora 10
     test "$(awk '$4 > 24 * 8 && $4 < 700 && $8 == 1' counts | wc -l)" = 2
 }
 

@@ -61,6 +61,21 @@ it_adapts_some_of_the_layers_that_share_a_matmul() {
     losses_agree joined apart
 }
 
+it_adapts_a_base_whose_layers_have_different_dtypes() {
+    slow
+    needs_torch safetensors
+    make_base
+    teach alike "${ADAPTED[@]}" --set train.max_steps=20
+    python - <<'END'
+from safetensors.torch import load_file, save_file
+tensors = load_file("base/model.safetensors")
+save_file({name: each.float() if "k_proj" in name or "gate" in name else each.clone() for name, each in tensors.items()}, "mixed")
+END
+    mv mixed base/model.safetensors
+    teach mixed "${ADAPTED[@]}" --set train.max_steps=20
+    losses_agree alike mixed
+}
+
 it_resumes_exactly_and_only_on_its_own_base() {
     make_base
     local twenty=("${ADAPTED[@]}" --set train.max_steps=20 --set lora.dropout=0.1)
