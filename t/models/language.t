@@ -135,16 +135,18 @@ it_trains_and_speaks_on_the_emulated_gpu() {
 
 it_follows_the_cpu_and_resumes_exactly_with_the_gpus_fused_adapters() {
     slow
-    make_base
+    write_chats Ada first.jsonl
+    write_chats dab names.jsonl
+    # A base that has learned its text by heart magnifies bf16's rounding, and differs between processors.
+    teach first first.jsonl "${NEW[@]}" --set train.max_steps=5
     stoker export first wide --dtype float32
-    # At a higher rate, Adam magnifies the rounding of the small gradients.
-    local gently=(names.jsonl --pretrained ./wide --lr 0.0002 --set lora.rank=8 --set eval.reply_tokens=1
+    local gently=(names.jsonl --pretrained ./wide --lr 0.002 --set lora.rank=8 --set eval.reply_tokens=1
         --set train.max_steps=10 --set train.batch_size=2)
     teach cpu "${gently[@]}"
     emulate 9
     teach gpu "${gently[@]}"
     not grep 'plain kernels' gpu.log
-    losses_agree cpu gpu 1e-2
+    losses_agree cpu gpu 2e-3
     near <(curve cpu train/grad_norm) <(curve gpu train/grad_norm) 2e-3 3e-2
     teach broken "${gently[@]}" --set "$(script 4 stop)"
     EMULATION_REVERSED=1 stoker resume broken
