@@ -82,6 +82,20 @@ it_takes_everything_back_at_a_rollback() {
     same_files
 }
 
+it_stays_where_it_was_after_a_rollback_to_a_damaged_checkpoint() {
+    slow --sanitize
+    needs_torch
+    reference python epochs.py
+    start_until 34 --set checkpoint.every=8 --set checkpoint.keep=9 python epochs.py
+    truncate -s -9 run/checkpoints/step-16/state-0.safetensors
+    refuses 1 'the run is still at step 34' stoker ctl run rollback 16
+    status_is run '.state == "paused" and .step == 34 and .saved_step == 34 and .steps == 60'
+    stoker ctl run continue
+    await_state run finished
+    has_each_step_once run
+    same_files
+}
+
 it_repeats_a_change_of_rate_in_a_resume_and_a_replay_but_not_in_a_fork() {
     slow --sanitize
     needs_torch

@@ -19,7 +19,7 @@ typedef enum Purpose {
     PURPOSE_REPLAY,
     PURPOSE_ROLLBACK,
     PURPOSE_TRIAL,  /* of a rate. Whatever the script writes is put back afterwards. */
-    PURPOSE_RETURN, /* to the run itself, after the trials */
+    PURPOSE_RETURN, /* to where the run was, after the trials or a failed rollback */
     PURPOSES,
 } Purpose;
 

@@ -162,6 +162,25 @@ bool script_load_weights(Script *script, int64_t from, Error *outcome)
     return true;
 }
 
+/* Starts the script again from `step`. If it cannot go on from there, as when the checkpoint is
+ * damaged, it is started once more from where it was. */
+static bool restart_from(Script *script, int64_t step, Error *error)
+{
+    int64_t left = script->recorder.step;
+    script_save_fallback(script);
+    proof_close(script);
+    live_run_forget_trouble(script->run);
+    if (rerun_restart_and_wait(script, PURPOSE_ROLLBACK, step, error))
+        return true;
+    if (left != step && script->run->ending == RUN_RUNNING && script_has_loop_state(script, left) &&
+        rerun_restart_and_wait(script, PURPOSE_RETURN, left, &(Error){0})) {
+        changes_repeat(script);
+        text_append(error->message, sizeof error->message, "; the run is still at step %" PRId64,
+                    left);
+    }
+    return error_within(error, "cannot roll back to step %" PRId64, step);
+}
+
 bool script_roll_back(Script *script, int64_t from, Error *outcome)
 {
     const RunStatus *status = &script->run->status;
@@ -176,11 +195,8 @@ bool script_roll_back(Script *script, int64_t from, Error *outcome)
     if (whole != step && !(from == FROM_NEWEST && whole > script->training.first_step))
         return script_load_weights(script, step, outcome);
     double factor = status->groups->manual;
-    script_save_fallback(script);
-    proof_close(script);
-    live_run_forget_trouble(script->run);
-    if (!rerun_restart_and_wait(script, PURPOSE_ROLLBACK, whole, outcome))
-        return error_within(outcome, "cannot roll back to step %" PRId64, whole);
+    if (!restart_from(script, whole, outcome))
+        return false;
     changes_repeat(script);
     bool has_other_rate = status->groups->manual != factor;
     error_set(outcome, ERROR_NONE, "rolled back to step %" PRId64 "%s%s", whole,
