@@ -7,8 +7,6 @@
 #include "engine/run/read/spike_rows.h"
 
 #define BAD_ROW_FACTOR 25 /* of the baseline's loss: a target five deviations out */
-/* A long tail can put the baseline's validation loss far below that of an untrained model. */
-#define LEAST_BAD_LOSS 4
 #define SANE_FACTOR 2
 enum { MOST_IN_ONE_SPIKE = 3, MOST_LINES = 24 };
 
@@ -28,6 +26,7 @@ static void take_spike(BadRows *bad, const Symptoms *s, const Note *note)
     SpikeRow rows[SPIKE_ROWS];
     size_t count = spike_rows_read(note, rows), few = 0;
     double rest = 1, sane = fmax(s->baseline, s->first_loss);
+    /* A long tail can put the baseline's validation loss far below that of an untrained model. */
     for (; few < count && rows[few].loss > fmax(BAD_ROW_FACTOR * s->baseline, LEAST_BAD_LOSS);
          few++)
         rest -= rows[few].share;

@@ -5,6 +5,7 @@
 #include "engine/run/read/history.h"
 
 enum { SPIKE_ROWS = 10 };
+#define LEAST_BAD_LOSS 4 /* a row with a lower loss is never taken for a broken one */
 
 typedef struct SpikeRow {
     uint64_t line;

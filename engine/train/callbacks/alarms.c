@@ -4,13 +4,13 @@
 #include "engine/base/number.h"
 #include "engine/run/data_findings.h"
 #include "engine/run/host/telling.h"
+#include "engine/run/read/spike_rows.h"
 #include "engine/train/callbacks/built_in.h"
 
 enum { WATCHED_LAYERS = 512, RISES = 3, MOST_SPIKES = 1000, CHECKPOINTS_AHEAD = 2 };
 #define ROW_FACTOR 2
 #define ROW_DEVIATIONS 4
 #define DOMINANT_SHARE 0.3 /* of the loss of a batch that has at least FEWEST_ROWS */
-#define LEAST_DOMINANT_LOSS 4
 enum { FEWEST_ROWS = 32 };
 
 typedef struct Watcher {
@@ -38,7 +38,7 @@ static bool has_dominant_row(const Trainer *trainer)
         total += loss;
         worst = fmax(worst, loss);
     }
-    return worst > fmax(DOMINANT_SHARE * total, LEAST_DOMINANT_LOSS);
+    return worst > fmax(DOMINANT_SHARE * total, LEAST_BAD_LOSS);
 }
 
 /* Stores the worst rows of each spike, for `stoker why`. A spike is clipped before it is added to
