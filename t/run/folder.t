@@ -9,6 +9,16 @@
 
 SHORT=(--set train.epochs=6 --set checkpoint.every=20 --set log.formats=csv)
 
+# delete_live RUN [PATH...]: deletes a live run's folder, or those paths. The run is held meanwhile,
+# because rm fails if a new file appears.
+delete_live() {
+    local pid paths=("${@:2}")
+    pid=$(status_of "$1" .pid)
+    kill -STOP "$pid"
+    rm -r "${paths[@]:-$1}"
+    kill -CONT "$pid"
+}
+
 it_never_writes_into_the_run_that_takes_its_name() {
     train whole "${SHORT[@]}"
     start_paused runs/a 50 "${SHORT[@]}"
@@ -49,7 +59,7 @@ it_stays_reachable_by_its_old_name_and_resumes_with_all_its_curves() {
     train run "${SHORT[@]}" --set "$(script 30 stop 70 pause)"
     stoker resume run 2>progress >summary &
     await_state run paused
-    rm -r run
+    delete_live run
     eventually stoker ctl run stop
     wait $!
     grep 'goes on in .*/run-rescued' progress
@@ -76,7 +86,7 @@ it_puts_back_a_lock_and_a_folder_of_checkpoints() {
     rm run/.lock
     eventually logged run 'has been put back'
     eventually status_is run '.state == "paused" and .saved_step == 50'
-    rm -r run/checkpoints run/assets
+    delete_live run run/checkpoints run/assets
     eventually stoker ctl run checkpoint
     stoker eval run --from 50
     test ! -e run-rescued
@@ -94,7 +104,7 @@ it_moves_with_its_ranks() {
     needs 'MPI and no sanitizer' test -f "$SHARNESS_BUILD_DIRECTORY/stoker-mpi.so" -a "$(sanitized || echo plain)"
     stoker train "${SMALL[@]}" "${SHORT[@]}" --ranks 2 --run-dir run --json --set "$(script 50 pause)" >report &
     await_state run paused
-    rm -r run
+    delete_live run
     eventually stoker ctl run continue
     wait $!
     holds report '.state == "finished" and (.run | endswith("/run-rescued"))'
@@ -104,7 +114,7 @@ it_keeps_the_output_and_curves_of_a_script() {
     printf '%s\n' 'echo loss 3; echo loss 2; read -r; echo loss 1' >job.sh
     stoker run --detach --run-dir run bash job.sh
     eventually grep 'loss 2' run/output.log
-    rm -r run
+    delete_live run
     eventually test -f run-rescued/output.log
     stoker ctl run input yes
     await_state run-rescued finished
@@ -118,7 +128,7 @@ it_saves_a_pytorch_script_at_once() {
     needs_python torch
     stoker run --detach --run-dir run --set "$(script 10 pause)" python "$SCRIPTS/loop.py"
     await_state run paused
-    rm -r run
+    delete_live run
     eventually test -f run-rescued/checkpoints/step-10.safetensors
     mv run-rescued kept
     stoker ctl kept rollback
