@@ -219,8 +219,9 @@ def check_gguf(folder: Path, prompt: str, wanted: str, ids: list[int]) -> None:
     text.write_text(prompt + "\n")  # llama.cpp takes the newline off again
     exact = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "--temp", 0, "-t", 1, "-c", 256, "--no-warmup"]
     plain = ["-no-cnv", "--no-display-prompt", "-n", REPLY_TOKENS]
-    # On a busy machine it may exit before its printing thread has finished.
-    tries = (run("llama-completion", "-m", file, "-f", text, *exact, *plain).decode() for _ in range(99))
+    # On a busy machine it may exit before its printing thread has finished, and then flush a piece twice.
+    unbuffered = ["stdbuf", "-o0", "llama-completion"]
+    tries = (run(*unbuffered, "-m", file, "-f", text, *exact, *plain).decode() for _ in range(99))
     got = next(printed for printed in tries if printed.endswith("\n\n"))
     assert got.replace("[end of text]", "").strip() == wanted.strip(), (got, wanted)
 
