@@ -20,11 +20,11 @@ teach() {
     stoker train "${@:2}" --run-dir "$1" --json >"$1.json" 2>"$1.log"
 }
 
-# A small model that says "Ada", in ./base; and names.jsonl, in which it says "dab".
+# make_base [UPDATES]: a small model that learns to say "Ada", in ./base; and names.jsonl, in which it says "dab".
 make_base() {
     write_chats Ada first.jsonl
     write_chats dab names.jsonl
-    teach first first.jsonl "${NEW[@]}" --set train.max_steps=100
+    teach first first.jsonl "${NEW[@]}" --set train.max_steps="${1:-100}"
     stoker export first base --dtype bfloat16 | grep -E 'loss [0-9.]+ before rounding to bfloat16, and [0-9.]+ after'
 }
 
@@ -135,10 +135,8 @@ it_trains_and_speaks_on_the_emulated_gpu() {
 
 it_follows_the_cpu_and_resumes_exactly_with_the_gpus_fused_adapters() {
     slow
-    write_chats Ada first.jsonl
-    write_chats dab names.jsonl
     # A base that has learned its text by heart magnifies bf16's rounding, and differs between processors.
-    teach first first.jsonl "${NEW[@]}" --set train.max_steps=5
+    make_base 5
     stoker export first wide --dtype float32
     local gently=(names.jsonl --pretrained ./wide --lr 0.002 --set lora.rank=8 --set eval.reply_tokens=1
         --set train.max_steps=10 --set train.batch_size=2)
