@@ -140,6 +140,16 @@ it_tries_rates_and_then_goes_on_as_if_it_had_not() {
     same <(results run) <(results unsteered)
 }
 
+it_has_its_rate_back_for_the_command_that_follows_the_trials() {
+    slow --full
+    needs_torch
+    project work
+    start_until 16 --set checkpoint.every=16 python epochs.py
+    stoker ctl run lr 0.02
+    stoker ctl run try-lr 2
+    status_is run '.state == "paused" and (.groups[0].lr - 0.02 | fabs) < 1e-9'
+}
+
 it_resumes_by_itself_until_it_fails_twice_at_one_step() {
     slow --sanitize
     needs_torch

@@ -287,8 +287,10 @@ bool rerun_restart_and_wait(Script *script, Purpose purpose, int64_t from, Error
 {
     if (!rerun_restart(script, purpose, from, error))
         return false;
-    if (script_await_barrier(script))
+    if (script_await_barrier(script)) {
+        changes_repeat(script);
         return true;
+    }
     if (script->rerun.refusal.kind)
         return error_failed(error, "%s", script->rerun.refusal.message);
     return error_failed(error, "the script has ended on its way back to step %" PRId64, from);

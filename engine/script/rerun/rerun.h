@@ -56,7 +56,8 @@ bool rerun_conclude(Script *script, Error *error);
 void rerun_kill(Script *script);
 /* Kills what is left of the script, and starts it again from a checkpoint. */
 bool rerun_restart(Script *script, Purpose purpose, int64_t from, Error *error);
-/* The same during a barrier. It returns in the first barrier of the new process. */
+/* The same during a barrier. It returns in the first barrier of the new process, with any change
+ * of rate at that step made again. */
 bool rerun_restart_and_wait(Script *script, Purpose purpose, int64_t from, Error *error);
 
 #endif

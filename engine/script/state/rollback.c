@@ -173,11 +173,9 @@ static bool restart_from(Script *script, int64_t step, Error *error)
     if (rerun_restart_and_wait(script, PURPOSE_ROLLBACK, step, error))
         return true;
     if (left != step && script->run->ending == RUN_RUNNING && script_has_loop_state(script, left) &&
-        rerun_restart_and_wait(script, PURPOSE_RETURN, left, &(Error){0})) {
-        changes_repeat(script);
+        rerun_restart_and_wait(script, PURPOSE_RETURN, left, &(Error){0}))
         text_append(error->message, sizeof error->message, "; the run is still at step %" PRId64,
                     left);
-    }
     return error_within(error, "cannot roll back to step %" PRId64, step);
 }
 
@@ -197,7 +195,6 @@ bool script_roll_back(Script *script, int64_t from, Error *outcome)
     double factor = status->groups->manual;
     if (!restart_from(script, whole, outcome))
         return false;
-    changes_repeat(script);
     bool has_other_rate = status->groups->manual != factor;
     error_set(outcome, ERROR_NONE, "rolled back to step %" PRId64 "%s%s", whole,
               has_other_rate ? ", and the rate is back at " : "",
